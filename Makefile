@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: report lab test lint notebooks results lock
+
+report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
+	$(BIN)/c2i report $(ARGS) --out out/report
+
+lab: $(READY)  ## Open the notebooks in JupyterLab
+	$(BIN)/c2i lab
+
+test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
+	$(BIN)/python tools/execute_notebooks.py
+
+results: $(READY)  ## Rerun the experiments behind docs/results.md; needs C2I_DATA
+	$(BIN)/python -m benchmarks
+
+lock:  ## Pin every dependency anew; needs uv
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.txt
+
+$(READY): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "c2i needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

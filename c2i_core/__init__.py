@@ -1,0 +1,31 @@
+"""Multi-label image tagging with class-to-image distances."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from c2i_core.datasets import Collection, load_dataset, read_collection
+    from c2i_core.experiments import compare
+    from c2i_core.tagger import Tagger
+
+__version__ = "0.1.0"
+__all__ = ["Collection", "Tagger", "compare", "load_dataset", "read_collection"]
+
+_HOMES = {
+    "Collection": "datasets",
+    "load_dataset": "datasets",
+    "read_collection": "datasets",
+    "compare": "experiments",
+    "Tagger": "tagger",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `c2i --help` does not wait for scikit-learn.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
