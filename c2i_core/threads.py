@@ -1,0 +1,44 @@
+"""One way to use every core without oversubscribing them."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that the controller finds it too.
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER_NAME = "c2i-worker"
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _in_worker() -> bool:
+    return threading.current_thread().name.startswith(_WORKER_NAME)
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Keep BLAS on the calling thread, which is faster for small matrices."""
+    return nullcontext() if _in_worker() else _controller().limit(limits=1, user_api="blas")
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, on a thread per core. A nested call stays on its thread."""
+    if _in_worker() or len(items) < 2:
+        yield from map(function, items)
+        return
+    with single_threaded_blas():
+        pool = ThreadPoolExecutor(cpu_count(), thread_name_prefix=_WORKER_NAME)
+        try:
+            yield from pool.map(function, items)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from c2i_core.scoring import average_precision, mean_average_precision
+
+
+def test_voc_uses_the_precision_envelope():
+    assert average_precision([0, 1, 1], [3, 2, 1]) == pytest.approx(2 / 3)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), min_size=1, max_size=20))
+def test_equals_the_definition_with_ties(pairs):
+    labels, scores = np.array([(True, 2), *pairs]).T
+    precision = {t: labels[scores >= t].mean() for t in scores}
+    best = [max(p for t, p in precision.items() if t <= s) for s in scores[labels == 1]]
+    assert average_precision(labels, scores) == pytest.approx(np.mean(best))
+
+
+def test_unknown_labels_and_classes_without_positives_are_left_out():
+    labels, scores = [[0, 0], [1, 0], [0, 0]], [[3, 1], [2, 1], [1, 1]]
+    assert mean_average_precision(labels, scores) == 0.5
+    assert mean_average_precision(labels, scores, known=[[0, 1], [1, 1], [1, 1]]) == 1
+    assert np.isnan(average_precision(labels, scores)[1])
+
+
+def test_what_cannot_be_scored_is_refused():
+    with pytest.raises(ValueError, match="NaN"):
+        average_precision([1, 0], [np.nan, 0])
+    with pytest.raises(ValueError, match="no class has a positive"):
+        mean_average_precision([[0], [0]], [[1], [2]])
