@@ -1,0 +1,97 @@
+"""A set of photos and what is known about them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i_core.arrays import as_groups, as_labels
+from c2i_core.datasets.images import PathLike
+from c2i_core.store.cache import digest
+
+Regions = dict[str, np.ndarray]
+
+
+class Collection:
+    """Photos and their labels.
+
+    Attributes:
+        paths: the image files.
+        classes: the class names.
+        labels: boolean, images × classes.
+        known: the same shape. An unknown label is False in `labels`, but is never a negative.
+        groups: a number per image. Images that share one stay on one side of every split.
+        split: "train", "validation" or "test" per image, or None without an official split.
+        name: what to call the collection in a report.
+        skipped: the files that were not read, each with its reason.
+        problems: what the reader noticed, in sentences.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[PathLike],
+        classes: Iterable[str],
+        labels: ArrayLike,
+        *,
+        known: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        split: ArrayLike | None = None,
+        regions: Callable[[Path], Regions] | None = None,
+        name: str = "photos",
+        skipped: Mapping[str, str] | None = None,
+        problems: Iterable[str] = (),
+    ) -> None:
+        self.paths = [Path(path) for path in paths]
+        self.classes = [str(name) for name in classes]
+        self.labels, self.known = as_labels(labels, known, len(self.paths))
+        self.groups = as_groups(groups, len(self.paths))
+        self.split = None if split is None else np.asarray(split, str)
+        self.name = name
+        self.skipped = dict(skipped or {})
+        self.problems = list(problems)
+        self._read_regions = regions
+        if self.labels.shape[1] != len(self.classes):
+            raise ValueError(
+                f"labels has {self.labels.shape[1]} columns for {len(self.classes)} classes"
+            )
+        if repeated := [name for name, count in Counter(self.classes).items() if count > 1]:
+            raise ValueError(f"the class {repeated[0]!r} is named twice")
+        if self.split is not None and self.split.shape != (len(self),):
+            raise ValueError(f"split must have one entry for each of {len(self)} images")
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, indices: ArrayLike | slice) -> "Collection":
+        """The photos at these indices, in a slice or under a boolean mask."""
+        if not isinstance(indices, slice):
+            indices = np.atleast_1d(indices) if np.size(indices) else slice(0)
+        chosen = np.arange(len(self))[indices]
+        subset = copy(self)
+        subset.paths = [self.paths[i] for i in chosen]
+        subset.labels, subset.known = self.labels[chosen], self.known[chosen]
+        subset.groups = self.groups[chosen]
+        subset.split = None if self.split is None else self.split[chosen]
+        return subset
+
+    def __repr__(self) -> str:
+        return f"<Collection {self.name}: {len(self)} images, {len(self.classes)} classes>"
+
+    def regions(self, index: int) -> Regions:
+        """A boolean height × width mask for each class marked in an image; empty if none is."""
+        return self._read_regions(self.paths[index]) if self._read_regions else {}
+
+
+def fingerprint(photos: Collection) -> str:
+    """A digest of the images and labels, which stays the same when the folder moves."""
+    contents = [digest(path.read_bytes()) for path in photos.paths]
+    return digest(contents, photos.classes, photos.labels, photos.known, photos.groups.tolist())
+
+
+def class_index(classes: list[str], name: str) -> int:
+    if name not in classes:
+        raise ValueError(f"there is no class {name!r}; the classes are {', '.join(classes)}")
+    return classes.index(name)

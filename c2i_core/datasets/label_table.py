@@ -1,0 +1,180 @@
+"""A table of labels: a column of tags, or a column per class."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from c2i_core.datasets.csv_file import Row, read_rows
+from c2i_core.datasets.names import PhotoNames
+
+_HEADINGS = {
+    "image": "image images imagename imagepath imageid img file filename filepath path photo",
+    "tags": "tags tag labels label classes class keywords keyword categories category",
+    "group": "group groups",
+    "split": "split",
+}
+_YES = {"1", "1.0", "1,0", "x", "y", "yes", "true"}
+_NO = {"0", "0.0", "0,0", "n", "no", "false"}
+_UNKNOWN = "?"
+
+Entry = tuple[int, Row]  # A photo's index, and a row that names it.
+
+
+@dataclass
+class LabelTable:
+    classes: list[str]
+    labels: np.ndarray
+    known: np.ndarray
+    groups: list[str]
+    split: list[str] | None
+    problems: list[str]
+
+
+def read_label_table(path: Path, photos: list[str]) -> LabelTable:
+    """Read labels for `photos`, which are paths relative to their folder."""
+    return _Reader(path, photos).read()
+
+
+def _role(heading: str) -> str | None:
+    word = re.sub(r"[\s_-]", "", heading).casefold()
+    return next((role for role, words in _HEADINGS.items() if word in words.split()), None)
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
+
+
+class _Reader:
+    def __init__(self, path: Path, photos: list[str]) -> None:
+        self.name, self.photos = path.name, photos
+        self.problems: list[str] = []
+        rows = read_rows(path, lambda cells: len(cells) > 1 and "image" in map(_role, cells))
+        if not rows:
+            raise ValueError(
+                f"{self.name} has no header with a column called image, file or path, "
+                "beside a column called tags or a column per class"
+            )
+        self.header = rows[0]
+        self.rows = [row for row in rows[1:] if row.cells != self.header.cells]
+        self.columns: dict[str, int] = {}
+        for column, heading in enumerate(self.header.cells):
+            if (role := _role(heading)) and self.columns.setdefault(role, column) != column:
+                first = self.header[self.columns[role]]
+                raise self._error(self.header, f"both {first!r} and {heading!r} give the {role}")
+
+    def read(self) -> LabelTable:
+        entries = self._find_photos()
+        read_labels = self._tag_column if "tags" in self.columns else self._class_columns
+        classes, labels, known = read_labels(entries)
+        named = {photo for photo, _ in entries}
+        if unnamed := [name for i, name in enumerate(self.photos) if i not in named]:
+            self.problems.append(f"No row in {self.name}, so not labelled: {_listed(unnamed)}.")
+        split = self._per_photo("split", entries) if "split" in self.columns else None
+        names = self._per_photo("group", entries) if "group" in self.columns else [""] * len(labels)
+        groups = [f"group {name}" if name else f"photo {i}" for i, name in enumerate(names)]
+        return LabelTable(classes, labels, known, groups, split, self.problems)
+
+    def _find_photos(self) -> list[Entry]:
+        names, entries, orphans = PhotoNames(self.photos), [], []
+        for row in self.rows:
+            name = row[self.columns["image"]]
+            found = names.find(name)
+            if len(found) > 1:
+                choices = _listed([self.photos[i] for i in found])
+                raise self._error(row, f"{name!r} could be any of {choices}")
+            if found:
+                entries.append((found[0], row))
+            else:
+                orphans.append(f"{name!r} (line {row.line})")
+        if not entries:
+            examples = f": {_listed(orphans)}" if orphans else ""
+            raise ValueError(f"no row of {self.name} names a photo in the folder{examples}")
+        if orphans:
+            self.problems.append(f"In {self.name}, but not a readable photo: {_listed(orphans)}.")
+        return entries
+
+    def _tag_column(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
+        column, width = self.columns["tags"], len(self.header.cells)
+        if unused := [h for i, h in enumerate(self.header.cells) if h and not _role(h)]:
+            self.problems.append(f"Columns of {self.name} that were not used: {_listed(unused)}.")
+        spellings: dict[str, dict[str, None]] = {}
+        tags_by_photo: dict[int, set[str]] = {}
+        for photo, row in entries:
+            # Unquoted delimiters can only mean more tags when the tags come last.
+            if column < width - 1:
+                self._check_width(row)
+            text = ",".join(row.cells[column:]) if column == width - 1 else row[column]
+            if text == _UNKNOWN:
+                continue
+            tags = [tag for part in re.split(r"[,;|\n]", text) if (tag := " ".join(part.split()))]
+            if _UNKNOWN in tags:
+                raise self._error(row, "? means not labelled, so it cannot stand beside tags")
+            for tag in tags:
+                spellings.setdefault(tag.casefold(), {})[tag] = None
+            tags_by_photo.setdefault(photo, set()).update(tag.casefold() for tag in tags)
+
+        keys = sorted(spellings)
+        labels, known = np.zeros((2, len(self.photos), len(keys)), bool)
+        for photo, tags_here in tags_by_photo.items():
+            labels[photo], known[photo] = [key in tags_here for key in keys], True
+        if merged := [" = ".join(forms) for forms in spellings.values() if len(forms) > 1]:
+            self.problems.append(f"Read as one tag: {_listed(merged)}.")
+        if blank := [self.photos[photo] for photo, tags in tags_by_photo.items() if not tags]:
+            self.problems.append(
+                f"Blank tags were read as having none (write ? for not labelled): {_listed(blank)}."
+            )
+        return [next(iter(spellings[key])) for key in keys], labels, known
+
+    def _class_columns(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
+        columns = [
+            i for i, heading in enumerate(self.header.cells) if heading and not _role(heading)
+        ]
+        classes = [self.header[column] for column in columns]
+        if repeated := [name for name in classes if classes.count(name) > 1]:
+            raise self._error(self.header, f"two columns are called {repeated[0]!r}")
+        answers: dict[int, list[str]] = {}
+        for photo, row in entries:
+            self._check_width(row)
+            answer = [self._answer(row, column) for column in columns]
+            if answers.setdefault(photo, answer) != answer:
+                raise self._error(row, f"{self.photos[photo]} has other labels in an earlier row")
+
+        cells = np.full((len(self.photos), len(columns)), "unknown")
+        cells[list(answers)] = list(answers.values())
+        # Where people write out their noes, a blank is a question left open.
+        blank_is_no = not (cells == "no").any()
+        if (cells == "blank").any():
+            meaning = "no" if blank_is_no else "unknown, because other cells say no"
+            self.problems.append(f"Blank cells of {self.name} were read as {meaning}.")
+        return classes, cells == "yes", (cells != "unknown") & ((cells != "blank") | blank_is_no)
+
+    def _answer(self, row: Row, column: int) -> str:
+        meanings = {"yes": _YES, "no": _NO, "unknown": {_UNKNOWN}, "blank": {""}}
+        for meaning, words in meanings.items():
+            if row[column].casefold() in words:
+                return meaning
+        raise self._error(
+            row,
+            f"{row[column]!r} under {self.header[column]!r} is not 1, 0, yes, no, x or ?. "
+            "If that column lists tags, call it tags",
+        )
+
+    def _per_photo(self, role: str, entries: list[Entry]) -> list[str]:
+        values = [""] * len(self.photos)
+        for photo, row in entries:
+            value = row[self.columns[role]].casefold()
+            if value and values[photo] not in ("", value):
+                raise self._error(row, f"{self.photos[photo]} has another {role} in an earlier row")
+            values[photo] = value or values[photo]
+        return values
+
+    def _check_width(self, row: Row) -> None:
+        if len(row.cells) > len(self.header.cells):
+            raise self._error(
+                row, "there are more cells than headings; quote a cell that has commas"
+            )
+
+    def _error(self, row: Row, cause: str) -> ValueError:
+        return ValueError(f"{self.name}, line {row.line}: {cause}")

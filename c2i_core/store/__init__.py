@@ -1,0 +1,1 @@
+"""The disk cache and long-running parallel work. Nothing here is public."""

@@ -1,0 +1,83 @@
+"""The disk cache: arrays filed under a digest of everything that they depend on."""
+
+import hashlib
+import os
+import shutil
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from c2i_core.store.files import replacing
+
+# All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.
+LAYOUT = "c2i-v1"
+
+Arrays = dict[str, np.ndarray]
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("C2I_CACHE")
+    return (Path(chosen).expanduser() if chosen else user_cache_path("c2i")).absolute() / LAYOUT
+
+
+def digest(*parts: object) -> str:
+    """A key for arrays and bytes by their content, and for anything else by its repr."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype.str}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).data)
+        else:
+            content = part if isinstance(part, bytes) else repr(part).encode()
+            hasher.update(f"{len(content)}:".encode() + content)
+    return hasher.hexdigest()[:32]
+
+
+def read_entry(path: Path, *names: str) -> Arrays | None:
+    """The named arrays of an entry, or all of them. None if it is missing or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file) as entry:
+            return {name: entry[name] for name in names or entry.files}
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        path.unlink(missing_ok=True)
+        return None
+
+
+def write_entry(path: Path, arrays: dict[str, Any]) -> None:
+    try:
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+    except OSError as error:
+        raise OSError(
+            f"cannot write to the cache in {cache_folder()}: {error.strerror}. "
+            "Make room, or set C2I_CACHE to another folder."
+        ) from error
+
+
+def cached(section: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+    """Return the entry under `key`, computing and storing it if need be."""
+    path = cache_folder() / section / f"{key}.npz"
+    arrays = read_entry(path)
+    if arrays is None:
+        arrays = compute()
+        write_entry(path, arrays)
+    return arrays
+
+
+def section_sizes() -> dict[str, int]:
+    """Bytes on disk for each kind of entry."""
+    return {
+        section.name: sum(file.stat().st_size for file in section.rglob("*") if file.is_file())
+        for section in sorted(cache_folder().glob("*"))
+    }
+
+
+def clear_cache() -> None:
+    if cache_folder().exists():
+        shutil.rmtree(cache_folder())
