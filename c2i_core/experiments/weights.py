@@ -1,0 +1,69 @@
+"""A close look at weight learning: one class's problem, the solvers' paths, and a sweep of C."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from c2i_core.datasets import Collection
+from c2i_core.datasets.collection import class_index
+from c2i_core.experiments.comparison import compare
+from c2i_core.experiments.splits import labelled, quarter_split
+from c2i_core.features import DenseSIFT
+from c2i_core.models import LC2IL1, LC2IL1FS
+from c2i_core.models.lc2i import TrainingProblems
+from c2i_core.models.patch_model import Pool
+from c2i_core.solver import Solution, solve
+
+
+def class_problem(
+    photos: Collection, label: str, *, patches_per_image: int | None = None, random_state: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances and labels that LC2I-L1 gives the solver for one class."""
+    column = class_index(photos.classes, label)
+    bags = DenseSIFT().transform(photos)
+    pool = Pool.draw(bags, photos.labels[:, [column]], patches_per_image, random_state)
+    _, distances, relevant = TrainingProblems(
+        pool, bags, photos.known[:, [column]], photos.groups
+    ).of_class(0)
+    return distances, relevant
+
+
+def trace(
+    distances: np.ndarray, relevant: np.ndarray, **options: Any
+) -> tuple[Solution, pd.DataFrame]:
+    """`solve`, with the objective, the patches kept and the time at each iteration."""
+    steps, started = [], time.perf_counter()
+
+    def note(weights: np.ndarray) -> None:
+        steps.append({"kept": np.count_nonzero(weights), "seconds": time.perf_counter() - started})
+
+    solution = solve(distances, relevant, callback=note, **options)
+    return solution, pd.DataFrame(steps).assign(objective=solution.history)
+
+
+def sweep_C(
+    train: Collection,
+    relative_Cs: Iterable[float],
+    *,
+    patches_per_image: int | None = None,
+    random_state: int = 0,
+) -> pd.DataFrame:
+    """Validation MAP and sparsity for each C, on a quarter held out of the training photos."""
+    train = labelled(train)
+    models = {"LC2I-L1": LC2IL1, "LC2I-L1-FS": LC2IL1FS}
+    bags, splits, rows = DenseSIFT().transform(train), [quarter_split(train, random_state)], {}
+    for C in relative_Cs:
+        methods = {
+            name: model(
+                relative_C=C, patches_per_image=patches_per_image, random_state=random_state
+            )
+            for name, model in models.items()
+        }
+        summary = compare(
+            methods, bags, train.labels, cv=splits, groups=train.groups, known=train.known
+        ).summary
+        rows[C] = {**summary["map"], "kept": summary["kept"].iloc[0]}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("relative C")

@@ -1,0 +1,25 @@
+"""Class-to-image distance (Eq. 1)."""
+
+import numpy as np
+
+from c2i_core.models.unweighted import UnweightedModel
+from c2i_core.store.table import DistanceTable
+
+
+class C2I(UnweightedModel):
+    """Sums, over a class's patches, the squared distance to the nearest patch of the image.
+
+    Args:
+        relative: use the mean per patch, less the image's mean over all classes.
+        patches_per_image: use a seeded sample of each training image's patches, not all.
+        random_state: the seed of that sample.
+    """
+
+    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
+        pool, labels = self._labelled_pool()
+        table = DistanceTable(pool, bags, keep_reverse=True)
+        per_image = [table.from_source(i).sum(axis=1, dtype=float) for i in range(len(pool))]
+        distances = np.transpose(per_image) @ labels
+        if self.relative:
+            return self._against_other_classes(distances / np.maximum(self.n_kept_, 1))
+        return -distances

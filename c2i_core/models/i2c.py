@@ -1,0 +1,40 @@
+"""Image-to-class distance, also called naive Bayes nearest neighbour (Boiman et al. 2008)."""
+
+import numpy as np
+
+from c2i_core.distance import nearest_patches
+from c2i_core.models.patch_model import Matching
+from c2i_core.models.unweighted import UnweightedModel
+from c2i_core.store.table import DistanceTable
+
+
+class I2C(UnweightedModel):
+    """Averages, over an image's patches, the squared distance to the nearest patch of the class.
+
+    The paper sums. The mean ranks classes in the same way, and lets images of different sizes
+    be ranked against each other.
+
+    Args:
+        relative: subtract the image's mean distance over all classes.
+        patches_per_image: use a seeded sample of each training image's patches, not all.
+        random_state: the seed of that sample.
+    """
+
+    searches_from_class = False
+
+    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
+        pool, labels = self._labelled_pool()
+        table = DistanceTable(bags, pool, keep_reverse=True)
+        distances = np.zeros((len(bags), labels.shape[1]))
+        for i in range(len(bags)):
+            to_images = table.from_source(i)
+            for label in np.flatnonzero(self.n_kept_):
+                distances[i, label] = to_images[labels[:, label]].min(axis=0).mean(dtype=float)
+        return self._against_other_classes(distances) if self.relative else -distances
+
+    def _match(self, bag: np.ndarray, label: int) -> Matching:
+        if self.n_kept_[label] == 0:
+            return super()._match(bag, label)
+        nearest, distances = nearest_patches(bag, self.class_patches(label).descriptors)
+        contributions = -distances.astype(float) / len(bag)
+        return Matching(0.0, nearest, np.arange(len(bag)), distances, contributions)
