@@ -1,0 +1,120 @@
+"""The `c2i` command. Each command imports what it needs, so that --help answers at once."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from c2i_core import __version__
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this.
+        except (ValueError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="c2i")
+def main() -> None:
+    """Multi-label image tagging with class-to-image distances."""
+
+
+labels_option = click.option("--labels", metavar="FILE", help="A CSV table of the photos' labels.")
+
+
+@main.command()
+@click.argument("source", required=False)
+@labels_option
+@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
+@click.option(
+    "-f",
+    "file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read parameters from a YAML file; -p overrides it.",
+)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for report.html, report.ipynb and results.json.",
+)
+def report(
+    source: str | None,
+    labels: str | None,
+    pairs: tuple[tuple[str, str], ...],
+    file: Path | None,
+    out: Path,
+) -> None:
+    """Compare the methods on SOURCE and write a report.
+
+    SOURCE is a folder of photos or the name of a data set. The default is the synthetic "scenes".
+    """
+    from c2i_core.workbook.report import write_report
+    from c2i_core.workbook.settings import checked_settings, read_parameter_file
+
+    values = (read_parameter_file(file) if file else {}) | dict(pairs)
+    values |= {name: value for name, value in [("source", source), ("labels", labels)] if value}
+    click.echo(write_report(checked_settings(values), out))
+
+
+@main.command()
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+def lab(folder: Path | None) -> None:
+    """Open the notebooks in JupyterLab.
+
+    With DIR, or outside a checkout, they are first copied, but never over ones already there.
+    """
+    from c2i_core.workbook.notebook_files import lab_folder
+
+    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={lab_folder(folder)}"]
+    # Kernels start in the notebooks' folder, where relative paths would mean something else.
+    folders = {
+        "C2I_DATA": os.environ.get("C2I_DATA") or "data",
+        "C2I_CACHE": os.environ.get("C2I_CACHE"),
+    }
+    absolute = {
+        name: str(Path(path).expanduser().absolute()) for name, path in folders.items() if path
+    }
+    server = subprocess.Popen(command, env=os.environ | absolute)
+    while server.poll() is None:
+        try:
+            server.wait()
+        except KeyboardInterrupt:
+            continue  # JupyterLab has the interrupt too, and asks before it stops.
+    sys.exit(server.returncode)
+
+
+@main.command()
+@click.argument("source")
+@labels_option
+@click.option("--json", "as_json", is_flag=True, help="List every image, for programs.")
+def inspect(source: str, labels: str | None, as_json: bool) -> None:
+    """Say what is read from SOURCE, a folder or the name of a data set."""
+    from c2i_core.datasets.named import open_source
+    from c2i_core.workbook.inspection import as_record, as_text
+
+    photos = open_source(source, labels)
+    click.echo(json.dumps(as_record(photos, source), indent=2) if as_json else as_text(photos))
+
+
+@main.command()
+@click.option("--clear", is_flag=True, help="Empty it. All that it holds can be computed again.")
+def cache(clear: bool) -> None:
+    """Show the cache's folder and size. C2I_CACHE moves it."""
+    from c2i_core.store.cache import cache_folder, clear_cache, section_sizes
+
+    if clear:
+        clear_cache()
+    sizes = section_sizes()
+    click.echo(cache_folder())
+    for name, size in [*sizes.items(), ("total", sum(sizes.values()))]:
+        click.echo(f"{name:<12}{size / 1e6:>10,.1f} MB")

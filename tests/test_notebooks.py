@@ -1,0 +1,81 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jupytext
+import nbformat
+import pytest
+
+from c2i_core.workbook.notebook_files import execute, notebook_folder
+from c2i_core.workbook.settings import Settings
+
+SOURCES = sorted(notebook_folder().glob("*.py"))
+every_notebook = pytest.mark.parametrize(
+    "path", [source.with_suffix(".ipynb") for source in SOURCES], ids=lambda path: path.stem
+)
+
+
+def content(notebook):
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags")) for cell in notebook.cells]
+
+
+@every_notebook
+def test_the_pair_agrees_and_was_executed_in_order(path):
+    notebook = nbformat.read(path, 4)
+    assert content(notebook) == content(jupytext.read(path.with_suffix(".py"))), "make notebooks"
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+
+
+@every_notebook
+def test_outputs_are_of_the_synthetic_scenes_and_hold_no_local_path(path):
+    outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
+    text = "\n".join(out.get("text") or out.data["text/plain"] for out in outputs)
+    assert "scenes (synthetic)" in text
+    assert not re.search(r"(^|\s)(/\w+/|[A-Z]:\\)", text)
+
+
+@every_notebook
+def test_nbval_reproduces_the_committed_outputs(path):
+    options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        *options,
+        Path(__file__).with_name("nbval.cfg"),
+        path,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ)
+    assert result.returncode == 0, result.stdout
+
+
+@pytest.fixture(scope="module")
+def own_photos(scenes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebooks") / "holiday"
+    folder.mkdir()
+    rows = [["image", *scenes.classes]]
+    for path, labels in zip(scenes.paths, scenes.labels, strict=True):
+        (folder / path.name).write_bytes(path.read_bytes())
+        rows.append([path.name, *map(str, labels)])
+    rows[1][1] = "?"
+    (folder / "labels.csv").write_text("\n".join(map(",".join, rows)), "utf-8")
+    return folder
+
+
+@every_notebook
+def test_papermill_switches_to_other_data_by_one_parameter(path, own_photos):
+    assert "holiday: 60 images" in str(execute(path, {"source": str(own_photos)}))
+
+
+def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
+    cells = jupytext.read(notebook_folder() / "report.py").cells
+    values = {}
+    exec(
+        next(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])),
+        {},
+        values,
+    )
+    assert values == Settings().model_dump() | {"results_file": None}
