@@ -1,0 +1,1 @@
+"""The experiments behind docs/results.md. Run them with `python -m benchmarks [NAME]...`."""

@@ -1,0 +1,28 @@
+"""Result files: the only source of the figures in the docs."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from c2i_core.experiments.environment import environment
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "docs" / "results"
+SEED = 0
+
+
+def save(name: str, tables: dict[str, pd.DataFrame], data: str) -> None:
+    """`data` is the fingerprint of the images and labels."""
+    header = {"format": 1, "seed": SEED, "data": data, "environment": environment()}
+    # One row a line, so that a rerun gives a readable diff.
+    parts = [f'"{key}": {json.dumps(value)}' for key, value in header.items()]
+    for title, table in tables.items():
+        rows = table.to_json(orient="records", lines=True, double_precision=6).splitlines()
+        parts.append(f'"{title}": [\n' + ",\n".join(rows) + "\n]")
+    FOLDER.mkdir(exist_ok=True)
+    (FOLDER / f"{name}.json").write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
+
+
+def load(name: str, table: str) -> pd.DataFrame:
+    return pd.DataFrame(json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))[table])
