@@ -41,7 +41,6 @@ import pandas as pd
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.splits import hold_out
 from c2i_core.experiments.weights import class_problem, sweep_C, trace
-from c2i_core.models import LC2IL1
 from c2i_core.solver import critical_C, solve
 from c2i_core.workbook import charts
 from c2i_core.workbook.examples import describe, example_class
@@ -95,7 +94,7 @@ def eq5(weights: np.ndarray, C: float) -> float:
     return weights.sum() + C * np.maximum(0, 1 - margins).sum()
 
 
-C = LC2IL1().relative_C * critical
+C = 10 * critical
 solution = solve(D, relevant, C=C, tol=1e-6)
 print("the solver's objective is Eq. 5:", np.isclose(solution.objective, eq5(solution.weights, C)))
 
@@ -146,7 +145,8 @@ charts.weight_profile(solution.weights)
 #
 # Now all classes. Choosing C is tuning, so MAP is measured on a quarter of the *training* images,
 # and the test images stay unseen. LC2I-L1-FS keeps the same patches but gives each the weight 1,
-# which separates the value of selecting from the value of weighting.
+# which separates the value of selecting from the value of weighting. Unless it is given a C,
+# `LC2IL1` runs a smaller sweep like this one by itself.
 
 # %%
 swept = sweep_C(train, [1.5, 3, 10, 30, 100, 1000], **sample)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from c2i_core import Collection, Tagger, compare
 from c2i_core.experiments.crowding import joined_scorer
 from c2i_core.experiments.evidence import weight_on_object
-from c2i_core.experiments.splits import stratified_folds
+from c2i_core.folds import stratified_folds
 from c2i_core.models import C2I, I2C, LC2IL1
 
 

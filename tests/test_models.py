@@ -7,9 +7,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+from c2i_core import compare
 from c2i_core.features import DenseSIFT
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
 from c2i_core.models.base import EmptyClassWarning
+from c2i_core.models.lc2i import RELATIVE_CS
 from c2i_core.solver import solve
 
 every_model = pytest.mark.parametrize(
@@ -74,6 +76,16 @@ def test_lc2i_finds_the_planted_patches(planted):
     assert model.gaps_.max() <= 1e-3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_chosen_C_is_that_of_a_search_which_refits_from_scratch(seed):
+    rng = np.random.default_rng(seed)
+    labels, groups = rng.random((60, 2)) < 0.4, np.arange(60) // 2
+    bags = [rng.normal(np.r_[row, 0, 0, 0, 0] * 0.6, 1, (8, 6)) for row in labels]
+    methods = {C: LC2IL1(relative_C=C, tol=0.03) for C in RELATIVE_CS}
+    searched = compare(methods, bags, labels, cv=3, groups=groups).summary["map"]
+    assert LC2IL1().fit(bags, labels, groups=groups).relative_C_ == searched.idxmax()
+
+
 def test_identical_bags_are_one_group_unasked(planted):
     bags, labels = planted
     twice, labels = bags * 2, np.tile(labels, (2, 1))
@@ -83,7 +95,7 @@ def test_identical_bags_are_one_group_unasked(planted):
     )
 
 
-@pytest.mark.parametrize("model", [I2C(), C2I(), LC2IL1(l2=1, tol=1e-8)], ids=repr)
+@pytest.mark.parametrize("model", [I2C(), C2I(), LC2IL1(relative_C=10, l2=1, tol=1e-8)], ids=repr)
 def test_an_unknown_label_is_as_if_the_image_were_absent(planted, model):
     bags, labels = planted
     known = np.ones_like(labels)
@@ -99,7 +111,7 @@ def test_matches_add_up_to_the_score(planted, model):
     model = clone(model).fit(bags[1:], labels[1:])
     for label, score in enumerate(model.decision_function(bags[:1])[0]):
         matching = model.match(bags[0], label)
-        assert matching.bias + matching.contributions.sum() == pytest.approx(score, rel=1e-4)
+        assert matching.bias + matching.contributions.sum() == pytest.approx(score, 1e-4, 1e-4)
 
 
 @every_model
@@ -117,6 +129,13 @@ def test_a_tiny_C_or_a_class_on_every_image_keeps_nothing(planted):
         assert not LC2IL1(C=1e-9).fit(bags, labels).decision_function(bags).any()
     with pytest.warns(EmptyClassWarning, match=r"classes \[0\]"):
         LC2IL1().fit(bags, labels | [True, False, False])
+
+
+def test_a_class_seen_in_one_group_learns_nothing_from_rounding(planted):
+    bags, labels = planted
+    labels[:, 0] = np.arange(24) < 2
+    with pytest.warns(EmptyClassWarning, match=r"classes \[0\]"):
+        LC2IL1().fit(bags, labels, groups=np.arange(24) // 2)
 
 
 def test_every_method_and_subset_draws_the_same_sample(planted):

@@ -42,7 +42,8 @@ def image_shape(path: PathLike) -> tuple[int, int]:
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     try:
-        with Image.open(Path(path)) as file:
+        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
+        with Path(path).open("rb") as stream, Image.open(stream) as file:
             yield file
     except UnidentifiedImageError as error:
         raise UnreadableImageError(path, "not an image in a known format") from error
@@ -52,10 +53,8 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
     # Pillow reports a TIFF's size as already turned.
-    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in range(
-        5, 9
-    )
-    return image.size[::-1] if turned else image.size
+    orientation = None if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
+    return image.size[::-1] if orientation in range(5, 9) else image.size
 
 
 def _fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:

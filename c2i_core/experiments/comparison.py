@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from sklearn.utils.validation import has_fit_parameter
 
 from c2i_core.arrays import as_groups, as_labels
-from c2i_core.experiments.splits import Split, stratified_folds
+from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import average_precision
 from c2i_core.store.progress import progress
 
@@ -113,11 +113,14 @@ def compare(
             "fit_seconds": fitted - started,
             "predict_seconds": finished - fitted,
         }
-    index = pd.MultiIndex.from_tuples(runs, names=["method", "split"])
+    # Levels in the given order keep the index sorted, which pandas needs for fast look-ups.
+    levels = [list(methods), range(len(splits))]
+    codes = np.indices((len(methods), len(splits))).reshape(2, -1)
+    index = pd.MultiIndex(levels, codes, names=["method", "split"])
     return Comparison(
         pd.DataFrame(list(runs.values()), index),
         pd.DataFrame(list(precisions.values()), index),
-        pd.concat(scores, names=["method", "split", "image"]),
+        pd.concat(scores, levels=levels, names=["method", "split", "image"]),
         splits,
     )
 

@@ -1,47 +1,10 @@
-"""Seeded splits that balance every label and keep groups together."""
+"""Holding out part of a collection."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_groups, check_count
 from c2i_core.datasets import Collection
+from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import mean_average_precision
-
-Split = tuple[np.ndarray, np.ndarray]
-
-
-def stratified_folds(
-    labels: np.ndarray, n_folds: int, *, groups: ArrayLike | None = None, random_state: int = 0
-) -> list[Split]:
-    """(train, test) indices for each fold, by iterative stratification of whole groups.
-
-    The class with the fewest groups left goes first, since it has the least room for error.
-    Each of its groups joins the fold that has the least of that class, then the fewest images.
-    """
-    check_count(n_folds, "the number of folds", least=2)
-    groups = as_groups(groups, len(labels))
-    sizes = np.bincount(groups)
-    if len(sizes) < n_folds:
-        raise ValueError(
-            f"{n_folds} folds need as many separate images or groups, not {len(sizes)}"
-        )
-    counts = np.zeros((len(sizes), labels.shape[1] + 1), int)
-    np.add.at(counts[:, :-1], groups, labels)
-    counts[:, -1] = sizes * ~counts.any(axis=1)  # Having no label is balanced like a class.
-
-    rng = np.random.default_rng(random_state)
-    fold_of = np.full(len(sizes), -1)
-    fold_counts, fold_sizes = np.zeros((n_folds, counts.shape[1])), np.zeros(n_folds)
-    while (left := (counts[fold_of < 0] > 0).sum(axis=0)).any():
-        label = np.where(left > 0, left, np.inf).argmin()
-        waiting = rng.permutation(np.flatnonzero((fold_of < 0) & (counts[:, label] > 0)))
-        for group in waiting[np.argsort(-sizes[waiting], kind="stable")]:
-            fold = np.lexsort([rng.random(n_folds), fold_sizes, fold_counts[:, label]])[0]
-            fold_of[group] = fold
-            fold_counts[fold] += counts[group]
-            fold_sizes[fold] += sizes[group]
-    in_fold = [fold_of[groups] == fold for fold in range(n_folds)]
-    return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in in_fold]
 
 
 def quarter_split(photos: Collection, random_state: int) -> Split:

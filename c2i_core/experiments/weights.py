@@ -13,7 +13,7 @@ from c2i_core.experiments.comparison import compare
 from c2i_core.experiments.splits import labelled, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.models import LC2IL1, LC2IL1FS
-from c2i_core.models.lc2i import TrainingProblems
+from c2i_core.models.class_problem import TrainingProblems
 from c2i_core.models.patch_model import Pool
 from c2i_core.solver import Solution, solve
 
@@ -25,10 +25,8 @@ def class_problem(
     column = class_index(photos.classes, label)
     bags = DenseSIFT().transform(photos)
     pool = Pool.draw(bags, photos.labels[:, [column]], patches_per_image, random_state)
-    _, distances, relevant = TrainingProblems(
-        pool, bags, photos.known[:, [column]], photos.groups
-    ).of_class(0)
-    return distances, relevant
+    _, problem = TrainingProblems(pool, bags, photos.known[:, [column]], photos.groups).of_class(0)
+    return problem.distances, problem.relevant
 
 
 def trace(

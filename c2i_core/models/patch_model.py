@@ -137,5 +137,6 @@ class PatchModel(Ranker):
 def empty_class_message(classes: list[int] | list[str]) -> str:
     return (
         f"no patch was kept for the classes {classes}, so all images score alike for them. A class "
-        "needs training images with it and without it, and a C above its critical value."
+        "needs two training images with it from separate groups, one without it, and a C above "
+        "its critical value."
     )

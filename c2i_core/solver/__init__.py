@@ -86,8 +86,11 @@ def critical_C(distances: ArrayLike, relevant: ArrayLike, *, l1: float = 1.0) ->
     """The largest C at which every weight is 0. Infinite if no column is of any use."""
     distances, relevant = _checked(distances, relevant)
     check_number(l1, "l1")
-    largest = column_gains(distances, slopes_at_zero(relevant)).max()
-    return float(l1 / largest) if largest > 0 else np.inf
+    slopes = slopes_at_zero(relevant)
+    gains = column_gains(distances, slopes)
+    # A gain that the distances' own rounding could explain is none.
+    rounding = np.finfo(distances.dtype).eps * np.abs(slopes) @ np.abs(distances[:, gains.argmax()])
+    return float(l1 / gains.max()) if gains.max() > rounding else np.inf
 
 
 def _checked(distances: ArrayLike, relevant: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -99,6 +102,5 @@ def _checked(distances: ArrayLike, relevant: ArrayLike) -> tuple[np.ndarray, np.
         )
     if relevant.all() or not relevant.any():
         raise ValueError("a triplet needs a relevant and an irrelevant image, but all are alike")
-    return distances if distances.dtype == np.float32 else distances.astype(
-        float, copy=False
-    ), relevant
+    precision = np.float32 if distances.dtype == np.float32 else np.float64
+    return distances.astype(precision, copy=False), relevant

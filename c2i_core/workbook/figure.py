@@ -21,13 +21,22 @@ class Figure(matplotlib.figure.Figure):
     def __init__(self, height: float, width: float = WIDTH) -> None:
         super().__init__(figsize=(width, height), dpi=96, layout="constrained")
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         # Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG.
         buffer = io.BytesIO()
         kind = "jpeg" if self.findobj(AxesImage) else "png"
         options = {"quality": 88, "subsampling": 0} if kind == "jpeg" else {}
         self.savefig(buffer, format=kind, pil_kwargs=options)
-        return {f"image/{kind}": base64.b64encode(buffer.getvalue()).decode()}
+        data = {f"image/{kind}": base64.b64encode(buffer.getvalue()).decode()}
+        return data, {f"image/{kind}": {"alt": self._description()}}
+
+    def _description(self) -> str:
+        """For screen readers: the figure's titles, or else what its axes show."""
+        titles = [part.get_suptitle() for part in (self, *self.subfigs)]
+        labels = [
+            text for ax in self.axes for text in (ax.get_title(), ax.get_ylabel(), ax.get_xlabel())
+        ]
+        return "; ".join(dict.fromkeys(filter(None, titles if any(titles) else labels)))
 
     def __repr__(self) -> str:
         return "<Figure>"

@@ -14,8 +14,9 @@ from c2i_core.datasets.collection import fingerprint
 from c2i_core.experiments import Comparison, compare
 from c2i_core.experiments.environment import environment
 from c2i_core.experiments.evidence import weight_on_object
-from c2i_core.experiments.splits import chance_map, labelled, quarter_split, stratified_folds
+from c2i_core.experiments.splits import chance_map, labelled, quarter_split
 from c2i_core.features import DenseSIFT
+from c2i_core.folds import stratified_folds
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
 from c2i_core.models.base import EmptyClassWarning
 from c2i_core.store.files import replacing
@@ -71,8 +72,9 @@ class Findings:
         if len(empty := classes[self.tagger.model_.n_kept_ == 0]):
             notes.insert(
                 0,
-                f"{MAIN_METHOD} kept no patch for: {', '.join(empty)}. A class needs training "
-                "images with it and without it, and a C above its critical value.",
+                f"{MAIN_METHOD} kept no patch for: {', '.join(empty)}. A class needs two training "
+                "images with it from separate groups, one without it, and a C above its critical "
+                "value.",
             )
         return notes
 

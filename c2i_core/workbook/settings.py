@@ -28,7 +28,7 @@ class Settings(BaseModel):
     protocol: Literal["quick", "paper"] = "quick"
     patches_per_image: PositiveInt = 100
     C: PositiveFloat | None = None
-    relative_C: PositiveFloat = 10.0
+    relative_C: PositiveFloat | None = None
     solver: Literal["exact", "paper"] = "exact"
     random_state: NonNegativeInt = 0
 
