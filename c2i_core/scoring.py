@@ -1,11 +1,13 @@
-"""Scores for rankings of images."""
+"""Scores for rankings of images, and for sets of tags."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_labels
+from c2i_core.arrays import as_labels, as_matrix, check_count
 
-__all__ = ["average_precision", "mean_average_precision"]
+__all__ = ["annotation_scores", "average_precision", "mean_average_precision", "top_tags"]
 
 
 def average_precision(
@@ -49,3 +51,44 @@ def _area(relevant: np.ndarray, scores: np.ndarray) -> float:
     precision = np.cumsum(hits) / np.cumsum(np.bincount(rank))
     envelope = np.maximum.accumulate(precision[::-1])[::-1]
     return float(envelope @ hits / hits.sum())
+
+
+class AnnotationScores(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+    n_plus: int
+
+
+def top_tags(scores: ArrayLike, n_tags: int) -> np.ndarray:
+    """Boolean, images × classes: each image's highest scores. A tie goes to the earlier class."""
+    check_count(n_tags, "n_tags")
+    scores = as_matrix(scores, "scores", "images × classes").astype(float)
+    tags = np.zeros(scores.shape, bool)
+    np.put_along_axis(tags, np.argsort(-scores, axis=1, kind="stable")[:, :n_tags], True, axis=1)
+    return tags
+
+
+def annotation_scores(
+    labels: ArrayLike, tags: ArrayLike, *, known: ArrayLike | None = None
+) -> AnnotationScores:
+    """Mean precision and mean recall over words, their harmonic mean, and the words recalled.
+
+    A word that is never given has precision 0. A word that no image has is left out, and so is
+    a tag whose truth is unknown.
+    """
+    if np.shape(labels) != np.shape(tags):
+        raise ValueError(f"labels has shape {np.shape(labels)}, but tags has {np.shape(tags)}")
+    labels, known = as_labels(labels, known, len(np.asarray(tags)))
+    tags, _ = as_labels(tags, known, len(labels))
+    if not labels.any():
+        raise ValueError("no image has a label, so recall is undefined")
+    return scores_from_counts(*np.sum([labels & tags, tags, labels], axis=1))
+
+
+def scores_from_counts(right: np.ndarray, given: np.ndarray, true: np.ndarray) -> AnnotationScores:
+    """Each argument counts images per word."""
+    right, given, true = right[true > 0], given[true > 0], true[true > 0]
+    precision, recall = float(np.mean(right / np.maximum(given, 1))), float(np.mean(right / true))
+    f1 = 2 * precision * recall / (precision + recall) if recall else 0.0
+    return AnnotationScores(precision, recall, f1, int(np.count_nonzero(right)))

@@ -1,9 +1,12 @@
+from statistics import harmonic_mean
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import precision_recall_fscore_support
 
-from c2i_core.scoring import average_precision, mean_average_precision
+from c2i_core.scoring import annotation_scores, average_precision, mean_average_precision, top_tags
 
 
 def test_voc_uses_the_precision_envelope():
@@ -30,3 +33,21 @@ def test_what_cannot_be_scored_is_refused():
         average_precision([1, 0], [np.nan, 0])
     with pytest.raises(ValueError, match="no class has a positive"):
         mean_average_precision([[0], [0]], [[1], [2]])
+
+
+@given(st.integers(0, 10**6))
+def test_annotation_scores_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    labels, tags = rng.random((12, 6)) < 0.2, top_tags(rng.random((12, 6)) * [1, 1, 1, 1, 1, 0], 2)
+    labels[0, 0] = tags[0, 0] = True
+    words = np.flatnonzero(labels.any(axis=0))
+    precision, recall, *_ = precision_recall_fscore_support(
+        labels, tags, labels=words, zero_division=0
+    )
+    means = precision.mean(), recall.mean()
+    expected = *means, harmonic_mean(means), np.count_nonzero(recall)
+    assert annotation_scores(labels, tags) == pytest.approx(expected)
+
+
+def test_a_tag_whose_truth_is_unknown_is_not_wrong():
+    assert annotation_scores([[1], [0]], [[1], [1]], known=[[1], [0]]) == (1, 1, 1, 1)

@@ -1,0 +1,47 @@
+"""What the metric learners share."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from c2i_core.arrays import as_labels, as_matrix
+from c2i_core.threads import single_threaded_blas
+
+
+class MetricLearner(BaseEstimator):
+    """After fitting, `metrics_` holds a Mahalanobis matrix per class: classes × d × d."""
+
+    def fit(self, X: ArrayLike, Y: ArrayLike, *, known: ArrayLike | None = None) -> Self:
+        """Learn from images × d vectors and boolean images × classes labels.
+
+        If `Y` is a DataFrame, errors name classes by its columns.
+        """
+        vectors = as_matrix(X, "X", "images × d").astype(float)
+        labels, known = as_labels(Y, known, len(vectors))
+        names = list(getattr(Y, "columns", range(labels.shape[1])))
+        with single_threaded_blas():
+            self.metrics_ = self._learn(vectors - vectors.mean(axis=0), labels, known, names)
+        self.n_features_in_ = vectors.shape[1]
+        return self
+
+    def _learn(
+        self, vectors: np.ndarray, labels: np.ndarray, known: np.ndarray, names: Sequence[Any]
+    ) -> np.ndarray:
+        """`vectors` is centred."""
+        raise NotImplementedError
+
+
+def moments(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance, divided by n. Both are 0 if there is no vector."""
+    count = max(1, len(vectors))
+    mean = vectors.sum(axis=0) / count
+    centred = vectors - mean
+    return mean, centred.T @ centred / count
+
+
+def symmetric_inverse(matrices: np.ndarray) -> np.ndarray:
+    inverse = np.linalg.inv(matrices)
+    return (inverse + inverse.swapaxes(-1, -2)) / 2

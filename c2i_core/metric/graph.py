@@ -1,0 +1,31 @@
+"""The context graph: which classes tend to come with which (Eq. 9)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i_core.arrays import as_labels, check_number
+
+
+def co_occurrence(labels: ArrayLike, known: ArrayLike | None = None) -> np.ndarray:
+    """[i, j] is P(j | i): the share of class i's images that have j, among those where j is known.
+
+    The diagonal is 0, since a class is not its own context.
+    """
+    labels, known = as_labels(labels, known, len(np.asarray(labels)))
+    members = labels.T.astype(float)
+    shares = (members @ labels) / np.maximum(members @ known, 1)
+    np.fill_diagonal(shares, 0)
+    return shares
+
+
+def context_graph(
+    labels: ArrayLike, *, threshold: float = 0.1, known: ArrayLike | None = None
+) -> np.ndarray:
+    """A boolean matrix in which [i, j] says that j is a neighbour of i: P(j | i) ≥ `threshold`."""
+    check_number(threshold, "threshold")
+    if threshold > 1:
+        raise ValueError(f"threshold is a probability, so it cannot be {threshold!r}")
+    labels, known = as_labels(labels, known, len(np.asarray(labels)))
+    seen = labels.any(axis=0)
+    edges = (co_occurrence(labels, known) >= threshold) & np.outer(seen, seen)
+    return edges & ~np.eye(len(edges), dtype=bool)
