@@ -1,5 +1,6 @@
 """Checks on the arrays that callers pass in. Each error names the argument and the cause."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -57,6 +58,15 @@ def as_labels(
     if mask.shape != values.shape:
         raise ValueError(f"known has shape {mask.shape}, but labels has shape {values.shape}")
     return as_boolean(np.where(mask, values, False), "labels"), mask
+
+
+def as_class_names(classes: Iterable[str], labels: np.ndarray) -> list[str]:
+    names = [str(name) for name in classes]
+    if labels.shape[1] != len(names):
+        raise ValueError(f"labels has {labels.shape[1]} columns for {len(names)} classes")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"the class {repeated[0]!r} is named twice")
+    return names
 
 
 def as_groups(groups: ArrayLike | None, n_images: int) -> np.ndarray:

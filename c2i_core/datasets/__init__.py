@@ -1,7 +1,8 @@
-"""Collections of labelled photos: the named data sets, and a user's own folders."""
+"""Labelled data: the named sets, a user's own folders, and files of feature vectors."""
 
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.folder import read_collection
 from c2i_core.datasets.named import load_dataset
+from c2i_core.datasets.vectors import Vectors, read_vectors
 
-__all__ = ["Collection", "load_dataset", "read_collection"]
+__all__ = ["Collection", "Vectors", "load_dataset", "read_collection", "read_vectors"]

@@ -1,6 +1,5 @@
 """A set of photos and what is known about them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_groups, as_labels
+from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count
 from c2i_core.datasets.images import PathLike
 from c2i_core.store.cache import digest
 
@@ -45,20 +44,14 @@ class Collection:
         problems: Iterable[str] = (),
     ) -> None:
         self.paths = [Path(path) for path in paths]
-        self.classes = [str(name) for name in classes]
         self.labels, self.known = as_labels(labels, known, len(self.paths))
+        self.classes = as_class_names(classes, self.labels)
         self.groups = as_groups(groups, len(self.paths))
         self.split = None if split is None else np.asarray(split, str)
         self.name = name
         self.skipped = dict(skipped or {})
         self.problems = list(problems)
         self._read_regions = regions
-        if self.labels.shape[1] != len(self.classes):
-            raise ValueError(
-                f"labels has {self.labels.shape[1]} columns for {len(self.classes)} classes"
-            )
-        if repeated := [name for name, count in Counter(self.classes).items() if count > 1]:
-            raise ValueError(f"the class {repeated[0]!r} is named twice")
         if self.split is not None and self.split.shape != (len(self),):
             raise ValueError(f"split must have one entry for each of {len(self)} images")
 
@@ -83,6 +76,17 @@ class Collection:
     def regions(self, index: int) -> Regions:
         """A boolean height × width mask for each class marked in an image; empty if none is."""
         return self._read_regions(self.paths[index]) if self._read_regions else {}
+
+
+def commonest_classes(photos: Collection, count: int) -> Collection:
+    """Only the `count` classes with the most training images. A tie goes by name."""
+    check_count(count, "the number of classes")
+    training = photos if photos.split is None else photos[photos.split != "test"]
+    ranked = np.lexsort([photos.classes, -training.labels.sum(axis=0)])
+    columns, subset = np.sort(ranked[:count]), copy(photos)
+    subset.classes = [photos.classes[i] for i in columns]
+    subset.labels, subset.known = photos.labels[:, columns], photos.known[:, columns]
+    return subset
 
 
 def fingerprint(photos: Collection) -> str:

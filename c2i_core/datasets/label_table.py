@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from c2i_core.datasets.answers import ANSWER_HINT, UNKNOWN, answer_of, from_answers, split_tags
 from c2i_core.datasets.csv_file import Row, read_rows
 from c2i_core.datasets.names import PhotoNames
 
@@ -15,9 +16,6 @@ _HEADINGS = {
     "group": "group groups",
     "split": "split",
 }
-_YES = {"1", "1.0", "1,0", "x", "y", "yes", "true"}
-_NO = {"0", "0.0", "0,0", "n", "no", "false"}
-_UNKNOWN = "?"
 
 Entry = tuple[int, Row]  # A photo's index, and a row that names it.
 
@@ -37,7 +35,7 @@ def read_label_table(path: Path, photos: list[str]) -> LabelTable:
     return _Reader(path, photos).read()
 
 
-def _role(heading: str) -> str | None:
+def column_role(heading: str) -> str | None:
     word = re.sub(r"[\s_-]", "", heading).casefold()
     return next((role for role, words in _HEADINGS.items() if word in words.split()), None)
 
@@ -50,7 +48,7 @@ class _Reader:
     def __init__(self, path: Path, photos: list[str]) -> None:
         self.name, self.photos = path.name, photos
         self.problems: list[str] = []
-        rows = read_rows(path, lambda cells: len(cells) > 1 and "image" in map(_role, cells))
+        rows = read_rows(path, lambda cells: len(cells) > 1 and "image" in map(column_role, cells))
         if not rows:
             raise ValueError(
                 f"{self.name} has no header with a column called image, file or path, "
@@ -60,7 +58,7 @@ class _Reader:
         self.rows = [row for row in rows[1:] if row.cells != self.header.cells]
         self.columns: dict[str, int] = {}
         for column, heading in enumerate(self.header.cells):
-            if (role := _role(heading)) and self.columns.setdefault(role, column) != column:
+            if (role := column_role(heading)) and self.columns.setdefault(role, column) != column:
                 first = self.header[self.columns[role]]
                 raise self._error(self.header, f"both {first!r} and {heading!r} give the {role}")
 
@@ -97,7 +95,7 @@ class _Reader:
 
     def _tag_column(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
         column, width = self.columns["tags"], len(self.header.cells)
-        if unused := [h for i, h in enumerate(self.header.cells) if h and not _role(h)]:
+        if unused := [h for i, h in enumerate(self.header.cells) if h and not column_role(h)]:
             self.problems.append(f"Columns of {self.name} that were not used: {_listed(unused)}.")
         spellings: dict[str, dict[str, None]] = {}
         tags_by_photo: dict[int, set[str]] = {}
@@ -106,10 +104,10 @@ class _Reader:
             if column < width - 1:
                 self._check_width(row)
             text = ",".join(row.cells[column:]) if column == width - 1 else row[column]
-            if text == _UNKNOWN:
+            if text == UNKNOWN:
                 continue
-            tags = [tag for part in re.split(r"[,;|\n]", text) if (tag := " ".join(part.split()))]
-            if _UNKNOWN in tags:
+            tags = split_tags(text)
+            if UNKNOWN in tags:
                 raise self._error(row, "? means not labelled, so it cannot stand beside tags")
             for tag in tags:
                 spellings.setdefault(tag.casefold(), {})[tag] = None
@@ -129,7 +127,7 @@ class _Reader:
 
     def _class_columns(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
         columns = [
-            i for i, heading in enumerate(self.header.cells) if heading and not _role(heading)
+            i for i, heading in enumerate(self.header.cells) if heading and not column_role(heading)
         ]
         classes = [self.header[column] for column in columns]
         if repeated := [name for name in classes if classes.count(name) > 1]:
@@ -143,21 +141,18 @@ class _Reader:
 
         cells = np.full((len(self.photos), len(columns)), "unknown")
         cells[list(answers)] = list(answers.values())
-        # Where people write out their noes, a blank is a question left open.
-        blank_is_no = not (cells == "no").any()
+        labels, known, blank_is_no = from_answers(cells)
         if (cells == "blank").any():
             meaning = "no" if blank_is_no else "unknown, because other cells say no"
             self.problems.append(f"Blank cells of {self.name} were read as {meaning}.")
-        return classes, cells == "yes", (cells != "unknown") & ((cells != "blank") | blank_is_no)
+        return classes, labels, known
 
     def _answer(self, row: Row, column: int) -> str:
-        meanings = {"yes": _YES, "no": _NO, "unknown": {_UNKNOWN}, "blank": {""}}
-        for meaning, words in meanings.items():
-            if row[column].casefold() in words:
-                return meaning
+        if answer := answer_of(row[column]):
+            return answer
         raise self._error(
             row,
-            f"{row[column]!r} under {self.header[column]!r} is not 1, 0, yes, no, x or ?. "
+            f"{row[column]!r} under {self.header[column]!r} is not {ANSWER_HINT}. "
             "If that column lists tags, call it tags",
         )
 

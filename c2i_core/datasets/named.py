@@ -10,6 +10,7 @@ from c2i_core.datasets import msrc
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.corel import read_corel
 from c2i_core.datasets.folder import read_collection
+from c2i_core.datasets.mirflickr import read_mirflickr
 from c2i_core.datasets.scenes import make_scenes
 
 
@@ -32,10 +33,15 @@ def _corel(*, words: int | None = None) -> Collection:
     return read_corel(_find("Corel5k", ("corel5k",)), words)
 
 
+def _mirflickr() -> Collection:
+    return read_mirflickr(_find("MIRFlickr", ("mirflickr",)))
+
+
 LOADERS: dict[str, Callable[..., Collection]] = {
     "scenes": make_scenes,
     "msrc": _msrc,
     "corel5k": _corel,
+    "mirflickr": _mirflickr,
 }
 
 

@@ -1,5 +1,6 @@
 """Protocols and comparisons."""
 
+from c2i_core.experiments.annotation import MetricComparison, compare_metrics
 from c2i_core.experiments.comparison import Comparison, compare
 
-__all__ = ["Comparison", "compare"]
+__all__ = ["Comparison", "MetricComparison", "compare", "compare_metrics"]

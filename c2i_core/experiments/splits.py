@@ -18,6 +18,15 @@ def hold_out(photos: Collection, random_state: int = 0) -> tuple[Collection, Col
     return photos[train], photos[test]
 
 
+def annotation_split(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
+    """The photos that have a tag, since each is given some: the official split, or `hold_out`."""
+    photos = labelled(photos)
+    photos = photos[photos.labels.any(axis=1)]
+    if photos.split is not None and 0 < (photos.split == "test").sum() < len(photos):
+        return photos[photos.split != "test"], photos[photos.split == "test"]
+    return hold_out(photos, random_state)
+
+
 def labelled(photos: Collection) -> Collection:
     """The photos with a known label."""
     if not photos.labels.any():

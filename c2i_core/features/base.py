@@ -65,6 +65,13 @@ class Extractor(TransformerMixin, BaseEstimator):
         return tags
 
 
+class VectorExtractor(Extractor):
+    """An extractor whose `_describe` gives one "vector" per image."""
+
+    def transform(self, images: Images) -> np.ndarray:
+        return np.array([entry["vector"] for entry in self._describe_all(images)])
+
+
 def _as_pillow(pixels: np.ndarray) -> Image.Image:
     if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
         raise ValueError(f"an image must be height × width, grey or RGB, not {pixels.shape}")

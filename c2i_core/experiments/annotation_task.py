@@ -1,0 +1,76 @@
+"""From a collection of photos to the vectors that an annotator is trained and tested on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from c2i_core.datasets import Collection, Vectors
+from c2i_core.experiments.annotation import MetricComparison, compare_metrics
+from c2i_core.features import ImageVectors
+from c2i_core.folds import stratified_folds
+from c2i_core.store.progress import progress
+
+# Dimensions per block and tags per image, as in the paper. MIRFlickr stands in for TRECVID.
+_PAPER_SETTINGS = {"Corel5k": (10, 5), "MIRFlickr": (20, 6)}
+
+
+@dataclass(frozen=True)
+class AnnotationTask:
+    train_photos: Collection
+    test_photos: Collection
+    train: Vectors
+    test: Vectors
+    n_tags: int
+    random_state: int
+
+    @classmethod
+    def of(
+        cls,
+        train: Collection,
+        test: Collection,
+        *,
+        n_tags: int | None = None,
+        random_state: int = 0,
+    ) -> Self:
+        """Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up."""
+        usual = ceil(train.labels.sum(axis=1).mean())
+        n_components, usual = _PAPER_SETTINGS.get(train.name, (10, usual))
+        extractor = ImageVectors(n_components=n_components, random_state=random_state)
+        features = extractor.fit_transform(train), extractor.transform(test)
+        first, second = (
+            Vectors(x, part.classes, part.labels, known=part.known, groups=part.groups)
+            for x, part in zip(features, (train, test), strict=True)
+        )
+        return cls(train, test, first, second, usual if n_tags is None else n_tags, random_state)
+
+    def compare(self, metrics: Mapping[str, Any] | None = None) -> MetricComparison:
+        """Score on the test images."""
+        return self._compare(self.train, self.test, metrics)
+
+    def cross_validate(self, metrics: Mapping[str, Any], n_folds: int) -> pd.DataFrame:
+        """Score on folds of the training images: a row per (fold, metric)."""
+        train = self.train
+        folds = stratified_folds(
+            train.labels, n_folds, groups=train.groups, random_state=self.random_state
+        )
+        summaries = [
+            self._compare(_rows(train, inner), _rows(train, held_out), metrics).summary
+            for inner, held_out in progress(folds, "Folds")
+        ]
+        return pd.concat(dict(enumerate(summaries)), names=["fold"])
+
+    def _compare(
+        self, train: Vectors, test: Vectors, metrics: Mapping[str, Any] | None
+    ) -> MetricComparison:
+        return compare_metrics(
+            train, test, metrics=metrics, n_tags=self.n_tags, random_state=self.random_state
+        )
+
+
+def _rows(part: Vectors, rows: np.ndarray) -> Vectors:
+    features, labels = part.features[rows], part.labels[rows]
+    return Vectors(features, part.classes, labels, known=part.known[rows], groups=part.groups[rows])
