@@ -118,3 +118,5 @@ if not shares.empty:
 #   that, but so does its usual surroundings, and the labels cannot separate the two.
 # - Synthetic scenes make this easy, because each object is cut from one photograph. For real
 #   images, set `source = "msrc"`, or see the share measured in `docs/results.md`.
+#
+# Notebook 4 turns from patches to whole images, and to the context of their labels.

@@ -25,6 +25,7 @@ patches_per_image = 100  # The size of that sample.
 C = None  # The paper's absolute C. None uses relative_C.
 relative_C = None  # C over each class's critical C. None chooses it inside the training images.
 solver = "exact"  # "exact", or "paper" for Algorithm 1.
+n_tags = None  # Tags per image for the annotator. None takes the usual number of labels.
 random_state = 0
 results_file = None  # Where to write the figures as JSON.
 
@@ -34,7 +35,7 @@ from pathlib import Path
 from IPython.display import display
 
 from c2i_core.datasets.named import open_source
-from c2i_core.workbook import charts, photo_plots
+from c2i_core.workbook import annotation_text, charts, graph_plots, photo_plots
 from c2i_core.workbook.examples import describe
 from c2i_core.workbook.report_content import MAIN_METHOD, evaluate
 from c2i_core.workbook.settings import Settings, checked_settings
@@ -63,6 +64,8 @@ bullets(findings.notes(), if_none="Every file was read, and every class could be
 # - **C2I** matches each patch of the class with the image's patches.
 # - **LC2I-L1** is C2I with learned weights, most of them zero.
 # - **LC2I-L1-FS** keeps the same patches as LC2I-L1, but weighs them equally.
+#
+# I2C and C2I are the paper's plain baselines. Notebook 1 shows stronger forms of both.
 
 # %%
 table(findings.methods_table(), {"MAP": ".3f", "spread": ".3f", "patches kept": ".2%"})
@@ -90,6 +93,23 @@ table(findings.classes_table(), dict.fromkeys(per_class, ".3f"))
 display(say(findings.evidence()))
 for name in findings.example_classes():
     display(photo_plots.selected_features(findings.tagger, findings.train, findings.test, name))
+
+# %% [markdown]
+# ## Which classes go together
+
+# %%
+graph_plots.whole_graph(findings.task.train_photos)
+
+# %% [markdown]
+# ## Annotation by nearest neighbours
+#
+# Here an image is one vector of colour and texture, and takes its tags from its nearest training
+# images. **CML** learns a distance for each class, like those of its neighbours in the graph above.
+# **Discriminant** stretches the directions that tell classes apart. Precision and recall are means
+# over classes, and N+ counts the classes that were recalled at all.
+
+# %%
+display(say(findings.annotation_protocol()), annotation_text.scores_table(findings.annotation))
 
 # %% [markdown]
 # ## Parameters, seed and versions

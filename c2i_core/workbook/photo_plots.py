@@ -6,29 +6,28 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import SubFigure
 from matplotlib.patches import ConnectionPatch, Rectangle
 from matplotlib.patheffects import withStroke
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
-from c2i_core.datasets.images import image_shape, load_image
+from c2i_core.datasets.images import load_image
 from c2i_core.tagger import Box, Explanation, Match, Tagger
 from c2i_core.workbook.figure import INK, RED, Figure, literal
+from c2i_core.workbook.photo_grid import SHOWN_SIDE, draw_photo, photo_axes, spread
 
-_SHOWN_SIDE = 480
 _COLUMNS = 4
 _ARROWS = 7
 
 
 def gallery(photos: Collection, count: int = 10) -> Figure:
     """Evenly spaced photos, under their labels."""
-    chosen = _spread(np.arange(len(photos)), count)
+    chosen = spread(np.arange(len(photos)), count)
     rows = -(-len(chosen) // 5)
     figure = Figure(1.95 * rows + 0.3)
     figure.suptitle(literal(photos.name, 80), fontsize=11)
-    for ax, i in zip(_photo_axes(figure, rows, 5), chosen, strict=False):
-        _draw_photo(ax, photos.paths[i])
+    for ax, i in zip(photo_axes(figure, rows, 5), chosen, strict=False):
+        draw_photo(ax, photos.paths[i])
         names = [photos.classes[k] for k in np.flatnonzero(photos.labels[i])]
         lines = [literal(", ".join(part), 28) for part in (names[:2], names[2:]) if part]
         ax.set_title("\n".join(lines) or "no label", fontsize=9)
@@ -49,7 +48,7 @@ def match_arrows(
         matches = tagger.explain(photos.paths[index], label).matches
         grid = panel.add_gridspec(2, _ARROWS, height_ratios=[1, 5])
         photo = panel.add_subplot(grid[1, :])
-        _draw_photo(photo, photos.paths[index], mask)
+        draw_photo(photo, photos.paths[index], mask)
         if not matches:
             panel.suptitle(f"{name}: no patch was kept", fontsize=10)
             continue
@@ -75,7 +74,7 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
     column = class_index(test.classes, label)
     test = test[test.known[:, column]]
     order = np.argsort(-tagger.scores(test)[label].to_numpy(), kind="stable")
-    ranks = _spread(np.flatnonzero(test.labels[order, column]), _COLUMNS)
+    ranks = spread(np.flatnonzero(test.labels[order, column]), _COLUMNS)
     explanations = [tagger.explain(test.paths[order[rank]], label) for rank in ranks]
     if not explanations or not explanations[0].matches:
         raise ValueError(f"{label!r} has no kept patch, or no held-out photo to match")
@@ -95,12 +94,12 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
     )
     lower.suptitle("Their matches in held-out photos of the class, best to worst", fontsize=11)
     sources = sorted(shares, key=shares.__getitem__, reverse=True)
-    for ax, path in zip(_photo_axes(upper, 1, _COLUMNS), sources, strict=False):
-        _draw_photo(ax, path, train.regions(train.paths.index(path)).get(label))
+    for ax, path in zip(photo_axes(upper, 1, _COLUMNS), sources, strict=False):
+        draw_photo(ax, path, train.regions(train.paths.index(path)).get(label))
         _draw_boxes(ax, [(m.source_box, m.weight / heaviest) for m in by_source[path]])
         ax.set_title(f"{shares[path]:.0%} of the weight", fontsize=9)
-    for ax, rank, shown in zip(_photo_axes(lower, 1, _COLUMNS), ranks, explanations, strict=False):
-        _draw_photo(ax, shown.path, test.regions(order[rank]).get(label))
+    for ax, rank, shown in zip(photo_axes(lower, 1, _COLUMNS), ranks, explanations, strict=False):
+        draw_photo(ax, shown.path, test.regions(order[rank]).get(label))
         _draw_boxes(ax, [(m.box, m.weight / heaviest) for m in shown.matches])
         ax.set_title(f"rank {rank + 1} of {len(test)}", fontsize=9)
     return figure
@@ -111,10 +110,10 @@ def heat_maps(explanations: list[Explanation]) -> Figure:
     figure = Figure(3.4)
     maps = [explanation.heatmap for explanation in explanations]
     limit = max(np.abs(heatmap).max() for heatmap in maps) or 1
-    axes = _photo_axes(figure, 1, len(maps))
+    axes = photo_axes(figure, 1, len(maps))
     for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):
         extent = 0, heatmap.shape[1], heatmap.shape[0], 0
-        grey = load_image(explanation.path, max_side=_SHOWN_SIDE).mean(axis=2)
+        grey = load_image(explanation.path, max_side=SHOWN_SIDE).mean(axis=2)
         ax.imshow(grey, cmap="gray", vmin=-120, vmax=255, extent=extent)
         opacity = 0.85 * np.sqrt(np.abs(heatmap) / limit)
         ax.imshow(heatmap / limit, cmap="bwr", vmin=-1, vmax=1, alpha=opacity, extent=extent)
@@ -124,27 +123,6 @@ def heat_maps(explanations: list[Explanation]) -> Figure:
     bar = figure.colorbar(axes[-1].images[-1], ax=axes, ticks=[-1, 1], shrink=0.7)
     bar.set_ticklabels(["worse match\nthan usual", "better match\nthan usual"])
     return figure
-
-
-def _spread(items: np.ndarray, count: int) -> np.ndarray:
-    return items[np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
-
-
-def _photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes]:
-    axes = list(parent.subplots(rows, columns, squeeze=False).ravel())
-    for ax in axes:
-        ax.set_axis_off()
-    return axes
-
-
-def _draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
-    """Draw in the coordinates of the full-size photo, with the mask's outline dashed."""
-    height, width = image_shape(path)
-    ax.imshow(load_image(path, max_side=_SHOWN_SIDE), extent=(0, width, height, 0))
-    if mask is not None and not mask.all():
-        ax.contour(mask, [0.5], colors="#00e5ff", linewidths=1.2, linestyles="dashed")
-    ax.set(xlim=(0, width), ylim=(height, 0))
-    ax.set_axis_off()
 
 
 def _draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED) -> None:
@@ -160,7 +138,7 @@ def _draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED)
 
 
 def _draw_match(crop: Axes, photo: Axes, match: Match, colour: str, from_class: bool) -> None:
-    _draw_photo(crop, match.source)
+    draw_photo(crop, match.source)
     left, top, right, bottom = match.source_box
     crop.set(xlim=(left, right), ylim=(bottom, top))
     _draw_boxes(photo, [(match.box, 0.5)], colour)

@@ -11,10 +11,12 @@ import pandas as pd
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments import Comparison, compare
+from c2i_core.experiments import Comparison, MetricComparison, compare
+from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, standard_metrics
+from c2i_core.experiments.annotation_task import AnnotationTask
 from c2i_core.experiments.environment import environment
 from c2i_core.experiments.evidence import weight_on_object
-from c2i_core.experiments.splits import chance_map, labelled, quarter_split
+from c2i_core.experiments.splits import chance_map, hold_out, labelled, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.folds import stratified_folds
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
@@ -25,6 +27,7 @@ from c2i_core.workbook.settings import Settings
 
 RESULTS_FORMAT = 1
 MAIN_METHOD = "LC2I-L1"
+_METRICS = (EUCLIDEAN, CML, DISCRIMINANT)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Findings:
     train: Collection
     test: Collection
     on_object: pd.DataFrame
+    task: AnnotationTask
+    annotation: MetricComparison
 
     def headline(self) -> str:
         summary = self.comparison.summary
@@ -103,6 +108,13 @@ class Findings:
             f"images, {means['their matches']:.1%} of it matches inside the mask."
         )
 
+    def annotation_protocol(self) -> str:
+        task = self.task
+        return (
+            f"On one seeded split, each of {len(task.test)} held-out images is given its likeliest "
+            f"{task.n_tags} of the {len(task.train.classes)} classes."
+        )
+
     def provenance(self) -> pd.DataFrame:
         facts = {**self.settings.model_dump(), "data fingerprint": fingerprint(self.photos)}
         return pd.DataFrame({"value": {k: str(v) for k, v in (facts | environment()).items()}})
@@ -127,6 +139,10 @@ class Findings:
                     "average_precision": _numbers(per_class[name]),
                 }
                 for name in summary.index
+            },
+            "annotation": {
+                "n_tags": self.task.n_tags,
+                "metrics": self.annotation.summary.to_dict(orient="index"),
             },
         }
         with replacing(path) as partial:
@@ -165,7 +181,17 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
             raise ValueError("too few photos have a tag: a held-out part has none to measure with")
         tagger = Tagger(features="sift", model=methods[MAIN_METHOD]).fit(train)
     on_object = weight_on_object(tagger, train, test)
-    return Findings(settings, photos, comparison, tagger, train, test, on_object)
+    task = _annotation_task(photos, settings)
+    annotation = task.compare({name: standard_metrics()[name] for name in _METRICS})
+    return Findings(settings, photos, comparison, tagger, train, test, on_object, task, annotation)
+
+
+def _annotation_task(photos: Collection, settings: Settings) -> AnnotationTask:
+    """The quick protocol's split, so that both parts of the report hold out the same images."""
+    train, test = hold_out(photos, settings.random_state)
+    return AnnotationTask.of(
+        train, test, n_tags=settings.n_tags, random_state=settings.random_state
+    )
 
 
 def _numbers(values: pd.Series) -> dict[str, float | None]:

@@ -30,6 +30,7 @@ class Settings(BaseModel):
     C: PositiveFloat | None = None
     relative_C: PositiveFloat | None = None
     solver: Literal["exact", "paper"] = "exact"
+    n_tags: PositiveInt | None = None
     random_state: NonNegativeInt = 0
 
 
