@@ -21,6 +21,7 @@ lint: $(READY)
 
 notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
 	$(BIN)/python tools/execute_notebooks.py
+	$(BIN)/python tools/draw_readme_figure.py
 
 results: $(READY)  ## Rerun the experiments behind docs/results.md; needs C2I_DATA
 	$(BIN)/python -m benchmarks

@@ -1,4 +1,4 @@
-"""MSRC under the paper's protocol: all patches, ten folds. No setting was chosen on it."""
+"""MSRC under the paper's protocol: all patches, ten folds. No setting sees a test fold."""
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ METHODS = {
     "C2I": C2I(),
     "LC2I-L1-FS": LC2IL1FS(),
     "LC2I-L1": LC2IL1(),
+    "LC2I-L1, relative C = 10": LC2IL1(relative_C=10),
     "LC2I-L1, C = 0.01": LC2IL1(C=PAPER_C),
     "LC2I-L1, C = 0.01, Algorithm 1": LC2IL1(C=PAPER_C, solver="paper"),
     "I2C, relative": I2C(relative=True),
@@ -26,11 +27,11 @@ def run() -> None:
     photos = load_dataset("msrc")
     bags = DenseSIFT().transform(photos)
     result = compare(METHODS, bags, photos.labels, cv=10, groups=photos.groups, random_state=SEED)
-    shares = [
-        weight_on_object(
-            Tagger(features="sift", model="lc2i-l1").fit(photos[train]), photos[train], photos[test]
-        ).mean()
-        for train, test in result.splits
-    ]
-    tables = {"runs": result.runs.reset_index(), "on_object": pd.DataFrame(shares)}
+    folds = []
+    for train, test in result.splits:
+        tagger = Tagger(features="sift", model="lc2i-l1").fit(photos[train])
+        shares = weight_on_object(tagger, photos[train], photos[test]).mean()
+        folds.append({"relative_C": tagger.model_.relative_C_, **shares})
+    runs = result.runs[["map", "kept"]].reset_index()
+    tables = {"runs": runs, "folds": pd.DataFrame(folds)}
     save("msrc", tables, fingerprint(photos))

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -25,4 +26,12 @@ def save(name: str, tables: dict[str, pd.DataFrame], data: str) -> None:
 
 
 def load(name: str, table: str) -> pd.DataFrame:
-    return pd.DataFrame(json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))[table])
+    return pd.DataFrame(_read(name)[table])
+
+
+def load_environment(name: str) -> dict[str, str]:
+    return _read(name)["environment"]
+
+
+def _read(name: str) -> dict[str, Any]:
+    return json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))

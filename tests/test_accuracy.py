@@ -2,10 +2,17 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from c2i_core import compare, load_dataset, read_collection
-from c2i_core.experiments.splits import quarter_split
+from c2i_core.datasets import read_vectors
+from c2i_core.datasets.inria import read_inria
+from c2i_core.experiments import compare_metrics
+from c2i_core.experiments.annotation_task import AnnotationTask
+from c2i_core.experiments.splits import annotation_split, hold_out, quarter_split
 from c2i_core.features import DenseSIFT
+from c2i_core.features.gist import Gist
+from c2i_core.metric import ContextualMetric, DiscriminantMetric, context_graph
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
 
 
@@ -55,3 +62,43 @@ def test_half_of_msrc(msrc):
     assert summary.loc["LC2IL1", "map"] > 0.47
     assert summary.loc["LC2IL1", "map"] > summary.loc["C2I", "map"] + 0.1
     assert summary.loc["LC2IL1", "kept"] < 0.0335
+
+
+@pytest.fixture(scope="module")
+def corel(real_data):
+    return annotation_split(load_dataset("corel5k", words=70))
+
+
+def test_corel_and_mirflickr_have_the_published_counts(corel):
+    train, test = corel
+    assert (train.labels.shape, len(test)) == ((4431, 70), 489)
+    assert context_graph(train.labels).sum(axis=1).mean() == pytest.approx(4.97, abs=0.005)
+    assert load_dataset("corel5k").labels.shape == (4999, 260)
+    labels = load_dataset("mirflickr").labels
+    assert (labels.shape, labels.any(axis=1).sum()) == ((5000, 24), 4912)
+    assert context_graph(labels).sum(axis=1).mean() == pytest.approx(10.4, abs=0.05)
+
+
+def test_gist_distances_follow_those_of_inria(real_data):
+    theirs = read_inria(real_data / "format-samples" / "corel5k_test_Gist.fvec")[::3]
+    photos = load_dataset("corel5k")
+    ours = Gist().transform(photos[photos.split == "test"][::3])
+    assert np.corrcoef(pdist(ours), pdist(theirs))[0, 1] > 0.97
+
+
+def test_a_third_of_corels_training_images(corel):
+    task = AnnotationTask.of(*hold_out(corel[0][::3]))
+    metrics = {"plain": None, "paper": ContextualMetric(), "ours": DiscriminantMetric()}
+    f1 = task.compare(metrics).summary["f1"]
+    assert f1["paper"] > 0.30
+    assert f1["ours"] > f1["plain"] + 0.04
+
+
+def test_mediamill_runs_the_protocol_from_its_files(real_data):
+    train, test = (
+        read_vectors(real_data / f"mediamill/mediamill-{n}.arff") for n in ("train", "test")
+    )
+    assert (train.features.shape, test.labels.shape) == ((1500, 120), (500, 101))
+    metrics = {"plain": None, "ours": DiscriminantMetric()}
+    summary = compare_metrics(train, test, metrics=metrics, n_tags=6).summary
+    assert summary.loc["ours", "map"] > summary.loc["plain", "map"]

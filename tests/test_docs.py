@@ -1,0 +1,39 @@
+import re
+from importlib import import_module
+
+import pytest
+
+from benchmarks.records import ROOT
+from benchmarks.tables import PAGES, refreshed
+from c2i_core.workbook.settings import Settings
+
+ALL_PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_are_those_of_the_result_files(page):
+    assert page.read_text("utf-8") == refreshed(page), "python -m benchmarks tables"
+
+
+def test_links_lead_somewhere():
+    for page in ALL_PAGES:
+        for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/contextual-metrics.md"])
+def test_examples_run(page):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    exec(code, {})
+
+
+def test_the_reference_has_every_public_name_and_parameter():
+    modules = re.findall(r"^\| `(c2i_core[\w.]*)`", REFERENCE, re.MULTILINE)
+    names = [name for module in modules for name in import_module(module).__all__]
+    assert len(modules) == 9
+    assert [name for name in [*names, *Settings.model_fields] if f"`{name}`" not in REFERENCE] == []
