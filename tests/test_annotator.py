@@ -82,8 +82,10 @@ def test_a_search_reaches_the_metrics_parameters(data):
 
 def test_intervals_match_a_plain_bootstrap_of_groups_and_are_paired(data):
     X, Y = data
-    train = Vectors(X[:60], "abc", Y[:60])
-    test = Vectors(X[60:], "cba", Y[60:, ::-1], groups=np.arange(60) // 2)
+    train = Vectors(X[:60], "abc", Y[:60], feature_names="uvwxyz")
+    test = Vectors(
+        X[60:, ::-1], "cba", Y[60:, ::-1], groups=np.arange(60) // 2, feature_names="zyxwvu"
+    )
     metrics = {"plain": None, "same": Annotator(), "other": DiscriminantMetric()}
     result = compare_metrics(train, test, metrics=metrics, n_tags=1)
     tags = {name: model.predict(X[60:]) for name, model in result.annotators.items()}

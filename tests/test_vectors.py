@@ -70,6 +70,11 @@ def test_a_question_mark_is_an_unknown_label(tmp_path):
         ({"s.csv": "1.5,2\n3,4\n"}, None, "needs a first row that names its columns"),
         ({"s.csv": "a,b\n1,2\n", "l.csv": "tags\nx\ny\n"}, "l.csv", "1 rows, but l.csv has 2"),
         ({"s.csv": "id,a\n1,2\n", "l.csv": "id,tags\n2,x\n"}, "l.csv", "'2' stands where"),
+        (
+            {"s.csv": "id,a,tags\n1,2,x\nTotal,2,\n"},
+            None,
+            "line 3: this looks like a row of totals",
+        ),
         ({"s.npz": "text"}, None, "not an archive of plain arrays"),
         ({"s.fvec": "text"}, None, "cut short"),
     ],

@@ -115,6 +115,8 @@ def _read_csv(path: Path) -> Table:
         if role:
             kinds = {"tags": table.label_columns, "image": table.name_columns}
             kinds.get(role, table.other_columns).append(name)
+        if role == "image" and rows and rows[-1][column].casefold() in ("total", "sum"):
+            raise table.error(-1, "this looks like a row of totals, not an image; remove it")
         if role == "group":
             table.groups = [row[column].casefold() or f"line {row.line}" for row in rows]
     return table

@@ -16,7 +16,10 @@ from c2i_core.datasets.vector_files import Table, mulan_labels, read_table
 
 
 class Vectors:
-    """`features` is images × d. `classes`, `labels`, `known` and `groups` are as in Collection."""
+    """`features` is images × d, and `feature_names` names its columns or is None.
+
+    `classes`, `labels`, `known` and `groups` are as in Collection.
+    """
 
     def __init__(
         self,
@@ -26,11 +29,15 @@ class Vectors:
         *,
         known: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        feature_names: Iterable[str] | None = None,
     ) -> None:
         self.features = as_matrix(features, "features", "images × d")
         self.labels, self.known = as_labels(labels, known, len(self.features))
         self.classes = as_class_names(classes, self.labels)
         self.groups = as_groups(groups, len(self.features))
+        self.feature_names = None if feature_names is None else list(feature_names)
+        if self.feature_names is not None and len(self.feature_names) != self.features.shape[1]:
+            raise ValueError(f"feature_names must name all {self.features.shape[1]} columns")
 
     def __len__(self) -> int:
         return len(self.features)
@@ -69,8 +76,9 @@ def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = No
     classes, answers = _tags(source, columns[0]) if is_tag_list else _answers(source, columns)
     values, known, _ = from_answers(answers)
     taken = set(columns if source is table else ())
-    features = _numbers(table, [name for name in table.plain_columns if name not in taken])
-    return Vectors(features, classes, values, known=known, groups=table.groups or source.groups)
+    names = [name for name in table.plain_columns if name not in taken]
+    features, groups = _numbers(table, names), table.groups or source.groups
+    return Vectors(features, classes, values, known=known, groups=groups, feature_names=names)
 
 
 def _check_same_rows(table: Table, source: Table) -> None:

@@ -101,7 +101,7 @@ def compare_metrics(
 
     Args:
         train: the training vectors.
-        test: the test vectors. Their classes are matched with `train`'s by name.
+        test: the test vectors. Their classes and features are matched with `train`'s by name.
         metrics: by name, whatever `Annotator` takes as a metric, or a whole `Annotator`. By
             default Euclidean, ITML, CML with λ = 0 and 0.1, and `DiscriminantMetric`.
         n_tags: tags per image.
@@ -115,7 +115,7 @@ def compare_metrics(
     if not set(train.classes) & set(test.classes) or not test.labels.any():
         raise ValueError("no test image has any of the training classes")
     classes = list(dict.fromkeys(train.classes + test.classes))
-    train, test = _with_classes(train, classes), _with_classes(test, classes)
+    train, test = (_aligned(part, classes, train.feature_names) for part in (train, test))
     labels = pd.DataFrame(train.labels, columns=classes)
     annotators, scores = {}, {}
     for name, metric in progress((metrics or standard_metrics(random_state)).items(), "Metrics"):
@@ -130,13 +130,16 @@ def compare_metrics(
     return MetricComparison(annotators, scores, test, random_state)
 
 
-def _with_classes(part: Vectors, classes: list[str]) -> Vectors:
+def _aligned(part: Vectors, classes: list[str], feature_names: list[str] | None) -> Vectors:
     """A class that a file never mentions is absent from all its labelled images."""
     columns = [classes.index(name) for name in part.classes]
     labels = np.zeros((len(part), len(classes)), bool)
     known = labels | part.known.any(axis=1, keepdims=True)
     labels[:, columns], known[:, columns] = part.labels, part.known
-    return Vectors(part.features, classes, labels, known=known, groups=part.groups)
+    features = part.features
+    if feature_names and part.feature_names and set(feature_names) == set(part.feature_names):
+        features = features[:, pd.Index(part.feature_names).get_indexer(feature_names)]
+    return Vectors(features, classes, labels, known=known, groups=part.groups)
 
 
 def _interval(resampled: pd.DataFrame) -> pd.DataFrame:
