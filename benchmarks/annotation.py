@@ -11,8 +11,7 @@ from benchmarks.records import SEED, save
 from c2i_core import Collection, load_dataset
 from c2i_core.datasets.collection import fingerprint
 from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i_core.experiments.annotation_task import AnnotationTask
-from c2i_core.experiments.splits import annotation_split
+from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i_core.metric import ContextualMetric, DiscriminantMetric, context_graph
 from c2i_core.metric.contextual import relative_distances
 from c2i_core.models import ITML, Annotator

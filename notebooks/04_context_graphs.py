@@ -40,8 +40,7 @@ import pandas as pd
 from c2i_core.datasets.collection import commonest_classes
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i_core.experiments.annotation_task import AnnotationTask
-from c2i_core.experiments.splits import annotation_split
+from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i_core.metric import ContextualMetric, context_graph
 from c2i_core.metric.contextual import relative_distances
 from c2i_core.workbook import annotation_plots, annotation_text, graph_plots
@@ -62,7 +61,7 @@ task = AnnotationTask.of(train, test, n_tags=n_tags, random_state=random_state)
 X, Y = task.train.features, task.train.labels
 say(
     describe(photos),
-    f"{len(train)} tagged images train and {len(test)} test. Each becomes {X.shape[1]} numbers,",
+    f"{len(train)} images train and {len(test)} test. Each becomes {X.shape[1]} numbers,",
     f"and is given {task.n_tags} tags.",
 )
 
@@ -189,7 +188,8 @@ say(
 # %% [markdown]
 # ## A sweep of λ
 #
-# Choosing λ is tuning, so it is scored on three folds of the *training* images.
+# Choosing λ is tuning, so it is scored on three folds of the *training* images. The folds share
+# the vocabulary and the PCA, which see no labels.
 
 # %%
 weights = {f"{w:g}": ContextualMetric(context_weight=w) for w in (0, 0.01, 0.03, 0.1, 0.3, 1, 3)}

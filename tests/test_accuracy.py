@@ -8,8 +8,8 @@ from c2i_core import compare, load_dataset, read_collection
 from c2i_core.datasets import read_vectors
 from c2i_core.datasets.inria import read_inria
 from c2i_core.experiments import compare_metrics
-from c2i_core.experiments.annotation_task import AnnotationTask
-from c2i_core.experiments.splits import annotation_split, hold_out, quarter_split
+from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i_core.experiments.splits import hold_out, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.features.gist import Gist
 from c2i_core.metric import ContextualMetric, DiscriminantMetric, context_graph

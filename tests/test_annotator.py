@@ -84,7 +84,7 @@ def test_intervals_match_a_plain_bootstrap_of_groups_and_are_paired(data):
     X, Y = data
     train = Vectors(X[:60], "abc", Y[:60], feature_names="uvwxyz")
     test = Vectors(
-        X[60:, ::-1], "cba", Y[60:, ::-1], groups=np.arange(60) // 2, feature_names="zyxwvu"
+        X[60:, ::-1], "cBa", Y[60:, ::-1], groups=np.arange(60) // 2, feature_names="zyxwvu"
     )
     metrics = {"plain": None, "same": Annotator(), "other": DiscriminantMetric()}
     result = compare_metrics(train, test, metrics=metrics, n_tags=1)
@@ -101,3 +101,13 @@ def test_intervals_match_a_plain_bootstrap_of_groups_and_are_paired(data):
         gains.append(other - plain)
     expected = np.quantile(gains, [0.025, 0.975])
     assert_allclose(result.gains("plain").loc["other", ["low", "high"]], expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("classes", "n_tags", "message"),
+    [("abz", 1, r"not in train.*'z'"), ("abc", 3, "all 3 classes")],
+)
+def test_a_comparison_that_would_mislead_warns(data, classes, n_tags, message):
+    train, test = (Vectors(data[0], names, data[1]) for names in ("abc", classes))
+    with pytest.warns(UserWarning, match=message):
+        compare_metrics(train, test, metrics={"plain": None}, n_tags=n_tags)

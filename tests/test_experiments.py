@@ -9,7 +9,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from c2i_core import Collection, Tagger, compare
+from c2i_core import Collection, Tagger, compare, read_collection
+from c2i_core.experiments.annotation_task import annotation_split
 from c2i_core.experiments.crowding import joined_scorer
 from c2i_core.experiments.evidence import weight_on_object
 from c2i_core.folds import stratified_folds
@@ -34,6 +35,7 @@ def test_folds_are_seeded_and_share_out_rare_labels():
     assert first[0][1].tolist() == again[0][1].tolist() != other[0][1].tolist()
 
 
+@pytest.mark.filterwarnings("ignore::c2i_core.models.base.EmptyClassWarning")
 def test_compare_equals_fitting_by_hand_through_any_wrapper(planted):
     bags, labels = planted
     known, groups = np.random.default_rng(0).random(labels.shape) < 0.85, np.arange(24) // 2
@@ -89,3 +91,12 @@ def test_weight_on_object_agrees_with_the_explanations(scenes):
         on_left = [getattr(match, box)[0] + 12 < 100 for match in matches]
         assert shares[column] == pytest.approx(np.average(on_left, weights=weights))
     assert shares["any patch"] == pytest.approx(9 / 19)
+
+
+def test_a_tables_split_never_cuts_a_group(make_photos):
+    folder = make_photos("a.png", "b.png", "c.png")
+    rows = "image,tags,group,split\na,x,1,train\nb,x,1,test\nc,x,2,test\n"
+    (folder / "tags.csv").write_text(rows, "utf-8")
+    photos = read_collection(folder)
+    assert [path.name for path in annotation_split(photos)[1].paths] == ["c.png"]
+    assert "never tested: b.png" in photos.problems[0]

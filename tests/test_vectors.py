@@ -9,6 +9,7 @@ FEATURES = "@attribute a numeric\n@ATTRIBUTE\t'b b' REAL\n"
 CLASSES = "@attribute sea {0,1}\n@attribute sky {0, 1}\n"
 MULAN = f"% A comment\n@relation shots\n{FEATURES}{CLASSES}@data\n"
 MEKA = f"@relation 's: -C 2'\n{CLASSES}@attribute file real\n@attribute id real\n@data\n"
+PANDAS = """Unnamed: 0,a,b,tags\n0,.5,0,['sea']\n1,0,-2,[]\n2,3,4,"['sea', 'sky']"\n"""
 XML = '<labels xmlns="urn:x"><label name="sea"><label name="sky"/></label></labels>'
 
 
@@ -16,7 +17,7 @@ def read(folder, files, labels=None):
     for name, text in files.items():
         (folder / name).write_text(text, "utf-8")
     return read_vectors(
-        folder / next(iter(files)), labels=folder / labels if isinstance(labels, str) else labels
+        folder / next(iter(files)), labels=folder / labels if "." in str(labels) else labels
     )
 
 
@@ -26,6 +27,7 @@ def read(folder, files, labels=None):
         ({"s-train.arff": MULAN + ".5,0,1,0\n0,-2,0,0\n3,4,1,1\n", "s.xml": XML}, None),
         ({"s.arff": MULAN + "{0 .5,2 1}\n{1 -2}\n{0 3, 1 4, 2 1, 3 1}\n", "l.xml": XML}, "l.xml"),
         ({"s.arff": MEKA + "1,0,.5,0\n0,0,0,-2\n1,1,3,4"}, None),
+        ({"s.csv": PANDAS}, "tags"),
         ({"s.csv": "id,a,b,tags\n7,.5,0,sea\n8,0,-2,\n9,3,4,Sea;sky\n"}, None),
         ({"s.csv": "Shots\n\na;sea;b;sky\n0,5;x;0;\n0;;-2;\n3;x;4;x\n"}, ["sea", "sky"]),
         (
@@ -53,6 +55,12 @@ def test_binary_formats(tmp_path):
         assert (found.features.tolist(), found.labels.tolist()) == (X, Y)
 
 
+def test_classes_may_have_the_names_of_special_columns(tmp_path):
+    files = {"s.csv": "a\n5\n6\n7", "l.csv": "cat,photo\n1,0\n1,1\n0,0"}
+    assert read(tmp_path, files, "l.csv").classes == ["cat", "photo"]
+    assert read(tmp_path, {"s.csv": "a,group\n5,1\n6,1"}, ["group"]).groups.tolist() == [0, 1]
+
+
 def test_a_question_mark_is_an_unknown_label(tmp_path):
     vectors = read(tmp_path, {"s.arff": MULAN + "1,2,?,1\n"}, ["sea", "sky"])
     assert_array_equal(vectors.known, [[False, True]])
@@ -75,6 +83,7 @@ def test_a_question_mark_is_an_unknown_label(tmp_path):
             None,
             "line 3: this looks like a row of totals",
         ),
+        ({"s.csv": "image,a\np,2\nq,3", "l.csv": "file,tags\nq,x\np,y"}, "l.csv", "'q' stands"),
         ({"s.npz": "text"}, None, "not an archive of plain arrays"),
         ({"s.fvec": "text"}, None, "cut short"),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 
 UNKNOWN = "?"
 ANSWER_HINT = "1, 0, yes, no, x or ?"
+_QUOTED = "'[^']*'|\"[^\"]*\""
 _MEANINGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "x", "y", "yes", "true"], "yes"),
     **dict.fromkeys(["0", "0.0", "0,0", "n", "no", "false"], "no"),
@@ -28,4 +29,6 @@ def from_answers(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
 
 
 def split_tags(text: str) -> list[str]:
+    if re.fullmatch(rf"\[\s*(({_QUOTED})[\s,]*)*\]", text):  # A list, as pandas or JSON writes it.
+        text = "\n".join(quoted[1:-1] for quoted in re.findall(_QUOTED, text))
     return [tag for part in re.split(r"[,;|\n]", text) if (tag := " ".join(part.split()))]

@@ -7,7 +7,7 @@ import numpy as np
 from c2i_core.arrays import join_groups
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.images import PathLike
-from c2i_core.datasets.label_table import LabelTable, read_label_table
+from c2i_core.datasets.label_table import LabelTable, listed, read_label_table
 from c2i_core.datasets.msrc import is_msrc, read_msrc
 from c2i_core.datasets.scan import scan_images
 
@@ -34,17 +34,27 @@ def read_collection(folder: PathLike, *, labels: PathLike | None = None) -> Coll
     else:
         nothing = np.zeros((len(names), 0), bool)
         table = LabelTable([], nothing, nothing, names, None, ["No label file was found."])
+    groups = join_groups(scan.contents, table.groups)
     return Collection(
         scan.paths,
         table.classes,
         table.labels,
         known=table.known,
-        groups=join_groups(scan.contents, table.groups),
+        groups=groups,
         split=table.split,
         name=folder.resolve().name,
         skipped=scan.skipped,
-        problems=scan.problems + table.problems,
+        problems=scan.problems + table.problems + _split_problems(names, groups, table.split),
     )
+
+
+def _split_problems(names: list[str], groups: np.ndarray, split: list[str] | None) -> list[str]:
+    is_test = np.array(split or [""] * len(names)) == "test"
+    leaks = [names[i] for i in np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))]
+    message = (
+        f"Marked test, but grouped with a photo that is not, so never tested: {listed(leaks)}."
+    )
+    return [message] if leaks else []
 
 
 def _find_table(folder: Path, labels: PathLike | None) -> Path | None:

@@ -40,7 +40,7 @@ def column_role(heading: str) -> str | None:
     return next((role for role, words in _HEADINGS.items() if word in words.split()), None)
 
 
-def _listed(items: list[str]) -> str:
+def listed(items: list[str]) -> str:
     return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
 
 
@@ -68,7 +68,7 @@ class _Reader:
         classes, labels, known = read_labels(entries)
         named = {photo for photo, _ in entries}
         if unnamed := [name for i, name in enumerate(self.photos) if i not in named]:
-            self.problems.append(f"No row in {self.name}, so not labelled: {_listed(unnamed)}.")
+            self.problems.append(f"No row in {self.name}, so not labelled: {listed(unnamed)}.")
         split = self._per_photo("split", entries) if "split" in self.columns else None
         names = self._per_photo("group", entries) if "group" in self.columns else [""] * len(labels)
         groups = [f"group {name}" if name else f"photo {i}" for i, name in enumerate(names)]
@@ -80,23 +80,23 @@ class _Reader:
             name = row[self.columns["image"]]
             found = names.find(name)
             if len(found) > 1:
-                choices = _listed([self.photos[i] for i in found])
+                choices = listed([self.photos[i] for i in found])
                 raise self._error(row, f"{name!r} could be any of {choices}")
             if found:
                 entries.append((found[0], row))
             else:
                 orphans.append(f"{name!r} (line {row.line})")
         if not entries:
-            examples = f": {_listed(orphans)}" if orphans else ""
+            examples = f": {listed(orphans)}" if orphans else ""
             raise ValueError(f"no row of {self.name} names a photo in the folder{examples}")
         if orphans:
-            self.problems.append(f"In {self.name}, but not a readable photo: {_listed(orphans)}.")
+            self.problems.append(f"In {self.name}, but not a readable photo: {listed(orphans)}.")
         return entries
 
     def _tag_column(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
         column, width = self.columns["tags"], len(self.header.cells)
         if unused := [h for i, h in enumerate(self.header.cells) if h and not column_role(h)]:
-            self.problems.append(f"Columns of {self.name} that were not used: {_listed(unused)}.")
+            self.problems.append(f"Columns of {self.name} that were not used: {listed(unused)}.")
         spellings: dict[str, dict[str, None]] = {}
         tags_by_photo: dict[int, set[str]] = {}
         for photo, row in entries:
@@ -118,10 +118,10 @@ class _Reader:
         for photo, tags_here in tags_by_photo.items():
             labels[photo], known[photo] = [key in tags_here for key in keys], True
         if merged := [" = ".join(forms) for forms in spellings.values() if len(forms) > 1]:
-            self.problems.append(f"Read as one tag: {_listed(merged)}.")
+            self.problems.append(f"Read as one tag: {listed(merged)}.")
         if blank := [self.photos[photo] for photo, tags in tags_by_photo.items() if not tags]:
             self.problems.append(
-                f"Blank tags were read as having none (write ? for not labelled): {_listed(blank)}."
+                f"Blank tags were read as having none (write ? for not labelled): {listed(blank)}."
             )
         return [next(iter(spellings[key])) for key in keys], labels, known
 

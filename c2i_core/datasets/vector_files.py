@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import inria
+from c2i_core.datasets.answers import answer_of
 from c2i_core.datasets.csv_file import read_rows, read_text
 from c2i_core.datasets.label_table import column_role
 
-_ROW_NAMES = {"", "id", "index", "name", "shot"}
+_ROW_NAMES = {"", "id", "index", "name", "shot", "unnamed: 0"}
 
 
 @dataclass
@@ -99,12 +100,12 @@ def _read_csv(path: Path) -> Table:
     def is_header(cells: list[str]) -> bool:
         return len(cells) > 1 or "tags" in map(column_role, cells)
 
-    rows = read_rows(path, is_header)
+    rows = read_rows(path, is_header) or read_rows(path, bool)
     names = rows[0].cells if rows else []
     is_numbers = all(re.fullmatch(r"[-+.\deE]*\d", name) for name in names)
     if not names or (is_numbers and names != [str(i) for i in range(len(names))]):
         raise ValueError(f"{path.name} needs a first row that names its columns")
-    rows = [row for row in rows if row.cells != names]
+    rows = [row for row in rows[1:] if is_numbers or row.cells != names]
     if long := [row for row in rows if len(row.cells) > len(names)]:
         raise ValueError(f"{path.name}, line {long[0].line}: there are more cells than headings")
     cells = [[row[i] for i in range(len(names))] for row in rows]
@@ -112,6 +113,8 @@ def _read_csv(path: Path) -> Table:
     table = Table(path.name, pd.DataFrame(cells, lines, names, dtype=object))
     for column, name in enumerate(names):
         role = "image" if name.casefold() in _ROW_NAMES else column_role(name)
+        if role == "image" and len(rows) > 2 and all(answer_of(row[column]) for row in rows):
+            continue  # Yes and no tell no rows apart: this is a class called "photo", say.
         if role:
             kinds = {"tags": table.label_columns, "image": table.name_columns}
             kinds.get(role, table.other_columns).append(name)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,8 @@ def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = No
         columns = table.label_columns
     elif not isinstance(labels, str | os.PathLike):
         columns = list(labels)
+    elif labels in table.cells:
+        columns = [str(labels)]
     elif Path(labels).suffix.lower() == ".xml":
         columns = mulan_labels(Path(labels).expanduser())
     else:
@@ -78,18 +81,23 @@ def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = No
     taken = set(columns if source is table else ())
     names = [name for name in table.plain_columns if name not in taken]
     features, groups = _numbers(table, names), table.groups or source.groups
+    if "group" in map(column_role, set(columns) & set(source.other_columns)):
+        groups = None  # That column was asked for as a class.
     return Vectors(features, classes, values, known=known, groups=groups, feature_names=names)
 
 
 def _check_same_rows(table: Table, source: Table) -> None:
     if len(table.cells) != len(source.cells):
         raise ValueError(
-            f"{table.name} has {len(table.cells)} rows, but {source.name} has {len(source.cells)}"
+            f"{table.name} has {len(table.cells)} rows, but {source.name} has {len(source.cells)}. "
+            "Empty lines do not count, so give a table with untagged rows an id column."
         )
-    for name in sorted(set(table.name_columns) & set(source.name_columns)):
-        ours, theirs = (part.cells[name].to_numpy() for part in (table, source))
-        for row in np.flatnonzero(ours != theirs)[:1]:
-            raise source.error(row, f"{theirs[row]!r} stands where {table.name} has {ours[row]!r}")
+    for first, second in product(table.name_columns, source.name_columns):
+        ours, theirs = table.cells[first].to_numpy(), source.cells[second].to_numpy()
+        if first == second or set(ours) == set(theirs):
+            for row in np.flatnonzero(ours != theirs)[:1]:
+                cause = f"{theirs[row]!r} stands where {table.name} has {ours[row]!r}"
+                raise source.error(row, cause)
 
 
 def _numbers(table: Table, columns: list[str]) -> np.ndarray:

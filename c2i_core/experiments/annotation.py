@@ -1,6 +1,8 @@
 """Metrics compared by how well they annotate (§4.3 of the contextual-metrics paper)."""
 
+import warnings
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -104,7 +106,7 @@ def compare_metrics(
         test: the test vectors. Their classes and features are matched with `train`'s by name.
         metrics: by name, whatever `Annotator` takes as a metric, or a whole `Annotator`. By
             default Euclidean, ITML, CML with λ = 0 and 0.1, and `DiscriminantMetric`.
-        n_tags: tags per image.
+        n_tags: tags per image, for every metric and annotator.
         random_state: the seed of the resamples, and of the estimators made here.
     """
     if not isinstance(train, Vectors) or not isinstance(test, Vectors):
@@ -112,9 +114,17 @@ def compare_metrics(
     check_count(n_tags, "n_tags")
     if len(widths := {part.features.shape[1] for part in (train, test)}) > 1:
         raise ValueError(f"train and test differ in their dimensions: {sorted(widths)}")
-    if not set(train.classes) & set(test.classes) or not test.labels.any():
+    test = _spelled_like(test, train.classes)
+    if not test.labels[:, np.isin(test.classes, train.classes)].any():
         raise ValueError("no test image has any of the training classes")
-    classes = list(dict.fromkeys(train.classes + test.classes))
+    if unseen := [name for name in test.classes if name not in train.classes]:
+        warnings.warn(
+            f"these test classes are not in train, so go unrecalled: {unseen}", stacklevel=2
+        )
+    classes = train.classes + unseen
+    if 1 < len(classes) <= n_tags:
+        message = f"n_tags={n_tags} gives every image all {len(classes)} classes, under any metric"
+        warnings.warn(message, stacklevel=2)
     train, test = (_aligned(part, classes, train.feature_names) for part in (train, test))
     labels = pd.DataFrame(train.labels, columns=classes)
     annotators, scores = {}, {}
@@ -128,6 +138,14 @@ def compare_metrics(
         )
         scores[name] = pd.DataFrame(annotator.predict_proba(test.features), columns=classes)
     return MetricComparison(annotators, scores, test, random_state)
+
+
+def _spelled_like(part: Vectors, classes: list[str]) -> Vectors:
+    """Letter case is ignored, as it is within one file's tags."""
+    spellings = {name.casefold(): name for name in classes if name not in part.classes}
+    renamed = copy(part)
+    renamed.classes = [n if n in classes else spellings.pop(n.casefold(), n) for n in part.classes]
+    return renamed
 
 
 def _aligned(part: Vectors, classes: list[str], feature_names: list[str] | None) -> Vectors:

@@ -10,12 +10,26 @@ import pandas as pd
 
 from c2i_core.datasets import Collection, Vectors
 from c2i_core.experiments.annotation import MetricComparison, compare_metrics
+from c2i_core.experiments.splits import hold_out, labelled
 from c2i_core.features import ImageVectors
 from c2i_core.folds import stratified_folds
 from c2i_core.store.progress import progress
 
 # Dimensions per block and tags per image, as in the paper. MIRFlickr stands in for TRECVID.
 _PAPER_SETTINGS = {"Corel5k": (10, 5), "MIRFlickr": (20, 6)}
+
+
+def annotation_split(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
+    """The collection's own split, or `hold_out`. A group that lies on both sides trains."""
+    photos = labelled(photos)
+    if photos.name in _PAPER_SETTINGS:
+        photos = photos[photos.labels.any(axis=1)]  # The paper leaves out untagged images.
+    if photos.split is None or not 0 < (photos.split == "test").sum() < len(photos):
+        return hold_out(photos, random_state)
+    trains = np.isin(photos.groups, photos.groups[photos.split != "test"])
+    if trains.all():
+        raise ValueError("every test photo shares its group with a training photo")
+    return photos[trains], photos[~trains]
 
 
 @dataclass(frozen=True)
@@ -37,7 +51,7 @@ class AnnotationTask:
         random_state: int = 0,
     ) -> Self:
         """Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up."""
-        usual = ceil(train.labels.sum(axis=1).mean())
+        usual = max(1, min(ceil(train.labels.sum(axis=1).mean()), len(train.classes) - 1))
         n_components, usual = _PAPER_SETTINGS.get(train.name, (10, usual))
         extractor = ImageVectors(n_components=n_components, random_state=random_state)
         features = extractor.fit_transform(train), extractor.transform(test)
@@ -52,7 +66,7 @@ class AnnotationTask:
         return self._compare(self.train, self.test, metrics)
 
     def cross_validate(self, metrics: Mapping[str, Any], n_folds: int) -> pd.DataFrame:
-        """Score on folds of the training images: a row per (fold, metric)."""
+        """Score on folds of the training vectors: a row per (fold, metric)."""
         train = self.train
         folds = stratified_folds(
             train.labels, n_folds, groups=train.groups, random_state=self.random_state

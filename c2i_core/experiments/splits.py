@@ -8,6 +8,10 @@ from c2i_core.scoring import mean_average_precision
 
 
 def quarter_split(photos: Collection, random_state: int) -> Split:
+    if (count := len(set(photos.groups))) < 4:
+        raise ValueError(
+            f"holding out a quarter needs 4 labelled photos in separate groups, not {count}"
+        )
     return stratified_folds(photos.labels, 4, groups=photos.groups, random_state=random_state)[0]
 
 
@@ -16,15 +20,6 @@ def hold_out(photos: Collection, random_state: int = 0) -> tuple[Collection, Col
     photos = labelled(photos)
     train, test = quarter_split(photos, random_state)
     return photos[train], photos[test]
-
-
-def annotation_split(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
-    """The photos that have a tag, since each is given some: the official split, or `hold_out`."""
-    photos = labelled(photos)
-    photos = photos[photos.labels.any(axis=1)]
-    if photos.split is not None and 0 < (photos.split == "test").sum() < len(photos):
-        return photos[photos.split != "test"], photos[photos.split == "test"]
-    return hold_out(photos, random_state)
 
 
 def labelled(photos: Collection) -> Collection:

@@ -97,7 +97,12 @@ class Annotator(Ranker):
 
     def neighbours(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
         """One vector's nearest training images under a class's metric, and their weights π."""
-        ((images, distances),) = self._nearest(self._centred(np.reshape(x, (1, -1))), label)
+        query = self._centred(np.reshape(x, (1, -1)))
+        if label not in range(len(self.classes_)):
+            raise ValueError(
+                f"label must be a class's column, below {len(self.classes_)}: {label!r}"
+            )
+        ((images, distances),) = self._nearest(query, label)
         order = np.lexsort([images[0], distances[0]])
         return images[0, order], _weights(distances, self.decays_[label])[0, order]
 

@@ -47,6 +47,7 @@ class ITML(MetricLearner):
     ) -> np.ndarray:
         check_count(self.n_similar, "n_similar")
         check_count(self.n_dissimilar, "n_dissimilar")
+        check_count(self.random_state, "random_state", least=0)
         check_number(self.slack, "slack", above_zero=True)
         upper, lower = _bounds(vectors, np.random.default_rng(self.random_state))
 
