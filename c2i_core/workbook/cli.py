@@ -76,6 +76,8 @@ def lab(folder: Path | None) -> None:
     from c2i_core.workbook.notebook_files import lab_folder
 
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={lab_folder(folder)}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # Usual in a container. It stays on localhost, with a token.
     # Kernels start in the notebooks' folder, where relative paths would mean something else.
     folders = {
         "C2I_DATA": os.environ.get("C2I_DATA") or "data",
