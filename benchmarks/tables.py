@@ -102,6 +102,23 @@ def _chosen() -> str:
     return _markdown(["Method", *_SETS.values()], zip(best["method"], *columns, strict=True))
 
 
+def _directions() -> str:
+    """The best validation F1, over the ridges, for each choice of directions."""
+    trials = [load(name, "validation").set_index("setting")["f1"] for name in _SETS]
+    settings = {
+        "None (Euclidean)": "n_neighbors",
+        "The class's own": "context_weight=0, shared_weight=0,",
+        "Its own and its graph neighbours'": "context_weight=0.2, shared_weight=0,",
+        "Its own and all classes'": "context_weight=0, shared_weight=1,",
+        "All three": "context_weight=0.2, shared_weight=1,",
+    }
+    rows = [
+        [title, *(f"{f1.filter(like=setting).max():.3f}" for f1 in trials)]
+        for title, setting in settings.items()
+    ]
+    return _markdown(["Directions stretched", *_SETS.values()], rows)
+
+
 def _facts(titles: dict[str, tuple[str, str]]) -> str:
     facts = [load(name, "facts").iloc[0] for name in _SETS]
     rows = [
@@ -140,6 +157,7 @@ _TABLES: dict[str, Callable[[], str]] = {
     **{name: partial(_annotation, name) for name in _SETS},
     "claims": _claims,
     "chosen": _chosen,
+    "directions": _directions,
     "sets": partial(
         _facts,
         {

@@ -124,9 +124,9 @@ table(pd.DataFrame(rows, columns).T, dict(zip(columns, [".1f", ".1f", ".1%"], st
 # %% [markdown]
 # ## What a metric does to a neighbourhood
 #
-# The paper's metric sees only the class's own images. The **discriminant** metric, which is not in
-# the paper, also looks at the others: it stretches the direction that best tells the class from the
-# rest, then those of its neighbours in the graph, and a little of every class's.
+# The paper's metric ignores where most other images lie. The **discriminant** metric, which is not
+# in the paper, looks at them: it stretches the direction that best tells the class from the
+# rest, and a little of every other class's, so its context is the whole vocabulary.
 #
 # Each ellipse joins points that are equally far from the class's mean. A metric cares little about
 # an ellipse's long axis, and much about its short one.

@@ -41,7 +41,9 @@ def test_the_decay_maximises_the_balanced_likelihood_without_the_own_group(data)
     (X, Y), groups = data, np.arange(120) // 3
     distances = np.where(groups == groups[:, None], np.inf, cdist(X, X))
     decays = np.linspace(0.02, 20, 1000)
-    for y, found in zip(Y.T, Annotator().fit(X, Y, groups=groups).decays_, strict=True):
+    for y, found in zip(
+        Y.T, Annotator(n_neighbors=None).fit(X, Y, groups=groups).decays_, strict=True
+    ):
         p = np.array([eq23(distances, y, decay) for decay in decays])
         likelihood = np.log(p[:, y]).mean(axis=1) + np.log(1 - p[:, ~y]).mean(axis=1)
         assert found == pytest.approx(decays[likelihood.argmax()], abs=0.03)

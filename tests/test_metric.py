@@ -150,7 +150,9 @@ def test_discriminants_are_those_of_ridge_regression_at_any_scale():
 
 def test_a_class_stretches_only_its_neighbours_directions():
     X, Y = problem(3, n=50)
-    model = DiscriminantMetric(own_weight=0, shared_weight=0, threshold=0.5).fit(X, Y)
+    model = DiscriminantMetric(
+        own_weight=0, context_weight=0.2, shared_weight=0, threshold=0.5
+    ).fit(X, Y)
     assert_array_equal(model.graph_.any(axis=1), np.abs(model.metrics_ - np.eye(3)).any((1, 2)))
     for i, M in enumerate(model.metrics_):
         shares = {j: Y[Y[:, i], j].mean() for j in neighbours(Y, i, 0.5)}

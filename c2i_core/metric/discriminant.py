@@ -1,6 +1,6 @@
 """A contextual metric that stretches the directions which tell classes apart.
 
-The paper's metric only ever sees a class's own images, so it cannot know where the others lie.
+The paper's metric shrinks the directions in which a class varies, wherever the other images lie.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ class DiscriminantMetric(MetricLearner):
     Args:
         own_weight: the weight of the class's own direction.
         context_weight: shared out among its neighbours' directions, in proportion to P(j | i).
+            Try 0.2, with shared_weight=0, where images have many labels.
         shared_weight: shared out evenly among all classes' directions.
         threshold: P0. Class j is a neighbour of class i when P(j | i) reaches it.
         ridge: added to the covariance, as a share of the mean variance.
@@ -33,10 +34,10 @@ class DiscriminantMetric(MetricLearner):
         self,
         *,
         own_weight: float = 0.1,
-        context_weight: float = 0.2,
+        context_weight: float = 0.0,
         shared_weight: float = 1.0,
         threshold: float = 0.1,
-        ridge: float = 0.03,
+        ridge: float = 0.003,
     ) -> None:
         self.own_weight = own_weight
         self.context_weight = context_weight

@@ -37,7 +37,7 @@ class Annotator(Ranker):
         self,
         *,
         metric: Any = None,
-        n_neighbors: int | None = 200,
+        n_neighbors: int | None = 50,
         n_tags: int = 5,
         random_state: int = 0,
     ) -> None:

@@ -34,7 +34,7 @@ class ITML(MetricLearner):
         *,
         n_similar: int = 1000,
         n_dissimilar: int = 4000,
-        slack: float = 1.0,
+        slack: float = 0.03,
         random_state: int = 0,
     ) -> None:
         self.n_similar = n_similar
