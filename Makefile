@@ -11,7 +11,7 @@ lab: $(READY)  ## Open the notebooks in JupyterLab
 	$(BIN)/c2i lab
 
 test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
