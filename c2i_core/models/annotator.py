@@ -95,7 +95,7 @@ class Annotator(Ranker):
         """Boolean, images × classes: each image's `n_tags` likeliest classes."""
         return top_tags(self.predict_proba(X), self.n_tags)
 
-    def neighbours(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
+    def neighbors(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
         """One vector's nearest training images under a class's metric, and their weights π."""
         query = self._centred(np.reshape(x, (1, -1)))
         if label not in range(len(self.classes_)):
@@ -107,8 +107,8 @@ class Annotator(Ranker):
         return images[0, order], _weights(distances, self.decays_[label])[0, order]
 
     def voters(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
-        """The `neighbours` that have the class. Their weights add up to its score, within ε."""
-        images, weights = self.neighbours(x, label)
+        """The `neighbors` that have the class. Their weights add up to its score, within ε."""
+        images, weights = self.neighbors(x, label)
         voted = self._labels[images, label]
         return images[voted], weights[voted]
 

@@ -65,7 +65,7 @@ def retrieved(
     figure = Figure(1.4 * len(annotators))
     panels = figure.subfigures(len(annotators), 1, squeeze=False)[:, 0]
     for panel, (name, annotator) in zip(panels, annotators.items(), strict=True):
-        images, weights = annotator.neighbours(task.test.features[index], column)
+        images, weights = annotator.neighbors(task.test.features[index], column)
         has_class = task.train.labels[images, column]
         panel.suptitle(f"{name}: p({literal(label)}) = {weights @ has_class:.2f}", fontsize=10)
         first, *axes = photo_axes(panel, 1, 1 + _NEIGHBOURS)
