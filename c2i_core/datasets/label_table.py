@@ -6,7 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i_core.datasets.answers import ANSWER_HINT, UNKNOWN, answer_of, from_answers, split_tags
+from c2i_core.datasets.answers import (
+    ANSWER_HINT,
+    UNKNOWN,
+    UNKNOWN_BESIDE_TAGS,
+    answer_of,
+    from_answers,
+    from_tags,
+    split_tags,
+)
 from c2i_core.datasets.csv_file import Row, read_rows
 from c2i_core.datasets.names import PhotoNames
 
@@ -97,8 +105,7 @@ class _Reader:
         column, width = self.columns["tags"], len(self.header.cells)
         if unused := [h for i, h in enumerate(self.header.cells) if h and not column_role(h)]:
             self.problems.append(f"Columns of {self.name} that were not used: {listed(unused)}.")
-        spellings: dict[str, dict[str, None]] = {}
-        tags_by_photo: dict[int, set[str]] = {}
+        tagged = []
         for photo, row in entries:
             # Unquoted delimiters can only mean more tags when the tags come last.
             if column < width - 1:
@@ -108,22 +115,18 @@ class _Reader:
                 continue
             tags = split_tags(text)
             if UNKNOWN in tags:
-                raise self._error(row, "? means not labelled, so it cannot stand beside tags")
-            for tag in tags:
-                spellings.setdefault(tag.casefold(), {})[tag] = None
-            tags_by_photo.setdefault(photo, set()).update(tag.casefold() for tag in tags)
+                raise self._error(row, UNKNOWN_BESIDE_TAGS)
+            tagged.append((photo, tags))
 
-        keys = sorted(spellings)
-        labels, known = np.zeros((2, len(self.photos), len(keys)), bool)
-        for photo, tags_here in tags_by_photo.items():
-            labels[photo], known[photo] = [key in tags_here for key in keys], True
+        spellings, labels, known = from_tags(tagged, len(self.photos))
         if merged := [" = ".join(forms) for forms in spellings.values() if len(forms) > 1]:
             self.problems.append(f"Read as one tag: {listed(merged)}.")
-        if blank := [self.photos[photo] for photo, tags in tags_by_photo.items() if not tags]:
+        answered = dict.fromkeys(photo for photo, _ in tagged)
+        if blank := [self.photos[photo] for photo in answered if not labels[photo].any()]:
             self.problems.append(
                 f"Blank tags were read as having none (write ? for not labelled): {listed(blank)}."
             )
-        return [next(iter(spellings[key])) for key in keys], labels, known
+        return list(spellings), labels, known
 
     def _class_columns(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
         columns = [

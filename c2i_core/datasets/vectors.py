@@ -10,7 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from c2i_core.arrays import as_class_names, as_groups, as_labels, as_matrix
-from c2i_core.datasets.answers import ANSWER_HINT, answer_of, from_answers, split_tags
+from c2i_core.datasets.answers import (
+    ANSWER_HINT,
+    UNKNOWN,
+    UNKNOWN_BESIDE_TAGS,
+    answer_of,
+    from_answers,
+    from_tags,
+    split_tags,
+)
 from c2i_core.datasets.images import PathLike
 from c2i_core.datasets.label_table import column_role
 from c2i_core.datasets.vector_files import Table, mulan_labels, read_table
@@ -76,8 +84,7 @@ def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = No
         raise ValueError(f"{source.name} has no column {missing[0]!r}")
 
     is_tag_list = len(columns) == 1 and column_role(columns[0]) == "tags"
-    classes, answers = _tags(source, columns[0]) if is_tag_list else _answers(source, columns)
-    values, known, _ = from_answers(answers)
+    classes, values, known = _tags(source, columns[0]) if is_tag_list else _answers(source, columns)
     taken = set(columns if source is table else ())
     names = [name for name in table.plain_columns if name not in taken]
     features, groups = _numbers(table, names), table.groups or source.groups
@@ -107,9 +114,10 @@ def _numbers(table: Table, columns: list[str]) -> np.ndarray:
     try:
         values = cells.to_numpy(float)
     except ValueError:
-        text = cells.astype(str).replace({",": ".", "−": "-"}, regex=True)
-        values = text.apply(pd.to_numeric, errors="coerce").to_numpy(float)
-        _check_commas(table, cells.astype(str))
+        text = cells.astype(str)
+        _check_commas(table, text)
+        plain = text.replace({",": ".", "−": "-"}, regex=True)
+        values = plain.apply(pd.to_numeric, errors="coerce").to_numpy(float)
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         cause = f"{str(cells.iat[row, column])!r} under {columns[column]!r} is not a finite number"
         raise table.error(row, cause)
@@ -126,24 +134,23 @@ def _check_commas(table: Table, text: pd.DataFrame) -> None:
         raise table.error(row, f"the comma in {value!r} is ambiguous; write numbers like 1234.5")
 
 
-def _answers(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray]:
+def _answers(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
     texts = table.cells[columns].to_numpy().astype(str)
     distinct, where = np.unique(texts, return_inverse=True)
     answers = np.array([answer_of(text) or "" for text in distinct])[where].reshape(texts.shape)
     for row, column in np.argwhere(answers == "")[:1]:
         cause = f"{str(texts[row, column])!r} under {columns[column]!r} is not {ANSWER_HINT}"
         raise table.error(row, cause)
-    return columns, answers
+    labels, known, _ = from_answers(answers)
+    return columns, labels, known
 
 
-def _tags(table: Table, column: str) -> tuple[list[str], np.ndarray]:
-    rows = [split_tags(text) for text in table.cells[column].astype(str)]
-    spellings = {tag.casefold(): tag for tags in reversed(rows) for tag in tags if tag != "?"}
-    keys = sorted(spellings)
-    answers = np.full((len(rows), len(keys)), "unknown")
-    for row, tags in enumerate(rows):
-        if "?" not in tags:
-            answers[row] = np.where(np.isin(keys, [tag.casefold() for tag in tags]), "yes", "no")
+def _tags(table: Table, column: str) -> tuple[list[str], np.ndarray, np.ndarray]:
+    tagged = []
+    for row, tags in enumerate(map(split_tags, table.cells[column].astype(str))):
+        if UNKNOWN not in tags:
+            tagged.append((row, tags))
         elif len(tags) > 1:
-            raise table.error(row, "? means not labelled, so it cannot stand beside tags")
-    return [spellings[key] for key in keys], answers
+            raise table.error(row, UNKNOWN_BESIDE_TAGS)
+    spellings, labels, known = from_tags(tagged, len(table.cells))
+    return list(spellings), labels, known
