@@ -16,6 +16,11 @@ from c2i_core.store.cache import digest
 
 Bags = Iterable[ArrayLike]
 
+WHAT_A_CLASS_NEEDS = (
+    "A class needs two training images with it from separate groups, one without it, and a C "
+    "above its critical value."
+)
+
 
 @dataclass(frozen=True)
 class ClassPatches:
@@ -136,7 +141,6 @@ class PatchModel(Ranker):
 
 def empty_class_message(classes: list[int] | list[str]) -> str:
     return (
-        f"no patch was kept for the classes {classes}, so all images score alike for them. A class "
-        "needs two training images with it from separate groups, one without it, and a C above "
-        "its critical value."
+        f"no patch was kept for the classes {classes}, so all images score alike for them. "
+        + WHAT_A_CLASS_NEEDS
     )

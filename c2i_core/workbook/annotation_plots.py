@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
 from matplotlib.patches import Rectangle
 
 from c2i_core.datasets.collection import class_index
@@ -68,11 +69,8 @@ def retrieved(
         images, weights = annotator.neighbors(task.test.features[index], column)
         has_class = task.train.labels[images, column]
         panel.suptitle(f"{name}: p({literal(label)}) = {weights @ has_class:.2f}", fontsize=10)
-        first, *axes = photo_axes(panel, 1, 1 + _NEIGHBOURS)
-        draw_photo(first, task.test_photos.paths[index])
-        _frame(first, INK)
-        for ax, image, framed in zip(axes, images, has_class, strict=False):
-            draw_photo(ax, task.train_photos.paths[image])
+        axes = _photo_row(panel, task, index, images)
+        for ax, framed in zip(axes, has_class, strict=False):
             if framed:
                 _frame(ax, "#00e5ff")
     return figure
@@ -113,11 +111,8 @@ def voters(task: AnnotationTask, annotator: Annotator, index: int, count: int = 
         images, weights = annotator.voters(vector, tag)
         name = literal(task.train.classes[tag])
         panel.suptitle(f"p({name}) = {scores[tag]:.2f}, from {len(images)} voters", fontsize=10)
-        first, *axes = photo_axes(panel, 1, 1 + _NEIGHBOURS)
-        draw_photo(first, task.test_photos.paths[index])
-        _frame(first, INK)
-        for ax, image, weight in zip(axes, images, weights, strict=False):
-            draw_photo(ax, task.train_photos.paths[image])
+        axes = _photo_row(panel, task, index, images)
+        for ax, weight in zip(axes, weights, strict=False):
             ax.set_title(f"{weight:.3f}", fontsize=9, pad=2)
     return figure
 
@@ -156,6 +151,18 @@ def context_sweep(folds: pd.DataFrame, baseline: str) -> Figure:
     ax.set(xlabel="λ", ylabel=f"validation F1 less {baseline}'s")
     legend_above(ax)
     return figure
+
+
+def _photo_row(
+    panel: SubFigure, task: AnnotationTask, index: int, images: np.ndarray
+) -> list[Axes]:
+    """Draw a test photo beside the first of these training photos, and return their axes."""
+    first, *axes = photo_axes(panel, 1, 1 + _NEIGHBOURS)
+    draw_photo(first, task.test_photos.paths[index])
+    _frame(first, INK)
+    for ax, image in zip(axes, images, strict=False):
+        draw_photo(ax, task.train_photos.paths[image])
+    return axes
 
 
 def _colour(metric: str) -> str | None:

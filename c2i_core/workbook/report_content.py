@@ -3,6 +3,7 @@
 import json
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from c2i_core.features import DenseSIFT
 from c2i_core.folds import stratified_folds
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
 from c2i_core.models.base import EmptyClassWarning
+from c2i_core.models.patch_model import WHAT_A_CLASS_NEEDS
 from c2i_core.store.files import replacing
 from c2i_core.tagger import Tagger
 from c2i_core.workbook.settings import Settings
@@ -42,6 +44,10 @@ class Findings:
     on_object: pd.DataFrame
     task: AnnotationTask
     annotation: MetricComparison
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(self.photos)  # It reads every photo.
 
     def headline(self) -> str:
         summary = self.comparison.summary
@@ -76,10 +82,7 @@ class Findings:
             notes.insert(0, f"No held-out image, so left out of MAP: {', '.join(unscored)}.")
         if len(empty := classes[self.tagger.model_.n_kept_ == 0]):
             notes.insert(
-                0,
-                f"{MAIN_METHOD} kept no patch for: {', '.join(empty)}. A class needs two training "
-                "images with it from separate groups, one without it, and a C above its critical "
-                "value.",
+                0, f"{MAIN_METHOD} kept no patch for: {', '.join(empty)}. {WHAT_A_CLASS_NEEDS}"
             )
         return notes
 
@@ -116,7 +119,7 @@ class Findings:
         )
 
     def provenance(self) -> pd.DataFrame:
-        facts = {**self.settings.model_dump(), "data fingerprint": fingerprint(self.photos)}
+        facts = {**self.settings.model_dump(), "data fingerprint": self._fingerprint}
         return pd.DataFrame({"value": {k: str(v) for k, v in (facts | environment()).items()}})
 
     def save(self, path: Path) -> None:
@@ -129,7 +132,7 @@ class Findings:
                 "name": self.photos.name,
                 "images": len(self.photos),
                 "classes": self.photos.classes,
-                "fingerprint": fingerprint(self.photos),
+                "fingerprint": self._fingerprint,
                 "notes": self.notes(),
             },
             "methods": {
