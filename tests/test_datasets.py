@@ -62,7 +62,7 @@ def test_official_msrc_layout(tmp_path, monkeypatch):
 def test_a_missing_or_misnamed_set_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setenv("C2I_DATA", str(tmp_path))
     with pytest.raises(FileNotFoundError, match="Unpack it there as msrc"):
-        load_dataset("msrc")
+        load_dataset("msrc", download=False)
     with pytest.raises(ValueError, match="choose from scenes, msrc"):
         load_dataset("mrsc")
     with pytest.raises(ValueError, match="no option 'size'"):

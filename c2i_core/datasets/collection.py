@@ -25,6 +25,7 @@ class Collection:
         groups: a number per image. Images that share one stay on one side of every split.
         split: "train", "validation" or "test" per image, or None without an official split.
         name: what to call the collection in a report.
+        dataset: the name that `load_dataset` was given, which selects a paper's protocol.
         skipped: the files that were not read, each with its reason.
         problems: what the reader noticed, in sentences.
     """
@@ -49,6 +50,7 @@ class Collection:
         self.groups = as_groups(groups, len(self.paths))
         self.split = None if split is None else np.asarray(split, str)
         self.name = name
+        self.dataset: str | None = None
         self.skipped = dict(skipped or {})
         self.problems = list(problems)
         self._read_regions = regions
@@ -76,6 +78,13 @@ class Collection:
     def regions(self, index: int) -> Regions:
         """A boolean height × width mask for each class marked in an image; empty if none is."""
         return self._read_regions(self.paths[index]) if self._read_regions else {}
+
+
+def labelled(photos: Collection) -> Collection:
+    """The photos with a known label."""
+    if not photos.labels.any():
+        raise ValueError(f"no photo in {photos.name} has a label. {' '.join(photos.problems)}")
+    return photos[photos.known.any(axis=1)]
 
 
 def commonest_classes(photos: Collection, count: int) -> Collection:

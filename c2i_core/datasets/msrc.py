@@ -10,8 +10,6 @@ from c2i_core.datasets.images import load_image
 from c2i_core.datasets.scan import scan_images
 from c2i_core.store.progress import parallel
 
-FOLDERS = ("msrc", "MSRC_ObjCategImageDatabase_v2")
-
 # Horse and mountain are left out, as in the paper: they have too few images.
 PALETTE = {
     "building": (128, 0, 0),

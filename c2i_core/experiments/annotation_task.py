@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import Collection, Vectors
+from c2i_core.datasets.collection import labelled
 from c2i_core.experiments.annotation import MetricComparison, compare_metrics
-from c2i_core.experiments.splits import hold_out, labelled
+from c2i_core.experiments.splits import hold_out
 from c2i_core.features import ImageVectors
 from c2i_core.folds import stratified_folds
 from c2i_core.store.progress import progress
 
 # Dimensions per block and tags per image, as in the paper. MIRFlickr stands in for TRECVID.
-_PAPER_SETTINGS = {"Corel5k": (10, 5), "MIRFlickr": (20, 6)}
+_PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
 
 
 def annotation_split(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
     """The collection's own split, or `hold_out`. A group that lies on both sides trains."""
     photos = labelled(photos)
-    if photos.name in _PAPER_SETTINGS:
+    if photos.dataset in _PAPER_SETTINGS:
         photos = photos[photos.labels.any(axis=1)]  # The paper leaves out untagged images.
     if photos.split is None or not 0 < (photos.split == "test").sum() < len(photos):
         return hold_out(photos, random_state)
@@ -52,7 +53,7 @@ class AnnotationTask:
     ) -> Self:
         """Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up."""
         usual = max(1, min(ceil(train.labels.sum(axis=1).mean()), len(train.classes) - 1))
-        n_components, usual = _PAPER_SETTINGS.get(train.name, (10, usual))
+        n_components, usual = _PAPER_SETTINGS.get(train.dataset or "", (10, usual))
         extractor = ImageVectors(n_components=n_components, random_state=random_state)
         features = extractor.fit_transform(train), extractor.transform(test)
         first, second = (
@@ -72,7 +73,7 @@ class AnnotationTask:
             train.labels, n_folds, groups=train.groups, random_state=self.random_state
         )
         summaries = [
-            self._compare(_rows(train, inner), _rows(train, held_out), metrics).summary
+            self._compare(_rows(train, inner), _rows(train, held_out), metrics)._without_intervals
             for inner, held_out in progress(folds, "Folds")
         ]
         return pd.concat(dict(enumerate(summaries)), names=["fold"])

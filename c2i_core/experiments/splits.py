@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from c2i_core.datasets import Collection
+from c2i_core.datasets.collection import Collection, labelled
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import mean_average_precision
 
@@ -20,13 +20,6 @@ def hold_out(photos: Collection, random_state: int = 0) -> tuple[Collection, Col
     photos = labelled(photos)
     train, test = quarter_split(photos, random_state)
     return photos[train], photos[test]
-
-
-def labelled(photos: Collection) -> Collection:
-    """The photos with a known label."""
-    if not photos.labels.any():
-        raise ValueError(f"no photo in {photos.name} has a label. {' '.join(photos.problems)}")
-    return photos[photos.known.any(axis=1)]
 
 
 def chance_map(test: Collection) -> float:
