@@ -8,6 +8,7 @@ A block of squared distances is one float32 matrix product, because
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,14 +38,7 @@ def nearest_patches(patches: ArrayLike, bag: ArrayLike) -> tuple[np.ndarray, np.
     """Return the index in `bag` of each patch's nearest patch, and the squared distance to it."""
     patches = as_matrix(patches, "patches", "patches × d")
     (bag,) = as_bags([bag], patches.shape[1])
-    indices = np.zeros(len(patches), int)
-    distances = np.full(len(patches), np.inf, np.float32)
-    for rows, columns, block in Stack([patches]).blocks(bag):
-        nearest = block.min(axis=1)
-        closer = nearest < distances[rows]
-        indices[rows][closer] = columns.start + block.argmin(axis=1)[closer]
-        distances[rows][closer] = nearest[closer]
-    return indices, np.maximum(distances, 0)
+    return Stack([patches]).nearest_in(bag)
 
 
 class Stack:
@@ -66,6 +60,24 @@ class Stack:
         for rows, _, block in self.blocks(bag):
             np.minimum(forward[rows], block.min(axis=1), out=forward[rows])
         return np.maximum(forward, 0)
+
+    def nearest_in(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The index of each stacked patch's nearest in `bag`, and the distance to it."""
+        indices = np.zeros(len(self._left), int)
+        distances = np.full(len(self._left), np.inf, np.float32)
+        for rows, columns, block in self.blocks(bag):
+            found = block.argmin(axis=1)
+            nearest = block[np.arange(len(block)), found]
+            closer = nearest < distances[rows]
+            indices[rows][closer] = columns.start + found[closer]
+            distances[rows][closer] = nearest[closer]
+        return indices, np.maximum(distances, 0)
+
+    def take(self, rows: np.ndarray) -> "Stack":
+        """Some of the patches, as one bag."""
+        part = copy(self)
+        part._left, part.edges = self._left[rows], np.array([0, len(rows)])
+        return part
 
     def both_ways(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`distances_to(bag)`, and from the same products the reverse: stacked bags × patches."""

@@ -10,13 +10,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from c2i_core.datasets.collection import Collection, class_index
+from c2i_core.datasets.collection import Collection, class_index, labelled
 from c2i_core.datasets.images import PathLike
 from c2i_core.features import DenseSIFT
 from c2i_core.features.base import Images, as_images
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
+from c2i_core.models.bag_model import empty_class_message
 from c2i_core.models.base import EmptyClassWarning
-from c2i_core.models.patch_model import PatchModel, empty_class_message
+from c2i_core.models.patch_model import PatchModel
 
 FEATURES = {"sift": DenseSIFT}
 MODELS = {"i2c": I2C, "c2i": C2I, "lc2i-l1-fs": LC2IL1FS, "lc2i-l1": LC2IL1}
@@ -87,9 +88,12 @@ class Tagger(BaseEstimator):
             raise TypeError("fit takes a Collection, as read_collection and load_dataset return")
         features = _build(self.features, FEATURES, "features")
         model = _build(self.model, MODELS, "model", random_state=self.random_state)
-        if not photos.labels.any():
-            raise ValueError(f"no photo in {photos.name} has a label")
-        photos = photos[photos.known.any(axis=1)]
+        if not isinstance(model, PatchModel):
+            raise ValueError(
+                f"{type(model).__name__} cannot show its matches, so no Tagger takes it; "
+                "use it through compare, or in a Pipeline"
+            )
+        photos = labelled(photos)
         patches = features.patches(photos)
         bags = [image.descriptors for image in patches]
         with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):

@@ -31,6 +31,17 @@ def single_threaded_blas() -> AbstractContextManager[Any]:
     return nullcontext() if _in_worker() else _controller().limit(limits=1, user_api="blas")
 
 
+def on_one_core(function: Callable[[], Result]) -> Result:
+    """Call `function` with every thread pool, ours and the libraries', held to one thread."""
+
+    def limited() -> Result:
+        with ThreadpoolController().limit(limits=1):
+            return function()
+
+    with ThreadPoolExecutor(1, thread_name_prefix=_WORKER_NAME) as pool:
+        return pool.submit(limited).result()
+
+
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield `function(item)` in order, on a thread per core. A nested call stays on its thread."""
     if _in_worker() or len(items) < 2:

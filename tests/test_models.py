@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -9,10 +8,11 @@ from sklearn.pipeline import make_pipeline
 
 from c2i_core import compare
 from c2i_core.features import DenseSIFT
-from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
+from c2i_core.models import C2I, C2IDVWFS, I2C, LC2IL1, LC2IL1FS, LC2IL2
 from c2i_core.models.base import EmptyClassWarning
 from c2i_core.models.lc2i import RELATIVE_CS
 from c2i_core.solver import solve
+from tests.brute_force import nearest, pile
 
 every_model = pytest.mark.parametrize(
     "model",
@@ -24,17 +24,11 @@ every_model = pytest.mark.parametrize(
         LC2IL1(),
         LC2IL1(solver="paper"),
         LC2IL1FS(patches_per_image=5),
+        LC2IL2(),
+        C2IDVWFS(n_words=10),
     ],
     ids=repr,
 )
-
-
-def nearest(patches, bag):
-    return cdist(patches, bag, "sqeuclidean").min(axis=1)
-
-
-def pile(bags, members):
-    return np.vstack([bags[i] for i in np.flatnonzero(members)])
 
 
 def test_i2c_and_c2i_follow_their_definitions(planted):
@@ -95,7 +89,17 @@ def test_identical_bags_are_one_group_unasked(planted):
     )
 
 
-@pytest.mark.parametrize("model", [I2C(), C2I(), LC2IL1(relative_C=10, l2=1, tol=1e-8)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [
+        I2C(),
+        C2I(),
+        LC2IL1(relative_C=10, l2=1, tol=1e-8),
+        LC2IL2(relative_C=10, tol=1e-8),
+        C2IDVWFS(n_words=10, n_selected=3),
+    ],
+    ids=repr,
+)
 def test_an_unknown_label_is_as_if_the_image_were_absent(planted, model):
     bags, labels = planted
     known = np.ones_like(labels)

@@ -14,7 +14,7 @@ from c2i_core.experiments.splits import labelled, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.models import LC2IL1, LC2IL1FS
 from c2i_core.models.class_problem import TrainingProblems
-from c2i_core.models.patch_model import Pool
+from c2i_core.models.training import Pool, Training
 from c2i_core.solver import Solution, solve
 
 
@@ -25,7 +25,8 @@ def class_problem(
     column = class_index(photos.classes, label)
     bags = DenseSIFT().transform(photos)
     pool = Pool.draw(bags, photos.labels[:, [column]], patches_per_image, random_state)
-    _, problem = TrainingProblems(pool, bags, photos.known[:, [column]], photos.groups).of_class(0)
+    training = Training(pool, bags, photos.known[:, [column]], photos.groups, random_state)
+    _, problem = TrainingProblems(training).of_class(0)
     return problem.distances, problem.relevant
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from c2i_core.models.bag_model import against_other_classes
 from c2i_core.models.unweighted import UnweightedModel
-from c2i_core.store.table import DistanceTable
+from c2i_core.store.table import distance_table
 
 
 class C2I(UnweightedModel):
@@ -16,10 +17,10 @@ class C2I(UnweightedModel):
     """
 
     def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        pool, labels = self._labelled_pool()
-        table = DistanceTable(pool, bags, keep_reverse=True)
-        per_image = [table.from_source(i).sum(axis=1, dtype=float) for i in range(len(pool))]
-        distances = np.transpose(per_image) @ labels
+        pool = self.pool_.subset(np.flatnonzero(self.pool_.labels.any(axis=1)))
+        table = distance_table(pool.bags, bags, keep_reverse=True)
+        per_image = [table.from_source(i).sum(axis=1, dtype=float) for i in range(len(pool.bags))]
+        distances = np.transpose(per_image) @ pool.labels
         if self.relative:
-            return self._against_other_classes(distances / np.maximum(self.n_kept_, 1))
+            return against_other_classes(distances / np.maximum(self.n_kept_, 1), self.n_kept_ > 0)
         return -distances

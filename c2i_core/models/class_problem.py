@@ -1,11 +1,11 @@
 """Each class's input to the weight solver, read from the table of distances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from c2i_core.models.patch_model import ClassPatches, Pool
-from c2i_core.store.table import DistanceTable
+from c2i_core.models.training import ClassPatches, Training, evenly
+from c2i_core.store.table import distance_table
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,13 @@ class ClassProblem:
     def has_triplets(self) -> bool:
         return bool(self.relevant.any() and not self.relevant.all())
 
+    def thinned(self, most: int | None) -> "ClassProblem":
+        """The problem with at most so many columns, evenly spaced."""
+        columns = evenly(len(self.sources), most)
+        if isinstance(columns, slice):
+            return self
+        return replace(self, distances=self.distances[:, columns], sources=self.sources[columns])
+
     def without(self, held_out: np.ndarray) -> tuple["ClassProblem", np.ndarray, np.ndarray]:
         """The problem as if these whole groups were absent, and their distances and labels."""
         rows, columns = np.isin(self.images, held_out), ~np.isin(self.sources, held_out)
@@ -47,14 +54,13 @@ class ClassProblem:
 
 
 class TrainingProblems:
-    def __init__(
-        self, pool: Pool, bags: list[np.ndarray], known: np.ndarray, groups: np.ndarray
-    ) -> None:
-        self._pool, self._known, self._groups = pool, known, groups
-        self._sources = np.flatnonzero(pool.labels.any(axis=1))
-        self._targets = np.flatnonzero(known.any(axis=1))
-        self._table = DistanceTable(
-            [pool.bags[i] for i in self._sources], [bags[i] for i in self._targets]
+    def __init__(self, training: Training) -> None:
+        self._pool, self._known, self._groups = training.pool, training.known, training.groups
+        self.classes = range(training.labels.shape[1])
+        self._sources = np.flatnonzero(training.labels.any(axis=1))
+        self._targets = np.flatnonzero(training.known.any(axis=1))
+        self._table = distance_table(
+            [self._pool.bags[i] for i in self._sources], [training.bags[i] for i in self._targets]
         )
 
     def of_class(self, label: int) -> tuple[ClassPatches, ClassProblem]:

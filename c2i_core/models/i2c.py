@@ -3,9 +3,10 @@
 import numpy as np
 
 from c2i_core.distance import nearest_patches
+from c2i_core.models.bag_model import against_other_classes
 from c2i_core.models.patch_model import Matching
+from c2i_core.models.pool_search import PoolSearch, mean_class_distances
 from c2i_core.models.unweighted import UnweightedModel
-from c2i_core.store.table import DistanceTable
 
 
 class I2C(UnweightedModel):
@@ -23,14 +24,10 @@ class I2C(UnweightedModel):
     searches_from_class = False
 
     def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        pool, labels = self._labelled_pool()
-        table = DistanceTable(bags, pool, keep_reverse=True)
-        distances = np.zeros((len(bags), labels.shape[1]))
-        for i in range(len(bags)):
-            to_images = table.from_source(i)
-            for label in np.flatnonzero(self.n_kept_):
-                distances[i, label] = to_images[labels[:, label]].min(axis=0).mean(dtype=float)
-        return self._against_other_classes(distances) if self.relative else -distances
+        distances = np.array(PoolSearch(self.pool_, bags).map(mean_class_distances))
+        if self.relative:
+            return against_other_classes(distances, self.n_kept_ > 0)
+        return np.where(self.n_kept_ > 0, -distances, 0)
 
     def _match(self, bag: np.ndarray, label: int) -> Matching:
         if self.n_kept_[label] == 0:

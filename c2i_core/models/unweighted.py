@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from c2i_core.models.patch_model import ClassPatches, Matching, PatchModel, Pool
+from c2i_core.models.bag_model import require_two_classes
+from c2i_core.models.patch_model import Matching, PatchModel
+from c2i_core.models.training import ClassPatches, Training
 
 
 class UnweightedModel(PatchModel):
@@ -29,20 +31,8 @@ class UnweightedModel(PatchModel):
     def _match(self, bag: np.ndarray, label: int) -> Matching:
         return super().match(bag, label)
 
-    def _learn(
-        self, pool: Pool, bags: list[np.ndarray], known: np.ndarray, groups: np.ndarray
-    ) -> np.ndarray:
-        if self.relative and np.count_nonzero(pool.sizes) < 2:
-            raise ValueError("relative=True compares classes, so it needs at least two with images")
-        self.pool_ = pool
-        return pool.sizes
-
-    def _labelled_pool(self) -> tuple[list[np.ndarray], np.ndarray]:
-        """The bags of candidates that belong to some class, and their labels."""
-        used = np.flatnonzero(self.pool_.labels.any(axis=1))
-        return [self.pool_.bags[i] for i in used], self.pool_.labels[used]
-
-    def _against_other_classes(self, mean_distances: np.ndarray) -> np.ndarray:
-        """Take out what an image's distances to all classes share, such as being blurred."""
-        learned = self.n_kept_ > 0
-        return (mean_distances[:, learned].mean(axis=1, keepdims=True) - mean_distances) * learned
+    def _learn(self, training: Training) -> np.ndarray:
+        self.pool_ = training.pool
+        if self.relative:
+            require_two_classes(self.pool_, "relative=True")
+        return self._count_patches(self.pool_.sizes, self.pool_)

@@ -7,7 +7,8 @@ interrupted run resumes.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import combinations_with_replacement
 from pathlib import Path
 
@@ -20,6 +21,35 @@ from c2i_core.threads import thread_map
 
 TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3
+
+_uncached = ContextVar("uncached", default=False)
+
+
+def distance_table(
+    sources: Sequence[np.ndarray], targets: Sequence[np.ndarray], *, keep_reverse: bool = False
+) -> "DistanceTable | MemoryTable":
+    if _uncached.get():
+        return MemoryTable(sources, targets)
+    return DistanceTable(sources, targets, keep_reverse=keep_reverse)
+
+
+@contextmanager
+def uncached() -> Iterator[None]:
+    """On this thread, compute every table anew and keep it off the disk, as timing needs."""
+    token = _uncached.set(True)
+    try:
+        yield
+    finally:
+        _uncached.reset(token)
+
+
+class MemoryTable:
+    def __init__(self, sources: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> None:
+        distances = nearest_distances(np.concatenate(sources), targets)
+        self._parts = np.hsplit(distances, np.cumsum([len(bag) for bag in sources])[:-1])
+
+    def from_source(self, source: int) -> np.ndarray:
+        return self._parts[source]
 
 
 class DistanceTable:

@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.collection import fingerprint
+from c2i_core.datasets.collection import fingerprint, labelled
 from c2i_core.experiments import Comparison, MetricComparison, compare
 from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, standard_metrics
 from c2i_core.experiments.annotation_task import AnnotationTask
 from c2i_core.experiments.environment import environment
 from c2i_core.experiments.evidence import weight_on_object
-from c2i_core.experiments.splits import chance_map, hold_out, labelled, quarter_split
+from c2i_core.experiments.splits import chance_map, hold_out, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.folds import stratified_folds
 from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
+from c2i_core.models.bag_model import WHAT_A_CLASS_NEEDS
 from c2i_core.models.base import EmptyClassWarning
-from c2i_core.models.patch_model import WHAT_A_CLASS_NEEDS
 from c2i_core.store.files import replacing
 from c2i_core.tagger import Tagger
 from c2i_core.workbook.settings import Settings

@@ -1,0 +1,112 @@
+"""The base of the ten methods of Table 1: one signature, and one way to choose a setting."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from c2i_core.arrays import as_bags, as_groups, as_labels, join_groups
+from c2i_core.models.base import EmptyClassWarning, Ranker
+from c2i_core.models.training import Pool, Training
+from c2i_core.scoring import average_precision
+from c2i_core.store.cache import digest
+from c2i_core.store.progress import progress
+
+Bags = Iterable[ArrayLike]
+# Given an inner fold's (train, held out) images: the held-out scores under each value of the grid.
+FoldScores = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
+
+WHAT_A_CLASS_NEEDS = (
+    "A class needs two training images with it from separate groups and one without it. "
+    "LC2I-L1 also needs a C above its critical value."
+)
+
+
+class BagModel(Ranker):
+    """After fitting, `best_params_` holds the setting that the inner folds chose, if any."""
+
+    patches_per_image: int | None
+    random_state: int
+    # The setting that is tuned, and its four values. A tie goes to the earlier one.
+    _tuned: ClassVar[str]
+    _grid: ClassVar[tuple[Any, ...]]
+
+    def fit(
+        self,
+        X: Bags,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from bags `X` and boolean images × classes labels `y`."""
+        bags = as_bags(X)
+        labels, known = as_labels(y, known, len(bags))
+        if not labels.any():
+            raise ValueError("no training image has a label")
+        groups = join_groups(as_groups(groups, len(bags)), [digest(bag) for bag in bags])
+        pool = Pool.draw(bags, labels, self.patches_per_image, self.random_state)
+        self.best_params_: dict[str, Any] = {}
+        learned = self._learn(Training(pool, bags, known, groups, self.random_state))
+        self.n_features_in_ = bags[0].shape[1]
+        self.classes_ = np.arange(labels.shape[1])
+        if empty := np.flatnonzero(~learned).tolist():
+            warnings.warn(empty_class_message(empty), EmptyClassWarning, stacklevel=2)
+        return self
+
+    def decision_function(self, X: Bags) -> np.ndarray:
+        """Images × classes; higher is likelier."""
+        check_is_fitted(self, "classes_")
+        bags = as_bags(X, self.n_features_in_)
+        return self._scores(bags) if bags else np.empty((0, len(self.classes_)))
+
+    def _learn(self, training: Training) -> np.ndarray:
+        """Fit, and say of each class whether anything was learned."""
+        raise NotImplementedError
+
+    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
+        raise NotImplementedError
+
+    def _count_patches(self, kept: ArrayLike, pool: Pool) -> np.ndarray:
+        self.n_kept_, self.n_candidates_ = np.asarray(kept), pool.sizes
+        return self.n_kept_ > 0
+
+    def _setting(self, training: Training, fold_scores: FoldScores) -> Any:
+        """The value that the user gave, or else the grid's best over the inner folds."""
+        if (given := getattr(self, self._tuned)) is not None:
+            return given
+        totals = np.zeros(len(self._grid))
+        for train, held_out in progress(training.folds, f"Choosing {self._tuned}"):
+            labels, known = training.labels[held_out], training.known[held_out]
+            if labels.any() and training.labels[train].any():
+                totals += [
+                    np.nansum(average_precision(labels, scores, known=known))
+                    for scores in fold_scores(train, held_out)
+                ]
+        return self._choose(totals)
+
+    def _choose(self, total_precisions: np.ndarray) -> Any:
+        self.best_params_ = {self._tuned: self._grid[total_precisions.argmax()]}
+        return self.best_params_[self._tuned]
+
+
+def empty_class_message(classes: list[int] | list[str]) -> str:
+    return (
+        f"nothing was learned for the classes {classes}, so all images score alike for them. "
+        + WHAT_A_CLASS_NEEDS
+    )
+
+
+def against_other_classes(distances: np.ndarray, learned: np.ndarray) -> np.ndarray:
+    """Scores without what an image's distances to all classes share, such as being blurred."""
+    distances = np.where(learned, distances, 0)
+    count = np.maximum(learned.sum(axis=-1, keepdims=True), 1)
+    return (distances.sum(axis=1, keepdims=True) / count - distances) * learned
+
+
+def require_two_classes(pool: Pool, what: str) -> None:
+    if np.count_nonzero(pool.sizes) < 2:
+        raise ValueError(f"{what} compares classes, so it needs at least two with images")

@@ -1,0 +1,97 @@
+"""What a model of bags learns from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from c2i_core.arrays import check_count
+from c2i_core.folds import Split, inner_folds
+from c2i_core.store.cache import digest
+
+INNER_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class ClassPatches:
+    """The training patches that stand for one class. Each field has an entry per patch."""
+
+    descriptors: np.ndarray
+    images: np.ndarray  # The training image that it comes from.
+    patches: np.ndarray  # Its index in that image's bag.
+    weights: np.ndarray
+    typical: np.ndarray  # A match at this distance contributes 0; the bias makes up for it.
+
+    def __getitem__(self, chosen: np.ndarray) -> "ClassPatches":
+        return ClassPatches(*(values[chosen] for values in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The candidate patches: all of each training image's, or a seeded sample."""
+
+    bags: list[np.ndarray]
+    indices: list[np.ndarray]  # Where each candidate stands in its image's full bag.
+    labels: np.ndarray
+
+    @classmethod
+    def draw(cls, bags: list[np.ndarray], labels: np.ndarray, cap: int | None, seed: int) -> Self:
+        indices = [np.arange(len(bag)) for bag in bags]
+        check_count(seed, "random_state", least=0)
+        if cap is None:
+            return cls(bags, indices, labels)
+        check_count(cap, "patches_per_image")
+        for i, bag in enumerate(bags):
+            # Seeded by content, so every method and fold draws the same sample from an image.
+            rng = np.random.default_rng([seed, int(digest(bag), 16)])
+            indices[i] = np.sort(rng.permutation(len(bag))[:cap])
+        return cls([bag[kept] for bag, kept in zip(bags, indices, strict=True)], indices, labels)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Candidates per class."""
+        return np.array([len(bag) for bag in self.bags]) @ self.labels
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Images × classes: where an image's patches start among the class's candidates."""
+        counts = np.c_[[len(bag) for bag in self.bags]] * self.labels
+        return counts.cumsum(axis=0) - counts
+
+    def subset(self, images: np.ndarray) -> "Pool":
+        bags, indices = ([part[i] for i in images] for part in (self.bags, self.indices))
+        return Pool(bags, indices, self.labels[images])
+
+    def of_class(self, label: int) -> ClassPatches:
+        members = np.flatnonzero(self.labels[:, label])
+        # The empty first parts give the right shapes to a class with no image.
+        descriptors = np.concatenate([self.bags[0][:0], *(self.bags[i] for i in members)])
+        patches = np.concatenate([self.indices[0][:0], *(self.indices[i] for i in members)])
+        images = np.repeat(members, [len(self.bags[i]) for i in members])
+        return ClassPatches(
+            descriptors, images, patches, np.ones(len(images)), np.zeros(len(images))
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    pool: Pool
+    bags: list[np.ndarray]  # With all their patches.
+    known: np.ndarray
+    groups: np.ndarray
+    random_state: int
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.pool.labels
+
+    @cached_property
+    def folds(self) -> list[Split]:
+        """The inner folds, which are the same for every method."""
+        return inner_folds(self.labels, self.groups, INNER_FOLDS, self.random_state)
+
+
+def evenly(length: int, most: int | None) -> slice | np.ndarray:
+    """An index that takes at most so many evenly spaced items."""
+    return slice(None) if most is None or length <= most else np.arange(most) * length // most
