@@ -2,9 +2,9 @@ import re
 from importlib import import_module
 
 import pytest
+from benchmarks.tables import PAGES, refreshed
 
 from benchmarks.records import ROOT
-from benchmarks.tables import PAGES, refreshed
 from c2i_core.workbook.settings import Settings
 
 ALL_PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from c2i_core.arrays import check_count
 from c2i_core.datasets import Vectors
+from c2i_core.experiments.intervals import percentile_interval
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 from c2i_core.models import ITML, Annotator
 from c2i_core.scoring import (
@@ -53,14 +54,19 @@ class MetricComparison:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row per metric: precision, recall, f1, n_plus, map, f1_low and f1_high."""
+        return self._without_intervals.join(
+            percentile_interval(self._resampled_f1).add_prefix("f1_")
+        )
+
+    @property
+    def _without_intervals(self) -> pd.DataFrame:
         truth, known = self._test.labels, self._test.known
         rows = {
             name: annotation_scores(truth, self._tags(name), known=known)._asdict()
             | {"map": mean_average_precision(truth, scores, known=known)}
             for name, scores in self.scores.items()
         }
-        frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
-        return frame.join(_interval(self._resampled_f1).add_prefix("f1_"))
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
 
     def gains(self, baseline: str) -> pd.DataFrame:
         """Each other metric's F1 less the baseline's: gain, and its paired interval low to high."""
@@ -68,7 +74,9 @@ class MetricComparison:
             raise ValueError(f"{baseline!r} is not among the metrics: {list(self.scores)}")
         f1, resampled = self.summary["f1"], self._resampled_f1
         gains = (f1 - f1[baseline]).to_frame("gain")
-        return gains.join(_interval(resampled.sub(resampled[baseline], axis=0))).drop(baseline)
+        return gains.join(percentile_interval(resampled.sub(resampled[baseline], axis=0))).drop(
+            baseline
+        )
 
     def __repr__(self) -> str:
         return repr(self.summary)
@@ -158,7 +166,3 @@ def _aligned(part: Vectors, classes: list[str], feature_names: list[str] | None)
     if feature_names and part.feature_names and set(feature_names) == set(part.feature_names):
         features = features[:, pd.Index(part.feature_names).get_indexer(feature_names)]
     return Vectors(features, classes, labels, known=known, groups=part.groups)
-
-
-def _interval(resampled: pd.DataFrame) -> pd.DataFrame:
-    return resampled.quantile([0.025, 0.975]).set_axis(["low", "high"]).T

@@ -1,24 +1,30 @@
 """Several estimators on the same descriptors and splits."""
 
-import time
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import config_context
-from sklearn.base import clone
-from sklearn.utils import _safe_indexing
-from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
 
 from c2i_core.arrays import as_groups, as_labels
+from c2i_core.datasets.images import PathLike
+from c2i_core.experiments.cells import interval, with_spread
+from c2i_core.experiments.environment import environment
+from c2i_core.experiments.export import write_csv, write_latex, write_text
+from c2i_core.experiments.intervals import across_images, across_splits
+from c2i_core.experiments.resuming import data_fingerprint, resumed
+from c2i_core.experiments.run import Data, Run, accepted, run
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import average_precision
 from c2i_core.store.progress import progress
+
+EXPORT_FORMAT = 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +33,8 @@ class Comparison:
 
     Attributes:
         runs: a row per (method, split): `map`, `classes_scored`, `kept` (the share of candidate
-            patches, for a model that counts them), `fit_seconds` and `predict_seconds`.
+            patches, for a model that counts them), `setting` (the model's `best_params_`),
+            `fit_seconds` and `predict_seconds`; with costs, `seconds_per_image` and `megabytes`.
         average_precisions: the same rows × classes. NaN where a split has no test positive.
         scores: (method, split, image) × classes, for the test images.
         splits: the (train, test) indices.
@@ -37,6 +44,8 @@ class Comparison:
     average_precisions: pd.DataFrame
     scores: pd.DataFrame
     splits: list[Split]
+    _data: Data  # Without the bags.
+    _fingerprint: str
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -48,6 +57,72 @@ class Comparison:
     def per_class(self) -> pd.DataFrame:
         """Classes × methods: average precision, averaged over splits."""
         return self.average_precisions.groupby("method", sort=False).mean().T
+
+    def gains(self, baseline: str) -> pd.DataFrame:
+        """Each other method's MAP less the baseline's: gain, and its 95% interval, low to high.
+
+        The interval is paired, from the spread across splits, widened because they share images.
+        A single split has its test groups resampled instead.
+        """
+        names = self.summary.index.tolist()
+        if baseline not in names:
+            raise ValueError(f"{baseline!r} is not among the methods: {names}")
+        maps = self.runs["map"].unstack("method")
+        differences = maps.sub(maps[baseline], axis=0)
+        if len(self.splits) > 1:
+            intervals = across_splits(differences, self.splits)
+        else:
+            scores = {name: self.scores.loc[name].to_numpy() for name in names}
+            truth = (part[self.splits[0][1]] for part in self._data[1:])
+            intervals = across_images(scores, baseline, *truth)
+        return differences.mean().to_frame("gain").join(intervals).drop(baseline)
+
+    def export(
+        self,
+        folder: PathLike,
+        *,
+        baseline: str | None = None,
+        image_names: Sequence[object] | None = None,
+    ) -> None:
+        """Write the scores, splits and tables as CSV, and the summary as LaTeX too.
+
+        Args:
+            folder: where to write. Files of an earlier export are replaced.
+            baseline: the method against which gains are measured; by default the first.
+            image_names: a name or path for each image, to go beside its number.
+        """
+        folder, (_, labels, known, groups) = Path(folder).expanduser(), self._data
+        names = range(len(labels)) if image_names is None else image_names
+        if len(names) != len(labels):
+            raise ValueError(f"there are {len(labels)} images, but {len(names)} image_names")
+        baseline = self.summary.index[0] if baseline is None else baseline
+        gains = self.gains(baseline)
+        parts = [
+            (number, image, part)
+            for number, split in enumerate(self.splits)
+            for part, images in zip(("train", "test"), split, strict=True)
+            for image in images
+        ]
+        truth = pd.DataFrame(labels, columns=self.scores.columns, dtype="Int8").where(known)
+        images = pd.DataFrame({"name": map(str, names), "group": groups})
+        tables = {
+            "summary": self.summary.join(gains),
+            "runs": self.runs,
+            "average_precisions": self.average_precisions,
+            "scores": self.scores,
+            "splits": pd.DataFrame(parts, columns=["split", "image", "part"]).set_index("split"),
+            "images": pd.concat([images, truth], axis=1).rename_axis("image"),
+        }
+        for name, table in tables.items():
+            write_csv(folder / f"{name}.csv", table)
+        cells = with_spread(self.runs["map"], ".3f").to_frame("MAP").rename_axis("Method")
+        cells[f"Gain over {baseline} (95%)"] = pd.Series(
+            {name: interval(*row) for name, *row in gains.itertuples()}, dtype=object
+        )
+        write_latex(folder / "summary.tex", cells.fillna(""))
+        record = {"format": EXPORT_FORMAT, "baseline": baseline, "data": self._fingerprint}
+        text = json.dumps(record | {"environment": environment()}, indent=2, ensure_ascii=False)
+        write_text(folder / "export.json", text + "\n")
 
     def __repr__(self) -> str:
         return repr(self.summary)
@@ -62,6 +137,8 @@ def compare(
     groups: ArrayLike | None = None,
     known: ArrayLike | None = None,
     classes: Sequence[str] | None = None,
+    costs: bool = False,
+    resume: PathLike | None = None,
     random_state: int = 0,
 ) -> Comparison:
     """Fit a fresh copy of each method on each split, and score it on the held-out images.
@@ -74,6 +151,11 @@ def compare(
         groups: images that share a group must lie on one side of every split.
         known: False where a label is unknown. It is then left out of fitting and scoring.
         classes: names for the columns of the results.
+        costs: also measure each fitted model's size, and its time per image on one core with no
+            cached distances.
+        resume: a folder that keeps each finished (method, split), so that a rerun with the same
+            data and parameters skips it. Empty it after changing an imported estimator's code. An
+            estimator that the running script or notebook defines always runs anew.
         random_state: the seed of the folds, when `cv` is a number.
     """
     labels, known = as_labels(labels, known, len(bags))
@@ -84,35 +166,37 @@ def compare(
         raise ValueError(f"labels has {labels.shape[1]} columns, but {len(classes)} are named")
     splits = _splits(cv, bags, labels, groups, random_state)
     for name, method in methods.items():
-        if not known.all() and "known" not in _accepted(method):
+        if not known.all() and "known" not in accepted(method):
             raise ValueError(f"{name} takes no `known`, so it would treat unknown labels as absent")
+
+    data = Data(bags, labels, known, groups)
+    fingerprint = data_fingerprint(data)
+
+    def checked_run(name: str, split: Split) -> Run:
+        try:
+            finished = run(methods[name], data, split, costs=costs)
+        except Exception as error:
+            error.add_note(f"The method was {name}.")
+            raise
+        if (shape := finished.scores.shape) != labels[split[1]].shape:
+            raise ValueError(f"{name} must score images × classes, not {shape}")
+        if np.isnan(finished.scores[known[split[1]]]).any():
+            raise ValueError(f"{name} gave a score of NaN, which has no place in a ranking")
+        return finished
 
     runs, precisions, scores = {}, {}, {}
     for name, number in progress(list(product(methods, range(len(splits)))), "Comparing"):
         train, test = splits[number]
-        started = time.perf_counter()
-        model = _fit(
-            methods[name],
-            _safe_indexing(bags, train),
-            labels[train],
-            {"groups": groups[train], "known": known[train]},
-        )
-        fitted = time.perf_counter()
-        predict = getattr(model, "decision_function", None) or model.predict_proba
-        values = predict(_safe_indexing(bags, test))
-        finished = time.perf_counter()
-        if np.shape(values) != labels[test].shape:
-            raise ValueError(f"{name} must score images × classes, not {np.shape(values)}")
-        per_class = average_precision(labels[test], values, known=known[test])
-        precisions[name, number] = pd.Series(per_class, classes)
+        compute = partial(checked_run, name, splits[number])
+        if resume is None:
+            values, facts = compute()
+        else:
+            context = fingerprint, train, test, costs
+            values, facts = resumed(Path(resume).expanduser(), methods[name], context, compute)
+        per_class = pd.Series(average_precision(labels[test], values, known=known[test]), classes)
+        precisions[name, number] = per_class
         scores[name, number] = pd.DataFrame(values, test, classes)
-        runs[name, number] = {
-            "map": precisions[name, number].mean(),
-            "classes_scored": precisions[name, number].count(),
-            "kept": kept_share(model),
-            "fit_seconds": fitted - started,
-            "predict_seconds": finished - fitted,
-        }
+        runs[name, number] = {"map": per_class.mean(), "classes_scored": per_class.count(), **facts}
     # Levels in the given order keep the index sorted, which pandas needs for fast look-ups.
     levels = [list(methods), range(len(splits))]
     codes = np.indices((len(methods), len(splits))).reshape(2, -1)
@@ -122,14 +206,9 @@ def compare(
         pd.DataFrame(list(precisions.values()), index),
         pd.concat(scores, levels=levels, names=["method", "split", "image"]),
         splits,
+        data._replace(bags=None),
+        fingerprint,
     )
-
-
-def kept_share(model: Any) -> float:
-    """The paper's sparsity: the patches kept, over the candidates, summed over classes."""
-    if not hasattr(model, "n_kept_"):
-        return np.nan
-    return float(model.n_kept_.sum() / model.n_candidates_.sum())
 
 
 def _splits(cv: Any, bags: Any, labels: np.ndarray, groups: np.ndarray, seed: int) -> list[Split]:
@@ -147,22 +226,3 @@ def _splits(cv: Any, bags: Any, labels: np.ndarray, groups: np.ndarray, seed: in
                 f"split {number} tests image {leaks[0]}, but trains on it or its group"
             )
     return splits
-
-
-def _is_router(method: Any) -> bool:
-    """Whether this is a pipeline, a search or another wrapper that passes arguments on."""
-    return isinstance(get_routing_for_object(method), MetadataRouter)
-
-
-def _accepted(method: Any) -> set[str]:
-    if _is_router(method):
-        return get_routing_for_object(method).consumes("fit", ["groups", "known"])
-    return {name for name in ("groups", "known") if has_fit_parameter(method, name)}
-
-
-def _fit(method: Any, bags: Any, labels: np.ndarray, extras: dict[str, np.ndarray]) -> Any:
-    extras = {name: extras[name] for name in _accepted(method)}
-    model = clone(method, safe=False)
-    with config_context(enable_metadata_routing=bool(extras) and _is_router(method)):
-        model.fit(bags, labels, **extras)
-    return model

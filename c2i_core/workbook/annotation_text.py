@@ -2,6 +2,7 @@
 
 from c2i_core.experiments import MetricComparison
 from c2i_core.experiments.annotation import EUCLIDEAN
+from c2i_core.experiments.cells import interval
 from c2i_core.workbook.text import Shown, table
 
 
@@ -12,10 +13,6 @@ def scores_table(result: MetricComparison) -> Shown:
         lambda row: interval(*row), axis=1
     )
     return table(frame, dict.fromkeys(["precision", "recall", "F1", "MAP"], ".3f"))
-
-
-def interval(gain: float, low: float, high: float) -> str:
-    return f"{gain:+.3f} ({low:+.3f} to {high:+.3f})".replace("-", "−")
 
 
 def verdict(result: MetricComparison, name: str, baseline: str) -> str:

@@ -1,0 +1,49 @@
+"""Tables as CSV and LaTeX files. A name stays text in both: never a formula, never a command."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from c2i_core.store.files import replacing
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "},
+    **{
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+    },  # At the start of a row, these would be read as options.
+    **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "–": "--"},
+}
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """The index becomes the first columns."""
+    table = table.reset_index(allow_duplicates=True)
+    for i, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            table.isetitem(i, table.iloc[:, i].map(_as_text))
+    write_text(path, table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"))
+
+
+def write_latex(path: Path, cells: pd.DataFrame) -> None:
+    """A booktabs tabular of cells that are already formatted."""
+    header, *rows = (
+        " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in line) + r" \\"
+        for line in [[cells.index.name or "", *cells.columns], *cells.itertuples()]
+    )
+    start = rf"\begin{{tabular}}{{l{'r' * cells.shape[1]}}}"
+    lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    write_text(path, "\n".join(["% Needs \\usepackage{booktabs}.", *lines, ""]))
+
+
+def _as_text(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -1,0 +1,54 @@
+"""Keeping the finished parts of a long experiment, so that it can go on from them."""
+
+import json
+import os
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone
+
+from c2i_core import __version__
+from c2i_core.experiments.run import Data, Run
+from c2i_core.store.cache import digest, read_entry
+from c2i_core.store.files import replacing
+
+
+def data_fingerprint(data: Data) -> str:
+    """A digest of the labels, and of the descriptors or of the image files that stand for them."""
+    items = data.bags if isinstance(data.bags, list | tuple) else [data.bags]
+    return digest([_content(item) for item in items], data.labels, data.known, data.groups)
+
+
+def resumed(folder: Path, method: Any, context: tuple, compute: Callable[[], Run]) -> Run:
+    """The stored run of this very method in this context, or else a new one."""
+    identity = _identity(method)
+    if identity is None:
+        return compute()
+    path = folder / f"{digest(__version__, identity, *context)}.npz"
+    if entry := read_entry(path, "scores", "facts"):
+        return Run(entry["scores"], json.loads(entry["facts"].item()))
+    finished = compute()
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, scores=finished.scores, facts=json.dumps(finished.facts))
+    return finished
+
+
+def _identity(method: Any) -> str | None:
+    """None for code from the running script or notebook, which may differ under the same name."""
+    fresh = clone(method, safe=False)
+    try:
+        return None if b"__main__" in pickle.dumps(fresh) else joblib.hash(fresh)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return None
+
+
+def _content(item: Any) -> str:
+    if isinstance(item, np.ndarray):
+        return digest(item if item.dtype.kind in "biuf" else [_content(part) for part in item])
+    if isinstance(item, str | os.PathLike) and os.path.isfile(item):  # noqa: PTH113  Path may raise.
+        return digest(Path(item).read_bytes())
+    return joblib.hash(item)
