@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: report lab test lint notebooks results lock
+.PHONY: report lab test lint notebooks reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -23,8 +23,8 @@ notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
 	$(BIN)/python tools/execute_notebooks.py
 	$(BIN)/python tools/draw_readme_figure.py
 
-results: $(READY)  ## Rerun the experiments behind docs/results.md; needs C2I_DATA
-	$(BIN)/python -m benchmarks
+reproduce: $(READY)  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:  ## Pin every dependency anew; needs uv
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

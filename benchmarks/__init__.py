@@ -1,1 +1,1 @@
-"""The experiments behind docs/results.md. Run them with `python -m benchmarks [NAME]...`."""
+"""The experiments behind the tables in the docs. Run them with `python -m benchmarks [NAME]...`."""

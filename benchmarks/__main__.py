@@ -1,12 +1,17 @@
+from collections.abc import Callable
+from functools import partial
+
 import click
 
-from benchmarks import annotation, msrc, speed
-from benchmarks.tables import PAGES, refreshed
+from benchmarks import dense_grid, msrc_variants, notebook_runs, speed
+from benchmarks.pages import PAGES, refreshed
 
-EXPERIMENTS = {
-    "msrc": msrc.run,
-    "corel": annotation.corel,
-    "mirflickr": annotation.mirflickr,
+EXPERIMENTS: dict[str, Callable[[], None]] = {
+    **{name: partial(notebook_runs.paper_tables, name) for name in notebook_runs.STEPS},
+    "msrc-variants": msrc_variants.run,
+    "dense-grid": dense_grid.run,
+    "annotation-corel5k": partial(notebook_runs.annotation, "corel5k"),
+    "annotation-mirflickr": partial(notebook_runs.annotation, "mirflickr"),
     "speed": speed.run,
 }
 
@@ -14,13 +19,23 @@ EXPERIMENTS = {
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice([*EXPERIMENTS, "tables"]))
 def main(names: tuple[str, ...]) -> None:
-    """Run these experiments, or all, and rewrite the tables in the docs. "tables" runs none."""
-    for name, run in EXPERIMENTS.items():
-        if name in names or not names:
+    """Run these experiments, or all, and rewrite the tables in the docs. "tables" runs none.
+
+    An experiment goes on from its finished parts in out/reproduce. Remove those to start anew.
+    """
+    failed = []
+    for name in names or EXPERIMENTS:
+        if name in EXPERIMENTS:
             click.echo(name)
-            run()
+            try:
+                EXPERIMENTS[name]()
+            except (ValueError, OSError) as error:  # A missing set need not stop the others.
+                click.echo(error, err=True)
+                failed.append(name)
     for page in PAGES:
         page.write_text(refreshed(page), encoding="utf-8")
+    if failed:
+        raise click.ClickException(f"these kept their earlier results: {', '.join(failed)}")
 
 
 main()

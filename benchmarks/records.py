@@ -1,15 +1,19 @@
 """Result files: the only source of the figures in the docs."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import joblib
 import pandas as pd
 
 from c2i_core.experiments.environment import environment
+from c2i_core.experiments.export import write_text
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"
+WORK = ROOT / "out" / "reproduce"  # Finished parts, executed notebooks and their exports.
 SEED = 0
 
 
@@ -21,8 +25,17 @@ def save(name: str, tables: dict[str, pd.DataFrame], data: str) -> None:
     for title, table in tables.items():
         rows = table.to_json(orient="records", lines=True, double_precision=6).splitlines()
         parts.append(f'"{title}": [\n' + ",\n".join(rows) + "\n]")
-    FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{name}.json").write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
+    write_text(FOLDER / f"{name}.json", "{\n" + ",\n".join(parts) + "\n}\n")
+
+
+def finished_part(
+    folder: Path, inputs: object, compute: Callable[[], pd.DataFrame]
+) -> pd.DataFrame:
+    """What `compute` returned for these inputs in an earlier run, or else in this one."""
+    path = folder / f"{joblib.hash(inputs)}.csv"
+    if not path.exists():
+        write_text(path, compute().to_csv(index=False))
+    return pd.read_csv(path)
 
 
 def load(name: str, table: str) -> pd.DataFrame:

@@ -41,10 +41,11 @@ random_state = 0
 import numpy as np
 
 from c2i_core import Tagger, compare
+from c2i_core.datasets.collection import labelled
 from c2i_core.datasets.named import open_source
 from c2i_core.distance import nearest_distances
 from c2i_core.experiments.crowding import crowding
-from c2i_core.experiments.splits import chance_map, hold_out, labelled, quarter_split
+from c2i_core.experiments.splits import chance_map, hold_out, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.models import C2I, I2C, LC2IL1
 from c2i_core.workbook import charts, photo_plots

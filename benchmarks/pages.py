@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import published
-from benchmarks.annotation import NO_GRAPH
+from benchmarks.annotation_search import NO_GRAPH
 from benchmarks.records import ROOT, load, load_environment
 from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i_core.workbook.annotation_text import interval
+from c2i_core.experiments.cells import interval
 
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 _SETS = {"corel": "Corel5k", "mirflickr": "MIRFlickr"}

@@ -1,0 +1,84 @@
+"""The class-to-image paper's tables, with measured figures beside the published ones."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+
+from c2i_core.experiments import Comparison
+from c2i_core.experiments.cells import interval, number, with_spread
+from c2i_core.experiments.export import write_csv, write_latex
+from c2i_core.experiments.paper_methods import MAIN
+from c2i_core.store.files import replacing
+from c2i_core.workbook.figure import Figure
+
+# The title and format of each column of `Comparison.runs`.
+MEASURES = {
+    "map": ("MAP", ".3f"),
+    "kept": ("Patches kept", ".2%"),
+    "seconds_per_image": ("Seconds per image", "sig"),
+    "megabytes": ("Megabytes", "sig"),
+}
+
+
+def beside_paper(
+    runs: pd.DataFrame, published: pd.DataFrame, measures: list[str], index: str = "Method"
+) -> pd.DataFrame:
+    """Two columns of text for each measure: the mean ± its spread over splits, and the paper's."""
+    columns = {}
+    for measure in measures:
+        title, form = MEASURES[measure]
+        columns[title] = with_spread(runs[measure], form)
+        paper = published[measure].reindex(columns[title].index)
+        heading = "Paper" if len(measures) == 1 else f"{title}, paper"
+        columns[heading] = paper.map(lambda value, form=form: number(value, form))
+    return pd.DataFrame(columns).rename_axis(index)
+
+
+def accuracy(result: Comparison, published: pd.DataFrame) -> pd.DataFrame:
+    """Table 1, with each method's paired difference from LC2I-L1."""
+    cells = beside_paper(result.runs, published, ["map"])
+    gains = {name: interval(*row) for name, *row in result.gains(MAIN).itertuples()}
+    return cells.assign(**{f"Gain over {MAIN} (95%)": pd.Series(gains)}).fillna("")
+
+
+def chosen_settings(runs: pd.DataFrame) -> pd.Series:
+    """For each tuned method, the values that its inner folds chose, and on how many splits."""
+
+    def tally(settings: pd.Series) -> str:
+        name = settings.iloc[0].partition("=")[0]
+        counts = settings.str.partition("=")[2].astype(float).value_counts().sort_index()
+        return f"{name}: " + ", ".join(f"{value:g} ({n}×)" for value, n in counts.items())
+
+    return runs.loc[runs["setting"] != "", "setting"].groupby("method", sort=False).apply(tally)
+
+
+def standings(result: Comparison) -> list[str]:
+    gains = result.gains(MAIN)
+    ahead, behind = gains["low"] > 0, gains["high"] < 0
+    verdicts = {"beats": behind, "cannot be told from": ~ahead & ~behind, "loses to": ahead}
+    return [
+        f"{MAIN} {verdict}: {'; '.join(gains.index[rows])}."
+        for verdict, rows in verdicts.items()
+        if rows.any()
+    ]
+
+
+def savings(runs: pd.DataFrame) -> pd.Series:
+    """How many times faster and smaller LC2I-L1 is than C2I."""
+    means = runs[["seconds_per_image", "megabytes"]].groupby("method").mean()
+    return means.loc["C2I"] / means.loc[MAIN]
+
+
+def export(folder: Path, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, Figure]) -> None:
+    """Each table as CSV and LaTeX, and each figure as PDF and SVG."""
+    for name, cells in tables.items():
+        write_csv(folder / f"{name}.csv", cells)
+        write_latex(folder / f"{name}.tex", cells)
+    # Publishers refuse matplotlib's default of Type 3 fonts.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        for name, figure in figures.items():
+            for kind in "pdf", "svg":
+                with replacing(folder / f"{name}.{kind}") as partial:
+                    figure.savefig(partial, format=kind)
