@@ -13,8 +13,8 @@ from c2i_core.experiments.protocols import paper_protocol
 from c2i_core.models import LC2IL1
 
 METHODS = {
-    "relative C = 10": LC2IL1(relative_C=10),
-    "C = 0.01, Algorithm 1": LC2IL1(C=0.01, solver="paper"),
+    "LC2I-L1, relative C = 10": LC2IL1(relative_C=10),
+    "LC2I-L1, C = 0.01, Algorithm 1": LC2IL1(C=0.01, solver="paper"),
 }
 
 

@@ -30,7 +30,9 @@ def paper_tables(source: str) -> None:
         return pd.read_csv(folder / f"{name}.csv", dtype={"method": str})
 
     labels = exported("comparison/images").iloc[:, 3:]
+    sizes = exported("comparison/splits").groupby("part").size()
     facts = {
+        "test_per_train": sizes["test"] / sizes["train"],
         "images": len(labels),
         "classes": labels.shape[1],
         "labels_per_image": labels.sum(axis=1).mean(),
@@ -41,7 +43,6 @@ def paper_tables(source: str) -> None:
     tables = {
         "facts": pd.DataFrame([facts]),
         "runs": exported("comparison/runs").fillna({"setting": ""}),
-        "summary": exported("comparison/summary"),
         "per_class": precisions.groupby("method", sort=False).mean().reset_index(),
     }
     if sweep:
@@ -56,16 +57,17 @@ def annotation(source: str) -> None:
 
 
 def _run(source: Path, parameters: dict[str, Any], folder: Path) -> float:
-    """Leave the executed notebook in `folder`. Return the seconds of all its runs together."""
+    """Leave the executed notebook in `folder`. Return the seconds that its parts took in all."""
     folder.mkdir(parents=True, exist_ok=True)
     notebook, clock = folder / f"{source.stem}.ipynb", folder / "seconds.txt"
     unpaired = jupytext.read(source)
     unpaired.metadata.pop("jupytext", None)
     nbformat.write(unpaired, notebook)
-    started = time.perf_counter()
+    started, parts = time.perf_counter(), set(folder.glob("parts/*"))
     try:
         nbformat.write(execute(notebook, parameters), notebook)
     finally:
+        worked = parts != set(folder.glob("parts/*"))
         with clock.open("a", encoding="utf-8") as file:
-            print(time.perf_counter() - started, file=file)
+            print(worked * (time.perf_counter() - started), file=file)
     return sum(map(float, clock.read_text("utf-8").split()))

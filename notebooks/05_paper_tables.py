@@ -27,13 +27,14 @@
 # %% tags=["parameters"]
 source = "scenes"  # Or "msrc", "voc2007", "voc2011", "mirflickr", or a folder of photos.
 labels = None  # For a folder: its CSV file of labels. For "mirflickr": "tags" takes the user tags.
-n_splits = 2  # None takes the paper's number: 10 for MSRC, and otherwise 5.
+n_splits = 1  # None takes the paper's number: 10 for MSRC, and otherwise 5.
 step = 20  # Pixels between patches, for all methods alike. The paper has 10.
 sweep = True  # Whether to run Table 5.
 out = None  # A folder for the results. A run that was stopped goes on from what it finds there.
 random_state = 0
 
 # %%
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,6 +45,7 @@ from c2i_core import compare
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments import paper_methods, published
 from c2i_core.experiments.protocols import paper_protocol
+from c2i_core.models.base import EmptyClassWarning
 from c2i_core.workbook import paper_charts, paper_tables
 from c2i_core.workbook.examples import describe
 from c2i_core.workbook.text import bullets, say, table
@@ -63,7 +65,7 @@ paper_set = published.PAPER_SETS.get(photos.dataset, "MSRC")
 paper = published.tables_1_to_4(paper_set)
 say(
     describe(photos),
-    f"The splits are {protocol.description}, and an image has {np.mean([*map(len, bags)]):.0f}",
+    f"The protocol is {protocol.description}, and an image has {np.mean([*map(len, bags)]):.0f}",
     f"patches on average. The paper's figures below are those for {paper_set}.",
     "" if photos.dataset in published.PAPER_SETS else "They are of other images: compare orders.",
 )
@@ -103,7 +105,8 @@ table(paper_tables.chosen_settings(result.runs).to_frame("Chosen, and on how man
 # ## Table 1: accuracy
 #
 # All methods meet the same splits, so their differences are measured split by split. A difference
-# whose interval includes 0 may be chance; with few splits the intervals are very wide.
+# whose interval includes 0 may be chance. With one split the interval comes from resampling its
+# test images; with more, from the spread across them, which the table then shows too.
 
 # %%
 tables = {"table-1": paper_tables.accuracy(result, paper)}
@@ -129,25 +132,24 @@ table(paper_tables.beside_paper(result.runs, paper, list(costs.values())), "")
 # %% tags=["nbval-ignore-output"]
 figures["tables-2-to-4"] = paper_charts.costs(result, paper, paper_set)
 display(figures["tables-2-to-4"])
-say(
-    "LC2I-L1 is {:.0f}× faster than C2I, and {:.0f}× smaller.".format(
-        *paper_tables.savings(result.runs)
-    )
-)
+faster, smaller = paper_tables.savings(result.runs)
+say(f"LC2I-L1 is {faster:.0f}× faster than C2I, and {smaller:.0f}× smaller.")
 
 # %% [markdown]
 # ## Table 5: the influence of C
 #
 # In the paper, accuracy peaks at C = 0.01 while the number of kept patches goes on rising. These
-# are test scores, shown to check that claim. Table 1 did not take its C from them.
+# are test scores, shown to check that claim; Table 1 does not take its C from them. An absolute C
+# means less on fewer images, and the smallest may keep no patch at all.
 
 # %%
 if sweep:
-    swept = compare(paper_methods.table_5(), bags, photos.labels, **shared)
-    tables["table-5"] = paper_tables.beside_paper(
-        swept.runs, published.table_5(), ["map", "kept"], "C"
+    with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
+        swept = compare(paper_methods.table_5(), bags, photos.labels, **shared)
+    tables["table-5"], figures["table-5"] = (
+        paper_tables.sweep(swept.runs),
+        paper_charts.sweep(swept),
     )
-    figures["table-5"] = paper_charts.sweep(swept, published.table_5())
     display(table(tables["table-5"], ""), figures["table-5"])
 
 # %% [markdown]
@@ -216,5 +218,5 @@ bullets(
 # - Paired intervals say which differences are more than the luck of a split.
 # - L1 selection makes C2I small and fast whatever its accuracy: a test image meets only the few
 #   patches that were kept.
-# - The synthetic scenes favour patch matching, since each object is cut from one photograph. For
-#   the verdict on real images, see `docs/class-to-image-results.md`.
+# - The synthetic scenes show how the comparison works, not how it ends. For the verdict on real
+#   images, see `docs/class-to-image-results.md`.

@@ -70,7 +70,8 @@ class Comparison:
         maps = self.runs["map"].unstack("method")
         differences = maps.sub(maps[baseline], axis=0)
         if len(self.splits) > 1:
-            intervals = across_splits(differences, self.splits)
+            ratio = np.mean([len(test) / len(train) for train, test in self.splits])
+            intervals = across_splits(differences, float(ratio))
         else:
             scores = {name: self.scores.loc[name].to_numpy() for name in names}
             truth = (part[self.splits[0][1]] for part in self._data[1:])

@@ -1,26 +1,22 @@
 """Paired 95% intervals for a difference in MAP."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from c2i_core.folds import Split
 from c2i_core.scoring import mean_average_precision
 
 _RESAMPLES = 500
 
 
-def across_splits(differences: pd.DataFrame, splits: Sequence[Split]) -> pd.DataFrame:
+def across_splits(differences: pd.DataFrame, test_per_train: float) -> pd.DataFrame:
     """From splits × methods, by the corrected t interval of Nadeau and Bengio (2003).
 
     Splits share images, so their results vary less than independent ones would. The correction
     adds the ratio of test to training images to the usual 1 / splits.
     """
-    overlap = np.mean([len(test) / len(train) for train, test in splits])
     count = differences.count()
-    half = stats.t.ppf(0.975, count - 1) * differences.std() * np.sqrt(1 / count + overlap)
+    half = stats.t.ppf(0.975, count - 1) * differences.std() * np.sqrt(1 / count + test_per_train)
     return pd.DataFrame({"low": differences.mean() - half, "high": differences.mean() + half})
 
 

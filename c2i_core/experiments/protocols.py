@@ -37,12 +37,12 @@ def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 
     rule = f"with {PER_CLASS} images of each class"
     if photos.dataset in ("voc2007", "voc2011") and len(photos) > _LARGEST_SUBSET:
         subsets = [draw_subset(photos, PER_CLASS, s, multi_label_first=True) for s in seeds]
-        description = f"random subsets {rule}, each halved"
+        description = f"of a random subset each, {rule}"
     elif photos.dataset == "mirflickr":
         subsets = [draw_subset(photos, PER_CLASS, seed)] * len(seeds)
-        description = f"random halves of one subset {rule}"
+        description = f"of one subset, {rule}"
     else:
-        subsets, description = [np.arange(len(photos))] * len(seeds), "random halves"
+        subsets, description = [np.arange(len(photos))] * len(seeds), "of all the images"
     used = np.unique(np.concatenate(subsets))
     splits = []
     for subset, split_seed in zip(subsets, seeds, strict=True):
@@ -51,7 +51,9 @@ def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 
             0
         ]
         splits.append((places[train], places[test]))
-    return Protocol(photos[used], splits, f"{len(splits)} {description}")
+    return Protocol(
+        photos[used], splits, f"{len(splits)} random halving{'s' * (len(splits) > 1)} {description}"
+    )
 
 
 def draw_subset(

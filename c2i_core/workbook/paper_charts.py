@@ -9,10 +9,10 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from c2i_core.experiments import Comparison
 from c2i_core.experiments.paper_methods import MAIN
+from c2i_core.experiments.published import table_5
 from c2i_core.workbook.figure import BLUE, GREY, INK, RED, Figure, charts, legend_above, literal
 from c2i_core.workbook.paper_tables import MEASURES
 
-_HERE: dict[str, Any] = {"marker": "o", "color": BLUE, "label": "here, ± the spread across splits"}
 _PAPER: dict[str, Any] = {"marker": "D", "color": RED, "markerfacecolor": "none"}
 
 
@@ -42,14 +42,17 @@ def costs(result: Comparison, published: pd.DataFrame, paper_set: str) -> Figure
     return figure
 
 
-def sweep(result: Comparison, published: pd.DataFrame) -> Figure:
+def sweep(result: Comparison) -> Figure:
     """Table 5: MAP and sparsity against the absolute C."""
     figure, axes = charts(2)
+    published = table_5()
     for ax, measure in zip(axes, ["map", "kept"], strict=True):
         by_C = result.runs[measure].groupby("method", sort=False)
-        ax.errorbar(by_C.mean().index.astype(float), by_C.mean(), by_C.std().fillna(0), **_HERE)
+        ax.errorbar(
+            by_C.mean().index.astype(float), by_C.mean(), by_C.std().fillna(0), **_here(result.runs)
+        )
         ax.plot(published.index.astype(float), published[measure], label="paper, on MSRC", **_PAPER)
-        ax.set(xscale="log", xlabel="C", ylabel=MEASURES[measure][0])
+        ax.set(xscale="log", xlabel="C", ylabel=MEASURES[measure].title)
     axes[1].set_yscale("log")
     axes[1].yaxis.set_major_formatter(_plain("kept"))
     axes[1].yaxis.set_minor_formatter(NullFormatter())
@@ -60,13 +63,23 @@ def sweep(result: Comparison, published: pd.DataFrame) -> Figure:
 def _dots(
     ax: Axes, runs: pd.DataFrame, published: pd.DataFrame, measure: str, paper_set: str
 ) -> None:
-    by_method = runs[measure].groupby("method", sort=False)
+    title, _, scale = MEASURES[measure]
+    by_method = (scale * runs[measure]).groupby("method", sort=False)
     means, spreads = by_method.mean(), by_method.std().fillna(0)
-    rows, paper = np.arange(len(means)), published[measure].reindex(means.index)
-    ax.errorbar(means, rows, xerr=spreads, linestyle="none", **_HERE)
+    rows, paper = np.arange(len(means)), scale * published[measure].reindex(means.index)
+    ax.errorbar(means, rows, xerr=spreads, linestyle="none", **_here(runs))
     ax.plot(paper, rows, linestyle="none", label=f"paper, on {paper_set}", **_PAPER)
     ax.set_yticks(rows, [literal(name) for name in means.index])
-    ax.set(xlabel=MEASURES[measure][0], ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlabel=title, ylim=(len(rows) - 0.5, -0.5))
+
+
+def _here(runs: pd.DataFrame) -> dict[str, Any]:
+    several = len(runs.index.unique("split")) > 1
+    return {
+        "marker": "o",
+        "color": BLUE,
+        "label": "here" + several * ", ± the spread across splits",
+    }
 
 
 def _plain(measure: str) -> FuncFormatter:

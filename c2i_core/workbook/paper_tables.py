@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 import pandas as pd
@@ -10,15 +11,22 @@ from c2i_core.experiments import Comparison
 from c2i_core.experiments.cells import interval, number, with_spread
 from c2i_core.experiments.export import write_csv, write_latex
 from c2i_core.experiments.paper_methods import MAIN
+from c2i_core.experiments.published import table_5
 from c2i_core.store.files import replacing
 from c2i_core.workbook.figure import Figure
 
-# The title and format of each column of `Comparison.runs`.
+
+class Measure(NamedTuple):
+    title: str
+    form: str
+    scale: float = 1
+
+
 MEASURES = {
-    "map": ("MAP", ".3f"),
-    "kept": ("Patches kept", ".2%"),
-    "seconds_per_image": ("Seconds per image", "sig"),
-    "megabytes": ("Megabytes", "sig"),
+    "map": Measure("MAP", ".3f"),
+    "kept": Measure("Patches kept", ".2%"),
+    "seconds_per_image": Measure("Milliseconds per image", "sig", 1000),
+    "megabytes": Measure("Megabytes", "sig"),
 }
 
 
@@ -28,11 +36,11 @@ def beside_paper(
     """Two columns of text for each measure: the mean ± its spread over splits, and the paper's."""
     columns = {}
     for measure in measures:
-        title, form = MEASURES[measure]
-        columns[title] = with_spread(runs[measure], form)
-        paper = published[measure].reindex(columns[title].index)
-        heading = "Paper" if len(measures) == 1 else f"{title}, paper"
-        columns[heading] = paper.map(lambda value, form=form: number(value, form))
+        title, form, scale = MEASURES[measure]
+        columns[title] = with_spread(scale * runs[measure], form)
+        paper = scale * published[measure].reindex(columns[title].index)
+        heading = "Paper" if len(measures) == 1 else f"{title.split()[0]}, paper"
+        columns[heading] = paper.apply(number, form=form)
     return pd.DataFrame(columns).rename_axis(index)
 
 
@@ -41,6 +49,10 @@ def accuracy(result: Comparison, published: pd.DataFrame) -> pd.DataFrame:
     cells = beside_paper(result.runs, published, ["map"])
     gains = {name: interval(*row) for name, *row in result.gains(MAIN).itertuples()}
     return cells.assign(**{f"Gain over {MAIN} (95%)": pd.Series(gains)}).fillna("")
+
+
+def sweep(runs: pd.DataFrame) -> pd.DataFrame:
+    return beside_paper(runs, table_5(), ["map", "kept"], "C")
 
 
 def chosen_settings(runs: pd.DataFrame) -> pd.Series:

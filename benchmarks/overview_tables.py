@@ -1,0 +1,59 @@
+"""The tables of the README and docs/results.md."""
+
+import pandas as pd
+
+from benchmarks.markdown import Tables, from_frame, markdown
+from benchmarks.patch_tables import SETS, published
+from benchmarks.records import FOLDER, load, load_environment
+from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN
+
+_PAPERS_F1 = 0.380  # Of CML with λ = 0.1 on Corel, from Table 1 of the contextual-metrics paper.
+
+
+def _headline() -> str:
+    methods, columns = ["LC2I-L1", "C2I", "BoW", "NBNN kernel", "Local NBNN, relative"], {}
+    for name, title in SETS.items():
+        here, paper = load(name, "runs").groupby("method")["map"].mean(), published(name)["map"]
+        columns[title] = {
+            method: f"{here[method]:.3f}" + (f" ({paper[method]:.3f})" if method in paper else "")
+            for method in methods
+        }
+    return from_frame(pd.DataFrame(columns), "MAP (the paper's)")
+
+
+def _headline_annotation() -> str:
+    f1 = load("annotation-corel5k", "test").set_index("metric")["f1"]
+    cells = {name: f"{f1[name]:.3f}" for name in (EUCLIDEAN, CML, DISCRIMINANT)}
+    cells[CML] += f" ({_PAPERS_F1:.3f})"
+    return markdown(["F1 (the paper's)", *cells], [["Corel5k", *cells.values()]])
+
+
+def _reports() -> str:
+    rows = [
+        [f"`c2i report {row.source}`", row.cache, f"{row.seconds:.0f} s", f"{row.megabytes:.0f} MB"]
+        for row in load("speed", "reports").itertuples()
+    ]
+    return markdown(["Command", "Cache", "Time", "Peak memory of the largest process"], rows)
+
+
+def _fits() -> str:
+    seconds = load("speed", "fits").set_index("metric")["seconds"]
+    rows = [[name, f"{s:.3f} s", f"{seconds['ITML'] / s:.0f}×"] for name, s in seconds.items()]
+    return markdown(["Metric", "All 70 classes", "Speed relative to ITML"], rows)
+
+
+def _environment() -> str:
+    used = dict.fromkeys(
+        ", ".join(value if key == "hardware" else f"{key} {value}" for key, value in facts.items())
+        for facts in (load_environment(path.stem) for path in sorted(FOLDER.glob("*.json")))
+    )
+    return f"Measured with {'; and with '.join(used)}."
+
+
+TABLES: Tables = {
+    "headline": _headline,
+    "headline_annotation": _headline_annotation,
+    "environment": _environment,
+    "reports": _reports,
+    "fits": _fits,
+}
