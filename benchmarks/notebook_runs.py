@@ -29,7 +29,7 @@ def paper_tables(source: str) -> None:
     def exported(name: str) -> pd.DataFrame:
         return pd.read_csv(folder / f"{name}.csv", dtype={"method": str})
 
-    labels = exported("comparison/images").iloc[:, 3:]
+    labels = exported("comparison/labels").iloc[:, 1:]
     sizes = exported("comparison/splits").groupby("part").size()
     facts = {
         "test_per_train": sizes["test"] / sizes["train"],

@@ -67,7 +67,9 @@ say(
     describe(photos),
     f"The protocol is {protocol.description}, and an image has {np.mean([*map(len, bags)]):.0f}",
     f"patches on average. The paper's figures below are those for {paper_set}.",
-    "" if photos.dataset in published.PAPER_SETS else "They are of other images: compare orders.",
+    ""
+    if published.is_the_papers(photos)
+    else "Its images or labels differ, so compare only ranks.",
 )
 
 # %% [markdown]
@@ -96,7 +98,8 @@ result = compare(paper_methods.table_1(random_state), bags, photos.labels, costs
 
 # %% [markdown]
 # Each method that has a setting tried four values of it on the same three folds of its training
-# images. No test image had a say.
+# images. No test image had a say. LC2I-L1-FS takes LC2I-L1's choice, so that the two differ only in
+# the weights.
 
 # %% tags=["nbval-ignore-output"]
 table(paper_tables.chosen_settings(result.runs).to_frame("Chosen, and on how many splits"), "")
@@ -109,8 +112,7 @@ table(paper_tables.chosen_settings(result.runs).to_frame("Chosen, and on how man
 # test images; with more, from the spread across them, which the table then shows too.
 
 # %%
-tables = {"table-1": paper_tables.accuracy(result, paper)}
-table(tables["table-1"], "")
+table(paper_tables.accuracy(result, paper), "")
 
 # %% tags=["nbval-ignore-output"]
 figures = {"table-1": paper_charts.accuracy(result, paper, paper_set)}
@@ -125,9 +127,7 @@ bullets(paper_tables.standings(result), if_none="")
 # and approximate search, so compare the ratios between methods.
 
 # %% tags=["nbval-ignore-output"]
-costs = {"table-2": "kept", "table-3": "seconds_per_image", "table-4": "megabytes"}
-tables |= {name: paper_tables.beside_paper(result.runs, paper, [m]) for name, m in costs.items()}
-table(paper_tables.beside_paper(result.runs, paper, list(costs.values())), "")
+table(paper_tables.beside_paper(result.runs, paper, ["kept", "seconds_per_image", "megabytes"]), "")
 
 # %% tags=["nbval-ignore-output"]
 figures["tables-2-to-4"] = paper_charts.costs(result, paper, paper_set)
@@ -143,20 +143,18 @@ say(f"LC2I-L1 is {faster:.0f}× faster than C2I, and {smaller:.0f}× smaller.")
 # means less on fewer images, and the smallest may keep no patch at all.
 
 # %%
+swept = None
 if sweep:
     with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
         swept = compare(paper_methods.table_5(), bags, photos.labels, **shared)
-    tables["table-5"], figures["table-5"] = (
-        paper_tables.sweep(swept.runs),
-        paper_charts.sweep(swept),
-    )
-    display(table(tables["table-5"], ""), figures["table-5"])
+    figures["table-5"] = paper_charts.sweep(swept)
+    display(table(paper_tables.sweep(swept.runs), ""), figures["table-5"])
 
 # %% [markdown]
 # ## Your own estimator, descriptors and splits
 #
 # `compare` takes anything with `fit` and `decision_function`, any array per image, and any pairs
-# of training and test indices. This cell needs only `photos` from above.
+# of training and test indices.
 
 # %%
 from sklearn.base import BaseEstimator
@@ -199,9 +197,9 @@ table(mine.summary[["map", "map_sd"]].join(mine.gains("BoW")))
 
 # %%
 result.export(folder / "comparison", image_names=photos.paths)
-if sweep:
+if swept:
     swept.export(folder / "sweep", baseline="0.01", image_names=photos.paths)
-paper_tables.export(folder / "tables", tables, figures)
+paper_tables.export(folder / "tables", result, paper, swept, figures)
 bullets(
     (
         f"{part}/: " + ", ".join(sorted(file.name for file in (folder / part).iterdir()))

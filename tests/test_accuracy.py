@@ -9,6 +9,7 @@ from c2i_core.datasets import read_vectors
 from c2i_core.datasets.inria import read_inria
 from c2i_core.experiments import compare_metrics
 from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i_core.experiments.paper_methods import table_1
 from c2i_core.experiments.splits import hold_out, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.features.gist import Gist
@@ -32,7 +33,7 @@ def test_scenes_tell_the_methods_apart():
 
 @pytest.fixture(scope="module")
 def msrc(real_data):
-    return load_dataset("msrc")
+    return load_dataset("msrc", download=False)
 
 
 def test_msrc_has_the_published_counts(msrc):
@@ -57,6 +58,23 @@ def test_official_msrc_files_give_the_same_labels(msrc, real_data):
     assert np.array_equal(official.labels, copies.labels)
 
 
+def test_voc_has_the_recorded_counts(real_data):
+    photos = load_dataset("voc2007", download=False)
+    if len(photos) != 1777:
+        pytest.skip("this is not the subset behind the results")
+    assert photos.labels.sum(axis=1).mean() == pytest.approx(2.07, abs=0.005)
+    assert photos.labels.sum(axis=0).min() == 104
+
+
+def test_the_baselines_on_half_of_msrc(msrc):
+    photos = msrc[::2]
+    floors = {"LC2I-L2": 0, "C2I-DVW-FS": 0, "LI2C": 0, "Local NBNN": 0, "NBNN kernel": 0, "BoW": 0}
+    methods = {name: table_1()[name] for name in floors}
+    bags, cv = DenseSIFT(step=20).transform(photos), [quarter_split(photos, 0)]
+    scores = compare(methods, bags, photos.labels, cv=cv, groups=photos.groups).summary["map"]
+    assert [name for name, floor in floors.items() if scores[name] < floor] == [], scores
+
+
 def test_half_of_msrc(msrc):
     summary = held_out_summary(msrc[::2], 50)
     assert summary.loc["LC2IL1", "map"] > 0.47
@@ -74,7 +92,7 @@ def test_corel_and_mirflickr_have_the_published_counts(corel):
     assert (train.labels.shape, len(test)) == ((4431, 70), 489)
     assert context_graph(train.labels).sum(axis=1).mean() == pytest.approx(4.97, abs=0.005)
     assert load_dataset("corel5k").labels.shape == (4999, 260)
-    labels = load_dataset("mirflickr").labels
+    labels = load_dataset("mirflickr", download=False).labels
     assert (labels.shape, labels.any(axis=1).sum()) == ((5000, 24), 4912)
     assert context_graph(labels).sum(axis=1).mean() == pytest.approx(10.4, abs=0.05)
 

@@ -125,6 +125,14 @@ def test_local_nbnn_follows_its_authors_loop(split, k, with_ties):
         assert_allclose(relative, expected / expected.mean(axis=1, keepdims=True), atol=1e-3)
 
 
+def test_unlabelled_images_take_no_place_among_local_neighbours(planted):
+    bags, labels = planted
+    known = np.repeat(np.c_[:24] < 16, 3, axis=1)
+    masked = LocalNBNN(n_neighbors=5).fit(bags, labels, known=known)
+    absent = LocalNBNN(n_neighbors=5).fit(bags[:16], labels[:16])
+    assert_allclose(masked.decision_function(bags), absent.decision_function(bags), atol=1e-4)
+
+
 def test_nbnn_kernel_is_an_svm_on_i2c_distances_without_the_own_group(split):
     train, labels, test = split
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.metrics import average_precision_score
+from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -105,12 +106,15 @@ def test_a_stopped_run_resumes_and_any_change_runs_anew(noisy, tmp_path, monkeyp
     assert [fits(improvised), fits(improvised)] == [3, 3]
 
 
-def test_an_edited_photo_is_not_resumed(make_photos, tmp_path):
+@pytest.mark.parametrize("container", [list, pd.Series, np.array])
+def test_an_edited_photo_is_not_resumed(make_photos, tmp_path, container):
     paths = sorted(make_photos(*(f"{i}.png" for i in range(5))).iterdir())
     methods, labels = {"C2I": make_pipeline(DenseSIFT(), C2I())}, [[1], [0], [1], [0]]
 
     def scores():
-        return compare(methods, paths[:4], labels, cv=2, resume=tmp_path / "parts").scores
+        return compare(
+            methods, container(paths[:4]), labels, cv=2, resume=tmp_path / "parts"
+        ).scores
 
     before = scores()
     paths[4].replace(paths[0])
@@ -154,12 +158,12 @@ def test_the_exported_files_alone_give_the_summary_back(planted, tmp_path):
         {"I2C": I2C(), "C2I": C2I()}, bags, labels, cv=2, known=known, classes=list("abc")
     )
     result.export(tmp_path, baseline="C2I", image_names=[f"{i}.jpg" for i in range(24)])
-    scores, images, splits, summary = (
-        pd.read_csv(tmp_path / f"{name}.csv") for name in ("scores", "images", "splits", "summary")
+    scores, truths, splits, summary = (
+        pd.read_csv(tmp_path / f"{name}.csv") for name in ("scores", "labels", "splits", "summary")
     )
     maps = []
     for (_, number), part in scores.groupby(["method", "split"], sort=False):
-        truth = images.loc[part["image"], list("abc")]
+        truth = truths.loc[part["image"], list("abc")]
         maps.append(mean_average_precision(truth == 1, part[list("abc")], known=truth.notna()))
         assert_array_equal(
             splits.query(f"split == {number} and part == 'test'")["image"], part["image"]
@@ -170,7 +174,9 @@ def test_the_exported_files_alone_give_the_summary_back(planted, tmp_path):
 
 
 def test_exported_names_stay_text(noisy, tmp_path):
-    result = compare({"=a_b": Column(0), r"[50%] \input": Column(1)}, *noisy, cv=2, classes=["@x"])
+    result = compare(
+        {"=a_b": Column(0), r"[50%] \input": Column(1), "λ": Column()}, *noisy, cv=2, classes=["@x"]
+    )
     result.export(tmp_path, image_names=["-1+1"] * 300)
     for file in tmp_path.glob("*.csv"):
         cells = {cell for row in csv.reader(file.read_text("utf-8").splitlines()) for cell in row}
@@ -179,6 +185,11 @@ def test_exported_names_stay_text(noisy, tmp_path):
     latex = (tmp_path / "summary.tex").read_text("ascii")
     assert "\n=a\\_b & " in latex
     assert "\n{[}50\\%{]} \\textbackslash{}input & " in latex
+
+
+def test_leave_one_out_is_refused_since_it_ranks_nothing(noisy):
+    with pytest.raises(ValueError, match="nothing is ranked"):
+        compare(COLUMNS, *noisy, cv=LeaveOneOut().split(noisy[0]))
 
 
 def test_a_spread_has_the_digits_of_its_mean():

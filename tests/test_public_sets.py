@@ -135,6 +135,17 @@ def test_voc2011_has_parts_fractions_unlisted_images_and_no_test_labels(root):
     photos = load_dataset("voc2011", download=False)
     assert (tags_of(photos), photos.split.tolist()) == ([["person"], []], ["train", "validation"])
     assert photos.regions(0)["person"].all()
+    assert [problem.split()[2] for problem in photos.problems] == ["1", "1"]
+
+
+def test_a_copy_with_only_the_trainval_list_keeps_its_training_images(root):
+    write(root, voc_files("VOC2007", dict.fromkeys("abc", ""), {"trainval": "ab", "test": "c"}))
+    assert load_dataset("voc2007", download=False).split.tolist() == ["train", "train", "test"]
+
+
+def test_mirflickrs_archive_may_be_unpacked_straight_into_the_data_folder(root):
+    write(root, MIRFLICKR)
+    assert load_dataset("mirflickr", labels="tags", download=False).labels.sum() == 3
 
 
 @pytest.mark.parametrize(

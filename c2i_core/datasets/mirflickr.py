@@ -16,27 +16,30 @@ CONTENT_TAGS = (
     *("building", "river", "baby", "animal"),
 )
 
+TAGGED_NAME = "MIRFlickr with user tags"
+
 Members = dict[str, list[int]]  # The numbers of each class's images.
 
 
 def read_mirflickr(folder: Path, *, user_tags: bool) -> Collection:
-    """`folder` holds mirflickr/imN.jpg, and annotations/ or mirflickr/meta/tags/ for the labels."""
+    """`folder` holds annotations/, and the archive's mirflickr/ or what lies in that."""
+    inner = folder / "mirflickr" if (folder / "mirflickr").is_dir() else folder
     images = {
         int(match[1]): path
-        for path in (folder / "mirflickr").glob("im*.jpg")
+        for path in inner.glob("im*.jpg")
         if (match := re.fullmatch(r"im(\d+)", path.stem))
     }
     if not images:
-        raise FileNotFoundError(f"{folder} must hold the images as mirflickr/imN.jpg")
+        raise FileNotFoundError(f"there is no image such as {inner / 'im1.jpg'}")
     numbers = sorted(images)
     paths = [images[number] for number in numbers]
-    members = _tagged(folder, numbers) if user_tags else _concepts(folder)
+    members = _tagged(inner, numbers) if user_tags else _concepts(folder)
     return Collection(
         paths,
         members,
         np.transpose([np.isin(numbers, listed) for listed in members.values()]),
         groups=[digest(path.read_bytes()) for path in paths],
-        name="MIRFlickr tags" if user_tags else "MIRFlickr",
+        name=TAGGED_NAME if user_tags else "MIRFlickr",
     )
 
 
@@ -55,7 +58,7 @@ def _concepts(folder: Path) -> Members:
 def _tagged(folder: Path, numbers: list[int]) -> Members:
     tags = {}
     for number in numbers:
-        path = folder / "mirflickr" / "meta" / "tags" / f"tags{number}.txt"
+        path = folder / "meta" / "tags" / f"tags{number}.txt"
         if not path.is_file():
             raise FileNotFoundError(f"the user tags of im{number}.jpg are missing: {path}")
         tags[number] = {line.strip().lower() for line in _text(path).splitlines()}

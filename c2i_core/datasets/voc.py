@@ -17,7 +17,8 @@ CLASSES = (
     *("diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa"),
     *("train", "tvmonitor"),
 )
-_LISTS = {"train": "train.txt", "validation": "val.txt", "test": "test.txt"}
+# Each list and its part. A later list overrides an earlier one.
+_LISTS = {"trainval": "train", "train": "train", "val": "validation", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,14 @@ class _Object:
 def read_voc(folder: Path, name: str) -> Collection:
     """A difficult object is no label. If it is the only one of its class, that label is unknown."""
     annotations = folder / "Annotations"
+    annotated = {path.stem for path in annotations.glob("[!.]*.xml")}
+    split = _read_lists(folder / "ImageSets" / "Main")
     # VOC 2011 also annotates images for its other tasks, and only partly. The lists omit those.
-    split = _read_lists(folder / "ImageSets" / "Main", annotations)
-    stems = sorted(split or (path.stem for path in annotations.glob("[!.]*.xml")))
+    stems = sorted(annotated.intersection(split) if split else annotated)
+    left_out = {
+        "are annotated but in no list of ImageSets/Main": len(annotated) - len(stems),
+        "are listed but not annotated": len(split.keys() - annotated),
+    }
     if not stems:
         raise FileNotFoundError(f"{folder} must hold Annotations/NAME.xml and JPEGImages/NAME.jpg")
     paths = [folder / "JPEGImages" / f"{stem}.jpg" for stem in stems]
@@ -55,17 +61,17 @@ def read_voc(folder: Path, name: str) -> Collection:
         split=[split[stem] for stem in stems] if split else None,
         regions=partial(_read_regions, annotations),
         name=name,
+        problems=[f"Left out {n} images that {why}." for why, n in left_out.items() if n],
     )
 
 
-def _read_lists(folder: Path, annotations: Path) -> dict[str, str]:
-    """The part of each listed image. A part without annotations, as 2011's test is, is left out."""
-    split: dict[str, str] = {}
-    for part, file in _LISTS.items():
-        stems = (folder / file).read_text("utf-8-sig").split() if (folder / file).exists() else []
-        if any((annotations / f"{stem}.xml").exists() for stem in stems):
-            split |= dict.fromkeys(stems, part)
-    return split
+def _read_lists(folder: Path) -> dict[str, str]:
+    return {
+        stem: part
+        for name, part in _LISTS.items()
+        if (path := folder / f"{name}.txt").exists()
+        for stem in path.read_text("utf-8-sig").split()
+    }
 
 
 def _read_regions(annotations: Path, image: Path) -> Regions:

@@ -45,7 +45,7 @@ class Comparison:
     scores: pd.DataFrame
     splits: list[Split]
     _data: Data  # Without the bags.
-    _fingerprint: str
+    _fingerprint: str | None
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -112,7 +112,8 @@ class Comparison:
             "average_precisions": self.average_precisions,
             "scores": self.scores,
             "splits": pd.DataFrame(parts, columns=["split", "image", "part"]).set_index("split"),
-            "images": pd.concat([images, truth], axis=1).rename_axis("image"),
+            "images": images.rename_axis("image"),
+            "labels": truth.rename_axis("image"),
         }
         for name, table in tables.items():
             write_csv(folder / f"{name}.csv", table)
@@ -121,7 +122,7 @@ class Comparison:
             {name: interval(*row) for name, *row in gains.itertuples()}, dtype=object
         )
         write_latex(folder / "summary.tex", cells.fillna(""))
-        record = {"format": EXPORT_FORMAT, "baseline": baseline, "data": self._fingerprint}
+        record = {"format": EXPORT_FORMAT, "baseline": str(baseline), "data": self._fingerprint}
         text = json.dumps(record | {"environment": environment()}, indent=2, ensure_ascii=False)
         write_text(folder / "export.json", text + "\n")
 
@@ -172,6 +173,10 @@ def compare(
 
     data = Data(bags, labels, known, groups)
     fingerprint = data_fingerprint(data)
+    if resume is not None and fingerprint is None:
+        raise ValueError("resume needs bags that it can recognise again: arrays, or image files")
+    if all(len(test) < 2 for _, test in splits):
+        raise ValueError("no split has two test images, so nothing is ranked")
 
     def checked_run(name: str, split: Split) -> Run:
         try:

@@ -1,5 +1,6 @@
 """Tables as CSV and LaTeX files. A name stays text in both: never a formula, never a command."""
 
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -7,16 +8,21 @@ import pandas as pd
 from c2i_core.store.files import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _greek(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return rf"$\{name.title() if letter.isupper() else name}$"
+
+
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "},
-    **{
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-    },  # At the start of a row, these would be read as options.
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # Starting a row, these would be read as options.
     **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "–": "--"},
+    **{"≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$"},
+    **{letter: _greek(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
 }
 
 

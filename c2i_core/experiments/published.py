@@ -2,6 +2,9 @@
 
 import pandas as pd
 
+from c2i_core.datasets import Collection
+from c2i_core.datasets.mirflickr import TAGGED_NAME
+
 # The paper's set that each of ours stands for.
 PAPER_SETS = {
     "msrc": "MSRC",
@@ -47,6 +50,10 @@ _TABLES = {
         "I2C": (547.88, 1508.94, 1512.23),
     },
 }
+
+
+def is_the_papers(photos: Collection) -> bool:
+    return photos.dataset in ("msrc", "voc2011") or photos.name == TAGGED_NAME
 
 
 def tables_1_to_4(paper_set: str) -> pd.DataFrame:

@@ -9,18 +9,30 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from c2i_core import __version__
-from c2i_core.experiments.run import Data, Run
+from c2i_core.experiments.run import PICKLING_ERRORS, Data, Run
 from c2i_core.store.cache import digest, read_entry
 from c2i_core.store.files import replacing
 
 
-def data_fingerprint(data: Data) -> str:
-    """A digest of the labels, and of the descriptors or of the image files that stand for them."""
-    items = data.bags if isinstance(data.bags, list | tuple) else [data.bags]
-    return digest([_content(item) for item in items], data.labels, data.known, data.groups)
+def data_fingerprint(data: Data) -> str | None:
+    """A digest of the labels, and of the descriptors or of the image files that stand for them.
+
+    None if the bags are objects that cannot be hashed.
+    """
+    bags = (
+        data.bags.to_numpy()
+        if isinstance(data.bags, pd.Series | pd.Index | pd.DataFrame)
+        else data.bags
+    )
+    try:
+        contents = [_content(item) for item in (bags if isinstance(bags, list | tuple) else [bags])]
+    except PICKLING_ERRORS:
+        return None
+    return digest(contents, data.labels, data.known, data.groups)
 
 
 def resumed(folder: Path, method: Any, context: tuple, compute: Callable[[], Run]) -> Run:
@@ -42,7 +54,7 @@ def _identity(method: Any) -> str | None:
     fresh = clone(method, safe=False)
     try:
         return None if b"__main__" in pickle.dumps(fresh) else joblib.hash(fresh)
-    except (pickle.PicklingError, AttributeError, TypeError):
+    except PICKLING_ERRORS:
         return None
 
 

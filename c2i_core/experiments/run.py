@@ -16,6 +16,7 @@ from c2i_core.folds import Split
 from c2i_core.store.table import uncached
 from c2i_core.threads import on_one_core
 
+PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
 _TIMED_IMAGES = 3
 _LEAST_SECONDS = 0.1
 
@@ -105,5 +106,5 @@ def _uncached_seconds(model: Any, bags: Any) -> float:
 def _megabytes(model: Any) -> float:
     try:
         return len(pickle.dumps(model, protocol=5)) / 1e6
-    except (pickle.PicklingError, AttributeError, TypeError):
+    except PICKLING_ERRORS:
         return np.nan

@@ -89,8 +89,10 @@ class BagModel(Ranker):
         return self._choose(totals)
 
     def _choose(self, total_precisions: np.ndarray) -> Any:
-        self.best_params_ = {self._tuned: self._grid[total_precisions.argmax()]}
-        return self.best_params_[self._tuned]
+        value = self._grid[total_precisions.argmax()]
+        if total_precisions.any():  # Otherwise no fold could be scored, and nothing was chosen.
+            self.best_params_ = {self._tuned: value}
+        return value
 
 
 def empty_class_message(classes: list[int] | list[str]) -> str:

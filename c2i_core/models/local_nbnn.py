@@ -8,7 +8,7 @@ import numpy as np
 from c2i_core.arrays import check_count
 from c2i_core.models.bag_model import BagModel, require_two_classes
 from c2i_core.models.pool_search import Batch, PoolSearch
-from c2i_core.models.training import Training
+from c2i_core.models.training import Pool, Training
 
 _VALIDATION_PATCHES = 128  # Per held-out image; enough to compare values of k.
 
@@ -18,6 +18,7 @@ class LocalNBNN(BagModel):
 
     A class's vote is how much nearer its nearest patch is than neighbour k + 1. A training patch
     stands for all its image's labels. The score is the mean vote over the image's patches.
+    An image with no known label is left out. One with some still takes up places among the k.
 
     Args:
         n_neighbors: k. None chooses it on the inner folds.
@@ -48,12 +49,16 @@ class LocalNBNN(BagModel):
         if self.relative:
             require_two_classes(training.pool, "relative=True")
 
+        def labelled_pool(images: np.ndarray) -> Pool:
+            return training.pool.subset(images[training.known[images].any(axis=1)])
+
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
-            search = PoolSearch(training.pool.subset(train), [training.bags[i] for i in held_out])
+            search = PoolSearch(labelled_pool(train), [training.bags[i] for i in held_out])
             votes = search.map(partial(_votes, self._grid), most_patches=_VALIDATION_PATCHES)
             return [self._normalised(scores) for scores in np.swapaxes(votes, 0, 1)]
 
-        self.n_neighbors_, self.pool_ = self._setting(training, fold_scores), training.pool
+        self.n_neighbors_ = self._setting(training, fold_scores)
+        self.pool_ = labelled_pool(np.arange(len(training.bags)))
         return self._count_patches(self.pool_.sizes, self.pool_)
 
     def _scores(self, bags: list[np.ndarray]) -> np.ndarray:

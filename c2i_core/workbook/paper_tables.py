@@ -22,6 +22,7 @@ class Measure(NamedTuple):
     scale: float = 1
 
 
+# The columns of `Comparison.runs` behind Tables 1 to 4.
 MEASURES = {
     "map": Measure("MAP", ".3f"),
     "kept": Measure("Patches kept", ".2%"),
@@ -83,14 +84,36 @@ def savings(runs: pd.DataFrame) -> pd.Series:
     return means.loc["C2I"] / means.loc[MAIN]
 
 
-def export(folder: Path, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, Figure]) -> None:
-    """Each table as CSV and LaTeX, and each figure as PDF and SVG."""
-    for name, cells in tables.items():
-        write_csv(folder / f"{name}.csv", cells)
-        write_latex(folder / f"{name}.tex", cells)
+def export(
+    folder: Path,
+    result: Comparison,
+    published: pd.DataFrame,
+    swept: Comparison | None,
+    figures: Mapping[str, Figure],
+) -> None:
+    """Each table as numbers in CSV and as typeset in LaTeX, and each figure as PDF and SVG."""
+    for number_in_paper, measure in enumerate(MEASURES, 1):
+        numbers = _numbers(result.runs, published, [measure])
+        cells = beside_paper(result.runs, published, [measure])
+        if measure == "map":
+            numbers, cells = numbers.join(result.gains(MAIN)), accuracy(result, published)
+        write_csv(folder / f"table-{number_in_paper}.csv", numbers)
+        write_latex(folder / f"table-{number_in_paper}.tex", cells)
+    if swept:
+        write_csv(
+            folder / "table-5.csv",
+            _numbers(swept.runs, table_5(), ["map", "kept"]).rename_axis("C"),
+        )
+        write_latex(folder / "table-5.tex", sweep(swept.runs))
     # Publishers refuse matplotlib's default of Type 3 fonts.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         for name, figure in figures.items():
             for kind in "pdf", "svg":
                 with replacing(folder / f"{name}.{kind}") as partial:
                     figure.savefig(partial, format=kind)
+
+
+def _numbers(runs: pd.DataFrame, published: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+    by_method = runs[measures].groupby("method", sort=False)
+    spreads, paper = by_method.std().add_suffix("_sd"), published[measures].add_suffix("_paper")
+    return by_method.mean().join(spreads).join(paper)
