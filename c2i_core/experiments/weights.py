@@ -9,7 +9,7 @@ import pandas as pd
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
-from c2i_core.experiments.comparison import compare
+from c2i_core.experiments.comparing import compare
 from c2i_core.experiments.splits import labelled, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.models import LC2IL1, LC2IL1FS
