@@ -117,6 +117,6 @@ if not shares.empty:
 # - The objective rewards any patch that tells the class's images from the rest. The object does
 #   that, but so does its usual surroundings, and the labels cannot separate the two.
 # - Synthetic scenes make this easy, because each object is cut from one photograph. For real
-#   images, set `source = "msrc"`, or see the share measured in `docs/results.md`.
+#   images, set `source = "msrc"`, or see the share measured in `docs/class-to-image-results.md`.
 #
 # Notebook 4 turns from patches to whole images, and to the context of their labels.

@@ -204,4 +204,4 @@ annotation_plots.context_sweep(task.cross_validate({EUCLIDEAN: None, **weights},
 # - Differences between metrics can be smaller than the noise of a test set, so read the paired
 #   intervals before the bars.
 # - The synthetic scenes only show the workings. For the paper's experiment set
-#   `source = "corel5k"`; `docs/results.md` says which of its claims hold there.
+#   `source = "corel5k"`; `docs/annotation-results.md` says which claims hold there.

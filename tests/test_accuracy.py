@@ -68,7 +68,8 @@ def test_voc_has_the_recorded_counts(real_data):
 
 def test_the_baselines_on_half_of_msrc(msrc):
     photos = msrc[::2]
-    floors = {"LC2I-L2": 0, "C2I-DVW-FS": 0, "LI2C": 0, "Local NBNN": 0, "NBNN kernel": 0, "BoW": 0}
+    floors = {"LC2I-L2": 0.46, "C2I-DVW-FS": 0.3, "LI2C": 0.54, "Local NBNN": 0.44}
+    floors |= {"NBNN kernel": 0.48, "BoW": 0.58}
     methods = {name: table_1()[name] for name in floors}
     bags, cv = DenseSIFT(step=20).transform(photos), [quarter_split(photos, 0)]
     scores = compare(methods, bags, photos.labels, cv=cv, groups=photos.groups).summary["map"]
