@@ -2,8 +2,8 @@ import re
 from importlib import import_module
 
 import pytest
-from benchmarks.tables import PAGES, refreshed
 
+from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
 from c2i_core.workbook.settings import Settings
 
