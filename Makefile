@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: report lab test lint notebooks reproduce lock
+.PHONY: report lab test test-dinov2 dinov2 lint notebooks reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -12,6 +12,11 @@ lab: $(READY)  ## Open the notebooks in JupyterLab
 
 test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-dinov2: $(READY)-dinov2  ## The tests that run DINOv2; installs torch, and fetches the weights
+	$(BIN)/pytest -m dinov2
+
+dinov2: $(READY)-dinov2  ## Add the dinov2 extra to .venv
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -23,7 +28,7 @@ notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
 	$(BIN)/python tools/execute_notebooks.py
 	$(BIN)/python tools/draw_readme_figure.py
 
-reproduce: $(READY)  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"
+reproduce: $(READY)-dinov2  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:  ## Pin every dependency anew; needs uv
@@ -35,4 +40,8 @@ $(READY): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+$(READY)-dinov2: $(READY) requirements-dinov2.txt
+	$(BIN)/python -m pip install --quiet --requirement requirements-dinov2.txt
 	touch $@

@@ -34,5 +34,5 @@ def run() -> None:
 
 
 def _on_object(train: Collection, test: Collection) -> pd.DataFrame:
-    tagger = Tagger(features="sift", model="lc2i-l1").fit(train)
+    tagger = Tagger(features="sift", model="lc2i-l1", calibrate=False).fit(train)
     return weight_on_object(tagger, train, test).mean().to_frame().T

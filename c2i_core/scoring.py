@@ -7,7 +7,13 @@ from numpy.typing import ArrayLike
 
 from c2i_core.arrays import as_labels, as_matrix, check_count
 
-__all__ = ["annotation_scores", "average_precision", "mean_average_precision", "top_tags"]
+__all__ = [
+    "annotation_scores",
+    "average_precision",
+    "calibration_error",
+    "mean_average_precision",
+    "top_tags",
+]
 
 
 def average_precision(
@@ -51,6 +57,44 @@ def _area(relevant: np.ndarray, scores: np.ndarray) -> float:
     precision = np.cumsum(hits) / np.cumsum(np.bincount(rank))
     envelope = np.maximum.accumulate(precision[::-1])[::-1]
     return float(envelope @ hits / hits.sum())
+
+
+class Reliability(NamedTuple):
+    """An entry for each tenth of the range of probabilities that is not empty."""
+
+    predicted: np.ndarray  # The mean probability.
+    observed: np.ndarray  # The share that was true.
+    counts: np.ndarray
+
+    @property
+    def error(self) -> float:
+        return float(np.average(np.abs(self.predicted - self.observed), weights=self.counts))
+
+
+def reliability(
+    labels: ArrayLike, probabilities: ArrayLike, known: ArrayLike | None = None
+) -> Reliability:
+    values = as_matrix(probabilities, "probabilities", "images × classes")
+    labels, known = as_labels(labels, known, len(values))
+    if labels.shape != values.shape:
+        raise ValueError(f"labels has shape {labels.shape}, but probabilities has {values.shape}")
+    if values.min() < 0 or values.max() > 1:
+        raise ValueError("probabilities must lie from 0 to 1")
+    if not known.any():
+        raise ValueError("no label is known")
+    values, labels = values[known].astype(float), labels[known]
+    bins = np.unique(np.minimum(values * 10, 9).astype(int), return_inverse=True)[1]
+    counts = np.bincount(bins)
+    return Reliability(
+        np.bincount(bins, values) / counts, np.bincount(bins, labels) / counts, counts
+    )
+
+
+def calibration_error(
+    labels: ArrayLike, probabilities: ArrayLike, *, known: ArrayLike | None = None
+) -> float:
+    """The expected calibration error over all (image, class) pairs, in ten bins of equal width."""
+    return reliability(labels, probabilities, known).error
 
 
 class AnnotationScores(NamedTuple):

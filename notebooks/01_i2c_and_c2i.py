@@ -97,7 +97,10 @@ print("equal to brute force:", np.allclose(fast, by_brute_force(bags[0], bags[1]
 # %%
 sample = {"patches_per_image": patches_per_image, "random_state": random_state}
 models = {"I2C": I2C(**sample), "C2I": C2I(**sample), "LC2I-L1": LC2IL1(**sample)}
-taggers = {name: Tagger(features="sift", model=model).fit(train) for name, model in models.items()}
+taggers = {
+    name: Tagger(features="sift", model=model, calibrate=False).fit(train)
+    for name, model in models.items()
+}
 photo_plots.match_arrows(taggers, test, example_photo(test, label), label, random_state)
 
 # %% [markdown]

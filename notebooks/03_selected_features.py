@@ -47,7 +47,7 @@ photos = open_source(source, labels)
 train, test = hold_out(photos, random_state)
 label = example_class(train, test, label)
 model = LC2IL1(patches_per_image=patches_per_image, random_state=random_state)
-tagger = Tagger(features="sift", model=model).fit(train)
+tagger = Tagger(features="sift", model=model, calibrate=False).fit(train)
 say(describe(photos), f"The tagger learns from {len(train)} of them.")
 
 # %% [markdown]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from c2i_core import load_dataset
+from c2i_core import Tagger, load_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -32,6 +32,11 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def scenes(shared_cache):
     return load_dataset("scenes", n_images=60)
+
+
+@pytest.fixture(scope="session")
+def tagger(scenes):
+    return Tagger().fit(scenes)
 
 
 @pytest.fixture(scope="session")

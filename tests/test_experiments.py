@@ -83,7 +83,7 @@ def test_weight_on_object_agrees_with_the_explanations(scenes):
     left = np.zeros((154, 204), bool)
     left[:, :100] = True
     photos = Collection(scenes.paths, ["x"], scenes.labels[:, :1], regions=lambda _: {"x": left})
-    tagger = Tagger().fit(photos[1:])
+    tagger = Tagger(features="sift", model="lc2i-l1", calibrate=False).fit(photos[1:])
     matches = tagger.explain(photos.paths[0], "x").matches
     weights = [match.weight for match in matches]
     shares = weight_on_object(tagger, photos[1:], photos[0]).loc["x"]

@@ -4,37 +4,63 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i_core.arrays import join_groups
+from c2i_core.arrays import check_number, join_groups
 from c2i_core.datasets.collection import Collection
+from c2i_core.datasets.grouping import by_folder, by_time
 from c2i_core.datasets.images import PathLike
 from c2i_core.datasets.label_table import LabelTable, listed, read_label_table
 from c2i_core.datasets.msrc import is_msrc, read_msrc
+from c2i_core.datasets.near_duplicates import near_duplicate_problems
 from c2i_core.datasets.scan import scan_images
 
 _USUAL_TABLES = ("labels.csv", "tags.csv")
 
 
-def read_collection(folder: PathLike, *, labels: PathLike | None = None) -> Collection:
+def read_collection(
+    folder: PathLike,
+    *,
+    labels: PathLike | None = None,
+    group_by: str | None = None,
+    gap: float = 60.0,
+) -> Collection:
     """Read the photos under `folder`, and their labels from a CSV file.
 
-    Without `labels`, the folder's own labels.csv or tags.csv is used, or its masks if it has
-    MSRC's layout. A photo that no row names is not labelled: all of its labels are unknown.
+    A photo that no row names is not labelled: all of its labels are unknown.
+
+    Args:
+        folder: searched with its subfolders.
+        labels: the table. By default the folder's own labels.csv or tags.csv is used, or its
+            masks if it has MSRC's layout.
+        group_by: "folder", "time", or a column of the table. Exact copies, and photos with the
+            same value in a column called group, are always grouped.
+        gap: for "time", the seconds between two photos beyond which a new group starts.
     """
+    check_number(gap, "gap")
     folder = Path(folder).expanduser().absolute()
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder {folder}")
-    if labels is None and is_msrc(folder):
+    if labels is None and group_by is None and is_msrc(folder):
         return read_msrc(folder)
 
     table_path = _find_table(folder, labels)
     scan = scan_images(folder, root=folder, ignore=table_path)
     names = [path.relative_to(folder).as_posix() for path in scan.paths]
+    column = None if group_by in ("folder", "time") else group_by
     if table_path:
-        table = read_label_table(table_path, names)
+        table = read_label_table(table_path, names, column)
+    elif column is not None:
+        raise ValueError(f"there is no label file, and so no column {column!r} to group by")
     else:
-        nothing = np.zeros((len(names), 0), bool)
-        table = LabelTable([], nothing, nothing, names, None, ["No label file was found."])
-    groups = join_groups(scan.contents, table.groups)
+        nothing, alone = np.zeros((len(names), 0), bool), np.arange(len(names))
+        table = LabelTable([], nothing, nothing, alone, None, ["No label file was found."])
+
+    groups, problems = join_groups(scan.contents, table.groups), scan.problems + table.problems
+    if group_by == "folder":
+        groups = join_groups(groups, by_folder(names))
+    elif group_by == "time":
+        bursts, untimed = by_time(scan.paths, names, gap)
+        groups, problems = join_groups(groups, bursts), problems + untimed
+    problems += near_duplicate_problems(scan.signatures, groups, names)
     return Collection(
         scan.paths,
         table.classes,
@@ -44,7 +70,7 @@ def read_collection(folder: PathLike, *, labels: PathLike | None = None) -> Coll
         split=table.split,
         name=folder.resolve().name,
         skipped=scan.skipped,
-        problems=scan.problems + table.problems + _split_problems(names, groups, table.split),
+        problems=problems + _split_problems(names, groups, table.split),
     )
 
 

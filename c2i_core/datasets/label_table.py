@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from c2i_core.arrays import join_groups
 from c2i_core.datasets.answers import (
     ANSWER_HINT,
     UNKNOWN,
@@ -33,14 +34,17 @@ class LabelTable:
     classes: list[str]
     labels: np.ndarray
     known: np.ndarray
-    groups: list[str]
+    groups: np.ndarray
     split: list[str] | None
     problems: list[str]
 
 
-def read_label_table(path: Path, photos: list[str]) -> LabelTable:
-    """Read labels for `photos`, which are paths relative to their folder."""
-    return _Reader(path, photos).read()
+def read_label_table(path: Path, photos: list[str], group_by: str | None = None) -> LabelTable:
+    """Read labels for `photos`, which are paths relative to their folder.
+
+    The column `group_by` gives groups, beside any column that is called group.
+    """
+    return _Reader(path, photos, group_by).read()
 
 
 def column_role(heading: str) -> str | None:
@@ -53,7 +57,7 @@ def listed(items: list[str]) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, photos: list[str]) -> None:
+    def __init__(self, path: Path, photos: list[str], group_by: str | None) -> None:
         self.name, self.photos = path.name, photos
         self.problems: list[str] = []
         rows = read_rows(path, lambda cells: len(cells) > 1 and "image" in map(column_role, cells))
@@ -69,6 +73,14 @@ class _Reader:
             if (role := column_role(heading)) and self.columns.setdefault(role, column) != column:
                 first = self.header[self.columns[role]]
                 raise self._error(self.header, f"both {first!r} and {heading!r} give the {role}")
+        self.group_columns = {self.columns["group"]} if "group" in self.columns else set()
+        if group_by is not None:
+            self.group_columns.add(self._column_called(group_by))
+        self.other_columns = [
+            i
+            for i, heading in enumerate(self.header.cells)
+            if heading and not column_role(heading) and i not in self.group_columns
+        ]
 
     def read(self) -> LabelTable:
         entries = self._find_photos()
@@ -77,10 +89,21 @@ class _Reader:
         named = {photo for photo, _ in entries}
         if unnamed := [name for i, name in enumerate(self.photos) if i not in named]:
             self.problems.append(f"No row in {self.name}, so not labelled: {listed(unnamed)}.")
-        split = self._per_photo("split", entries) if "split" in self.columns else None
-        names = self._per_photo("group", entries) if "group" in self.columns else [""] * len(labels)
-        groups = [f"group {name}" if name else f"photo {i}" for i, name in enumerate(names)]
+        split = self._per_photo(self.columns["split"], entries) if "split" in self.columns else None
+        groups = np.arange(len(labels))
+        for column in self.group_columns:
+            names = enumerate(self._per_photo(column, entries))
+            groups = join_groups(groups, [f"={name}" if name else f"#{i}" for i, name in names])
         return LabelTable(classes, labels, known, groups, split, self.problems)
+
+    def _column_called(self, name: str) -> int:
+        headings = [heading.casefold() for heading in self.header.cells]
+        if not name.strip() or name.strip().casefold() not in headings:
+            raise ValueError(
+                f"{self.name} has no column {name!r} to group by. Choose folder, time, or one of "
+                f"its columns: {listed(self.header.cells)}"
+            )
+        return headings.index(name.strip().casefold())
 
     def _find_photos(self) -> list[Entry]:
         names, entries, orphans = PhotoNames(self.photos), [], []
@@ -103,7 +126,7 @@ class _Reader:
 
     def _tag_column(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
         column, width = self.columns["tags"], len(self.header.cells)
-        if unused := [h for i, h in enumerate(self.header.cells) if h and not column_role(h)]:
+        if unused := [self.header[i] for i in self.other_columns]:
             self.problems.append(f"Columns of {self.name} that were not used: {listed(unused)}.")
         tagged = []
         for photo, row in entries:
@@ -129,9 +152,7 @@ class _Reader:
         return list(spellings), labels, known
 
     def _class_columns(self, entries: list[Entry]) -> tuple[list[str], np.ndarray, np.ndarray]:
-        columns = [
-            i for i, heading in enumerate(self.header.cells) if heading and not column_role(heading)
-        ]
+        columns = self.other_columns
         classes = [self.header[column] for column in columns]
         if repeated := [name for name in classes if classes.count(name) > 1]:
             raise self._error(self.header, f"two columns are called {repeated[0]!r}")
@@ -159,10 +180,10 @@ class _Reader:
             "If that column lists tags, call it tags",
         )
 
-    def _per_photo(self, role: str, entries: list[Entry]) -> list[str]:
-        values = [""] * len(self.photos)
+    def _per_photo(self, column: int, entries: list[Entry]) -> list[str]:
+        values, role = [""] * len(self.photos), self.header[column].casefold()
         for photo, row in entries:
-            value = row[self.columns[role]].casefold()
+            value = row[column].casefold()
             if value and values[photo] not in ("", value):
                 raise self._error(row, f"{self.photos[photo]} has another {role} in an earlier row")
             values[photo] = value or values[photo]

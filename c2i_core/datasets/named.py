@@ -62,10 +62,14 @@ def load_dataset(name: str, **options: Any) -> Collection:
     return photos
 
 
-def open_source(source: str, labels: str | None = None) -> Collection:
+def open_source(source: str, labels: str | None = None, **grouping: Any) -> Collection:
     """A bare name of a data set means that set; anything else is a folder."""
     if source not in LOADERS:
-        return read_collection(source, labels=labels)
+        return read_collection(source, labels=labels, **grouping)
+    if grouping.get("group_by"):
+        raise ValueError(
+            f"the data set {source} has its own groups; for a folder, write ./{source}"
+        )
     if source == "mirflickr" and labels:
         return load_dataset(source, labels=labels)
     if labels:

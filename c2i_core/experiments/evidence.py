@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import Collection
-from c2i_core.features.sift import Patches
+from c2i_core.features.patches import Patches
 from c2i_core.tagger import Tagger
 
 

@@ -36,8 +36,8 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     table = table.reset_index(allow_duplicates=True)
     for i, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
-            table.isetitem(i, table.iloc[:, i].map(_as_text))
-    write_text(path, table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"))
+            table.isetitem(i, table.iloc[:, i].map(as_cell))
+    write_text(path, table.rename(columns=as_cell).to_csv(index=False, lineterminator="\n"))
 
 
 def write_latex(path: Path, cells: pd.DataFrame) -> None:
@@ -51,5 +51,6 @@ def write_latex(path: Path, cells: pd.DataFrame) -> None:
     write_text(path, "\n".join(["% Needs \\usepackage{booktabs}.", *lines, ""]))
 
 
-def _as_text(value: object) -> object:
+def as_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

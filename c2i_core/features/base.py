@@ -12,8 +12,17 @@ from sklearn.utils import Tags
 
 from c2i_core.arrays import check_count
 from c2i_core.datasets.collection import Collection
-from c2i_core.datasets.images import PathLike, image_shape, load_image, shrink
-from c2i_core.store.cache import Arrays, cached, digest
+from c2i_core.datasets.images import (
+    NO_MARGINS,
+    Margins,
+    PathLike,
+    UnreadableImageError,
+    image_shape,
+    inside_margins,
+    load_image,
+    shrink,
+)
+from c2i_core.store.cache import Arrays, digest, entry_path, read_entry, write_entry
 from c2i_core.store.progress import parallel
 
 ImageLike = PathLike | np.ndarray
@@ -30,6 +39,7 @@ class Extractor(TransformerMixin, BaseEstimator):
     """Describes each image on its own, so there is nothing to fit."""
 
     max_side: int | None
+    margins: Margins = NO_MARGINS
     _revision: ClassVar[int] = 1  # Raise it when the output changes, to retire cached entries.
 
     def fit(self, images: Images, y: object = None) -> Self:
@@ -39,25 +49,43 @@ class Extractor(TransformerMixin, BaseEstimator):
         """Describe 8-bit RGB pixels at the working size."""
         raise NotImplementedError
 
-    def _describe_all(self, images: Images) -> list[Arrays]:
-        return parallel(self._describe_one, as_images(images), type(self).__name__)
+    def _describe_all(self, images: Images, *, store: bool = True) -> list[Arrays]:
+        """`_describe` plus `_load`'s frame. Without `store`, the cache is read but not filled."""
 
-    def _describe_one(self, image: ImageLike) -> Arrays:
-        """`_describe`, plus the image's "shape" before shrinking and its "working_shape"."""
+        def describe(image: ImageLike) -> Arrays:
+            path = self._entry_path(image, self.get_params())
+            if (entry := read_entry(path)) is None:
+                pixels, frame = self._load(image)
+                entry = self._describe(pixels) | frame
+                if store:
+                    write_entry(path, entry)
+            return entry
+
+        return parallel(describe, as_images(images), type(self).__name__)
+
+    def _entry_path(self, image: ImageLike, settings: object) -> Path:
+        try:
+            content = image if isinstance(image, np.ndarray) else Path(image).read_bytes()
+        except OSError as error:
+            raise UnreadableImageError(str(image), error.strerror or str(error)) from error
+        key = digest(type(self).__name__, self._revision, settings, content)
+        return entry_path("features", key)
+
+    def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
+        """The working pixels, and their frame: the full image's "shape", the "region" of it
+        that they show, and their own "working_shape"."""
         if self.max_side is not None:
             check_count(self.max_side, "max_side")
-
-        def compute() -> Arrays:
-            if isinstance(image, np.ndarray):
-                shape, pixels = image.shape[:2], shrink(_as_pillow(image), self.max_side)
-            else:
-                shape, pixels = image_shape(image), load_image(image, max_side=self.max_side)
-            shapes = {"shape": np.array(shape), "working_shape": np.array(pixels.shape[:2])}
-            return self._describe(pixels) | shapes
-
-        content = image if isinstance(image, np.ndarray) else Path(image).read_bytes()
-        key = digest(type(self).__name__, self._revision, self.get_params(), content)
-        return cached("features", key, compute)
+        if isinstance(image, np.ndarray):
+            picture, shape = _as_pillow(image), image.shape[:2]
+            region = inside_margins(picture.size, self.margins)
+            pixels = shrink(picture, self.max_side, self.margins)
+        else:
+            shape = image_shape(image)
+            region = inside_margins(shape[::-1], self.margins)
+            pixels = load_image(image, max_side=self.max_side, margins=self.margins)
+        frame = {"shape": shape, "region": region, "working_shape": pixels.shape[:2]}
+        return pixels, {name: np.array(values) for name, values in frame.items()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

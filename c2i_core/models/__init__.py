@@ -4,12 +4,14 @@ from c2i_core.models.annotator import Annotator
 from c2i_core.models.bag_of_words import BagOfWords
 from c2i_core.models.c2i import C2I
 from c2i_core.models.dvw import C2IDVWFS
+from c2i_core.models.evidence import Evidence
 from c2i_core.models.i2c import I2C
 from c2i_core.models.itml import ITML
 from c2i_core.models.lc2i import LC2IL1, LC2IL1FS
 from c2i_core.models.lc2i_l2 import LC2IL2
 from c2i_core.models.li2c import LI2C
 from c2i_core.models.local_nbnn import LocalNBNN
+from c2i_core.models.logistic_probe import LogisticProbe
 from c2i_core.models.nbnn_kernel import NBNNKernel
 
 __all__ = [
@@ -23,6 +25,8 @@ __all__ = [
     "LI2C",
     "Annotator",
     "BagOfWords",
+    "Evidence",
     "LocalNBNN",
+    "LogisticProbe",
     "NBNNKernel",
 ]

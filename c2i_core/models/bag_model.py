@@ -43,19 +43,27 @@ class BagModel(Ranker):
         known: ArrayLike | None = None,
     ) -> Self:
         """Learn from bags `X` and boolean images × classes labels `y`."""
+        self._fit(self._training(X, y, groups, known))
+        return self
+
+    def _training(
+        self, X: Bags, y: ArrayLike, groups: ArrayLike | None, known: ArrayLike | None
+    ) -> Training:
         bags = as_bags(X)
         labels, known = as_labels(y, known, len(bags))
         if not labels.any():
             raise ValueError("no training image has a label")
         groups = join_groups(as_groups(groups, len(bags)), [digest(bag) for bag in bags])
         pool = Pool.draw(bags, labels, self.patches_per_image, self.random_state)
+        return Training(pool, bags, known, groups, self.random_state)
+
+    def _fit(self, training: Training) -> None:
         self.best_params_: dict[str, Any] = {}
-        learned = self._learn(Training(pool, bags, known, groups, self.random_state))
-        self.n_features_in_ = bags[0].shape[1]
-        self.classes_ = np.arange(labels.shape[1])
+        learned = self._learn(training)
+        self.n_features_in_ = training.bags[0].shape[1]
+        self.classes_ = np.arange(training.labels.shape[1])
         if empty := np.flatnonzero(~learned).tolist():
-            warnings.warn(empty_class_message(empty), EmptyClassWarning, stacklevel=2)
-        return self
+            warnings.warn(empty_class_message(empty), EmptyClassWarning, stacklevel=3)
 
     def decision_function(self, X: Bags) -> np.ndarray:
         """Images × classes; higher is likelier."""

@@ -97,3 +97,12 @@ class LargeMarginModel(SelectionModel):
             return np.zeros(len(problem.sources)), 0.0
         solution = solve(problem.distances, problem.relevant, C=C, **self._penalty(), **options)
         return solution.weights, solution.gap
+
+    def _stored(self) -> Arrays:
+        own = {"C": self.C_, "gaps": self.gaps_, "relative_C": np.array(self.relative_C_ or 0.0)}
+        return super()._stored() | own
+
+    def _restore(self, arrays: Arrays) -> None:
+        super()._restore(arrays)
+        self.C_, self.gaps_ = arrays["C"], arrays["gaps"]
+        self.relative_C_ = float(arrays["relative_C"]) or None

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from sklearn.base import clone
 
 from c2i_core.distance import nearest_patches
 from c2i_core.models.bag_model import BagModel
-from c2i_core.models.training import ClassPatches
+from c2i_core.models.training import ClassPatches, Training
+from c2i_core.store.cache import Arrays
+from c2i_core.store.progress import progress
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,40 @@ class PatchModel(BagModel):
         nearest, distances = nearest_patches(kept.descriptors, bag)
         bias, gains = -float(kept.weights @ kept.typical), kept.weights * (kept.typical - distances)
         return Matching(bias, np.arange(len(nearest)), nearest, distances, gains)
+
+    def _fit_and_validate(self, training: Training) -> np.ndarray:
+        """Fit, and return each training image's `_comparable` score from a fold that left out
+        its group. NaN where that fold learned nothing."""
+        self._fit(training)
+        scores = np.full(training.labels.shape, np.nan)
+        for train, held_out in progress(training.folds, "Calibrating"):
+            if training.labels[train].any(axis=0).sum() < self._least_classes():
+                continue
+            model = clone(self).set_params(**self.best_params_)
+            model.fit(
+                [training.bags[i] for i in train],
+                training.labels[train],
+                groups=training.groups[train],
+                known=training.known[train],
+            )
+            found = model._comparable(model.decision_function([training.bags[i] for i in held_out]))
+            scores[held_out] = np.where(model.n_kept_ > 0, found, np.nan)
+        return scores
+
+    def _least_classes(self) -> int:
+        return 1
+
+    def _comparable(self, scores: np.ndarray) -> np.ndarray:
+        """Scores on a scale that fits of other images share: the mean gain per unit of weight."""
+        classes = map(self.class_patches, self.classes_.tolist())
+        offsets, totals = np.transpose([(k.weights @ k.typical, k.weights.sum()) for k in classes])
+        return (scores + offsets) / np.where(totals > 0, totals, 1)
+
+    def _stored(self) -> Arrays:
+        """What a model file holds of the fitted model. The names are part of its format."""
+        counts = {"n_kept": self.n_kept_, "n_candidates": self.n_candidates_}
+        return counts | {"dimensions": np.array(self.n_features_in_)}
+
+    def _restore(self, arrays: Arrays) -> None:
+        self.n_kept_, self.n_candidates_ = arrays["n_kept"], arrays["n_candidates"]
+        self.n_features_in_, self.classes_ = int(arrays["dimensions"]), np.arange(len(self.n_kept_))

@@ -5,6 +5,7 @@ import numpy as np
 from c2i_core.distance import Stack
 from c2i_core.models.patch_model import PatchModel
 from c2i_core.models.training import ClassPatches
+from c2i_core.store.cache import Arrays
 from c2i_core.store.progress import parallel
 
 
@@ -15,17 +16,47 @@ class SelectionModel(PatchModel):
         return self.kept_[label]
 
     def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        classes = [self.class_patches(label) for label in self.classes_.tolist()]
-        weights = np.concatenate([kept.weights for kept in classes])
-        if len(weights) == 0:
-            return np.zeros((len(bags), len(classes)))
+        n_classes = len(self.classes_)
+        if not self.n_kept_.any():
+            return np.zeros((len(bags), n_classes))
+        kept = ClassPatches.joined([self.class_patches(label) for label in range(n_classes)])
         labels = np.repeat(self.classes_, self.n_kept_)
-        # A patch that several classes keep is matched once.
-        origins = np.concatenate([kept.images << 32 | kept.patches for kept in classes])
-        _, first, repeated = np.unique(origins, return_index=True, return_inverse=True)
-        stack = Stack([np.concatenate([kept.descriptors for kept in classes])[first]])
+        stack, rows = self._stack()
 
         def score(bag: np.ndarray) -> np.ndarray:
-            return -np.bincount(labels, weights * stack.distances_to(bag)[repeated], len(classes))
+            distances = stack.distances_to(self._project(bag))[rows]
+            return np.bincount(labels, self._terms(kept, distances), n_classes)
 
         return np.array(parallel(score, bags, "Matching"))
+
+    def _terms(self, kept: ClassPatches, distances: np.ndarray) -> np.ndarray:
+        """What each kept patch adds to its class's score."""
+        return -kept.weights * distances
+
+    def _project(self, patches: np.ndarray) -> np.ndarray:
+        """Descriptors in the space in which they are matched."""
+        return patches
+
+    def _stack(self) -> tuple[Stack, np.ndarray]:
+        """The distinct kept patches, and the row of each kept patch, class after class."""
+        kept = ClassPatches.joined(self.kept_)
+        first, rows = kept.distinct()
+        return Stack([self._project(kept.descriptors[first])]), rows
+
+    def _stored(self) -> Arrays:
+        kept = ClassPatches.joined(self.kept_)
+        first, rows = kept.distinct()
+        patches = {
+            name: getattr(kept, name)[first] for name in ("descriptors", "images", "patches")
+        }
+        uses = {"rows": rows, "weights": kept.weights, "typical": kept.typical}
+        return super()._stored() | patches | uses
+
+    def _restore(self, arrays: Arrays) -> None:
+        super()._restore(arrays)
+        descriptors, images, patches = (
+            arrays[name][arrays["rows"]] for name in ("descriptors", "images", "patches")
+        )
+        kept = ClassPatches(descriptors, images, patches, arrays["weights"], arrays["typical"])
+        parts = np.split(np.arange(len(images)), self.n_kept_.cumsum()[:-1])
+        self.kept_ = [kept[part] for part in parts]

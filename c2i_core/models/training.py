@@ -1,6 +1,7 @@
 """What a model of bags learns from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -21,7 +22,20 @@ class ClassPatches:
     images: np.ndarray  # The training image that it comes from.
     patches: np.ndarray  # Its index in that image's bag.
     weights: np.ndarray
-    typical: np.ndarray  # A match at this distance contributes 0; the bias makes up for it.
+    # The paper's models: a match at this distance contributes 0, and the bias makes up for it.
+    # Evidence: σ, the distance at which a match counts 1/e of a perfect one.
+    typical: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(
+            *(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0]))
+        )
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each different patch first stands, and which of those each entry is."""
+        origins = self.images << 32 | self.patches
+        return np.unique(origins, return_index=True, return_inverse=True)[1:]
 
     def __getitem__(self, chosen: np.ndarray) -> "ClassPatches":
         return ClassPatches(*(values[chosen] for values in vars(self).values()))
@@ -81,6 +95,10 @@ class Training:
     known: np.ndarray
     groups: np.ndarray
     random_state: int
+    # For a (class, image): which of the image's patches the class may not keep.
+    struck: Mapping[tuple[int | None, int], np.ndarray] = field(default_factory=dict)
+    # Images × classes, for a model that can fill in held-out scores as it learns.
+    out_of_fold: np.ndarray | None = None
 
     @property
     def labels(self) -> np.ndarray:

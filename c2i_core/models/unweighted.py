@@ -6,7 +6,8 @@ import numpy as np
 
 from c2i_core.models.bag_model import require_two_classes
 from c2i_core.models.patch_model import Matching, PatchModel
-from c2i_core.models.training import ClassPatches, Training
+from c2i_core.models.training import ClassPatches, Pool, Training
+from c2i_core.store.cache import Arrays
 
 
 class UnweightedModel(PatchModel):
@@ -36,3 +37,24 @@ class UnweightedModel(PatchModel):
         if self.relative:
             require_two_classes(self.pool_, "relative=True")
         return self._count_patches(self.pool_.sizes, self.pool_)
+
+    def _least_classes(self) -> int:
+        return 2 if self.relative else 1
+
+    def _comparable(self, scores: np.ndarray) -> np.ndarray:
+        is_sum = self.searches_from_class and not self.relative
+        return scores / np.maximum(self.n_kept_, 1) if is_sum else scores
+
+    def _stored(self) -> Arrays:
+        return super()._stored() | {
+            "descriptors": np.concatenate(self.pool_.bags),
+            "patches": np.concatenate(self.pool_.indices),
+            "sizes": np.array([len(bag) for bag in self.pool_.bags]),
+            "labels": self.pool_.labels,
+        }
+
+    def _restore(self, arrays: Arrays) -> None:
+        super()._restore(arrays)
+        ends = arrays["sizes"].cumsum()[:-1]
+        bags, indices = (np.split(arrays[name], ends) for name in ("descriptors", "patches"))
+        self.pool_ = Pool(bags, indices, arrays["labels"])

@@ -60,9 +60,13 @@ def write_entry(path: Path, arrays: dict[str, Any]) -> None:
         ) from error
 
 
+def entry_path(section: str, key: str) -> Path:
+    return cache_folder() / section / f"{key}.npz"
+
+
 def cached(section: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
     """Return the entry under `key`, computing and storing it if need be."""
-    path = cache_folder() / section / f"{key}.npz"
+    path = entry_path(section, key)
     arrays = read_entry(path)
     if arrays is None:
         arrays = compute()

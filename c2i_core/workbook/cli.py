@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,14 @@ from c2i_core import __version__
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda text, *_, **__: click.echo(
+                    f"Warning: {text}", err=True
+                )
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this.
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, ImportError) as error:
             raise click.ClickException(str(error)) from error
 
 
@@ -29,6 +35,31 @@ def main() -> None:
 
 
 labels_option = click.option("--labels", metavar="FILE", help="A CSV table of the photos' labels.")
+model_argument = click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
+
+
+def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
+    group_by = click.option(
+        "--group-by",
+        metavar="WHAT",
+        help="Keep related photos together: by folder, by time, or by a column of the table.",
+    )
+    gap = click.option(
+        "--gap",
+        default=60.0,
+        show_default=True,
+        metavar="SECONDS",
+        help="The pause that ends a group by time.",
+    )
+    return group_by(gap(command))
+
+
+def network_options(command: Callable[..., None]) -> Callable[..., None]:
+    device = click.option("--device", help="For dinov2: cpu (the default), cuda or mps.")
+    weights = click.option(
+        "--weights", metavar="DIR", help="For dinov2: a folder with its weights."
+    )
+    return device(weights(command))
 
 
 @main.command()
@@ -98,14 +129,117 @@ def lab(folder: Path | None) -> None:
 @main.command()
 @click.argument("source")
 @labels_option
+@grouping_options
 @click.option("--json", "as_json", is_flag=True, help="List every image, for programs.")
-def inspect(source: str, labels: str | None, as_json: bool) -> None:
+def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> None:
     """Say what is read from SOURCE, a folder or the name of a data set."""
     from c2i_core.datasets.named import open_source
     from c2i_core.workbook.inspection import as_record, as_text
 
-    photos = open_source(source, labels)
+    photos = open_source(source, labels, **grouping)
     click.echo(json.dumps(as_record(photos, source), indent=2) if as_json else as_text(photos))
+
+
+@main.command()
+@click.argument("source")
+@labels_option
+@grouping_options
+@click.option(
+    "--features",
+    type=click.Choice(["classic", "dinov2", "sift"]),
+    default="classic",
+    show_default=True,
+)
+@click.option("--model", default="evidence", show_default=True, help="Or the paper's lc2i-l1.")
+@click.option("--max-side", type=int, metavar="PIXELS", help="The photos' working size.")
+@click.option(
+    "--margins",
+    type=float,
+    nargs=4,
+    metavar="L T R B",
+    help="Shares of each photo to ignore. For a banner below: 0 0 0 0.1.",
+)
+@network_options
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file."
+)
+def train(
+    source: str,
+    labels: str | None,
+    group_by: str | None,
+    gap: float,
+    features: str,
+    model: str,
+    out: Path,
+    **options: Any,
+) -> None:
+    """Fit a tagger on all the labelled photos of SOURCE, a folder or the name of a data set."""
+    from c2i_core.datasets.named import open_source
+    from c2i_core.workbook import training
+    from c2i_core.workbook.inspection import as_text
+
+    tagger = training.configured_tagger(features, model, options)
+    training.check_destination(out)
+    photos = open_source(source, labels, group_by=group_by, gap=gap)
+    click.echo(as_text(photos, counts=False))
+    training.fit_and_save(tagger, photos, out)
+    click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}")
+
+
+@main.command()
+@model_argument
+@click.argument(
+    "paths",
+    metavar="PATH...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@network_options
+@click.option(
+    "--out",
+    default="predicted.csv",
+    show_default=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new file, or an earlier output that you have not edited.",
+)
+def tag(
+    model: Path, paths: tuple[Path, ...], device: str | None, weights: str | None, out: Path
+) -> None:
+    """Tag photos, or all those in folders, and write a CSV file."""
+    from c2i_core.tagger import Tagger
+    from c2i_core.workbook.tagging import write_tags
+
+    tagger = Tagger.load(model, device=device or "cpu", weights=weights)
+    click.echo(write_tags(tagger, paths, out))
+
+
+@main.command()
+@model_argument
+@click.argument("photo", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("label", metavar="CLASS")
+@network_options
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new PNG, PDF or SVG file.",
+)
+def explain(
+    model: Path, photo: Path, label: str, device: str | None, weights: str | None, out: Path
+) -> None:
+    """Draw the evidence for and against CLASS in PHOTO."""
+    from c2i_core.store.files import replacing
+    from c2i_core.tagger import Tagger
+    from c2i_core.workbook.plots import explanation_figure
+
+    if out.exists():
+        raise FileExistsError(f"{out} exists, and could be a photo: choose another name")
+    tagger = Tagger.load(model, device=device or "cpu", weights=weights)
+    figure = explanation_figure(tagger.explain(photo, label))
+    with replacing(out) as partial:
+        figure.savefig(partial, format=out.suffix[1:].lower() or "png", dpi=144)
+    click.echo(out)
 
 
 @main.command()

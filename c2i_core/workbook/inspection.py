@@ -25,12 +25,12 @@ def as_record(photos: Collection, source: str) -> dict[str, Any]:
     return {"images": images, "skipped": photos.skipped, "problems": photos.problems}
 
 
-def as_text(photos: Collection) -> str:
-    counts = zip(photos.classes, photos.labels.sum(axis=0), strict=True)
+def as_text(photos: Collection, *, counts: bool = True) -> str:
+    classes = zip(photos.classes, photos.labels.sum(axis=0), strict=True) if counts else ()
     return "\n".join(
         [
             describe(photos),
-            *(f"{count:>7}  {name}" for name, count in counts),
+            *(f"{count:>7}  {name}" for name, count in classes),
             *(f"Skipped {name}: {reason}." for name, reason in photos.skipped.items()),
             *photos.problems,
         ]

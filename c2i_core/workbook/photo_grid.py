@@ -1,13 +1,17 @@
-"""Laying out photos in a figure."""
+"""Laying out photos in a figure, and drawing on them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
+from matplotlib.patches import Rectangle
+from matplotlib.patheffects import withStroke
 
 from c2i_core.datasets.images import image_shape, load_image
-from c2i_core.workbook.figure import Figure
+from c2i_core.tagger.sources import Box
+from c2i_core.workbook.figure import RED, Figure
 
 SHOWN_SIDE = 480
 
@@ -31,3 +35,26 @@ def draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
         ax.contour(mask, [0.5], colors="#00e5ff", linewidths=1.2, linestyles="dashed")
     ax.set(xlim=(0, width), ylim=(height, 0))
     ax.set_axis_off()
+
+
+def draw_heat(ax: Axes, path: Path, heat: np.ndarray) -> None:
+    """The photo in grey, under values from −1 (blue) to 1 (red)."""
+    extent = 0, heat.shape[1], heat.shape[0], 0
+    grey = load_image(path, max_side=SHOWN_SIDE).mean(axis=2)
+    ax.imshow(grey, cmap="gray", vmin=-120, vmax=255, extent=extent)
+    step = max(1, max(heat.shape) // SHOWN_SIDE)
+    heat = heat[::step, ::step]
+    ax.imshow(heat, cmap="bwr", vmin=-1, vmax=1, alpha=0.85 * np.sqrt(np.abs(heat)), extent=extent)
+    ax.set_axis_off()
+
+
+def draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED) -> None:
+    """Each box comes with a strength from 0 to 1, which sets its line's width."""
+    for (left, top, right, bottom), strength in sorted(boxes, key=lambda item: item[1]):
+        width = 0.7 + 2 * strength
+        outline = Rectangle(
+            (left, top), right - left, bottom - top, fill=False, ec=colour, lw=width
+        )
+        outline.set_path_effects([withStroke(linewidth=1.5 * width, foreground="white")])
+        outline.set_alpha(min(1, 0.45 + 1.5 * strength))
+        ax.add_patch(outline)

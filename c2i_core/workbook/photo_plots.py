@@ -1,20 +1,19 @@
 """Figures that draw on photos: galleries, match arrows, kept patches and heat maps."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import ConnectionPatch, Rectangle
+from matplotlib.patches import ConnectionPatch
 from matplotlib.patheffects import withStroke
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
-from c2i_core.datasets.images import load_image
-from c2i_core.tagger import Box, Explanation, Match, Tagger
+from c2i_core.tagger import Explanation, Match, Tagger
+from c2i_core.tagger.sources import Box
 from c2i_core.workbook.figure import INK, RED, Figure, literal
-from c2i_core.workbook.photo_grid import SHOWN_SIDE, draw_photo, photo_axes, spread
+from c2i_core.workbook.photo_grid import draw_boxes, draw_heat, draw_photo, photo_axes, spread
 
 _COLUMNS = 4
 _ARROWS = 7
@@ -96,11 +95,11 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
     sources = sorted(shares, key=shares.__getitem__, reverse=True)
     for ax, path in zip(photo_axes(upper, 1, _COLUMNS), sources, strict=False):
         draw_photo(ax, path, train.regions(train.paths.index(path)).get(label))
-        _draw_boxes(ax, [(m.source_box, m.weight / heaviest) for m in by_source[path]])
+        draw_boxes(ax, [(m.source_box, m.weight / heaviest) for m in by_source[path]])
         ax.set_title(f"{shares[path]:.0%} of the weight", fontsize=9)
     for ax, rank, shown in zip(photo_axes(lower, 1, _COLUMNS), ranks, explanations, strict=False):
         draw_photo(ax, shown.path, test.regions(order[rank]).get(label))
-        _draw_boxes(ax, [(m.box, m.weight / heaviest) for m in shown.matches])
+        draw_boxes(ax, [(m.box, m.weight / heaviest) for m in shown.matches])
         ax.set_title(f"rank {rank + 1} of {len(test)}", fontsize=9)
     return figure
 
@@ -112,11 +111,7 @@ def heat_maps(explanations: list[Explanation]) -> Figure:
     limit = max(np.abs(heatmap).max() for heatmap in maps) or 1
     axes = photo_axes(figure, 1, len(maps))
     for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):
-        extent = 0, heatmap.shape[1], heatmap.shape[0], 0
-        grey = load_image(explanation.path, max_side=SHOWN_SIDE).mean(axis=2)
-        ax.imshow(grey, cmap="gray", vmin=-120, vmax=255, extent=extent)
-        opacity = 0.85 * np.sqrt(np.abs(heatmap) / limit)
-        ax.imshow(heatmap / limit, cmap="bwr", vmin=-1, vmax=1, alpha=opacity, extent=extent)
+        draw_heat(ax, explanation.path, heatmap / limit)
         ax.set_title(
             f"score for “{literal(explanation.label)}”: {explanation.score:.2f}", fontsize=10
         )
@@ -125,23 +120,11 @@ def heat_maps(explanations: list[Explanation]) -> Figure:
     return figure
 
 
-def _draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED) -> None:
-    """Each box comes with a strength from 0 to 1, which sets its line's width."""
-    for (left, top, right, bottom), strength in sorted(boxes, key=lambda item: item[1]):
-        width = 0.7 + 2 * strength
-        outline = Rectangle(
-            (left, top), right - left, bottom - top, fill=False, ec=colour, lw=width
-        )
-        outline.set_path_effects([withStroke(linewidth=1.5 * width, foreground="white")])
-        outline.set_alpha(min(1, 0.45 + 1.5 * strength))
-        ax.add_patch(outline)
-
-
 def _draw_match(crop: Axes, photo: Axes, match: Match, colour: str, from_class: bool) -> None:
     draw_photo(crop, match.source)
     left, top, right, bottom = match.source_box
     crop.set(xlim=(left, right), ylim=(bottom, top))
-    _draw_boxes(photo, [(match.box, 0.5)], colour)
+    draw_boxes(photo, [(match.box, 0.5)], colour)
     arrow = ConnectionPatch(
         (0.5, 0),
         _centre(match.box),

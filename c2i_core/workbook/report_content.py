@@ -182,7 +182,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         )
         if comparison.runs["map"].isna().any():
             raise ValueError("too few photos have a tag: a held-out part has none to measure with")
-        tagger = Tagger(features="sift", model=methods[MAIN_METHOD]).fit(train)
+        tagger = Tagger(features="sift", model=methods[MAIN_METHOD], calibrate=False).fit(train)
     on_object = weight_on_object(tagger, train, test)
     task = _annotation_task(photos, settings)
     annotation = task.compare({name: standard_metrics()[name] for name in _METRICS})

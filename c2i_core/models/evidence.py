@@ -1,0 +1,200 @@
+"""Saturating evidence for and against each class, from a capped pool of candidate patches."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from c2i_core.arrays import check_count, check_number
+from c2i_core.distance import Stack
+from c2i_core.models.candidates import Candidates
+from c2i_core.models.evidence_problem import EvidenceProblem, Weighted, similarity
+from c2i_core.models.patch_model import Matching
+from c2i_core.models.selection import SelectionModel
+from c2i_core.models.training import ClassPatches, Training
+from c2i_core.store.cache import Arrays, digest
+from c2i_core.store.progress import parallel, progress
+
+_PROJECTION_SAMPLE = 20_000
+_TABLE_ENTRIES = 2**28  # Distances held at once: 1 GB. Classes beyond that take another pass.
+_FOLD_TOL = 0.05  # Close enough for held-out scores, and faster.
+WHITEN = 0.0
+
+
+class Evidence(SelectionModel):
+    """Keeps patches whose presence speaks for a class, and patches whose presence speaks against.
+
+    A class's score is its bias plus, for each kept patch, weight · exp(−d/σ), where d is the
+    squared distance to the image's nearest patch and σ is that patch's own scale.
+
+    Args:
+        l1: the weight of the L1 term. More keeps fewer patches.
+        l2: the weight of the L2 term. More spreads the weight over more patches.
+        n_candidates: the most candidates per class on each side, whatever the number of images.
+        n_components: descriptors are reduced to so many dimensions by PCA before matching.
+        tol: the solver's tolerance.
+        random_state: the seed of the candidates.
+    """
+
+    patches_per_image = None
+
+    def __init__(
+        self,
+        *,
+        l1: float = 0.02,
+        l2: float = 1.0,
+        n_candidates: int = 4000,
+        n_components: int = 64,
+        tol: float = 0.02,
+        random_state: int = 0,
+    ) -> None:
+        self.l1 = l1
+        self.l2 = l2
+        self.n_candidates = n_candidates
+        self.n_components = n_components
+        self.tol = tol
+        self.random_state = random_state
+
+    def match(self, bag: np.ndarray, label: int) -> Matching:
+        kept = self.kept_[label]
+        if len(kept.weights) == 0:
+            return super().match(bag, label)
+        stack, rows = self._stack()
+        nearest, distances = stack.nearest_in(self._project(bag))
+        own = rows[np.repeat(self.classes_, self.n_kept_) == label]
+        contributions = kept.weights * similarity(distances[own], kept.typical)
+        bias = float(self.intercepts_[label])
+        return Matching(bias, np.arange(len(own)), nearest[own], distances[own], contributions)
+
+    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
+        return super()._scores(bags) + self.intercepts_
+
+    def _terms(self, kept: ClassPatches, distances: np.ndarray) -> np.ndarray:
+        return kept.weights * similarity(distances, kept.typical)
+
+    def _project(self, patches: np.ndarray) -> np.ndarray:
+        return (patches - self.origin_).astype(np.float32) @ self.axes_
+
+    def _fit_and_validate(self, training: Training) -> np.ndarray:
+        """The folds read the same table of distances as the final fit."""
+        scores = np.full(training.labels.shape, np.nan)
+        self._fit(replace(training, out_of_fold=scores))
+        return scores
+
+    def _comparable(self, scores: np.ndarray) -> np.ndarray:
+        return scores  # The margin sets their scale, and the training images' mean is 0.
+
+    def _learn(self, training: Training) -> np.ndarray:
+        check_count(self.n_candidates, "n_candidates")
+        check_count(self.n_components, "n_components")
+        check_number(self.l1, "l1")
+        check_number(self.l2, "l2")
+        originals = _originals(training)
+        distinct = np.unique(originals)
+        candidates = Candidates(training, distinct)
+        everywhere = np.ones(len(originals), bool)
+        self._fit_projection(
+            candidates.descriptors(candidates.draw(None, everywhere, _PROJECTION_SAMPLE))
+        )
+        pools = [
+            [candidates.draw(label, side, self.n_candidates) for side in (has, known & ~has)]
+            for label, (has, known) in enumerate(
+                zip(training.labels.T, training.known.T, strict=True)
+            )
+        ]
+        results = []
+        for labels, union in _batches([np.concatenate(sides) for sides in pools], len(distinct)):
+            results += self._learn_classes(
+                training, candidates, distinct, union, {label: pools[label] for label in labels}
+            )
+        if training.out_of_fold is not None:
+            training.out_of_fold[:] = training.out_of_fold[originals]
+        self.kept_ = [kept for kept, _ in results]
+        self.intercepts_ = np.array([intercept for _, intercept in results])
+        self.n_kept_ = np.array([len(kept.weights) for kept in self.kept_])
+        self.n_candidates_ = np.array([sum(map(len, sides)) for sides in pools])
+        return self.n_kept_ > 0
+
+    def _fit_projection(self, sample: np.ndarray) -> None:
+        """PCA sees no labels, so the folds share it."""
+        self.origin_ = sample.mean(axis=0, dtype=float).astype(np.result_type(sample, np.float32))
+        centred = (sample - self.origin_).astype(float)
+        values, axes = np.linalg.eigh(centred.T @ centred)
+        axes = axes * np.maximum(values, 1e-6 * values.max() + 1e-30) ** -WHITEN
+        self.axes_ = np.ascontiguousarray(axes[:, ::-1][:, : self.n_components], np.float32)
+
+    def _learn_classes(
+        self,
+        training: Training,
+        candidates: Candidates,
+        images: np.ndarray,
+        union: np.ndarray,
+        pools: dict[int, list[np.ndarray]],
+    ) -> list[tuple[ClassPatches, float]]:
+        """Each class's kept patches and intercept, from one table of `images` × `union`."""
+        table = np.empty((len(images), len(union)), np.float32)
+        if len(union):
+            stack = Stack([self._project(candidates.descriptors(union))])
+
+            def fill(row: int) -> None:
+                table[row] = stack.distances_to(self._project(training.bags[images[row]]))
+
+            parallel(fill, range(len(images)), "Matching")
+        folds = [] if training.out_of_fold is None else training.folds
+
+        def learn(label: int) -> tuple[ClassPatches, float]:
+            patches, rows = np.concatenate(pools[label]), training.known[images, label]
+            sources, places = candidates.locate(patches)
+            problem = EvidenceProblem(
+                table.take(np.searchsorted(union, patches), axis=1)[rows],
+                training.labels[images[rows], label],
+                training.groups[images[rows]],
+                training.groups[sources],
+                training.labels[sources, label],
+            )
+            for _, held_out in folds:
+                rest, columns = problem.without(training.groups[held_out])
+                found = self._solve(rest, max(self.tol, _FOLD_TOL))
+                if len(found.columns) and training.out_of_fold is not None:
+                    tested = np.isin(images[rows], held_out)
+                    scores = found.scores(problem.distances[tested].take(columns, axis=1))
+                    training.out_of_fold[images[rows][tested], label] = scores
+            found = self._solve(problem, self.tol)
+            k = found.columns
+            descriptors = candidates.descriptors(patches[k])
+            kept = ClassPatches(descriptors, sources[k], places[k], found.weights, found.scales)
+            return kept, found.intercept
+
+        return parallel(learn, list(pools), "Weights")
+
+    def _solve(self, problem: EvidenceProblem, tol: float) -> Weighted:
+        return problem.solve(l1=self.l1, l2=self.l2, tol=tol)
+
+    def _stored(self) -> Arrays:
+        own = {"intercepts": self.intercepts_, "origin": self.origin_, "axes": self.axes_}
+        return super()._stored() | own
+
+    def _restore(self, arrays: Arrays) -> None:
+        super()._restore(arrays)
+        self.intercepts_, self.origin_, self.axes_ = (
+            arrays[name] for name in ("intercepts", "origin", "axes")
+        )
+
+
+def _originals(training: Training) -> np.ndarray:
+    """For each image, the first with the same patches and labels. A copy adds no evidence."""
+    first: dict[str, int] = {}
+    rows = zip(training.bags, training.labels, training.known, strict=True)
+    return np.array([first.setdefault(digest(*row), i) for i, row in enumerate(rows)])
+
+
+def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Runs of classes whose candidates fit in one table, and the union of those candidates."""
+    labels: list[int] = []
+    union = np.empty(0, int)
+    for label, pool in enumerate(progress(pools, "Classes")):
+        if labels and len(np.union1d(union, pool)) * n_images > _TABLE_ENTRIES:
+            yield labels, union
+            labels, union = [], union[:0]
+        labels, union = [*labels, label], np.union1d(union, pool)
+    yield labels, union

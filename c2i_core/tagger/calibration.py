@@ -1,0 +1,104 @@
+"""From out-of-fold scores to probabilities, thresholds, and a verdict on each class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+from scipy.stats import norm, rankdata
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_recall_curve
+
+from c2i_core.scoring import average_precision
+
+TOO_RARE, TOO_COMMON, CHANCE = "too rare", "too common", "no better than chance"
+LEAST_EXAMPLES = 5  # Independent photos with a class, and without it.
+SIGNIFICANCE = 0.01
+QUALITY = ["photos", "average_precision", "threshold", "precision", "recall", "flag"]
+
+
+def calibrate(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    known: np.ndarray,
+    groups: np.ndarray,
+    classes: Sequence[str],
+) -> pd.DataFrame:
+    """A row per class: `QUALITY`, and the slope and intercept of its log odds.
+
+    A score of NaN is left out. A class whose threshold is NaN is never given as a tag.
+    """
+    rows = [
+        _calibrate_class(s[k], y[k], groups[k])
+        for s, y, k in zip(scores.T, labels.T, known.T, strict=True)
+    ]
+    return pd.DataFrame(rows, pd.Index(classes, name="class"), [*QUALITY, "slope", "intercept"])
+
+
+def probabilities(calibration: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
+    return expit(scores * calibration["slope"].to_numpy() + calibration["intercept"].to_numpy())
+
+
+def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> dict:
+    count = int(relevant.sum())
+    repeats = _design_effect(groups, relevant)
+    row = dict.fromkeys(QUALITY, np.nan) | {"photos": count, "slope": 0.0}
+    row["intercept"] = logit((count / repeats + 1) / (len(relevant) / repeats + 2))
+    flag = ""
+    if min(count, len(relevant) - count) < LEAST_EXAMPLES * repeats - 1e-6:
+        flag = TOO_RARE if 2 * count <= len(relevant) else TOO_COMMON
+    elif len(np.unique(groups[relevant])) < 3:  # Too few to both learn from and test on.
+        flag = TOO_RARE
+
+    scored = np.isfinite(scores)
+    scores, relevant, groups = scores[scored], relevant[scored], groups[scored]
+    if relevant.any() and not relevant.all():
+        row["average_precision"] = float(average_precision(relevant, scores))
+        slope, intercept = _platt(scores, relevant, repeats)
+        if slope > 0 and _beats_chance(scores, relevant, groups):
+            row |= {"slope": slope, "intercept": intercept}
+            cut, row["precision"], row["recall"] = _best_cut(scores, relevant)
+            return row | {"threshold": expit(slope * cut + intercept), "flag": flag}
+    return row | {"flag": flag or CHANCE}
+
+
+def _platt(scores: np.ndarray, relevant: np.ndarray, repeats: float) -> tuple[float, float]:
+    """Platt's sigmoid. Its softened targets keep a few examples from giving certainty."""
+    if (spread := scores.std()) == 0:
+        return 0.0, 0.0
+    positives, negatives = relevant.sum() / repeats, (~relevant).sum() / repeats
+    targets = np.where(relevant, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    values = np.tile((scores - scores.mean()) / spread, 2)[:, None]
+    model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
+    model.fit(values, np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets])
+    slope = model.coef_.item() / spread
+    return slope, model.intercept_.item() - slope * scores.mean()
+
+
+def _best_cut(scores: np.ndarray, relevant: np.ndarray) -> tuple[float, float, float]:
+    """The cut with the best F1, halfway between two scores, and its precision and recall."""
+    precision, recall, cuts = precision_recall_curve(relevant, scores)
+    best = np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])
+    return cuts[max(best - 1, 0) : best + 1].mean(), precision[best], recall[best]
+
+
+def _beats_chance(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> bool:
+    """A one-sided rank-sum test, in which photos that repeat each other count once."""
+    ranks = rankdata(scores)
+    independent = len(ranks) / _design_effect(groups, relevant, ranks)
+    z = np.corrcoef(ranks, relevant)[0, 1] * np.sqrt(max(independent - 1, 0))
+    return bool(norm.sf(z) < SIGNIFICANCE)
+
+
+def _design_effect(groups: np.ndarray, *variables: np.ndarray) -> float:
+    """Moulton's factor: how many photos are worth one, given how alike these are within groups."""
+    sizes = np.bincount(groups)
+    if (pairs := sizes @ (sizes - 1)) == 0:
+        return 1.0
+    alike = 1.0
+    for values in variables:
+        centred = values - values.mean()
+        if centred.any():
+            within = np.sum(np.bincount(groups, centred) ** 2) - centred @ centred
+            alike *= np.clip(within / pairs / centred.var(), 0, 1)
+    return float(1 + alike * pairs / len(groups))

@@ -1,0 +1,55 @@
+"""All that fitting gives a tagger, and that its file holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from c2i_core.datasets.collection import Collection
+from c2i_core.features.patches import PatchExtractor
+from c2i_core.models.patch_model import PatchModel
+from c2i_core.tagger.calibration import calibrate, probabilities
+from c2i_core.tagger.sources import Source
+from c2i_core.tagger.striking import Strike
+
+
+@dataclass(frozen=True)
+class Validation:
+    classes: pd.DataFrame  # From `calibrate`.
+    scores: np.ndarray  # Out of fold, training photos × classes. NaN where there is none.
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray, photos: Collection, groups: np.ndarray) -> Self:
+        table = calibrate(scores, photos.labels, photos.known, groups, photos.classes)
+        return cls(table, np.where(photos.known, scores, np.nan), photos.labels)
+
+    def doubts(self, sources: Sequence[Source]) -> pd.DataFrame:
+        likely = probabilities(self.classes, self.scores)
+        thresholds = self.classes["threshold"].to_numpy()
+        photos, classes = np.nonzero(
+            np.where(self.labels, likely < thresholds, likely >= thresholds)
+        )
+        given, likely = self.labels[photos, classes], likely[photos, classes]
+        table = pd.DataFrame(
+            {
+                "path": [str(sources[i].path) for i in photos.tolist()],
+                "class": self.classes.index[classes],
+                "doubt": np.where(given, "wrong", "missing"),
+                "probability": likely,
+            }
+        )
+        return table.iloc[np.argsort(-np.abs(given - likely), kind="stable")].reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Learned:
+    features: PatchExtractor
+    network: str | None  # A fingerprint of the features' weights, if they have any.
+    model: PatchModel
+    classes: list[str]
+    sources: list[Source]  # One for each training photo.
+    validation: Validation | None
+    strikes: list[Strike]

@@ -1,0 +1,47 @@
+"""What a tagger remembers of its training photos, so that it can explain itself without them."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from c2i_core.datasets.images import load_image
+
+THUMBNAIL_SIDE = 256
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path
+    shape: tuple[int, int]  # The full photo's height and width.
+    boxes: np.ndarray  # Of all its patches.
+    thumbnail: bytes  # A JPEG. Empty if no patch of the photo was kept.
+
+    def pixels(self) -> np.ndarray:
+        with Image.open(io.BytesIO(self.thumbnail), formats=["JPEG"]) as image:
+            return np.asarray(image)
+
+
+def crop(pixels: np.ndarray, shape: tuple[int, int], box: Box, context: float) -> np.ndarray:
+    """From a smaller copy of a photo of this shape: the box, with `context` times its size around
+    it. Grey lies beyond the photo's edge."""
+    start, end = np.reshape(box, (2, 2)) * np.divide(pixels.shape[:2], shape)[::-1]
+    start, size = start - context * (end - start), (1 + 2 * context) * (end - start)
+    cut = Image.fromarray(pixels).transform(
+        np.rint(size).clip(1).astype(int).tolist(),
+        Image.Transform.EXTENT,
+        (*start.tolist(), *(start + size).tolist()),
+        Image.Resampling.BILINEAR,
+        fillcolor="#e0e0e0",
+    )
+    return np.asarray(cut)
+
+
+def thumbnail(path: Path) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(load_image(path, max_side=THUMBNAIL_SIDE)).save(buffer, "JPEG", quality=80)
+    return buffer.getvalue()

@@ -1,0 +1,98 @@
+"""What `c2i tag` does: photos in, and a CSV file out, a few rows at a time."""
+
+import csv
+import hashlib
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from c2i_core.datasets.images import SUFFIXES, UnreadableImageError
+from c2i_core.datasets.label_table import listed
+from c2i_core.datasets.scan import visible_files
+from c2i_core.experiments.export import as_cell
+from c2i_core.store.cache import digest, entry_path, write_entry
+from c2i_core.store.files import check_writable, replacing
+from c2i_core.store.progress import progress
+from c2i_core.tagger import Tagger
+
+TAGGED, NO_TAG, UNREADABLE = "tagged", "no tag", "unreadable"
+_PHOTOS_AT_ONCE = 64
+
+
+def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
+    """Returns a sentence on what was written."""
+    _refuse_to_overwrite(out)
+    check_writable(out)
+    photos, statuses = _photos(paths, out), Counter[str]()
+    with replacing(out) as partial:
+        # With the byte-order mark, Excel reads accents rightly.
+        with partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["path", "tags", "status", *(f"p({name})" for name in tagger.classes_)])
+            for start in progress(range(0, len(photos), _PHOTOS_AT_ONCE), "Tagging"):
+                for row in _rows(tagger, photos[start : start + _PHOTOS_AT_ONCE]):
+                    writer.writerow(map(as_cell, row))
+                    statuses[row[2].partition(":")[0]] += 1
+        if statuses[UNREADABLE] == len(photos):
+            raise ValueError(f"no photo could be read; {row[0]} is {row[2]}")
+        _refuse_to_overwrite(out)  # It may have been edited meanwhile.
+        write_entry(_receipt(partial), {})
+    counts = (f"{statuses[s]} {s}" for s in (TAGGED, NO_TAG, UNREADABLE) if statuses[s])
+    return f"Wrote {out}: {', '.join(counts)}."
+
+
+def _refuse_to_overwrite(out: Path) -> None:
+    # A corrected output is a label file too, so the columns cannot tell the two apart.
+    if out.exists() and out.stat().st_size and not _receipt(out).exists():
+        raise FileExistsError(
+            f"{out} could be a label file: it is not an untouched output of c2i tag. "
+            "Choose another name with --out, or remove it."
+        )
+
+
+def _receipt(path: Path) -> Path:
+    """The cache entry that says that this command wrote exactly this content."""
+    with path.open("rb") as file:
+        return entry_path("outputs", digest(hashlib.file_digest(file, "sha256").digest()))
+
+
+def _photos(paths: Sequence[Path], out: Path) -> list[Path]:
+    photos, others = [], []
+    for path in paths:
+        for file in visible_files(path) if path.is_dir() else [path]:
+            if file == path or file.suffix.lower() in SUFFIXES:
+                photos.append(file)
+            elif file.absolute() != out.absolute():
+                others.append(str(file))
+    if others:
+        warnings.warn(f"left out, as not of a supported image type: {listed(others)}", stacklevel=2)
+    if not photos:
+        raise ValueError(f"there is no photo in {listed([str(path) for path in paths])}")
+    return list(dict.fromkeys(photos))
+
+
+def _rows(tagger: Tagger, photos: list[Path]) -> Iterator[list[str]]:
+    try:
+        probabilities = tagger.probabilities(photos)
+    except UnreadableImageError as error:
+        if len(photos) == 1:
+            yield [
+                str(photos[0]),
+                "",
+                f"{UNREADABLE}: {error.reason}",
+                *[""] * len(tagger.classes_),
+            ]
+        else:
+            yield from _rows(tagger, photos[: len(photos) // 2])
+            yield from _rows(tagger, photos[len(photos) // 2 :])
+        return
+    for photo, tags, values in zip(
+        photos, tagger._tags(probabilities), probabilities.to_numpy(), strict=True
+    ):
+        yield [
+            str(photo),
+            "; ".join(tags),
+            TAGGED if tags else NO_TAG,
+            *map("{:.4f}".format, values),
+        ]

@@ -1,0 +1,51 @@
+"""What `c2i train` does and prints."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from c2i_core.datasets import Collection
+from c2i_core.datasets.near_duplicates import NearDuplicateWarning
+from c2i_core.store.files import check_writable
+from c2i_core.tagger import Tagger
+from c2i_core.tagger.choices import build_features, build_model
+from c2i_core.tagger.model_file import is_model_file
+
+_DOUBTS_SHOWN = 5
+
+
+def configured_tagger(features: str, model: str, options: dict[str, Any]) -> Tagger:
+    """`options` are the extractor's. None leaves one at its default."""
+    extractor = build_features(features)
+    given = {name: value for name, value in options.items() if value is not None}
+    if foreign := [name for name in given if name not in extractor.get_params()]:
+        raise ValueError(f"--{foreign[0]} needs --features dinov2")
+    return Tagger(features=extractor.set_params(**given), model=build_model(model, 0))
+
+
+def check_destination(out: Path) -> None:
+    if out.exists() and out.stat().st_size and not is_model_file(out):
+        raise FileExistsError(f"{out} exists and is not a c2i model: choose another name")
+    check_writable(out)
+
+
+def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
+    with warnings.catch_warnings():
+        if photos.dataset is None:  # The reader of a folder has already listed them.
+            warnings.simplefilter("ignore", NearDuplicateWarning)
+        tagger.fit(photos).save(out)
+
+
+def summary(tagger: Tagger) -> str:
+    quality = tagger.quality()
+    quality.loc[quality["threshold"].isna(), "flag"] += ", so never given"
+    table = quality.rename(columns={"average_precision": "AP"}).rename_axis(None)
+    text = table.to_string(float_format="{:.2f}".format, na_rep="–")
+    lines = ["Measured on photos that each fold left out:", *map(str.rstrip, text.splitlines())]
+    if len(doubts := tagger.doubtful_labels(_DOUBTS_SHOWN)):
+        lines += ["", "Labels worth a second look:"]
+        lines += [
+            f"  {path}: {name} may be {doubt} (probability {probability:.2f})"
+            for path, name, doubt, probability in doubts.itertuples(index=False)
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,104 @@
+import csv
+import shutil
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from c2i_core import Tagger
+from c2i_core.workbook import plots
+from c2i_core.workbook.cli import main
+
+AWKWARD = "=$\\oops{$"
+
+
+def c2i(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def folder(scenes, tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("photos"), ["image,tags"]
+    grass = scenes.labels[:, scenes.classes.index("grass")]
+    for i, path in enumerate(scenes.paths[:40]):
+        shutil.copy(path, folder)
+        rows.append(f"{path.name},{AWKWARD * int(grass[i])};{'rare' * (i == 0)}")
+    (folder / "labels.csv").write_text("\n".join(rows), "utf-8")
+    (folder / "broken.jpg").touch()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder, tmp_path_factory):
+    out = tmp_path_factory.mktemp("model") / "model.c2i"
+    result = c2i("train", folder, "--max-side", 160, "--margins", 0, 0, 0, 0.1, "--out", out)
+    assert result.exit_code == 0, result.output
+    assert "Skipped broken.jpg" in result.output
+    assert "too rare, so never given" in result.output
+    return out
+
+
+def test_tag_writes_what_the_tagger_says(model, folder, tmp_path):
+    result = c2i("tag", model, folder, "--out", tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        broken, *rows = sorted(csv.DictReader(file), key=lambda row: "broken" not in row["path"])
+    assert "1 unreadable" in result.output
+    assert (broken["status"], broken["p(rare)"]) == (
+        "unreadable: not an image in a known format",
+        "",
+    )
+
+    tagger, paths = Tagger.load(model), [row["path"] for row in rows]
+    assert (tagger.features_.max_side, tagger.features_.margins) == (160, (0, 0, 0, 0.1))
+    expected = [(f"'{AWKWARD}", "tagged") if tags else ("", "no tag") for tags in tagger.tag(paths)]
+    assert [(row["tags"], row["status"]) for row in rows] == expected
+    assert (len(rows), len(set(expected))) == (40, 2)
+    written = [float(row[f"p({AWKWARD})"]) for row in rows]
+    assert written == pytest.approx(tagger.probabilities(paths)[AWKWARD].tolist(), abs=1e-4)
+
+
+def test_tag_replaces_only_its_own_untouched_output(model, folder, scenes, tmp_path):
+    out, photo = tmp_path / "out.csv", scenes.paths[0]
+    assert [c2i("tag", model, photo, "--out", out).exit_code for _ in range(2)] == [0, 0]
+    out.write_bytes(out.read_bytes() + b"new.jpg,cat\n")
+    for kept in out, folder / "labels.csv", model:
+        before = kept.read_bytes()
+        assert "could be a label file" in c2i("tag", model, photo, "--out", kept).output
+        assert kept.read_bytes() == before
+
+
+def test_tagging_fills_no_cache_of_features(model, scenes, empty_cache, tmp_path):
+    assert c2i("tag", model, scenes.paths[50], "--out", tmp_path / "out.csv").exit_code == 0
+    assert not list(empty_cache.rglob("features"))
+
+
+def test_mistakes_are_named_before_any_work(model, folder, tmp_path):
+    out = tmp_path / "new"
+    for arguments, cause in [
+        (["train", folder, "--out", folder / "labels.csv"], "is not a c2i model"),
+        (["train", folder, "--device", "cuda", "--out", out], "--device needs --features dinov2"),
+        (["train", folder, "--group-by", "site", "--out", out], "no column 'site'"),
+        (["train", folder, "--model", "bow", "--out", out], "model must be one of"),
+        (["tag", folder / "labels.csv", folder, "--out", out], "is not a c2i model"),
+        (["tag", model, folder / "broken.jpg", "--out", out], "no photo could be read"),
+        (["tag", model, tmp_path, "--out", out], "there is no photo"),
+    ]:
+        result = c2i(*arguments)
+        assert (result.exit_code, cause in result.output) == (1, True), result.output
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("label", [AWKWARD, "rare"])
+def test_explain_draws_a_figure_but_not_over_a_photo(model, scenes, tmp_path, label):
+    out = tmp_path / "why.png"
+    assert c2i("explain", model, scenes.paths[50], label, "--out", out).exit_code == 0
+    with Image.open(out) as picture:
+        assert picture.width > 1000
+    assert "exists" in c2i("explain", model, scenes.paths[50], label, "--out", out).output
+
+
+def test_the_other_figures_show_their_numbers(tagger):
+    patches = tagger.kept_patches("cat")[:10]
+    assert plots.patches_figure(patches).axes[9].get_title() == f"[9] {patches[9].weight:+.3f}"
+    figure = plots.reliability_figure([[1], [0]], [[1.0], [1.0]])
+    assert figure.axes[0].get_legend().texts[0].get_text().endswith("error 0.500")
