@@ -3,7 +3,17 @@ from functools import partial
 
 import click
 
-from benchmarks import dense_grid, msrc_variants, notebook_runs, speed
+from benchmarks import (
+    annotation_dinov2,
+    dense_grid,
+    few_photos,
+    msrc_variants,
+    notebook_runs,
+    repeats,
+    speed,
+    tagger_study,
+    tagger_tables,
+)
 from benchmarks.pages import PAGES, refreshed
 
 EXPERIMENTS: dict[str, Callable[[], None]] = {
@@ -12,6 +22,10 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
     "dense-grid": dense_grid.run,
     "annotation-corel5k": partial(notebook_runs.annotation, "corel5k"),
     "annotation-mirflickr": partial(notebook_runs.annotation, "mirflickr"),
+    "annotation-dinov2": annotation_dinov2.run,
+    **{f"tagger-{name}": partial(tagger_study.run, name) for name in notebook_runs.STEPS},
+    "few-photos": few_photos.run,
+    "repeats": repeats.run,
     "speed": speed.run,
 }
 
@@ -29,11 +43,16 @@ def main(names: tuple[str, ...]) -> None:
             click.echo(name)
             try:
                 EXPERIMENTS[name]()
-            except (ValueError, OSError) as error:  # A missing set need not stop the others.
+            except (
+                ValueError,
+                OSError,
+                ImportError,
+            ) as error:  # A missing set need not stop the others.
                 click.echo(error, err=True)
                 failed.append(name)
     for page in PAGES:
         page.write_text(refreshed(page), encoding="utf-8")
+    tagger_tables.draw_reliability()
     if failed:
         raise click.ClickException(f"these kept their earlier results: {', '.join(failed)}")
 

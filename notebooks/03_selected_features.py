@@ -80,7 +80,7 @@ strongest.index = pd.Index([match.source.name for match in explanation.matches[:
 table(strongest[["weight", "distance", "contribution"]])
 
 # %% [markdown]
-# The heat map spreads each contribution over the patch that it matched. Beside it is a photo
+# The heat map blurs each contribution round the patch that it matched. Beside it is a photo
 # without the class, where the same patches have to settle for whatever comes closest.
 
 # %%

@@ -28,6 +28,7 @@
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, "corel5k", "mirflickr", or a folder of photos.
 labels = None  # For a folder: its CSV file of labels.
+features = "paper"  # Or "dinov2", which needs that extra.
 label = None  # The class to look at closely. None picks one.
 n_classes = 70  # Only this many of the commonest classes are used, as in the paper.
 n_tags = None  # Tags per image. None takes the paper's number, or the usual number of labels.
@@ -51,13 +52,13 @@ from c2i_core.workbook.text import say, table
 # ## One vector per image
 #
 # There are no patches here. An image is its Gist, three colour histograms and a bag of SIFT words,
-# each reduced by PCA.
+# each reduced by PCA. With `features = "dinov2"` it is a pretrained network's vector instead.
 
 # %%
 photos = commonest_classes(open_source(source, labels), n_classes)
 train, test = annotation_split(photos, random_state)
 label = example_class(train, test, label)
-task = AnnotationTask.of(train, test, n_tags=n_tags, random_state=random_state)
+task = AnnotationTask.of(train, test, features=features, n_tags=n_tags, random_state=random_state)
 X, Y = task.train.features, task.train.labels
 say(
     describe(photos),

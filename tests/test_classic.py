@@ -1,8 +1,23 @@
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from skimage.color import rgb2lab
 
 from c2i_core.features import Classic, DenseSIFT
+
+
+def test_the_texture_is_the_root_of_sift(scenes):
+    (classic,), (sift,) = (kind().transform(scenes[:1]) for kind in (Classic, DenseSIFT))
+    assert classic[:, :128] ** 2 == pytest.approx(sift / sift.sum(axis=1, keepdims=True), abs=1e-3)
+
+
+def test_the_colour_of_a_flat_patch_and_of_one_split_in_two():
+    colours = np.array([[[200, 30, 40], [20, 90, 220]]], "u1")
+    (first, second), scales = rgb2lab(colours)[0], np.array([200, 100, 100])
+    (flat,), (split,) = Classic().transform([colours[:, :1], colours.repeat(12, 1).repeat(24, 0)])
+    assert flat == pytest.approx(np.r_[[0] * 128, first / scales, 0, 0, 0], abs=2e-3)
+    expected = np.r_[(first + second) / 2 / scales, np.abs(first - second) / scales]
+    assert split[128:] == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize("extractor", [Classic, DenseSIFT])

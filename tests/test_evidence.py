@@ -32,7 +32,7 @@ def test_the_weights_are_those_of_highs():
     columns, spreads = np.zeros((12, 9)), np.zeros(9)
     for k, source in enumerate(sources):
         others = np.delete(distances[:, k], source)
-        values = np.exp(-others / np.quantile(others, 0.1, method="lower"))
+        values = np.exp(-others / 0.6 / np.quantile(others, 0.1, method="lower"))
         spreads[k] = values.std() * (1 if relevant[source] else -1)
         columns[:, k] = np.insert((values - values.mean()) / spreads[k], source, 0)
     gaps = (columns[:5, None] - columns[5:]).reshape(35, 9)

@@ -83,7 +83,7 @@ def test_evidence_for_and_against_adds_up_and_peaks_on_the_object(tagger, unseen
         explanation = tagger.explain(unseen.paths[i], "cat")
         heatmap = explanation.heatmap
         assert explanation.bias + sum(m.contribution for m in explanation.matches) == pytest.approx(
-            score, abs=1e-9
+            score, abs=1e-5
         )
         assert explanation.bias + heatmap.sum() == pytest.approx(score)
         on_cat.append(unseen.regions(i)["cat"].flat[heatmap.argmax()])

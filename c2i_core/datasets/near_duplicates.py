@@ -12,7 +12,7 @@ from c2i_core.datasets.images import load_image
 from c2i_core.datasets.label_table import listed
 from c2i_core.store.progress import parallel
 
-LIKENESS = 0.9  # The correlation of two signatures, from which photos count as nearly the same.
+LIKENESS = 0.8  # The correlation of two signatures, from which photos count as nearly the same.
 SEEN_AT = 320
 _SIDE = 16
 _ROWS_AT_ONCE = 512

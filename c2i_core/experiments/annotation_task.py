@@ -12,7 +12,7 @@ from c2i_core.datasets import Collection, Vectors
 from c2i_core.datasets.collection import labelled
 from c2i_core.experiments.annotation import MetricComparison, compare_metrics
 from c2i_core.experiments.splits import hold_out
-from c2i_core.features import ImageVectors
+from c2i_core.features import DINOv2Vectors, ImageVectors
 from c2i_core.folds import stratified_folds
 from c2i_core.store.progress import progress
 
@@ -48,17 +48,23 @@ class AnnotationTask:
         train: Collection,
         test: Collection,
         *,
+        features: str = "paper",
         n_tags: int | None = None,
         random_state: int = 0,
     ) -> Self:
         """Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up."""
         usual = max(1, min(ceil(train.labels.sum(axis=1).mean()), len(train.classes) - 1))
         n_components, usual = _PAPER_SETTINGS.get(train.dataset or "", (10, usual))
-        extractor = ImageVectors(n_components=n_components, random_state=random_state)
-        features = extractor.fit_transform(train), extractor.transform(test)
+        extractors = {
+            "paper": ImageVectors(n_components=n_components, random_state=random_state),
+            "dinov2": DINOv2Vectors(),
+        }
+        if (extractor := extractors.get(features)) is None:
+            raise ValueError(f"features must be one of {', '.join(extractors)}, not {features!r}")
+        vectors = extractor.fit_transform(train), extractor.transform(test)
         first, second = (
             Vectors(x, part.classes, part.labels, known=part.known, groups=part.groups)
-            for x, part in zip(features, (train, test), strict=True)
+            for x, part in zip(vectors, (train, test), strict=True)
         )
         return cls(train, test, first, second, usual if n_tags is None else n_tags, random_state)
 

@@ -9,10 +9,10 @@ from c2i_core.features.patches import PatchExtractor
 from c2i_core.features.sift import LUMA, Grid, clamped, orientation_planes
 from c2i_core.store.cache import Arrays
 
-_BIN_SIZES = (6,)
-_FAINT = 0.0
-_MEAN_SCALES = np.array([100, 50, 50], np.float32)
-_SPREAD_SCALES = np.array([50, 25, 25], np.float32)
+_BIN_SIZE = 6
+# These weigh colour against texture, whose vector has length 1.
+_MEAN_SCALES = np.array([200, 100, 100], np.float32)
+_SPREAD_SCALES = _MEAN_SCALES / 2
 
 
 class Classic(PatchExtractor):
@@ -33,23 +33,18 @@ class Classic(PatchExtractor):
 
     def _describe(self, pixels: np.ndarray) -> Arrays:
         check_count(self.step, "step")
-        gradients = orientation_planes(pixels @ LUMA)
-        lab = np.moveaxis(rgb2lab(pixels / np.float32(255)), 2, 0)
-        grids = [Grid(pixels.shape[:2], self.step, size) for size in _BIN_SIZES]
-        descriptors = [np.hstack([_texture(grid, gradients), _colour(grid, lab)]) for grid in grids]
-        return {
-            "descriptors": np.vstack(descriptors).astype(np.float16),
-            "boxes": np.vstack([grid.boxes for grid in grids]),
-        }
+        grid = Grid(pixels.shape[:2], self.step, _BIN_SIZE)
+        descriptors = np.hstack([_texture(grid, pixels), _colour(grid, pixels)])
+        return {"descriptors": descriptors.astype(np.float16), "boxes": grid.boxes}
 
 
-def _texture(grid: Grid, gradients: np.ndarray) -> np.ndarray:
-    sift = clamped(grid.pooled(gradients))
+def _texture(grid: Grid, pixels: np.ndarray) -> np.ndarray:
+    sift = clamped(grid.pooled(orientation_planes(pixels @ LUMA)))
     return np.sqrt(sift / np.maximum(sift.sum(axis=1, keepdims=True), 1e-6))
 
 
-def _colour(grid: Grid, lab: np.ndarray) -> np.ndarray:
+def _colour(grid: Grid, pixels: np.ndarray) -> np.ndarray:
+    lab = np.moveaxis(rgb2lab(pixels / np.float32(255)), 2, 0)
     mean, square = np.hsplit(grid.means(np.vstack([lab, lab**2])), 2)
-    return np.hstack(
-        [mean / _MEAN_SCALES, np.sqrt(np.maximum(square - mean**2, 0)) / _SPREAD_SCALES]
-    )
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    return np.hstack([mean / _MEAN_SCALES, spread / _SPREAD_SCALES])

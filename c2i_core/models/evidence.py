@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from c2i_core.arrays import check_count, check_number
-from c2i_core.distance import Stack
+from c2i_core.distance import Stack, nearest_patches
 from c2i_core.models.candidates import Candidates
 from c2i_core.models.evidence_problem import EvidenceProblem, Weighted, similarity
 from c2i_core.models.patch_model import Matching
@@ -16,9 +16,9 @@ from c2i_core.store.cache import Arrays, digest
 from c2i_core.store.progress import parallel, progress
 
 _PROJECTION_SAMPLE = 20_000
+_LEAST_COMPONENTS = 16  # In plain images, a few colours alone hold most of the variance.
 _TABLE_ENTRIES = 2**28  # Distances held at once: 1 GB. Classes beyond that take another pass.
 _FOLD_TOL = 0.05  # Close enough for held-out scores, and faster.
-WHITEN = 0.0
 
 
 class Evidence(SelectionModel):
@@ -31,7 +31,7 @@ class Evidence(SelectionModel):
         l1: the weight of the L1 term. More keeps fewer patches.
         l2: the weight of the L2 term. More spreads the weight over more patches.
         n_candidates: the most candidates per class on each side, whatever the number of images.
-        n_components: descriptors are reduced to so many dimensions by PCA before matching.
+        variance: patches are matched in the principal components that hold this share of it.
         tol: the solver's tolerance.
         random_state: the seed of the candidates.
     """
@@ -41,17 +41,17 @@ class Evidence(SelectionModel):
     def __init__(
         self,
         *,
-        l1: float = 0.02,
-        l2: float = 1.0,
-        n_candidates: int = 4000,
-        n_components: int = 64,
+        l1: float = 0.01,
+        l2: float = 1.5,
+        n_candidates: int = 3000,
+        variance: float = 0.85,
         tol: float = 0.02,
         random_state: int = 0,
     ) -> None:
         self.l1 = l1
         self.l2 = l2
         self.n_candidates = n_candidates
-        self.n_components = n_components
+        self.variance = variance
         self.tol = tol
         self.random_state = random_state
 
@@ -59,12 +59,9 @@ class Evidence(SelectionModel):
         kept = self.kept_[label]
         if len(kept.weights) == 0:
             return super().match(bag, label)
-        stack, rows = self._stack()
-        nearest, distances = stack.nearest_in(self._project(bag))
-        own = rows[np.repeat(self.classes_, self.n_kept_) == label]
-        contributions = kept.weights * similarity(distances[own], kept.typical)
-        bias = float(self.intercepts_[label])
-        return Matching(bias, np.arange(len(own)), nearest[own], distances[own], contributions)
+        nearest, distances = nearest_patches(self._project(kept.descriptors), self._project(bag))
+        bias, contributions = float(self.intercepts_[label]), self._terms(kept, distances)
+        return Matching(bias, np.arange(len(nearest)), nearest, distances, contributions)
 
     def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
         return super()._scores(bags) + self.intercepts_
@@ -86,7 +83,9 @@ class Evidence(SelectionModel):
 
     def _learn(self, training: Training) -> np.ndarray:
         check_count(self.n_candidates, "n_candidates")
-        check_count(self.n_components, "n_components")
+        check_number(self.variance, "variance", above_zero=True)
+        if self.variance > 1:
+            raise ValueError(f"variance is a share, so at most 1, not {self.variance!r}")
         check_number(self.l1, "l1")
         check_number(self.l2, "l2")
         originals = _originals(training)
@@ -120,8 +119,9 @@ class Evidence(SelectionModel):
         self.origin_ = sample.mean(axis=0, dtype=float).astype(np.result_type(sample, np.float32))
         centred = (sample - self.origin_).astype(float)
         values, axes = np.linalg.eigh(centred.T @ centred)
-        axes = axes * np.maximum(values, 1e-6 * values.max() + 1e-30) ** -WHITEN
-        self.axes_ = np.ascontiguousarray(axes[:, ::-1][:, : self.n_components], np.float32)
+        totals = values[::-1].clip(0).cumsum()
+        count = max(np.searchsorted(totals, self.variance * totals[-1]) + 1, _LEAST_COMPONENTS)
+        self.axes_ = np.ascontiguousarray(axes[:, ::-1][:, :count], np.float32)
 
     def _learn_classes(
         self,

@@ -6,8 +6,8 @@ import numpy as np
 
 from c2i_core.solver import solve
 
-QUANTILE = 0.1
-SHARP = 1.0
+# A patch's σ is this share of this quantile of its distances to the training images.
+_SHARE, _QUANTILE = 0.6, 0.1
 _LEAST_SCALE = 0.05  # As a share of the median scale. Flat patches would otherwise get 0.
 _LEAST_SPREAD = 1e-3
 
@@ -62,10 +62,10 @@ class EvidenceProblem:
         others = self.row_groups[:, None] != self.column_groups
         counts = others.sum(axis=0)
         ranked = np.sort(np.where(others, self.distances, np.inf), axis=0)
-        scales = ranked[(QUANTILE * counts).astype(int), np.arange(len(counts))]
+        scales = ranked[(_QUANTILE * counts).astype(int), np.arange(len(counts))]
         if not self.distances.any():
             return nothing
-        scales = SHARP * np.maximum(
+        scales = _SHARE * np.maximum(
             scales, _LEAST_SCALE * (np.median(scales) or self.distances.mean())
         )
 

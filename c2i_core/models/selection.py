@@ -21,7 +21,8 @@ class SelectionModel(PatchModel):
             return np.zeros((len(bags), n_classes))
         kept = ClassPatches.joined([self.class_patches(label) for label in range(n_classes)])
         labels = np.repeat(self.classes_, self.n_kept_)
-        stack, rows = self._stack()
+        first, rows = kept.distinct()  # A patch that several classes keep is matched once.
+        stack = Stack([self._project(kept.descriptors[first])])
 
         def score(bag: np.ndarray) -> np.ndarray:
             distances = stack.distances_to(self._project(bag))[rows]
@@ -36,12 +37,6 @@ class SelectionModel(PatchModel):
     def _project(self, patches: np.ndarray) -> np.ndarray:
         """Descriptors in the space in which they are matched."""
         return patches
-
-    def _stack(self) -> tuple[Stack, np.ndarray]:
-        """The distinct kept patches, and the row of each kept patch, class after class."""
-        kept = ClassPatches.joined(self.kept_)
-        first, rows = kept.distinct()
-        return Stack([self._project(kept.descriptors[first])]), rows
 
     def _stored(self) -> Arrays:
         kept = ClassPatches.joined(self.kept_)

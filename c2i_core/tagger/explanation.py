@@ -8,7 +8,7 @@ import numpy as np
 from c2i_core.arrays import check_number
 from c2i_core.tagger.sources import Box, Source, crop
 
-BLUR = 0.04  # The heat map's least standard deviation, as a share of the photo's longer side.
+_BLUR = 0.06  # The heat map's least standard deviation, as a share of the photo's longer side.
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,8 @@ class Explanation:
         """Boxes × pixels along x or y: a bell that sums to 1, and is 0 in the margins."""
         start, end = boxes[:, axis, None], boxes[:, axis + 2, None]
         pixels = np.arange(self.shape[1 - axis]) + 0.5
-        spread = np.maximum((end - start) / 2, BLUR * max(self.shape))
+        spread = np.maximum((end - start) / 2, _BLUR * max(self.shape))
         first, last = self._region[axis::2]
-        # What would spill over an edge is mirrored back, so that edges do not stand out.
-        centres = (start + end) / 2
-        bells = sum(
-            np.exp(-0.5 * ((pixels - centre) / spread) ** 2)
-            for centre in (centres, 2 * first - centres, 2 * last - centres)
-        )
-        bells = bells * ((first < pixels) & (pixels < last))
+        bells = np.exp(-0.5 * ((pixels - (start + end) / 2) / spread) ** 2)
+        bells *= (first < pixels) & (pixels < last)
         return bells / bells.sum(axis=1, keepdims=True)

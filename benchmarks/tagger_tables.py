@@ -1,0 +1,120 @@
+"""The tables and the chart of docs/tagger-results.md."""
+
+import pandas as pd
+
+from benchmarks.markdown import Tables, from_frame, markdown
+from benchmarks.patch_tables import SETS
+from benchmarks.records import FOLDER, load
+from benchmarks.tagger_study import BASELINES, TAGGERS
+from c2i_core.experiments.cells import interval, number, with_spread
+from c2i_core.experiments.intervals import across_splits
+from c2i_core.scoring import Reliability
+from c2i_core.workbook.plots import reliability_curves
+
+_PAIRS = list(zip(TAGGERS.values(), BASELINES, strict=True))
+_ORDER = [method for pair in _PAIRS for method in pair]
+
+
+def _runs(name: str) -> pd.DataFrame:
+    return load(f"tagger-{name}", "runs").set_index(["method", "split"])
+
+
+def _taggers() -> list[tuple[str, str, str, pd.DataFrame]]:
+    """Each set's name and title with each tagger's name and runs."""
+    return [
+        (name, title, method, _runs(name).loc[[method]])
+        for method in TAGGERS.values()
+        for name, title in SETS.items()
+    ]
+
+
+def _curve(name: str, method: str) -> Reliability:
+    bins = load(f"tagger-{name}", "reliability").set_index("method").loc[[method]]
+    return Reliability(*(bins[field].to_numpy() for field in Reliability._fields))
+
+
+def _maps() -> str:
+    columns = {}
+    for name, title in SETS.items():
+        cells, maps = with_spread(_runs(name)["map"], ".3f"), _runs(name)["map"].unstack("method")
+        ratio = load(f"tagger-{name}", "facts")["test_per_train"].item()
+        column = {}
+        for ours, baseline in _PAIRS:
+            gains = (maps[ours] - maps[baseline]).to_frame()
+            gain = interval(gains.mean().item(), *across_splits(gains, ratio).iloc[0])
+            wins = f"ahead in {(gains > 0).sum().item()} of {len(gains)}"
+            column |= {ours: cells[ours], baseline: cells[baseline]}
+            column[f"*Gain on {ours.partition(', ')[2]}*"] = f"{gain}, {wins}"
+        columns[title] = column
+    return from_frame(pd.DataFrame(columns), "MAP")
+
+
+def _headline() -> str:
+    means = {title: _runs(name)["map"].groupby("method").mean() for name, title in SETS.items()}
+    return from_frame(pd.DataFrame(means).loc[_ORDER].map("{:.3f}".format), "MAP")
+
+
+def _few_photos() -> str:
+    columns = {}
+    for (name, count), runs in load("few-photos", "runs").groupby(["source", "per_class"]):
+        cells = with_spread(runs.set_index(["method", "split"])["map"], ".3f")[_ORDER]
+        size = pd.Series({"Training photos in all": f"{runs['photos'].mean():.0f}"})
+        columns[f"{SETS[name]}, {count}"] = pd.concat([size, cells])
+    return from_frame(pd.DataFrame(columns), "MAP")
+
+
+def _per_tagger(columns: dict[str, tuple[str, str]]) -> str:
+    """`columns` gives the measure and the format under each heading."""
+    rows = [
+        [method, title, *(with_spread(runs[key], form).item() for key, form in columns.values())]
+        for _, title, method, runs in _taggers()
+        if runs[[key for key, _ in columns.values()]].notna().all(axis=None)
+    ]
+    return markdown(["Tagger", "Set", *columns], rows)
+
+
+def _calibration() -> str:
+    rows = []
+    for name, title, method, runs in _taggers():
+        curve = _curve(name, method)
+        likely = Reliability(*(values[curve.predicted >= 0.1] for values in curve))
+        figures = curve.error, likely.error, runs["brier"].mean(), runs["base_brier"].mean()
+        rows.append([method, title, *(number(value, ".3f") for value in figures)])
+    header = ["Calibration error", "The same from p = 0.1 up", "Brier score", "Of the base rates"]
+    return markdown(["Tagger", "Set", *header], rows)
+
+
+def _repeats() -> str:
+    rows = [
+        [row.training, f"{row.map:.3f}", f"{row.stated:.3f}", "yes" if row.warned else "no"]
+        for row in load("repeats", "runs").itertuples()
+    ]
+    return markdown(
+        ["Training photos", "Held-out MAP", "MAP that the tagger states", "Warns"], rows
+    )
+
+
+def draw_reliability() -> None:
+    curves = {f"{method}, {title}": _curve(name, method) for name, title, method, _ in _taggers()}
+    reliability_curves(curves).savefig(FOLDER.parent / "reliability.png")
+
+
+TABLES: Tables = {
+    "headline_tagger": _headline,
+    "tagger_maps": _maps,
+    "few_photos": _few_photos,
+    "pointing": lambda: _per_tagger(
+        {"Peak on the object": ("peak", ".1%"), "The photo's centre": ("centre", ".1%")}
+    ),
+    "calibration": _calibration,
+    "tags": lambda: _per_tagger(
+        {
+            "Precision": ("precision", ".2f"),
+            "Stated": ("stated_precision", ".2f"),
+            "Recall": ("recall", ".2f"),
+            "Stated recall": ("stated_recall", ".2f"),
+        }
+    ),
+    "kept": lambda: _per_tagger({"Patches kept per class": ("kept", ".0f")}),
+    "repeats": _repeats,
+}
