@@ -38,7 +38,7 @@ def _maps() -> str:
     for name, title in SETS.items():
         cells, maps = with_spread(_runs(name)["map"], ".3f"), _runs(name)["map"].unstack("method")
         ratio = load(f"tagger-{name}", "facts")["test_per_train"].item()
-        column = {}
+        column: dict[str, str] = {}
         for ours, baseline in _PAIRS:
             gains = (maps[ours] - maps[baseline]).to_frame()
             gain = interval(gains.mean().item(), *across_splits(gains, ratio).iloc[0])

@@ -26,7 +26,7 @@ def test_links_lead_somewhere():
                 assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/contextual-metrics.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tagger.md", "docs/contextual-metrics.md"])
 def test_examples_run(page):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     exec(code, {})
@@ -35,5 +35,5 @@ def test_examples_run(page):
 def test_the_reference_has_every_public_name_and_parameter():
     modules = re.findall(r"^\| `(c2i_core[\w.]*)`", REFERENCE, re.MULTILINE)
     names = [name for module in modules for name in import_module(module).__all__]
-    assert len(modules) == 9
+    assert len(modules) == 11
     assert [name for name in [*names, *Settings.model_fields] if f"`{name}`" not in REFERENCE] == []

@@ -55,7 +55,7 @@ class AnnotationTask:
         """Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up."""
         usual = max(1, min(ceil(train.labels.sum(axis=1).mean()), len(train.classes) - 1))
         n_components, usual = _PAPER_SETTINGS.get(train.dataset or "", (10, usual))
-        extractors = {
+        extractors: dict[str, Any] = {
             "paper": ImageVectors(n_components=n_components, random_state=random_state),
             "dinov2": DINOv2Vectors(),
         }
