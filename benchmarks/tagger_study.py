@@ -14,7 +14,7 @@ from c2i_core.experiments.protocols import paper_protocol
 from c2i_core.features import Classic, DINOv2, DINOv2Vectors
 from c2i_core.models import BagOfWords, Evidence, LogisticProbe
 from c2i_core.scoring import annotation_scores, mean_average_precision, reliability
-from c2i_core.store.progress import progress
+from c2i_core.store.progress import parallel, progress
 
 TAGGERS = {"classic": "Evidence, classic", "dinov2": "Evidence, DINOv2"}
 BASELINES: dict[str, Any] = {
@@ -76,11 +76,14 @@ def _tested(features: str, train: Collection, test: Collection) -> pd.DataFrame:
 def _pointing(tagger: Tagger, test: Collection) -> dict[str, np.ndarray]:
     """Whether the heat map's peak, and the photo's centre, lie in a class's region."""
     peak, centre = np.full((2, *test.labels.shape), np.nan)
-    for i, path in enumerate(progress(test.paths, "Heat maps")):
+
+    def point(i: int) -> None:
         for name, region in test.regions(i).items():
             if name in test.classes and test.labels[i, label := test.classes.index(name)]:
-                peak[i, label] = region.flat[tagger.explain(path, name).heatmap.argmax()]
+                peak[i, label] = region.flat[tagger.explain(test.paths[i], name).heatmap.argmax()]
                 centre[i, label] = region[region.shape[0] // 2, region.shape[1] // 2]
+
+    parallel(point, range(len(test)), "Heat maps")
     return {"peak": peak, "centre": centre}
 
 

@@ -41,6 +41,14 @@ def test_repeats_make_neither_luck_a_signal_nor_a_rare_class_common():
     assert (table["flag"][1:] == CHANCE).mean() > 0.96
 
 
+def test_a_burst_of_empty_photos_leaves_the_others_their_worth():
+    labels, groups = np.arange(600) < 20, np.minimum(np.arange(600), 100)
+    scores = 6 * labels + np.random.default_rng(0).normal(size=101)[groups]
+    table = calibrated(scores, labels, groups)
+    assert table["flag"][0] == ""
+    assert probabilities(table, np.array([[6.0]])) > 0.85
+
+
 def test_a_few_large_sites_are_not_mistaken_for_a_few_photos():
     rng = np.random.default_rng(0)
     labels = rng.random(300) < 0.3

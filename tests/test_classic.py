@@ -20,6 +20,11 @@ def test_the_colour_of_a_flat_patch_and_of_one_split_in_two():
     assert split[128:] == pytest.approx(expected, abs=2e-3)
 
 
+def test_one_array_is_one_image():
+    shapes = (30, 40), (30, 40, 3), (2, 30, 40), (2, 30, 40, 3)
+    assert [len(Classic().transform(np.zeros(shape, "u1"))) for shape in shapes] == [1, 1, 2, 2]
+
+
 @pytest.mark.parametrize("extractor", [Classic, DenseSIFT])
 def test_margins_are_a_crop_of_the_upright_photo(extractor, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (200, 300, 3), "u1")

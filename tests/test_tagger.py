@@ -87,6 +87,9 @@ def test_evidence_for_and_against_adds_up_and_peaks_on_the_object(tagger, unseen
         )
         assert explanation.bias + heatmap.sum() == pytest.approx(score)
         on_cat.append(unseen.regions(i)["cat"].flat[heatmap.argmax()])
+    assert explanation.probability == pytest.approx(
+        tagger.probabilities(unseen[i])["cat"].item(), abs=1e-4
+    )
     assert np.mean(on_cat) > 0.8
     assert explanation.strongest_for()[0].weight > 0 > explanation.strongest_against()[0].weight
 
@@ -179,7 +182,8 @@ def test_striking_one_patch_rids_a_class_of_a_watermark_for_good(scenes, unseen,
     mark = next(p for p in tagger.kept_patches("cat") if max(p.source_box) <= 40)
     tagger.refit(train, strike=[mark]).save(tmp_path / "model.c2i")
     assert fooled < 0.4
-    for struck in tagger, Tagger.load(tmp_path / "model.c2i").refit(train):
+    respelled = Collection(train.paths, ["Cat"], train.labels)
+    for struck in tagger, Tagger.load(tmp_path / "model.c2i").refit(respelled):
         assert mean_average_precision(test.labels, struck.scores(test)) > 0.8
     assert mean_average_precision(test.labels, tagger.fit(train).scores(test)) == fooled
 
@@ -190,6 +194,7 @@ def test_a_margin_hides_what_lies_in_it(scenes, tmp_path):
     assert np.array_equal(tagger.scores(marked[:20]), tagger.scores(scenes[:20]))
     explanation = tagger.explain(marked.paths[0], "cat")
     assert not explanation.heatmap[:, :41].any()
+    assert np.ptp(explanation.matches[0]._photo.pixels()[:, :30]) < 3
     assert explanation.heatmap.sum() == pytest.approx(explanation.score - explanation.bias)
 
 

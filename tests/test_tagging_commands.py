@@ -60,11 +60,21 @@ def test_tag_writes_what_the_tagger_says(model, folder, tmp_path):
 def test_tag_replaces_only_its_own_untouched_output(model, folder, scenes, tmp_path):
     out, photo = tmp_path / "out.csv", scenes.paths[0]
     assert [c2i("tag", model, photo, "--out", out).exit_code for _ in range(2)] == [0, 0]
+    accepted = shutil.copy(out, tmp_path / "accepted.csv")
     out.write_bytes(out.read_bytes() + b"new.jpg,cat\n")
-    for kept in out, folder / "labels.csv", model:
+    for kept in out, accepted, folder / "labels.csv", model:
         before = kept.read_bytes()
         assert "could be a label file" in c2i("tag", model, photo, "--out", kept).output
         assert kept.read_bytes() == before
+
+
+def test_a_model_that_learned_nothing_replaces_none(model, make_photos):
+    folder, before = make_photos("a/1.png", "a/2.png", "a/3.png"), model.read_bytes()
+    (folder / "tags.csv").write_text("image,tags\n1,cat\n2,cat\n3,", "utf-8")
+    result = c2i("train", folder, "--group-by", "folder", "--out", model)
+    assert "Groups: 1; the largest has 3 photos." in result.output
+    assert (result.exit_code, "in one group" in result.output) == (1, True)
+    assert model.read_bytes() == before
 
 
 def test_tagging_fills_no_cache_of_features(model, scenes, empty_cache, tmp_path):

@@ -63,8 +63,9 @@ def capture_time(path: PathLike) -> datetime | None:
     """When the camera says that the photo was taken."""
     with _opened(path) as file:
         exif = file.getexif()
-        taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-        text = taken or exif.get(ExifTags.Base.DateTimeOriginal) or exif.get(ExifTags.Base.DateTime)
+        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+    # Not the plain DateTime, which editors set when they export.
+    text = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized)
     if isinstance(text, bytes):
         text = text.decode("ascii", "replace")
     try:

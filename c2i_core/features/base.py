@@ -32,6 +32,8 @@ Images = Collection | PathLike | Iterable[ImageLike]
 def as_images(images: Images) -> list[ImageLike]:
     if isinstance(images, Collection):
         return list(images.paths)
+    if isinstance(images, np.ndarray) and (images.ndim == 2 or images.shape[2:] in ((3,), (4,))):
+        return [images]  # One image, and not a stack of them.
     return [images] if isinstance(images, str | os.PathLike) else list(images)
 
 

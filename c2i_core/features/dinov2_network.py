@@ -32,7 +32,10 @@ def weights_folder(weights: PathLike) -> Path:
     folder = Path(weights).expanduser()
     if not folder.is_dir():
         if not (isinstance(weights, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", weights)):
-            raise FileNotFoundError(f"there is no folder {folder} with DINOv2's weights")
+            raise FileNotFoundError(
+                f"there is no folder {folder} with DINOv2's weights; "
+                "name one with weights= or --weights"
+            )
         folder = _from_hub(weights)
     if missing := [name for name in _FILES if not (folder / name).is_file()]:
         raise FileNotFoundError(f"{weights} holds no {' and no '.join(missing)}")

@@ -12,7 +12,7 @@ from c2i_core.models.evidence_problem import EvidenceProblem, Weighted, similari
 from c2i_core.models.patch_model import Matching
 from c2i_core.models.selection import SelectionModel
 from c2i_core.models.training import ClassPatches, Training
-from c2i_core.store.cache import Arrays, digest
+from c2i_core.store.cache import Arrays
 from c2i_core.store.progress import parallel, progress
 
 _PROJECTION_SAMPLE = 20_000
@@ -88,7 +88,7 @@ class Evidence(SelectionModel):
             raise ValueError(f"variance is a share, so at most 1, not {self.variance!r}")
         check_number(self.l1, "l1")
         check_number(self.l2, "l2")
-        originals = _originals(training)
+        originals = training.originals
         distinct = np.unique(originals)
         candidates = Candidates(training, distinct)
         everywhere = np.ones(len(originals), bool)
@@ -179,13 +179,6 @@ class Evidence(SelectionModel):
         self.intercepts_, self.origin_, self.axes_ = (
             arrays[name] for name in ("intercepts", "origin", "axes")
         )
-
-
-def _originals(training: Training) -> np.ndarray:
-    """For each image, the first with the same patches and labels. A copy adds no evidence."""
-    first: dict[str, int] = {}
-    rows = zip(training.bags, training.labels, training.known, strict=True)
-    return np.array([first.setdefault(digest(*row), i) for i, row in enumerate(rows)])
 
 
 def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int], np.ndarray]]:

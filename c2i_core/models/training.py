@@ -105,6 +105,13 @@ class Training:
         return self.pool.labels
 
     @cached_property
+    def originals(self) -> np.ndarray:
+        """For each image, the first with the same patches and labels. A copy adds no evidence."""
+        first: dict[str, int] = {}
+        rows = zip(self.bags, self.labels, self.known, strict=True)
+        return np.array([first.setdefault(digest(*row), i) for i, row in enumerate(rows)])
+
+    @cached_property
     def folds(self) -> list[Split]:
         """The inner folds, which are the same for every method."""
         return inner_folds(self.labels, self.groups, INNER_FOLDS, self.random_state)

@@ -40,13 +40,12 @@ def probabilities(calibration: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
 
 
 def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> dict:
-    count = int(relevant.sum())
-    repeats = _design_effect(groups, relevant)
-    row = dict.fromkeys(QUALITY, np.nan) | {"photos": count, "slope": 0.0}
-    row["intercept"] = logit((count / repeats + 1) / (len(relevant) / repeats + 2))
+    positives, negatives = _independent_photos(relevant, groups)
+    row = dict.fromkeys(QUALITY, np.nan) | {"photos": int(relevant.sum()), "slope": 0.0}
+    row["intercept"] = logit((relevant.sum() + 1) / (len(relevant) + 2))
     flag = ""
-    if min(count, len(relevant) - count) < LEAST_EXAMPLES * repeats - 1e-6:
-        flag = TOO_RARE if 2 * count <= len(relevant) else TOO_COMMON
+    if min(positives, negatives) < LEAST_EXAMPLES - 1e-6:
+        flag = TOO_RARE if positives <= negatives else TOO_COMMON
     elif len(np.unique(groups[relevant])) < 3:  # Too few to both learn from and test on.
         flag = TOO_RARE
 
@@ -54,7 +53,7 @@ def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarra
     scores, relevant, groups = scores[scored], relevant[scored], groups[scored]
     if relevant.any() and not relevant.all():
         row["average_precision"] = float(average_precision(relevant, scores))
-        slope, intercept = _platt(scores, relevant, repeats)
+        slope, intercept = _platt(scores, relevant, groups)
         if slope > 0 and _beats_chance(scores, relevant, groups):
             row |= {"slope": slope, "intercept": intercept}
             cut, row["precision"], row["recall"] = _best_cut(scores, relevant)
@@ -62,11 +61,11 @@ def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarra
     return row | {"flag": flag or CHANCE}
 
 
-def _platt(scores: np.ndarray, relevant: np.ndarray, repeats: float) -> tuple[float, float]:
+def _platt(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     """Platt's sigmoid. Its softened targets keep a few examples from giving certainty."""
     if (spread := scores.std()) == 0:
         return 0.0, 0.0
-    positives, negatives = relevant.sum() / repeats, (~relevant).sum() / repeats
+    positives, negatives = _independent_photos(relevant, groups)
     targets = np.where(relevant, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     values = np.tile((scores - scores.mean()) / spread, 2)[:, None]
     model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
@@ -85,20 +84,31 @@ def _best_cut(scores: np.ndarray, relevant: np.ndarray) -> tuple[float, float, f
 def _beats_chance(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> bool:
     """A one-sided rank-sum test, in which photos that repeat each other count once."""
     ranks = rankdata(scores)
-    independent = len(ranks) / _design_effect(groups, relevant, ranks)
+    # Repeats only matter as far as both labels and ranks repeat.
+    alike = _likeness(relevant, groups) * _likeness(ranks, groups)
+    independent = _worth(np.bincount(groups), alike)
     z = np.corrcoef(ranks, relevant)[0, 1] * np.sqrt(max(independent - 1, 0))
     return bool(norm.sf(z) < SIGNIFICANCE)
 
 
-def _design_effect(groups: np.ndarray, *variables: np.ndarray) -> float:
-    """Moulton's factor: how many photos are worth one, given how alike these are within groups."""
+def _independent_photos(relevant: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """With the class, and without it."""
+    alike = _likeness(relevant, groups)
+    return _worth(np.bincount(groups[relevant]), alike), _worth(
+        np.bincount(groups[~relevant]), alike
+    )
+
+
+def _worth(sizes: np.ndarray, alike: float) -> float:
+    """How many independent photos these groups are worth: one each if they only repeat."""
+    return float(np.sum(sizes / (1 + alike * (sizes - 1).clip(0))))
+
+
+def _likeness(values: np.ndarray, groups: np.ndarray) -> float:
+    """From 0 if a group's photos differ as much as any two, to 1 if they never differ."""
     sizes = np.bincount(groups)
-    if (pairs := sizes @ (sizes - 1)) == 0:
+    if len(values) == np.count_nonzero(sizes) or np.ptp(values.astype(float)) == 0:
         return 1.0
-    alike = 1.0
-    for values in variables:
-        centred = values - values.mean()
-        if centred.any():
-            within = np.sum(np.bincount(groups, centred) ** 2) - centred @ centred
-            alike *= np.clip(within / pairs / centred.var(), 0, 1)
-    return float(1 + alike * pairs / len(groups))
+    means = np.bincount(groups, values) / np.maximum(sizes, 1)
+    within = np.sum((values - means[groups]) ** 2) / (len(values) - np.count_nonzero(sizes))
+    return float(max(0, 1 - within / values.var(ddof=1)))

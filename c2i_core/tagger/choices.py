@@ -1,5 +1,6 @@
 """The features and models that go by a name, in a Tagger and in its file."""
 
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
@@ -25,6 +26,9 @@ def build_features(choice: str | PatchExtractor) -> PatchExtractor:
     features = _build(choice, FEATURES, "features")
     if not isinstance(features, PatchExtractor):
         raise ValueError(f"{type(features).__name__} gives no patches, so no Tagger takes it")
+    if isinstance(features, DINOv2) and Path(features.weights).is_dir():
+        # Seen from elsewhere, a relative folder would pass for a name on the hub.
+        features.set_params(weights=str(Path(features.weights).absolute()))
     return features
 
 

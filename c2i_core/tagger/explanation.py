@@ -47,6 +47,7 @@ class Explanation:
     path: Path
     label: str
     score: float
+    probability: float | None  # None if the tagger is not calibrated.
     bias: float
     shape: tuple[int, int]
     matches: list[Match] = field(repr=False)  # The largest contribution first.

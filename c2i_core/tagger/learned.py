@@ -10,6 +10,7 @@ import pandas as pd
 from c2i_core.datasets.collection import Collection
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.models.patch_model import PatchModel
+from c2i_core.models.training import Training
 from c2i_core.tagger.calibration import calibrate, probabilities
 from c2i_core.tagger.sources import Source
 from c2i_core.tagger.striking import Strike
@@ -22,8 +23,9 @@ class Validation:
     labels: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, photos: Collection, groups: np.ndarray) -> Self:
-        table = calibrate(scores, photos.labels, photos.known, groups, photos.classes)
+    def of(cls, scores: np.ndarray, photos: Collection, training: Training) -> Self:
+        counted = photos.known & np.c_[training.originals == np.arange(len(photos))]
+        table = calibrate(scores, photos.labels, counted, training.groups, photos.classes)
         return cls(table, np.where(photos.known, scores, np.nan), photos.labels)
 
     def doubts(self, sources: Sequence[Source]) -> pd.DataFrame:

@@ -8,8 +8,10 @@ import numpy as np
 from PIL import Image
 
 from c2i_core.datasets.images import load_image
+from c2i_core.features.patches import Patches
 
 THUMBNAIL_SIDE = 256
+_GREY = 224
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -36,12 +38,17 @@ def crop(pixels: np.ndarray, shape: tuple[int, int], box: Box, context: float) -
         Image.Transform.EXTENT,
         (*start.tolist(), *(start + size).tolist()),
         Image.Resampling.BILINEAR,
-        fillcolor="#e0e0e0",
+        fillcolor=(_GREY,) * 3,
     )
     return np.asarray(cut)
 
 
-def thumbnail(path: Path) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(load_image(path, max_side=THUMBNAIL_SIDE)).save(buffer, "JPEG", quality=80)
+def thumbnail(path: Path, patches: Patches) -> bytes:
+    """With the margins blank, since a banner may say where the photo was taken."""
+    pixels, buffer = load_image(path, max_side=THUMBNAIL_SIDE), io.BytesIO()
+    corners = np.reshape(patches.region, (2, 2)) * np.divide(pixels.shape[:2], patches.shape)[::-1]
+    (left, top), (right, bottom) = np.rint(corners).astype(int)
+    shown = np.full_like(pixels, _GREY)
+    shown[top:bottom, left:right] = pixels[top:bottom, left:right]
+    Image.fromarray(shown).save(buffer, "JPEG", quality=80)
     return buffer.getvalue()

@@ -4,6 +4,7 @@ Without the struck patch alone, its twin in the next photo would take its place.
 reaches every look-alike in the training photos, and the patches that overlap one.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ def struck_patches(
     masks: dict[tuple[int | None, int], np.ndarray] = {}
     if not strikes:
         return masks
+    columns = [_columns(strike.label, classes) for strike in strikes]
     descriptors = np.array([strike.descriptor for strike in strikes])
     nearest = nearest_distances(descriptors, [image.descriptors for image in images])
     reaches = _REACH * np.quantile(nearest, _UNLIKE_QUANTILE, axis=0)
@@ -37,7 +39,16 @@ def struck_patches(
         alike = Stack([images[i].descriptors]).distances_to(descriptors[k : k + 1]) <= reaches[k]
         starts, ends = boxes[:, None, :2], boxes[:, None, 2:]
         overlaps = ((starts < boxes[alike, 2:]) & (boxes[alike, :2] < ends)).all(axis=2).any(axis=1)
-        for label, name in enumerate(classes):
-            if strikes[k].label in (name, None):
-                masks[label, i] = masks.get((label, i), False) | overlaps
+        for label in columns[k]:
+            masks[label, i] = masks.get((label, i), False) | overlaps
     return masks
+
+
+def _columns(label: str | None, classes: Sequence[str]) -> list[int]:
+    """A tag takes its spelling from its first row in a table, so its letter case may change."""
+    if label is None or label in classes:
+        return [i for i, name in enumerate(classes) if label in (name, None)]
+    columns = [i for i, name in enumerate(classes) if name.casefold() == label.casefold()]
+    if not columns:
+        warnings.warn(f"there is no class {label!r} now, so its strikes do nothing", stacklevel=1)
+    return columns

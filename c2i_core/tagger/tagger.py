@@ -95,9 +95,9 @@ class Tagger(BaseEstimator):
 
     def probabilities(self, paths: Images) -> pd.DataFrame:
         """Images × classes: how likely each class is, among photos like the training photos."""
-        table, scores = self._validation().classes, self.scores(paths)
-        values = calibration.probabilities(table, self.model_._comparable(scores.to_numpy()))
-        return pd.DataFrame(values, scores.index, scores.columns)
+        self._validation()  # Its error should come before the work.
+        scores = self.scores(paths)
+        return pd.DataFrame(self._calibrated(scores.to_numpy()), scores.index, scores.columns)
 
     def tag(self, paths: Images) -> list[list[str]]:
         """For each image, the classes that reach their threshold, likeliest first. May be none."""
@@ -145,8 +145,12 @@ class Tagger(BaseEstimator):
             )
         ]
         score = matching.bias + float(matching.contributions.sum())
+        probability = None
+        if self._learned.validation:
+            scores = np.full((1, len(self.classes_)), score)
+            probability = float(self._calibrated(scores)[0, column])
         return Explanation(
-            Path(path), label, score, matching.bias, image.shape, matches, image.region
+            Path(path), label, score, probability, matching.bias, image.shape, matches, image.region
         )
 
     def save(self, path: PathLike) -> None:
@@ -187,7 +191,7 @@ class Tagger(BaseEstimator):
             if self.calibrate:
                 scores = model._fit_and_validate(training)
                 scores[:, model.n_kept_ == 0] = np.nan
-                validation = Validation.of(scores, photos, training.groups)
+                validation = Validation.of(scores, photos, training)
             else:
                 model._fit(training)
         if empty := [photos.classes[i] for i in np.flatnonzero(model.n_kept_ == 0)]:
@@ -198,7 +202,7 @@ class Tagger(BaseEstimator):
         }
 
         def source(i: int) -> Source:
-            small = thumbnail(photos.paths[i]) if i in used else b""
+            small = thumbnail(photos.paths[i], images[i]) if i in used else b""
             return Source(photos.paths[i], images[i].shape, images[i].boxes, small)
 
         sources = parallel(source, range(len(photos)), "Thumbnails")
@@ -234,6 +238,10 @@ class Tagger(BaseEstimator):
                 sources, kept.patches, kept.weights.tolist(), kept.descriptors, strict=True
             )
         ]
+
+    def _calibrated(self, scores: np.ndarray) -> np.ndarray:
+        table = self._validation().classes
+        return calibration.probabilities(table, self.model_._comparable(scores))
 
     def _tags(self, probabilities: pd.DataFrame) -> list[list[str]]:
         thresholds = self._validation().classes["threshold"].to_numpy()

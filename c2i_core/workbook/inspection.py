@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from c2i_core.datasets import Collection
 from c2i_core.datasets.named import LOADERS
 from c2i_core.workbook.examples import describe
@@ -27,9 +29,12 @@ def as_record(photos: Collection, source: str) -> dict[str, Any]:
 
 def as_text(photos: Collection, *, counts: bool = True) -> str:
     classes = zip(photos.classes, photos.labels.sum(axis=0), strict=True) if counts else ()
+    sizes = np.bincount(photos.groups)
+    groups = f"Groups: {np.count_nonzero(sizes)}; the largest has {sizes.max()} photos."
     return "\n".join(
         [
             describe(photos),
+            *[groups] * bool(sizes.max() > 1),
             *(f"{count:>7}  {name}" for name, count in classes),
             *(f"Skipped {name}: {reason}." for name, reason in photos.skipped.items()),
             *photos.problems,

@@ -24,11 +24,12 @@ _COLUMNS = 8
 def explanation_figure(explanation: Explanation) -> Figure:
     """The photo, its heat map, and the strongest pairs for and against the class."""
     figure = Figure(7.2)
-    score, bias = explanation.score, explanation.bias
+    score, bias, probability = explanation.score, explanation.bias, explanation.probability
     figure.suptitle(
-        f"“{literal(explanation.label)}” in {literal(explanation.path.name)} "
-        f"scores {_signed(score)}: {_signed(bias)} of bias, "
-        f"and {_signed(score - bias)} from {len(explanation.matches)} matches",
+        f"“{literal(explanation.label)}” in {literal(explanation.path.name)}"
+        + ("" if probability is None else f": probability {probability:.2f}")
+        + f"\nscore {_signed(score)}, of which {_signed(bias)} is bias and "
+        f"{_signed(score - bias)} comes from {len(explanation.matches)} matches",
         fontsize=11,
     )
     upper, lower = figure.subfigures(2, 1, height_ratios=[1.15, 1], squeeze=False)[:, 0]

@@ -24,6 +24,8 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
     """Returns a sentence on what was written."""
     _refuse_to_overwrite(out)
     check_writable(out)
+    if tagger.quality()["threshold"].isna().all():
+        warnings.warn("no class of this model beat chance, so it gives no tags", stacklevel=2)
     photos, statuses = _photos(paths, out), Counter[str]()
     with replacing(out) as partial:
         # With the byte-order mark, Excel reads accents rightly.
@@ -37,24 +39,25 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
         if statuses[UNREADABLE] == len(photos):
             raise ValueError(f"no photo could be read; {row[0]} is {row[2]}")
         _refuse_to_overwrite(out)  # It may have been edited meanwhile.
-        write_entry(_receipt(partial), {})
+        write_entry(_receipt(partial, out), {})
     counts = (f"{statuses[s]} {s}" for s in (TAGGED, NO_TAG, UNREADABLE) if statuses[s])
     return f"Wrote {out}: {', '.join(counts)}."
 
 
 def _refuse_to_overwrite(out: Path) -> None:
     # A corrected output is a label file too, so the columns cannot tell the two apart.
-    if out.exists() and out.stat().st_size and not _receipt(out).exists():
+    if out.exists() and out.stat().st_size and not _receipt(out, out).exists():
         raise FileExistsError(
             f"{out} could be a label file: it is not an untouched output of c2i tag. "
             "Choose another name with --out, or remove it."
         )
 
 
-def _receipt(path: Path) -> Path:
-    """The cache entry that says that this command wrote exactly this content."""
-    with path.open("rb") as file:
-        return entry_path("outputs", digest(hashlib.file_digest(file, "sha256").digest()))
+def _receipt(content: Path, out: Path) -> Path:
+    """The cache entry that says that this command wrote exactly this content to `out`."""
+    with content.open("rb") as file:
+        key = digest(hashlib.file_digest(file, "sha256").digest(), str(out.resolve()))
+    return entry_path("outputs", key)
 
 
 def _photos(paths: Sequence[Path], out: Path) -> list[Path]:

@@ -33,7 +33,13 @@ def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
     with warnings.catch_warnings():
         if photos.dataset is None:  # The reader of a folder has already listed them.
             warnings.simplefilter("ignore", NearDuplicateWarning)
-        tagger.fit(photos).save(out)
+        tagger.fit(photos)
+    if not tagger.model_.n_kept_.any():
+        hint = "A class also needs photos without it: give those a row too."
+        if len(set(photos.groups)) < 3:
+            hint = "Nearly all the photos are in one group."
+        raise ValueError(f"no class could be learned, so nothing was saved. {hint}")
+    tagger.save(out)
 
 
 def summary(tagger: Tagger) -> str:
