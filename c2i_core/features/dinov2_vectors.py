@@ -18,11 +18,11 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
 
     Args:
         patches: a configured `DINOv2`. None takes its defaults.
-        n_components: reduce to so many dimensions by PCA, as the annotator's metrics need; fewer
-            if there are fewer training images. None keeps all.
+        n_components: reduce to so many dimensions by PCA, or fewer if there are fewer training
+            images, and whiten them halfway. None keeps the vectors as they are.
     """
 
-    def __init__(self, *, patches: DINOv2 | None = None, n_components: int | None = 128) -> None:
+    def __init__(self, *, patches: DINOv2 | None = None, n_components: int | None = 256) -> None:
         self.patches = patches
         self.n_components = n_components
 
@@ -58,4 +58,9 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         )
 
     def _project(self, vectors: np.ndarray) -> np.ndarray:
-        return normalize(self.projection_.transform(vectors) if self.projection_ else vectors)
+        if self.projection_ is None:
+            return normalize(vectors)
+        # Whitening in full would put a small set's images all equally far apart.
+        variances = self.projection_.explained_variance_
+        scales = np.maximum(variances, 1e-3 * variances.mean() or 1) ** 0.25
+        return normalize(self.projection_.transform(vectors) / scales)
