@@ -26,6 +26,19 @@ def _annotation(name: str) -> str:
     return markdown(["Metric", "Precision", "Recall", "F1", "N+", "MAP", "F1 over Euclidean"], rows)
 
 
+def _dinov2() -> str:
+    rows = [
+        [
+            row.metric,
+            *(f"{value:.3f}" for value in (row.precision, row.recall, row.f1)),
+            f"{row.f1_low:.3f} to {row.f1_high:.3f}",
+            row.n_plus,
+        ]
+        for row in load("annotation-dinov2", "test").itertuples()
+    ]
+    return markdown(["Metric", "Precision", "Recall", "F1", "95% of resamples", "N+"], rows)
+
+
 def _claims() -> str:
     gains = [load(name, "gains").set_index(["metric", "baseline"]) for name in _SETS]
     pairs = [(CML, "ITML"), (CML, NO_CONTEXT), (DISCRIMINANT, "ITML"), (DISCRIMINANT, NO_GRAPH)]
@@ -69,6 +82,7 @@ def _facts(titles: dict[str, tuple[str, str]]) -> str:
 
 TABLES: Tables = {
     **{name.replace("-", "_"): partial(_annotation, name) for name in _SETS},
+    "annotation_dinov2": _dinov2,
     "claims": _claims,
     "chosen": _chosen,
     "directions": _directions,

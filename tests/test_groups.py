@@ -13,7 +13,7 @@ def test_by_folder(make_photos):
 @pytest.mark.parametrize("heading", ["tags", "cat"])
 def test_by_a_column_beside_the_group_column(make_photos, heading):
     folder = make_photos(*(f"{i}.png" for i in range(5)))
-    rows = ["0,North,,1", "1,north,g,0", "2,,g,1", "3,,,0", "4,,,1"]
+    rows = ["0,North.,,1", "1,north,g,0", "2,,g,1", "3,,,0", "4,,,1"]
     (folder / "tags.csv").write_text("\n".join([f"image,Site,group,{heading}", *rows]), "utf-8")
     photos = read_collection(folder, group_by="site")
     assert photos.groups.tolist() == [0, 0, 0, 1, 2]

@@ -1,6 +1,7 @@
 """A table of labels: a column of tags, or a column per class."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,8 +93,14 @@ class _Reader:
         split = self._per_photo(self.columns["split"], entries) if "split" in self.columns else None
         groups = np.arange(len(labels))
         for column in self.group_columns:
-            names = enumerate(self._per_photo(column, entries))
-            groups = join_groups(groups, [f"={name}" if name else f"#{i}" for i, name in names])
+            names = self._per_photo(column, entries)
+            if not any(names):
+                self.problems.append(
+                    f"The column {self.header[column]} is blank, so groups nothing."
+                )
+            groups = join_groups(
+                groups, [f"={name}" if name else f"#{i}" for i, name in enumerate(names)]
+            )
         return LabelTable(classes, labels, known, groups, split, self.problems)
 
     def _column_called(self, name: str) -> int:
@@ -183,7 +190,9 @@ class _Reader:
     def _per_photo(self, column: int, entries: list[Entry]) -> list[str]:
         values, role = [""] * len(self.photos), self.header[column].casefold()
         for photo, row in entries:
-            value = row[column].casefold()
+            value = " ".join(unicodedata.normalize("NFKC", row[column]).casefold().split()).rstrip(
+                "."
+            )
             if value and values[photo] not in ("", value):
                 raise self._error(row, f"{self.photos[photo]} has another {role} in an earlier row")
             values[photo] = value or values[photo]
