@@ -49,6 +49,11 @@ def _maps() -> str:
     return from_frame(pd.DataFrame(columns), "MAP")
 
 
+def _untouched() -> str:
+    first = {SETS[name]: _runs(name)["map"].xs(0, level="split") for name in ("msrc", "voc2007")}
+    return from_frame(pd.DataFrame(first).loc[_ORDER].map("{:.3f}".format), "MAP on the first split")
+
+
 def _headline() -> str:
     means = {title: _runs(name)["map"].groupby("method").mean() for name, title in SETS.items()}
     return from_frame(pd.DataFrame(means).loc[_ORDER].map("{:.3f}".format), "MAP")
@@ -102,6 +107,7 @@ def draw_reliability() -> None:
 TABLES: Tables = {
     "headline_tagger": _headline,
     "tagger_maps": _maps,
+    "untouched": _untouched,
     "few_photos": _few_photos,
     "pointing": lambda: _per_tagger(
         {"Peak on the object": ("peak", ".1%"), "The photo's centre": ("centre", ".1%")}
