@@ -51,7 +51,9 @@ def _maps() -> str:
 
 def _untouched() -> str:
     first = {SETS[name]: _runs(name)["map"].xs(0, level="split") for name in ("msrc", "voc2007")}
-    return from_frame(pd.DataFrame(first).loc[_ORDER].map("{:.3f}".format), "MAP on the first split")
+    return from_frame(
+        pd.DataFrame(first).loc[_ORDER].map("{:.3f}".format), "MAP on the first split"
+    )
 
 
 def _headline() -> str:
@@ -100,7 +102,10 @@ def _repeats() -> str:
 
 
 def draw_reliability() -> None:
-    curves = {f"{method}, {title}": _curve(name, method) for name, title, method, _ in _taggers()}
+    curves = {
+        f"{method.partition(', ')[2]}, {title}": _curve(name, method)
+        for name, title, method, _ in _taggers()
+    }
     reliability_curves(curves).savefig(FOLDER.parent / "reliability.png")
 
 
