@@ -92,13 +92,9 @@ def _calibration() -> str:
 
 
 def _repeats() -> str:
-    rows = [
-        [row.training, f"{row.map:.3f}", f"{row.stated:.3f}", "yes" if row.warned else "no"]
-        for row in load("repeats", "runs").itertuples()
-    ]
-    return markdown(
-        ["Training photos", "Held-out MAP", "MAP that the tagger states", "Warns"], rows
-    )
+    runs = load("repeats", "runs").itertuples()
+    rows = [[row.training, f"{row.map:.3f}", f"{row.stated:.3f}"] for row in runs]
+    return markdown(["Training photos", "Held-out MAP", "MAP that the tagger states"], rows)
 
 
 def draw_reliability() -> None:
@@ -121,7 +117,7 @@ TABLES: Tables = {
     "tags": lambda: _per_tagger(
         {
             "Precision": ("precision", ".2f"),
-            "Stated": ("stated_precision", ".2f"),
+            "Stated precision": ("stated_precision", ".2f"),
             "Recall": ("recall", ".2f"),
             "Stated recall": ("stated_recall", ".2f"),
         }
