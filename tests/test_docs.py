@@ -23,7 +23,9 @@ def test_links_lead_somewhere():
             assert path.exists(), f"{page.name}: {target}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [
+                    re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings
+                ]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tagger.md", "docs/contextual-metrics.md"])
