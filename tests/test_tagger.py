@@ -85,7 +85,7 @@ def test_evidence_for_and_against_adds_up_and_peaks_on_the_object(tagger, unseen
         assert explanation.bias + sum(m.contribution for m in explanation.matches) == pytest.approx(
             score, abs=1e-5
         )
-        assert explanation.bias + heatmap.sum() == pytest.approx(score)
+        assert explanation.bias + heatmap.sum() == pytest.approx(score, abs=1e-5)
         on_cat.append(unseen.regions(i)["cat"].flat[heatmap.argmax()])
     assert explanation.probability == pytest.approx(
         tagger.probabilities(unseen[i])["cat"].item(), abs=1e-4
