@@ -27,6 +27,14 @@ def as_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
     return matrix
 
 
+def as_vectors(values: ArrayLike, dimensions: int) -> np.ndarray:
+    """Return the X that a fitted model of vectors is asked to score."""
+    vectors = as_matrix(values, "X", "images × d")
+    if vectors.shape[1] != dimensions:
+        raise ValueError(f"X has {vectors.shape[1]} dimensions, where {dimensions} are needed")
+    return vectors
+
+
 def as_bags(bags: Iterable[ArrayLike], dimensions: int | None = None) -> list[np.ndarray]:
     """Return the bags as a list of patches × d arrays that all have the same d."""
     checked = [as_matrix(bag, f"bag {i}", "patches × d") for i, bag in enumerate(bags)]

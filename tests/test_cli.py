@@ -5,16 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from c2i_core.workbook.cli import main
 from c2i_core.workbook.notebook_files import lab_folder, notebook_folder
+from tests.command_line import c2i
 
 AWKWARD = '<script>$\\oops{$ "{x}"'
-
-
-def c2i(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")

@@ -2,18 +2,13 @@ import csv
 import shutil
 
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 from c2i_core import Tagger
 from c2i_core.workbook import plots
-from c2i_core.workbook.cli import main
+from tests.command_line import c2i
 
 AWKWARD = "=$\\oops{$"
-
-
-def c2i(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Finding DINOv2's weights and running the network. No other module imports torch."""
 
-import hashlib
 import json
 import re
 from functools import lru_cache
@@ -11,21 +10,17 @@ from typing import Any
 import numpy as np
 
 from c2i_core.datasets.images import PathLike
-from c2i_core.store.cache import digest
+from c2i_core.store.cache import file_digest
 
 PATCH = 14  # Pixels on a side.
 _FILES = ("config.json", "model.safetensors")  # Neither can hold code.
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
-class MissingExtraError(ImportError):
-    pass
-
-
 def weights_folder(weights: PathLike) -> Path:
     """The folder itself, or the hub's copy of the model of that name, downloaded once."""
     if not (find_spec("torch") and find_spec("transformers")):
-        raise MissingExtraError(
+        raise ImportError(
             'the dinov2 features need torch and transformers: run pip install ".[dinov2]" '
             "in a checkout of c2i"
         )
@@ -82,8 +77,7 @@ def _from_hub(name: str) -> Path:
 
 @lru_cache(maxsize=8)
 def _content_digest(file: Path, _modified: int) -> str:
-    with file.open("rb") as stream:
-        return digest(hashlib.file_digest(stream, "sha256").digest())
+    return file_digest(file)
 
 
 @lru_cache(maxsize=1)

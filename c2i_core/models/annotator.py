@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from c2i_core.arrays import as_groups, as_labels, as_matrix, check_count, join_groups
+from c2i_core.arrays import as_groups, as_labels, as_matrix, as_vectors, check_count, join_groups
 from c2i_core.models.base import Ranker
 from c2i_core.scoring import top_tags
 from c2i_core.store.progress import parallel
@@ -114,12 +114,7 @@ class Annotator(Ranker):
 
     def _centred(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        vectors = as_matrix(X, "X", "images × d")
-        if vectors.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {vectors.shape[1]} dimensions, where {self.n_features_in_} are needed"
-            )
-        return vectors - self._origin
+        return as_vectors(X, self.n_features_in_) - self._origin
 
     def _nearest(
         self, queries: np.ndarray, label: int, groups: tuple[np.ndarray, np.ndarray] | None = None

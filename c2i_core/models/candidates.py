@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from c2i_core.models.training import Training
-from c2i_core.store.cache import digest
+from c2i_core.models.training import Training, seeded_by
 
 
 class Candidates:
@@ -19,8 +18,7 @@ class Candidates:
         self.starts = np.cumsum([0, *map(len, training.bags)])
         self._offers, priorities = {}, {}
         for i in distinct.tolist():
-            # Seeded by content, so that neither the order nor a repeat of the images matters.
-            rng = np.random.default_rng([training.random_state, int(digest(training.bags[i]), 16)])
+            rng = seeded_by(training.bags[i], training.random_state)
             priorities[i], self._offers[i] = rng.random(), rng.permutation(len(training.bags[i]))
         self._images = np.array(sorted(priorities, key=priorities.__getitem__))
 

@@ -96,13 +96,15 @@ class Evidence(SelectionModel):
             candidates.descriptors(candidates.draw(None, everywhere, _PROJECTION_SAMPLE))
         )
         pools = [
-            [candidates.draw(label, side, self.n_candidates) for side in (has, known & ~has)]
+            np.concatenate(
+                [candidates.draw(label, side, self.n_candidates) for side in (has, known & ~has)]
+            )
             for label, (has, known) in enumerate(
                 zip(training.labels.T, training.known.T, strict=True)
             )
         ]
         results = []
-        for labels, union in _batches([np.concatenate(sides) for sides in pools], len(distinct)):
+        for labels, union in _batches(pools, len(distinct)):
             results += self._learn_classes(
                 training, candidates, distinct, union, {label: pools[label] for label in labels}
             )
@@ -111,7 +113,7 @@ class Evidence(SelectionModel):
         self.kept_ = [kept for kept, _ in results]
         self.intercepts_ = np.array([intercept for _, intercept in results])
         self.n_kept_ = np.array([len(kept.weights) for kept in self.kept_])
-        self.n_candidates_ = np.array([sum(map(len, sides)) for sides in pools])
+        self.n_candidates_ = np.array([len(pool) for pool in pools])
         return self.n_kept_ > 0
 
     def _fit_projection(self, sample: np.ndarray) -> None:
@@ -129,7 +131,7 @@ class Evidence(SelectionModel):
         candidates: Candidates,
         images: np.ndarray,
         union: np.ndarray,
-        pools: dict[int, list[np.ndarray]],
+        pools: dict[int, np.ndarray],
     ) -> list[tuple[ClassPatches, float]]:
         """Each class's kept patches and intercept, from one table of `images` × `union`."""
         table = np.empty((len(images), len(union)), np.float32)
@@ -143,7 +145,7 @@ class Evidence(SelectionModel):
         folds = [] if training.out_of_fold is None else training.folds
 
         def learn(label: int) -> tuple[ClassPatches, float]:
-            patches, rows = np.concatenate(pools[label]), training.known[images, label]
+            patches, rows = pools[label], training.known[images, label]
             sources, places = candidates.locate(patches)
             problem = EvidenceProblem(
                 table.take(np.searchsorted(union, patches), axis=1)[rows],

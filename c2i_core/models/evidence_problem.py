@@ -58,13 +58,13 @@ class EvidenceProblem:
         # A patch says nothing about its own group, so one group alone cannot support a class.
         if len(np.unique(self.row_groups[relevant])) < 2 or relevant.all():
             return nothing
+        if not self.distances.any():
+            return nothing
         # A patch finds itself in its own image, and nearly so in the rest of its group.
         others = self.row_groups[:, None] != self.column_groups
         counts = others.sum(axis=0)
         ranked = np.sort(np.where(others, self.distances, np.inf), axis=0)
         scales = ranked[(_QUANTILE * counts).astype(int), np.arange(len(counts))]
-        if not self.distances.any():
-            return nothing
         scales = _SHARE * np.maximum(
             scales, _LEAST_SCALE * (np.median(scales) or self.distances.mean())
         )

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from c2i_core.arrays import as_groups, as_labels, as_matrix, check_number
+from c2i_core.arrays import as_groups, as_labels, as_matrix, as_vectors, check_number
 from c2i_core.folds import inner_folds
 from c2i_core.models.base import Ranker
 from c2i_core.models.training import INNER_FOLDS
@@ -61,11 +61,7 @@ class LogisticProbe(Ranker):
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Images × classes: log odds. 0 for a class that all or none of the images had."""
         check_is_fitted(self, "weights_")
-        vectors = as_matrix(X, "X", "images × d")
-        if vectors.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {vectors.shape[1]} dimensions, where {self.n_features_in_} are needed"
-            )
+        vectors = as_vectors(X, self.n_features_in_)
         return self._standardised(vectors) @ self.weights_[:-1] + self.weights_[-1]
 
     def _standardised(self, vectors: np.ndarray) -> np.ndarray:

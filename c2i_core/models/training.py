@@ -57,9 +57,7 @@ class Pool:
             return cls(bags, indices, labels)
         check_count(cap, "patches_per_image")
         for i, bag in enumerate(bags):
-            # Seeded by content, so every method and fold draws the same sample from an image.
-            rng = np.random.default_rng([seed, int(digest(bag), 16)])
-            indices[i] = np.sort(rng.permutation(len(bag))[:cap])
+            indices[i] = np.sort(seeded_by(bag, seed).permutation(len(bag))[:cap])
         return cls([bag[kept] for bag, kept in zip(bags, indices, strict=True)], indices, labels)
 
     @property
@@ -115,6 +113,11 @@ class Training:
     def folds(self) -> list[Split]:
         """The inner folds, which are the same for every method."""
         return inner_folds(self.labels, self.groups, INNER_FOLDS, self.random_state)
+
+
+def seeded_by(bag: np.ndarray, seed: int) -> np.random.Generator:
+    """An image draws alike under every method and fold, wherever it stands among the others."""
+    return np.random.default_rng([seed, int(digest(bag), 16)])
 
 
 def evenly(length: int, most: int | None) -> slice | np.ndarray:

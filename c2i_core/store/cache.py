@@ -37,6 +37,12 @@ def digest(*parts: object) -> str:
     return hasher.hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    """A key for a file's content, which is never held in memory whole."""
+    with path.open("rb") as file:
+        return digest(hashlib.file_digest(file, "sha256").digest())
+
+
 def read_entry(path: Path, *names: str) -> Arrays | None:
     """The named arrays of an entry, or all of them. None if it is missing or damaged."""
     try:

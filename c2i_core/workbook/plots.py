@@ -8,6 +8,7 @@ from matplotlib.figure import SubFigure
 from numpy.typing import ArrayLike
 
 from c2i_core.datasets.images import load_image
+from c2i_core.experiments.cells import number
 from c2i_core.scoring import Reliability, reliability
 from c2i_core.tagger import Explanation, KeptPatch, Match
 from c2i_core.tagger.sources import crop
@@ -124,4 +125,4 @@ def _draw_patch(ax: Axes, pixels: np.ndarray, colour: str) -> None:
 
 
 def _signed(value: float) -> str:
-    return f"{value:+.3f}".replace("-", "−")
+    return number(value, "+.3f")

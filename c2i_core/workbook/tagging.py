@@ -1,7 +1,6 @@
 """What `c2i tag` does: photos in, and a CSV file out, a few rows at a time."""
 
 import csv
-import hashlib
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from c2i_core.datasets.images import SUFFIXES, UnreadableImageError
 from c2i_core.datasets.label_table import listed
 from c2i_core.datasets.scan import visible_files
 from c2i_core.experiments.export import as_cell
-from c2i_core.store.cache import digest, entry_path, write_entry
+from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
 from c2i_core.store.files import check_writable, replacing
 from c2i_core.store.progress import progress
 from c2i_core.tagger import Tagger
@@ -55,9 +54,7 @@ def _refuse_to_overwrite(out: Path) -> None:
 
 def _receipt(content: Path, out: Path) -> Path:
     """The cache entry that says that this command wrote exactly this content to `out`."""
-    with content.open("rb") as file:
-        key = digest(hashlib.file_digest(file, "sha256").digest(), str(out.resolve()))
-    return entry_path("outputs", key)
+    return entry_path("outputs", digest(file_digest(content), str(out.resolve())))
 
 
 def _photos(paths: Sequence[Path], out: Path) -> list[Path]:

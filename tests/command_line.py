@@ -1,0 +1,7 @@
+from click.testing import CliRunner
+
+from c2i_core.workbook.cli import main
+
+
+def c2i(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
