@@ -32,7 +32,7 @@ reproduce: $(READY)-dinov2  ## Rerun the experiments behind the docs' tables; fo
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:  ## Pin every dependency anew; needs uv
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra dev --extra heic --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 $(READY): pyproject.toml requirements.txt

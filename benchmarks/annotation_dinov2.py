@@ -10,7 +10,7 @@ from c2i_core.metric import ContextualMetric, DiscriminantMetric
 
 def run() -> None:
     photos = load_dataset("corel5k")
-    task = AnnotationTask.of(*annotation_split(photos), features="dinov2", random_state=SEED)
+    task = AnnotationTask.of(*annotation_split(photos), vectors="dinov2", random_state=SEED)
     result = task.compare(
         {EUCLIDEAN: None, CML: ContextualMetric(), DISCRIMINANT: DiscriminantMetric()}
     )

@@ -29,8 +29,8 @@ def nearest_distances(patches: ArrayLike, bags: Iterable[ArrayLike]) -> np.ndarr
     table = np.empty((len(bags), len(patches)), np.float32)
     for strip in _slices(len(patches), STRIP):
         stack = Stack([patches[strip]])
-        for i, distances in enumerate(thread_map(stack.distances_to, bags)):
-            table[i, strip] = distances
+        for rows in _slices(len(bags), BLOCK):
+            table[rows, strip] = thread_map(stack.distances_to, bags[rows])
     return table
 
 

@@ -42,14 +42,29 @@ def on_one_core(function: Callable[[], Result]) -> Result:
         return pool.submit(limited).result()
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield `function(item)` in order, on a thread per core. A nested call stays on its thread."""
+def thread_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    on_each: Callable[[], object] = lambda: None,
+) -> list[Result]:
+    """`function(item)` for every item, on a thread per core. A nested call stays on its thread.
+
+    However the call ends, no thread outlives it.
+    """
+
+    def collect(results: Iterator[Result]) -> list[Result]:
+        collected = []
+        for result in results:
+            collected.append(result)
+            on_each()
+        return collected
+
     if _in_worker() or len(items) < 2:
-        yield from map(function, items)
-        return
+        return collect(map(function, items))
     with single_threaded_blas():
         pool = ThreadPoolExecutor(cpu_count(), thread_name_prefix=_WORKER_NAME)
         try:
-            yield from pool.map(function, items)
+            return collect(pool.map(function, items))
         finally:
             pool.shutdown(cancel_futures=True)

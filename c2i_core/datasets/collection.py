@@ -1,5 +1,6 @@
 """A set of photos and what is known about them."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -54,6 +55,7 @@ class Collection:
         self.skipped = dict(skipped or {})
         self.problems = list(problems)
         self._read_regions = regions
+        self._root = _common_folder(self.paths)
         if self.split is not None and self.split.shape != (len(self),):
             raise ValueError(f"split must have one entry for each of {len(self)} images")
 
@@ -87,15 +89,26 @@ def labelled(photos: Collection) -> Collection:
     return photos[photos.known.any(axis=1)]
 
 
+def photo_names(photos: Collection) -> list[str]:
+    """Each photo's path within the collection's folder. A subset keeps the names."""
+    root = photos._root
+    return [(path.relative_to(root) if root else path).as_posix() for path in photos.paths]
+
+
+def with_classes(photos: Collection, columns: np.ndarray) -> Collection:
+    """The same photos, with only the classes at these indices."""
+    subset = copy(photos)
+    subset.classes = [photos.classes[i] for i in columns]
+    subset.labels, subset.known = photos.labels[:, columns], photos.known[:, columns]
+    return subset
+
+
 def commonest_classes(photos: Collection, count: int) -> Collection:
     """Only the `count` classes with the most training images. A tie goes by name."""
     check_count(count, "the number of classes")
     training = photos if photos.split is None else photos[photos.split != "test"]
     ranked = np.lexsort([photos.classes, -training.labels.sum(axis=0)])
-    columns, subset = np.sort(ranked[:count]), copy(photos)
-    subset.classes = [photos.classes[i] for i in columns]
-    subset.labels, subset.known = photos.labels[:, columns], photos.known[:, columns]
-    return subset
+    return with_classes(photos, np.sort(ranked[:count]))
 
 
 def fingerprint(photos: Collection) -> str:
@@ -108,3 +121,10 @@ def class_index(classes: list[str], name: str) -> int:
     if name not in classes:
         raise ValueError(f"there is no class {name!r}; the classes are {', '.join(classes)}")
     return classes.index(name)
+
+
+def _common_folder(paths: list[Path]) -> Path | None:
+    try:
+        return Path(os.path.commonpath({path.parent for path in paths}))
+    except ValueError:  # There are none, or they lie on several drives.
+        return None

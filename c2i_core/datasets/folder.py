@@ -8,10 +8,11 @@ from c2i_core.arrays import check_number, join_groups
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.grouping import by_folder, by_time
 from c2i_core.datasets.images import PathLike
-from c2i_core.datasets.label_table import LabelTable, listed, read_label_table
+from c2i_core.datasets.label_table import LabelTable, read_label_table
 from c2i_core.datasets.msrc import is_msrc, read_msrc
 from c2i_core.datasets.near_duplicates import near_duplicate_problems
 from c2i_core.datasets.scan import scan_images
+from c2i_core.datasets.wording import listed
 
 _USUAL_TABLES = ("labels.csv", "tags.csv")
 
@@ -40,8 +41,16 @@ def read_collection(
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder {folder}")
     if labels is None and group_by is None and is_msrc(folder):
-        return read_msrc(folder)
+        photos = read_msrc(folder)
+    else:
+        photos = _read_folder(folder, labels, group_by, gap)
+    photos._root = folder
+    return photos
 
+
+def _read_folder(
+    folder: Path, labels: PathLike | None, group_by: str | None, gap: float
+) -> Collection:
     table_path = _find_table(folder, labels)
     scan = scan_images(folder, root=folder, ignore=table_path)
     names = [path.relative_to(folder).as_posix() for path in scan.paths]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from c2i_core.datasets.images import capture_time
-from c2i_core.datasets.label_table import listed
+from c2i_core.datasets.wording import listed
 from c2i_core.store.progress import parallel
 
 

@@ -19,6 +19,7 @@ from c2i_core.datasets.answers import (
 )
 from c2i_core.datasets.csv_file import Row, read_rows
 from c2i_core.datasets.names import PhotoNames
+from c2i_core.datasets.wording import listed
 
 _HEADINGS = {
     "image": "image images imagename imagepath imageid img file filename filepath path photo",
@@ -51,10 +52,6 @@ def read_label_table(path: Path, photos: list[str], group_by: str | None = None)
 def column_role(heading: str) -> str | None:
     word = re.sub(r"[\s_-]", "", heading).casefold()
     return next((role for role, words in _HEADINGS.items() if word in words.split()), None)
-
-
-def listed(items: list[str]) -> str:
-    return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
 
 
 class _Reader:

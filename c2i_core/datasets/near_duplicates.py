@@ -9,7 +9,7 @@ from PIL import Image
 
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.images import load_image
-from c2i_core.datasets.label_table import listed
+from c2i_core.datasets.wording import listed
 from c2i_core.store.progress import parallel
 
 LIKENESS = 0.8  # The correlation of two signatures, from which photos count as nearly the same.

@@ -1,7 +1,7 @@
 """From a collection of photos to the vectors that an annotator is trained and tested on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import pandas as pd
 from c2i_core.datasets import Collection, Vectors
 from c2i_core.datasets.collection import labelled
 from c2i_core.experiments.annotation import MetricComparison, compare_metrics
-from c2i_core.experiments.splits import hold_out
+from c2i_core.experiments.splits import own_split, quarter_split
 from c2i_core.features import DINOv2Vectors, ImageVectors
 from c2i_core.folds import stratified_folds
 from c2i_core.store.progress import progress
@@ -21,16 +21,12 @@ _PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
 
 
 def annotation_split(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
-    """The collection's own split, or `hold_out`. A group that lies on both sides trains."""
+    """The collection's own split, or else a seeded quarter."""
     photos = labelled(photos)
     if photos.dataset in _PAPER_SETTINGS:
         photos = photos[photos.labels.any(axis=1)]  # The paper leaves out untagged images.
-    if photos.split is None or not 0 < (photos.split == "test").sum() < len(photos):
-        return hold_out(photos, random_state)
-    trains = np.isin(photos.groups, photos.groups[photos.split != "test"])
-    if trains.all():
-        raise ValueError("every test photo shares its group with a training photo")
-    return photos[trains], photos[~trains]
+    train, test = own_split(photos) or quarter_split(photos, random_state)
+    return photos[train], photos[test]
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class AnnotationTask:
         train: Collection,
         test: Collection,
         *,
-        features: str = "paper",
+        vectors: str = "paper",
         n_tags: int | None = None,
         random_state: int = 0,
     ) -> Self:
@@ -59,18 +55,29 @@ class AnnotationTask:
             "paper": ImageVectors(n_components=n_components, random_state=random_state),
             "dinov2": DINOv2Vectors(),
         }
-        if (extractor := extractors.get(features)) is None:
-            raise ValueError(f"features must be one of {', '.join(extractors)}, not {features!r}")
-        vectors = extractor.fit_transform(train), extractor.transform(test)
+        if (extractor := extractors.get(vectors)) is None:
+            raise ValueError(f"vectors must be one of {', '.join(extractors)}, not {vectors!r}")
+        described = extractor.fit_transform(train), extractor.transform(test)
         first, second = (
             Vectors(x, part.classes, part.labels, known=part.known, groups=part.groups)
-            for x, part in zip(vectors, (train, test), strict=True)
+            for x, part in zip(described, (train, test), strict=True)
         )
         return cls(train, test, first, second, usual if n_tags is None else n_tags, random_state)
 
     def compare(self, metrics: Mapping[str, Any] | None = None) -> MetricComparison:
         """Score on the test images."""
         return self._compare(self.train, self.test, metrics)
+
+    def for_tuning(self) -> "AnnotationTask":
+        """The task within the training images, of which a quarter stands in for the test."""
+        inner, held_out = quarter_split(self.train_photos, self.random_state)
+        return replace(
+            self,
+            train_photos=self.train_photos[inner],
+            test_photos=self.train_photos[held_out],
+            train=_rows(self.train, inner),
+            test=_rows(self.train, held_out),
+        )
 
     def cross_validate(self, metrics: Mapping[str, Any], n_folds: int) -> pd.DataFrame:
         """Score on folds of the training vectors: a row per (fold, metric)."""

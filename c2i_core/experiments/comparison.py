@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from c2i_core.datasets.images import PathLike
 from c2i_core.experiments.cells import interval, with_spread
 from c2i_core.experiments.environment import environment
 from c2i_core.experiments.export import write_csv, write_latex, write_text
-from c2i_core.experiments.intervals import across_images, across_splits
+from c2i_core.experiments.intervals import across_splits, percentile_interval, resampled_maps
 from c2i_core.experiments.run import Data
 from c2i_core.folds import Split
 
@@ -60,15 +61,21 @@ class Comparison:
         if baseline not in names:
             raise ValueError(f"{baseline!r} is not among the methods: {names}")
         maps = self.runs["map"].unstack("method")
-        differences = maps.sub(maps[baseline], axis=0)
-        if len(self.splits) > 1:
-            ratio = np.mean([len(test) / len(train) for train, test in self.splits])
-            intervals = across_splits(differences, float(ratio))
-        else:
-            scores = {name: self.scores.loc[name].to_numpy() for name in names}
-            truth = (part[self.splits[0][1]] for part in self._data[1:])
-            intervals = across_images(scores, baseline, *truth)
-        return differences.mean().to_frame("gain").join(intervals).drop(baseline)
+        gains = maps.sub(maps[baseline], axis=0).mean().to_frame("gain")
+        return gains.join(self._intervals(baseline)).drop(baseline)
+
+    def _intervals(self, baseline: str | None = None) -> pd.DataFrame:
+        """Low and high for each method's MAP, less the baseline's if there is one."""
+        several = len(self.splits) > 1
+        maps = self.runs["map"].unstack("method") if several else self._resampled
+        maps = maps if baseline is None else maps.sub(maps[baseline], axis=0)
+        ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
+        return across_splits(maps, ratio) if several else percentile_interval(maps)
+
+    @cached_property
+    def _resampled(self) -> pd.DataFrame:
+        scores = {name: self.scores.loc[name].to_numpy() for name in self.summary.index}
+        return resampled_maps(scores, *(part[self.splits[0][1]] for part in self._data[1:]))
 
     def export(
         self,

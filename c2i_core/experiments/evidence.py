@@ -13,7 +13,7 @@ def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.
 
     "kept patches" is measured on the training images, and "their matches" on the test images
     that show the class. "any patch" is the share of all training patches, which is what chance
-    would give. A class without masks has no row.
+    would give. Patches that count against a class are left out. A class without masks has no row.
     """
     train = train[train.known.any(axis=1)]  # The images that the model numbers.
     model = tagger.model_
@@ -22,7 +22,8 @@ def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.
     inside_test = _inside(test, test_patches)
     rows = {}
     for label, name in enumerate(tagger.classes_):
-        kept = model.class_patches(label)
+        counts_for = model.class_patches(label).weights > 0
+        kept = model.class_patches(label)[counts_for]
         if len(kept.weights) == 0 or not all(name in inside_train[i] for i in kept.images):
             continue
         share = kept.weights / kept.weights.sum()
@@ -30,7 +31,7 @@ def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.
             inside_train[i][name][k] for i, k in zip(kept.images, kept.patches, strict=True)
         ]
         matched = [
-            share @ inside[name][model.match(image.descriptors, label).image_patches]
+            share @ inside[name][model.match(image.descriptors, label).image_patches[counts_for]]
             for image, inside in zip(test_patches, inside_test, strict=True)
             if name in inside
         ]

@@ -1,10 +1,8 @@
-"""Paired 95% intervals for a difference in MAP."""
+"""95% intervals for MAP, and paired ones for a difference in it."""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-
-from c2i_core.scoring import mean_average_precision
 
 _RESAMPLES = 500
 
@@ -20,25 +18,31 @@ def across_splits(differences: pd.DataFrame, test_per_train: float) -> pd.DataFr
     return pd.DataFrame({"low": differences.mean() - half, "high": differences.mean() + half})
 
 
-def across_images(
-    scores: dict[str, np.ndarray],
-    baseline: str,
-    labels: np.ndarray,
-    known: np.ndarray,
-    groups: np.ndarray,
+def resampled_maps(
+    scores: dict[str, np.ndarray], labels: np.ndarray, known: np.ndarray, groups: np.ndarray
 ) -> pd.DataFrame:
-    """From one split, by resampling its test groups."""
+    """Resamples × methods, from one split. Every method meets the same resamples of its groups."""
     rng, groups = np.random.default_rng(0), np.unique(groups, return_inverse=True)[1]
-    count, rows = groups.max() + 1, []
-    for repeats in rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES)[:, groups]:
-        drawn = np.repeat(np.arange(len(groups)), repeats)
-        if labels[drawn].any():
-            truth, usable = labels[drawn], known[drawn]
-            rows.append(
-                [mean_average_precision(truth, s[drawn], known=usable) for s in scores.values()]
-            )
-    resampled = pd.DataFrame(rows, columns=list(scores))
-    return percentile_interval(resampled.sub(resampled[baseline], axis=0))
+    count = groups.max() + 1
+    repeats = rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES)[:, groups]
+    repeats = repeats[repeats @ labels.any(axis=1) > 0]
+    maps = {}
+    for name, values in scores.items():
+        classes = zip(labels.T, values.T, known.T, strict=True)
+        precisions = [_precisions(y[k], s[k], repeats[:, k]) for y, s, k in classes if y.any()]
+        maps[name] = np.nanmean(precisions, axis=0)
+    return pd.DataFrame(maps)
+
+
+def _precisions(relevant: np.ndarray, scores: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+    """`average_precision` for each row of `repeats`, which says how often each image counts."""
+    order = np.argsort(-scores)
+    ties = np.unique(-scores[order], return_index=True)[1]
+    hits, images = (np.add.reduceat(x[:, order], ties, 1) for x in (repeats * relevant, repeats))
+    precision = hits.cumsum(axis=1) / np.maximum(images.cumsum(axis=1), 1)
+    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    totals = hits.sum(axis=1)
+    return (envelope * hits).sum(axis=1) / np.where(totals > 0, totals, np.nan)
 
 
 def percentile_interval(resampled: pd.DataFrame) -> pd.DataFrame:

@@ -8,25 +8,31 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.collection import class_index
+from c2i_core.datasets.collection import class_index, with_classes
 from c2i_core.experiments.comparing import compare
 from c2i_core.experiments.splits import labelled, quarter_split
 from c2i_core.features import DenseSIFT
 from c2i_core.models import LC2IL1, LC2IL1FS
 from c2i_core.models.class_problem import TrainingProblems
-from c2i_core.models.training import Pool, Training
+from c2i_core.models.training import Training
 from c2i_core.solver import Solution, solve
+
+
+def sift_training(
+    photos: Collection, patches_per_image: int | None = None, random_state: int = 0
+) -> Training:
+    """What LC2I-L1 learns from."""
+    model = LC2IL1(patches_per_image=patches_per_image, random_state=random_state)
+    bags = DenseSIFT().transform(photos)
+    return model._training(bags, photos.labels, photos.groups, photos.known)
 
 
 def class_problem(
     photos: Collection, label: str, *, patches_per_image: int | None = None, random_state: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances and labels that LC2I-L1 gives the solver for one class."""
-    column = class_index(photos.classes, label)
-    bags = DenseSIFT().transform(photos)
-    pool = Pool.draw(bags, photos.labels[:, [column]], patches_per_image, random_state)
-    training = Training(pool, bags, photos.known[:, [column]], photos.groups, random_state)
-    _, problem = TrainingProblems(training).of_class(0)
+    alone = with_classes(photos, np.array([class_index(photos.classes, label)]))
+    _, problem = TrainingProblems(sift_training(alone, patches_per_image, random_state)).of_class(0)
     return problem.distances, problem.relevant
 
 

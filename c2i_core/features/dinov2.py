@@ -77,7 +77,7 @@ class DINOv2(PatchExtractor):
                 yield from (entries[i] for i in range(len(part)))
 
     def _computed(self, images: dict[int, ImageLike], folder: Path) -> Iterator[tuple[int, Arrays]]:
-        loaded = dict(zip(images, list(thread_map(self._load, list(images.values()))), strict=True))
+        loaded = dict(zip(images, thread_map(self._load, list(images.values())), strict=True))
         by_shape = defaultdict(list)
         for i, (pixels, _) in loaded.items():
             by_shape[pixels.shape[:2]].append(i)

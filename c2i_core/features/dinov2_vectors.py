@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from c2i_core.arrays import check_count
 from c2i_core.features.base import Images
 from c2i_core.features.dinov2 import DINOv2
+from c2i_core.fitting import all_or_nothing
 
 
 class DINOv2Vectors(TransformerMixin, BaseEstimator):
@@ -30,6 +31,7 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         self.fit_transform(images)
         return self
 
+    @all_or_nothing
     def fit_transform(self, images: Images, y: object = None) -> np.ndarray:
         if self.n_components is not None:
             check_count(self.n_components, "n_components")

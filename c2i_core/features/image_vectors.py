@@ -13,6 +13,7 @@ from c2i_core.features.colour import SPACES, ColourHistograms
 from c2i_core.features.gist import Gist
 from c2i_core.features.sift import DenseSIFT
 from c2i_core.features.words import SoftWords
+from c2i_core.fitting import all_or_nothing
 
 
 class ImageVectors(TransformerMixin, BaseEstimator):
@@ -34,6 +35,7 @@ class ImageVectors(TransformerMixin, BaseEstimator):
         self.fit_transform(images)
         return self
 
+    @all_or_nothing
     def fit_transform(self, images: Images, y: object = None) -> np.ndarray:
         check_count(self.n_components, "n_components")
         images = as_images(images)

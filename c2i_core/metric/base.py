@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from c2i_core.arrays import as_labels, as_matrix
+from c2i_core.fitting import all_or_nothing
 from c2i_core.threads import single_threaded_blas
 
 
 class MetricLearner(BaseEstimator):
     """After fitting, `metrics_` holds a Mahalanobis matrix per class: classes × d × d."""
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, Y: ArrayLike, *, known: ArrayLike | None = None) -> Self:
         """Learn from images × d vectors and boolean images × classes labels.
 

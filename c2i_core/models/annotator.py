@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from c2i_core.arrays import as_groups, as_labels, as_matrix, as_vectors, check_count, join_groups
+from c2i_core.fitting import all_or_nothing
 from c2i_core.models.base import Ranker
 from c2i_core.scoring import top_tags
 from c2i_core.store.progress import parallel
@@ -46,6 +47,7 @@ class Annotator(Ranker):
         self.n_tags = n_tags
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(
         self,
         X: ArrayLike,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from c2i_core.arrays import as_bags, as_groups, as_labels, join_groups
+from c2i_core.fitting import all_or_nothing
 from c2i_core.models.base import EmptyClassWarning, Ranker
 from c2i_core.models.training import Pool, Training
 from c2i_core.scoring import average_precision
@@ -34,6 +35,7 @@ class BagModel(Ranker):
     _tuned: ClassVar[str]
     _grid: ClassVar[tuple[Any, ...]]
 
+    @all_or_nothing
     def fit(
         self,
         X: Bags,

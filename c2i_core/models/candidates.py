@@ -58,8 +58,13 @@ class Candidates:
 
     def descriptors(self, patches: np.ndarray) -> np.ndarray:
         bags = self._training.bags
-        rows = [bags[i][k] for i, k in zip(*self.locate(patches), strict=True)]
-        return np.array(rows, bags[0].dtype).reshape(len(patches), bags[0].shape[1])
+        images, places = self.locate(patches)
+        rows = np.empty((len(patches), bags[0].shape[1]), bags[0].dtype)
+        order = np.argsort(images, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(images[order])) + 1):
+            if len(own):
+                rows[own] = bags[images[own[0]]][places[own]]
+        return rows
 
     def _allowed(self, label: int | None, image: int) -> np.ndarray:
         struck = self._training.struck.get((label, image))

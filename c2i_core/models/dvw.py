@@ -93,4 +93,8 @@ class C2IDVWFS(SelectionModel):
                 kept[:, :, label] = own < np.c_[list(self._grid)]
             return distances @ kept
 
-        return list(-sum(thread_map(from_source, range(len(train))), np.zeros(1)))
+        def from_sources(sources: np.ndarray) -> np.ndarray:
+            return sum(map(from_source, sources.tolist()), np.zeros(1))
+
+        parts = np.array_split(np.arange(len(train)), 16)  # Few sums are held at once.
+        return list(-sum(thread_map(from_sources, parts), np.zeros(1)))

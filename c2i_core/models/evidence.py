@@ -134,14 +134,7 @@ class Evidence(SelectionModel):
         pools: dict[int, np.ndarray],
     ) -> list[tuple[ClassPatches, float]]:
         """Each class's kept patches and intercept, from one table of `images` × `union`."""
-        table = np.empty((len(images), len(union)), np.float32)
-        if len(union):
-            stack = Stack([self._project(candidates.descriptors(union))])
-
-            def fill(row: int) -> None:
-                table[row] = stack.distances_to(self._project(training.bags[images[row]]))
-
-            parallel(fill, range(len(images)), "Matching")
+        table = self._distances(candidates, union, [training.bags[i] for i in images])
         folds = [] if training.out_of_fold is None else training.folds
 
         def learn(label: int) -> tuple[ClassPatches, float]:
@@ -168,6 +161,20 @@ class Evidence(SelectionModel):
             return kept, found.intercept
 
         return parallel(learn, list(pools), "Weights")
+
+    def _distances(
+        self, candidates: Candidates, patches: np.ndarray, bags: list[np.ndarray]
+    ) -> np.ndarray:
+        """Bags × patches."""
+        table = np.empty((len(bags), len(patches)), np.float32)
+        if len(patches):
+            stack = Stack([self._project(candidates.descriptors(patches))])
+
+            def fill(row: int) -> None:
+                table[row] = stack.distances_to(self._project(bags[row]))
+
+            parallel(fill, range(len(bags)), "Matching")
+        return table
 
     def _solve(self, problem: EvidenceProblem, tol: float) -> Weighted:
         return problem.solve(l1=self.l1, l2=self.l2, tol=tol)

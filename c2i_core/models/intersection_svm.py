@@ -52,4 +52,4 @@ def fit_svms(
 
     for relative_C in relative_Cs:
         check_number(relative_C, "relative_C", above_zero=True)
-    return list(thread_map(fit, relative_Cs))
+    return thread_map(fit, relative_Cs)

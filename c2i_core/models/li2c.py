@@ -90,7 +90,7 @@ class LI2C(BagModel):
             C = self.relative_C * terms.searchable.sum() / (rows.data @ rows.data)
             return triplet_weights(rows, near, far, C, tol)
 
-        return list(thread_map(solve, margins))
+        return thread_map(solve, margins)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from c2i_core.arrays import as_groups, as_labels, as_matrix, as_vectors, check_number
+from c2i_core.fitting import all_or_nothing
 from c2i_core.folds import inner_folds
 from c2i_core.models.base import Ranker
 from c2i_core.models.training import INNER_FOLDS
@@ -29,6 +30,7 @@ class LogisticProbe(Ranker):
         self.relative_C = relative_C
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(
         self,
         X: ArrayLike,

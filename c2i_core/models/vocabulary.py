@@ -29,4 +29,4 @@ def cluster(patches: np.ndarray, n_words: int, iterations: int, seed: int) -> np
 
 def nearest_words(patches: np.ndarray, words: np.ndarray) -> np.ndarray:
     parts = np.array_split(patches, -(-len(patches) // _PATCHES_AT_ONCE))
-    return np.concatenate(list(thread_map(lambda part: nearest_patches(part, words)[0], parts)))
+    return np.concatenate(thread_map(lambda part: nearest_patches(part, words)[0], parts))

@@ -17,4 +17,5 @@ def progress(items: Iterable[Item] | None, title: str, total: int | None = None)
 
 def parallel(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
     """Apply `function` to every item, on all cores, under a progress bar."""
-    return list(progress(thread_map(function, items), title, len(items)))
+    with progress(None, title, len(items)) as bar:
+        return thread_map(function, items, on_each=bar.update)

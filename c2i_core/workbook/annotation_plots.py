@@ -21,7 +21,7 @@ from c2i_core.workbook.figure import (
     legend_above,
     literal,
 )
-from c2i_core.workbook.photo_grid import draw_photo, photo_axes, spread
+from c2i_core.workbook.photo_grid import MASK_COLOUR, draw_photo, photo_axes, spread
 
 _NEIGHBOURS = 6
 _MOST_TAGS = 6
@@ -72,7 +72,7 @@ def retrieved(
         axes = _photo_row(panel, task, index, images)
         for ax, framed in zip(axes, has_class, strict=False):
             if framed:
-                _frame(ax, "#00e5ff")
+                _frame(ax, MASK_COLOUR)
     return figure
 
 

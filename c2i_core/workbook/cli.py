@@ -89,8 +89,9 @@ def report(
 
     SOURCE is a folder of photos or the name of a data set. The default is the synthetic "scenes".
     """
+    from c2i_core.workbook.parameter_files import read_parameter_file
     from c2i_core.workbook.report import write_report
-    from c2i_core.workbook.settings import checked_settings, read_parameter_file
+    from c2i_core.workbook.settings import checked_settings
 
     values = (read_parameter_file(file) if file else {}) | dict(pairs)
     values |= {name: value for name, value in [("source", source), ("labels", labels)] if value}
@@ -137,7 +138,7 @@ def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> 
     from c2i_core.workbook.inspection import as_record, as_text
 
     photos = open_source(source, labels, **grouping)
-    click.echo(json.dumps(as_record(photos, source), indent=2) if as_json else as_text(photos))
+    click.echo(json.dumps(as_record(photos), indent=2) if as_json else as_text(photos))
 
 
 @main.command()

@@ -7,7 +7,6 @@ from typing import Any
 import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.image import AxesImage
 
 WIDTH = 10.0  # Inches.
 RED, BLUE, GREY, INK = "#d7191c", "#0072b2", "#8c8c8c", "#222222"
@@ -18,16 +17,35 @@ PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#d55e00", "#0072b2", "#cc79a7")
 class Figure(matplotlib.figure.Figure):
     """A figure that a notebook shows without pyplot, so none stays open or appears twice."""
 
-    def __init__(self, height: float, width: float = WIDTH) -> None:
-        super().__init__(figsize=(width, height), dpi=96, layout="constrained")
+    def __init__(self, height: float, width: float = WIDTH, *, by_hand: bool = False) -> None:
+        """`by_hand` leaves the layout to `place`, which draws several times faster."""
+        super().__init__(figsize=(width, height), dpi=96, layout=None if by_hand else "constrained")
 
-    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        # Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG.
+    def place(self, left: float, top: float, width: float, height: float) -> Axes:
+        """New axes, by inches from the upper left corner."""
+        across, down = self.get_size_inches()
+        return self.add_axes(
+            (left / across, 1 - (top + height) / down, width / across, height / down)
+        )
+
+    def canvas_at(self, left: float, top: float, width: float, height: float) -> Axes:
+        """Like `place`, but bare, and measured in inches from their own upper left corner."""
+        ax = self.place(left, top, width, height)
+        ax.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
+        ax.set_axis_off()
+        return ax
+
+    def encoded(self) -> tuple[str, bytes]:
+        """Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG."""
         buffer = io.BytesIO()
-        kind = "jpeg" if self.findobj(AxesImage) else "png"
+        kind = "jpeg" if any(ax.images for ax in self.axes) else "png"
         options = {"quality": 88, "subsampling": 0} if kind == "jpeg" else {}
         self.savefig(buffer, format=kind, pil_kwargs=options)
-        data = {f"image/{kind}": base64.b64encode(buffer.getvalue()).decode()}
+        return kind, buffer.getvalue()
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        kind, content = self.encoded()
+        data = {f"image/{kind}": base64.b64encode(content).decode()}
         return data, {f"image/{kind}": {"alt": self._description()}}
 
     def _description(self) -> str:
@@ -47,11 +65,16 @@ def charts(columns: int = 1, height: float = 3.4, **options: Any) -> tuple[Figur
     figure = Figure(height, WIDTH if columns > 1 else 7.0)
     axes = figure.subplots(1, columns, squeeze=False, **options)[0]
     for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(color="#e8e8e8")
-        ax.set_axisbelow(True)
-        ax.set_prop_cycle(color=PALETTE)
+        styled(ax)
     return figure, axes
+
+
+def styled(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e8e8e8")
+    ax.set_axisbelow(True)
+    ax.set_prop_cycle(color=PALETTE)
+    return ax
 
 
 def legend_above(ax: Axes) -> None:

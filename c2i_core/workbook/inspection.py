@@ -1,28 +1,20 @@
 """What `c2i inspect` prints."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.named import LOADERS
+from c2i_core.datasets.collection import photo_names
 from c2i_core.workbook.examples import describe
 
 
-def as_record(photos: Collection, source: str) -> dict[str, Any]:
-    if source in LOADERS:
-        root = Path(os.path.commonpath([path.parent for path in photos.paths]))
-    else:
-        root = Path(source).expanduser().absolute()
+def as_record(photos: Collection) -> dict[str, Any]:
     images = {
-        path.relative_to(root).as_posix(): (
-            [name for name, present in zip(photos.classes, labels, strict=True) if present]
-            if known.any()
-            else None
+        name: [photos.classes[i] for i in np.flatnonzero(labels)] if known.any() else None
+        for name, labels, known in zip(
+            photo_names(photos), photos.labels, photos.known, strict=True
         )
-        for path, labels, known in zip(photos.paths, photos.labels, photos.known, strict=True)
     }
     return {"images": images, "skipped": photos.skipped, "problems": photos.problems}
 

@@ -11,8 +11,17 @@ import papermill
 import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
 
 _PACKAGED = Path(__file__).parent / "notebooks"
+_EXPECTED_ERRORS = (
+    "ValueError",
+    "OSError",
+    "FoundError",
+    "ImageError",
+    "MemoryError",
+    "ImportError",
+)
 
 
 def notebook_folder() -> Path:
@@ -56,11 +65,18 @@ def execute(notebook: Path, parameters: Mapping[str, Any]) -> nbformat.NotebookN
             kernel_manager_class=_ThisPython,
         )
     except papermill.PapermillExecutionError as error:
-        expected = error.ename.endswith(("ValueError", "OSError", "FoundError", "ImageError"))
-        raise ValueError(error.evalue if expected else f"{error.ename}: {error.evalue}") from error
-    executed.metadata.pop("papermill", None)
+        expected = error.ename.endswith(_EXPECTED_ERRORS)
+        cause = error.evalue if expected else f"{error.ename}: {error.evalue}"
+        raise ValueError(" ".join(cause.split())) from error
+    except DeadKernelError as error:
+        raise OSError("the notebook's kernel was stopped, perhaps for lack of memory") from error
+    for name in "papermill", "widgets":
+        executed.metadata.pop(name, None)
     for cell in executed.cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+            for output in cell.outputs:
+                # A widget dies with its kernel. Without this entry, its static figure shows.
+                output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     return executed

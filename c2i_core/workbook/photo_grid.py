@@ -14,6 +14,7 @@ from c2i_core.tagger.sources import Box
 from c2i_core.workbook.figure import RED, Figure
 
 SHOWN_SIDE = 480
+MASK_COLOUR = "#00e5ff"
 
 
 def spread(items: np.ndarray, count: int) -> np.ndarray:
@@ -32,7 +33,7 @@ def draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
     height, width = image_shape(path)
     ax.imshow(load_image(path, max_side=SHOWN_SIDE), extent=(0, width, height, 0))
     if mask is not None and not mask.all():
-        ax.contour(mask, [0.5], colors="#00e5ff", linewidths=1.2, linestyles="dashed")
+        ax.contour(mask, [0.5], colors=MASK_COLOUR, linewidths=1.2, linestyles="dashed")
     ax.set(xlim=(0, width), ylim=(height, 0))
     ax.set_axis_off()
 
@@ -57,4 +58,4 @@ def draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED) 
         )
         outline.set_path_effects([withStroke(linewidth=1.5 * width, foreground="white")])
         outline.set_alpha(min(1, 0.45 + 1.5 * strength))
-        ax.add_patch(outline)
+        ax.add_artist(outline)

@@ -1,22 +1,17 @@
-"""Figures that draw on photos: galleries, match arrows, kept patches and heat maps."""
+"""Figures that draw on photos: galleries, kept patches and heat maps."""
 
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import ConnectionPatch
-from matplotlib.patheffects import withStroke
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
 from c2i_core.tagger import Explanation, Match, Tagger
-from c2i_core.tagger.sources import Box
-from c2i_core.workbook.figure import INK, RED, Figure, literal
+from c2i_core.workbook.figure import Figure, literal
 from c2i_core.workbook.photo_grid import draw_boxes, draw_heat, draw_photo, photo_axes, spread
 
 _COLUMNS = 4
-_ARROWS = 7
 
 
 def gallery(photos: Collection, count: int = 10) -> Figure:
@@ -30,38 +25,6 @@ def gallery(photos: Collection, count: int = 10) -> Figure:
         names = [photos.classes[k] for k in np.flatnonzero(photos.labels[i])]
         lines = [literal(", ".join(part), 28) for part in (names[:2], names[2:]) if part]
         ax.set_title("\n".join(lines) or "no label", fontsize=9)
-    return figure
-
-
-def match_arrows(
-    taggers: dict[str, Tagger], photos: Collection, index: int, label: str, random_state: int = 0
-) -> Figure:
-    """The paper's Fig. 1: a sample of real matches, drawn in proportion to their weight.
-
-    An arrow starts at the patch that searches. It is red if its end in the photo is on the object.
-    """
-    figure = Figure(1.1 + 7.8 / len(taggers))
-    mask = photos.regions(index).get(label)
-    panels = figure.subfigures(1, len(taggers), squeeze=False)[0]
-    for panel, (name, tagger) in zip(panels, taggers.items(), strict=True):
-        matches = tagger.explain(photos.paths[index], label).matches
-        grid = panel.add_gridspec(2, _ARROWS, height_ratios=[1, 5])
-        photo = panel.add_subplot(grid[1, :])
-        draw_photo(photo, photos.paths[index], mask)
-        if not matches:
-            panel.suptitle(f"{name}: no patch was kept", fontsize=10)
-            continue
-        shares = np.array([match.weight for match in matches])
-        shares /= shares.sum()
-        on_object = np.array([_on_object(match.box, mask) for match in matches])
-        note = "" if mask is None else f": {shares @ on_object:.0%} on “{literal(label)}”"
-        panel.suptitle(name + note, fontsize=10)
-        rng = np.random.default_rng(random_state)
-        sample = rng.choice(len(matches), min(_ARROWS, len(matches)), replace=False, p=shares)
-        for column, i in enumerate(sorted(sample, key=lambda i: matches[i].box)):
-            crop = panel.add_subplot(grid[0, column])
-            colour = RED if on_object[i] else INK
-            _draw_match(crop, photo, matches[i], colour, tagger.model_.searches_from_class)
     return figure
 
 
@@ -118,32 +81,3 @@ def heat_maps(explanations: list[Explanation]) -> Figure:
     bar = figure.colorbar(axes[-1].images[-1], ax=axes, ticks=[-1, 1], shrink=0.7)
     bar.set_ticklabels(["worse match\nthan usual", "better match\nthan usual"])
     return figure
-
-
-def _draw_match(crop: Axes, photo: Axes, match: Match, colour: str, from_class: bool) -> None:
-    draw_photo(crop, match.source)
-    left, top, right, bottom = match.source_box
-    crop.set(xlim=(left, right), ylim=(bottom, top))
-    draw_boxes(photo, [(match.box, 0.5)], colour)
-    arrow = ConnectionPatch(
-        (0.5, 0),
-        _centre(match.box),
-        crop.transAxes,
-        photo.transData,
-        arrowstyle="-|>" if from_class else "<|-",
-        mutation_scale=14,
-        color=colour,
-        linewidth=1.3,
-    )
-    arrow.set_path_effects([withStroke(linewidth=2.6, foreground="white")])
-    arrow.set_in_layout(False)
-    photo.figure.add_artist(arrow)
-
-
-def _centre(box: Box) -> tuple[float, float]:
-    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-
-
-def _on_object(box: Box, mask: np.ndarray | None) -> bool:
-    x, y = _centre(box)
-    return mask is not None and bool(mask[int(y), int(x)])

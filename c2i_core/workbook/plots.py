@@ -14,10 +14,10 @@ from c2i_core.tagger import Explanation, KeptPatch, Match
 from c2i_core.tagger.sources import crop
 from c2i_core.workbook.figure import BLUE, GREY, RED, Figure, charts, literal
 from c2i_core.workbook.photo_grid import SHOWN_SIDE, draw_boxes, draw_heat, draw_photo, photo_axes
+from c2i_core.workbook.tiles import CONTEXT
 
 __all__ = ["explanation_figure", "patches_figure", "reliability_figure"]
 
-_CONTEXT = 1.5  # Patch widths shown on each side; a patch alone is hard to recognise.
 _PAIRS = 4
 _COLUMNS = 8
 
@@ -51,7 +51,7 @@ def explanation_figure(explanation: Explanation) -> Figure:
     ):
         story = "this region (above) matches that training patch" if matches else "nothing"
         panel.suptitle(f"{title}: {story}", color=colour, fontsize=10)
-        regions = [crop(pixels, explanation.shape, match.box, _CONTEXT) for match in matches]
+        regions = [crop(pixels, explanation.shape, match.box, CONTEXT) for match in matches]
         _draw_pairs(panel, matches, regions, marks, colour)
         _mark_regions(photo, matches, marks, colour)
     return figure
@@ -112,14 +112,14 @@ def _mark_regions(photo: Axes, matches: list[Match], marks: str, colour: str) ->
 
 
 def _draw_source(ax: Axes, patch: KeptPatch, colour: str) -> None:
-    _draw_patch(ax, patch.pixels(context=_CONTEXT), colour)
+    _draw_patch(ax, patch.pixels(context=CONTEXT), colour)
     name = literal(patch.source.name, 18)
     ax.text(0.5, -0.04, name, transform=ax.transAxes, ha="center", va="top", fontsize=7)
 
 
 def _draw_patch(ax: Axes, pixels: np.ndarray, colour: str) -> None:
     ax.imshow(
-        pixels, extent=(-_CONTEXT, 1 + _CONTEXT, 1 + _CONTEXT, -_CONTEXT), interpolation="bicubic"
+        pixels, extent=(-CONTEXT, 1 + CONTEXT, 1 + CONTEXT, -CONTEXT), interpolation="bicubic"
     )
     draw_boxes(ax, [((0, 0, 1, 1), 0.4)], colour)
 

@@ -1,23 +1,30 @@
-"""The report's parameters, checked before any work starts."""
+"""The parameters of the report and of the notebooks, checked before any work starts."""
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
+
+from c2i_core.datasets.images import Margins, inside_margins
+from c2i_core.experiments.curation import StruckPatch
 
 
 class Settings(BaseModel):
-    """The defaults are those in the parameters cell of notebooks/report."""
+    """The report's. The defaults are those in the parameters cell of notebooks/report."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
@@ -25,39 +32,117 @@ class Settings(BaseModel):
 
     source: str = "scenes"
     labels: str | None = None
+    group_by: str | None = None
+    gap: NonNegativeFloat = 60.0
     protocol: Literal["quick", "paper"] = "quick"
-    patches_per_image: PositiveInt = 100
+    random_state: NonNegativeInt = 0
+    # The tagger.
+    features: Literal["classic", "dinov2", "sift"] = "classic"
+    max_side: PositiveInt | None = None
+    margins: Margins | None = None
+    device: str | None = None
+    weights: str | None = None
+    strike: list[StruckPatch] = []
+    # The class-to-image paper's methods.
+    patches_per_image: PositiveInt | None = 100
     C: PositiveFloat | None = None
     relative_C: PositiveFloat | None = None
+    l2: NonNegativeFloat = 0.0
     solver: Literal["exact", "paper"] = "exact"
+    # Annotation.
+    vectors: Literal["paper", "dinov2"] = "paper"
+    n_classes: PositiveInt = 70
     n_tags: PositiveInt | None = None
-    random_state: NonNegativeInt = 0
+    context_weight: NonNegativeFloat = 0.1
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.1
+    dissimilar_weight: NonNegativeFloat = 0.0
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(info.field_name)].annotation is not bool
+        ):
+            raise ValueError("it is not a yes or a no")
+        if value == "None":
+            return None
+        if isinstance(value, str) and info.field_name in ("margins", "strike"):
+            try:
+                return yaml.safe_load(value)
+            except yaml.YAMLError:
+                raise ValueError("it should be a list in square brackets") from None
+        return value
+
+    @field_validator("margins")
+    @classmethod
+    def _leave_something(cls, margins: Margins | None) -> Margins | None:
+        if margins:
+            inside_margins((1, 1), margins)
+        return margins
+
+    def changed(self) -> dict[str, Any]:
+        """The values that are not the defaults, as plain data."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class _NotebookSettings(Settings):
+    """With those that only some notebook takes."""
+
+    source: str | None = None  # type: ignore[assignment]
+    label: str | None = None
+    n_splits: PositiveInt | None = None
+    step: PositiveInt = 1
+    sweep: bool = True
+    new_photos: str | None = None
+    out: str | None = None
+
+
+_Checked = TypeVar("_Checked", bound=Settings)
 
 
 def checked_settings(values: Mapping[str, Any]) -> Settings:
     """Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it."""
-    names = list(Settings.model_fields)
-    for name in values:
+    _refuse_unknown(values, Settings.model_fields)
+    return _validated(Settings, values)
+
+
+def check_parameters(namespace: dict[str, Any]) -> None:
+    """Given a notebook's globals, refuse or convert what papermill has put there.
+
+    By itself, papermill only warns of an unknown name, and passes "false" and "1e-2" as text.
+    """
+    history = namespace.get("In", [])
+    injected = [i for i, cell in enumerate(history) if cell.startswith("# Parameters\n")]
+    if not injected:
+        return
+    given, own = _assigned(history[injected[-1]]), _assigned(history[injected[-1] - 1])
+    # The report's parameters pass everywhere, so that one saved file serves every notebook.
+    _refuse_unknown(given, [*own, *Settings.model_fields])
+    values = {name: namespace[name] for name in given if name in _NotebookSettings.model_fields}
+    checked = _validated(_NotebookSettings, values)
+    namespace.update({name: getattr(checked, name) for name in values})
+
+
+def _assigned(cell: str) -> list[str]:
+    nodes = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
+    return [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
+
+
+def _refuse_unknown(given: Collection[str], names: Collection[str]) -> None:
+    by_folded = {name.casefold(): name for name in names}
+    for name in given:
         if name not in names:
-            close = get_close_matches(str(name), names, 1)
-            hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
-            raise ValueError(f"there is no parameter {name!r}: {hint}")
+            (nearest,) = get_close_matches(str(name).casefold(), by_folded, 1, cutoff=0)
+            raise ValueError(f"there is no parameter {name!r}: did you mean {by_folded[nearest]}?")
+
+
+def _validated(kind: type[_Checked], values: Mapping[str, Any]) -> _Checked:
     try:
-        return Settings.model_validate(
-            {name: None if value == "None" else value for name, value in values.items()}
-        )
+        return kind.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ValueError(
-            f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}"
-        ) from None
-
-
-def read_parameter_file(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(values, dict | None):
-        raise ValueError(f"{path} must hold lines of the form `name: value`")
-    return values or {}
+        name, *within = first["loc"]
+        cause = first["msg"].removeprefix("Value error, ")
+        place = f" (at {', '.join(map(str, within))})" if within else ""
+        raise ValueError(f"{name} cannot be {values[str(name)]!r}: {cause}{place}") from None

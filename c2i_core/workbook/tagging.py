@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from c2i_core.datasets.images import SUFFIXES, UnreadableImageError
-from c2i_core.datasets.label_table import listed
 from c2i_core.datasets.scan import visible_files
+from c2i_core.datasets.wording import listed
 from c2i_core.experiments.export import as_cell
 from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
 from c2i_core.store.files import check_writable, replacing

@@ -19,6 +19,10 @@ class Shown:
         return self.plain
 
 
+def measured(value: float) -> str:
+    return "not measurable" if pd.isna(value) else f"{value:.3f}"
+
+
 def say(*sentences: str) -> Shown:
     text = " ".join(filter(None, sentences))
     return Shown(f"<p>{escape(text)}</p>", text)
@@ -30,6 +34,16 @@ def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Shown:
         items[most:] = [f"… and {len(items) - most} more."]
     html = "".join(f"<li>{escape(item)}</li>" for item in items)
     return Shown(f"<ul>{html}</ul>", "\n".join(items)) if items else say(if_none)
+
+
+def verbatim(text: str) -> Shown:
+    return Shown(f"<pre>{escape(text)}</pre>", text)
+
+
+def folded(content: Shown, title: str) -> Shown:
+    """Hidden until the reader asks for it."""
+    html = f"<details><summary>{escape(title)}</summary>{content.html}</details>"
+    return Shown(html, f"{title}\n{content.plain}")
 
 
 def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Shown:
