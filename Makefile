@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: report lab test test-dinov2 dinov2 lint notebooks reproduce lock
+.PHONY: report lab test test-browser test-dinov2 dinov2 lint notebooks reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -12,6 +12,9 @@ lab: $(READY)  ## Open the notebooks in JupyterLab
 
 test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-browser: $(READY)  ## Move the widgets in real JupyterLab; needs Chromium
+	$(BIN)/pytest -m browser
 
 test-dinov2: $(READY)-dinov2  ## The tests that run DINOv2; installs torch, and fetches the weights
 	$(BIN)/pytest -m dinov2

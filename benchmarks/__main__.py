@@ -13,6 +13,7 @@ from benchmarks import (
     speed,
     tagger_study,
     tagger_tables,
+    widgets,
 )
 from benchmarks.pages import PAGES, refreshed
 
@@ -27,6 +28,7 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
     "few-photos": few_photos.run,
     "repeats": repeats.run,
     "speed": speed.run,
+    "widgets": widgets.run,
 }
 
 

@@ -32,7 +32,7 @@
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
-labels = None  # For a folder: its CSV file of labels.
+labels = None  # For a folder: its labels, if they are not found in it.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
 random_state = 0
@@ -45,12 +45,16 @@ from c2i_core.datasets.collection import labelled
 from c2i_core.datasets.named import open_source
 from c2i_core.distance import nearest_distances
 from c2i_core.experiments.crowding import crowding
-from c2i_core.experiments.splits import chance_map, hold_out, quarter_split
+from c2i_core.experiments.splits import chance_map, held_out_split, hold_out
 from c2i_core.features import DenseSIFT
 from c2i_core.models import C2I, I2C, LC2IL1
-from c2i_core.workbook import charts, photo_plots
+from c2i_core.workbook import charts, photo_plots, widgets
 from c2i_core.workbook.examples import describe, example_class, example_photo
+from c2i_core.workbook.match_plots import match_arrows
+from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+
+check_parameters(globals())
 
 # %% [markdown]
 # ## The images
@@ -101,7 +105,8 @@ taggers = {
     name: Tagger(features="sift", model=model, calibrate=False).fit(train)
     for name, model in models.items()
 }
-photo_plots.match_arrows(taggers, test, example_photo(test, label), label, random_state)
+photo = example_photo(test, label)
+match_arrows(taggers, test, photo, label, random_state)
 
 # %% [markdown]
 # I2C has no choice: the object gets just its share of the photo's patches. Plain C2I does have a
@@ -109,6 +114,15 @@ photo_plots.match_arrows(taggers, test, example_photo(test, label), label, rando
 # background patches seek out background. The third panel looks ahead to notebook 2, where LC2I-L1
 # learns which patches of the pile to keep.
 #
+# ## Try it
+#
+# Pick any held-out photo and any class. Try a class that the photo lacks: both methods still find
+# a match for every patch. Without a running kernel, each widget shows as a still picture.
+
+# %%
+widgets.matches_panel({name: taggers[name] for name in ("I2C", "C2I")}, test, photo, label)
+
+# %% [markdown]
 # ## Which ranks images better?
 #
 # Rank the held-out images by their distance to a class. **Average precision** is 1 when all images
@@ -122,7 +136,7 @@ photo_plots.match_arrows(taggers, test, example_photo(test, label), label, rando
 models["I2C, relative"] = I2C(relative=True, **sample)
 models["C2I, relative"] = C2I(relative=True, **sample)
 facts = {"groups": photos.groups, "known": photos.known, "classes": photos.classes}
-result = compare(models, bags, photos.labels, cv=[quarter_split(photos, random_state)], **facts)
+result = compare(models, bags, photos.labels, cv=[held_out_split(photos, random_state)], **facts)
 table(result.summary[["map"]].rename(columns={"map": "held-out MAP"}))
 
 # %%

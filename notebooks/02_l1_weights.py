@@ -29,9 +29,12 @@
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
-labels = None  # For a folder: its CSV file of labels.
+labels = None  # For a folder: its labels, if they are not found in it.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
+relative_C = 10  # C over the critical C. This and the next two are where the widget starts.
+l2 = 0
+solver = "exact"  # Or "paper", for Algorithm 1.
 random_state = 0
 
 # %%
@@ -40,11 +43,15 @@ import pandas as pd
 
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.splits import hold_out
+from c2i_core.experiments.weight_study import Setting, WeightStudy
 from c2i_core.experiments.weights import class_problem, sweep_C, trace
 from c2i_core.solver import critical_C, solve
-from c2i_core.workbook import charts
+from c2i_core.workbook import charts, widgets
 from c2i_core.workbook.examples import describe, example_class
+from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+
+check_parameters(globals())
 
 # %% [markdown]
 # ## One class's problem
@@ -94,7 +101,7 @@ def eq5(weights: np.ndarray, C: float) -> float:
     return weights.sum() + C * np.maximum(0, 1 - margins).sum()
 
 
-C = 10 * critical
+C = relative_C * critical
 solution = solve(D, relevant, C=C, tol=1e-6)
 print("the solver's objective is Eq. 5:", np.isclose(solution.objective, eq5(solution.weights, C)))
 
@@ -157,6 +164,18 @@ say(
     f"Validation MAP runs from {swept['LC2I-L1'].min():.3f} to {swept['LC2I-L1'].max():.3f}.",
     f"Even the largest C keeps only {swept['kept'].iloc[-1]:.2%} of the candidates.",
 )
+
+# %% [markdown]
+# ## Try it
+#
+# Move C, and add an L2 term $\frac{l_2}{2} \lVert w \rVert^2$, which spreads the weight over more
+# patches. *Iteration* steps through the solver. The scores are again those of validation images.
+# *Save settings* writes a parameter file for `c2i report -f` or `papermill -f`.
+
+# %%
+study = WeightStudy(train, **sample)
+start = Setting(relative_C, l2, solver)
+widgets.weights_panel(study, label, start, {"source": source, "labels": labels, **sample})
 
 # %% [markdown]
 # ## Summary

@@ -23,9 +23,11 @@
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
-labels = None  # For a folder: its CSV file of labels.
+labels = None  # For a folder: its labels, if they are not found in it.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
+features = "classic"  # Those of the tagger in the widget. Or "dinov2", which needs that extra.
+strike = []  # Patches that the widget starts without, as it saves them.
 random_state = 0
 
 # %%
@@ -35,12 +37,17 @@ from IPython.display import display
 
 from c2i_core import Tagger
 from c2i_core.datasets.named import open_source
+from c2i_core.experiments.curation import CurationStudy
 from c2i_core.experiments.evidence import weight_on_object
 from c2i_core.experiments.splits import hold_out
 from c2i_core.models import LC2IL1
-from c2i_core.workbook import charts, photo_plots
+from c2i_core.tagger.choices import build_features
+from c2i_core.workbook import charts, photo_plots, widgets
 from c2i_core.workbook.examples import describe, example_class, example_photo
+from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+
+check_parameters(globals())
 
 # %%
 photos = open_source(source, labels)
@@ -109,6 +116,20 @@ else:
 if not shares.empty:
     weakest = shares.dropna()["kept patches"].idxmin()
     display(photo_plots.selected_features(tagger, train, test, weakest))
+
+# %% [markdown]
+# ## Try it: strike a patch out
+#
+# What labels cannot separate, you can. This widget works on the project's default tagger, whose
+# patches count for a class or against it (`docs/tagger.md`). Browse them, and see where each
+# matches in validation photos, which are a quarter of the training photos. Striking one out also
+# bars its look-alikes. *Save settings* writes the strikes to a parameter file, and
+# `c2i report -f` then fits its model without them.
+
+# %%
+study = CurationStudy(train, build_features(features), random_state)
+shared = {"source": source, "labels": labels, "features": features, "random_state": random_state}
+widgets.curation_panel(study, label, strike, shared)
 
 # %% [markdown]
 # ## Summary

@@ -27,11 +27,14 @@
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, "corel5k", "mirflickr", or a folder of photos.
-labels = None  # For a folder: its CSV file of labels.
-features = "paper"  # Or "dinov2", which needs that extra.
+labels = None  # For a folder: its labels, if they are not found in it.
+vectors = "paper"  # Or "dinov2", which needs that extra.
 label = None  # The class to look at closely. None picks one.
 n_classes = 70  # Only this many of the commonest classes are used, as in the paper.
 n_tags = None  # Tags per image. None takes the paper's number, or the usual number of labels.
+context_weight = 0.1  # λ. This and the next two are where the widget starts.
+threshold = 0.1  # P0.
+dissimilar_weight = 0  # γd.
 random_state = 0
 
 # %%
@@ -44,21 +47,24 @@ from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CON
 from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i_core.metric import ContextualMetric, context_graph
 from c2i_core.metric.contextual import relative_distances
-from c2i_core.workbook import annotation_plots, annotation_text, graph_plots
+from c2i_core.workbook import annotation_plots, annotation_text, graph_plots, widgets
 from c2i_core.workbook.examples import describe, example_class, example_photo
+from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+
+check_parameters(globals())
 
 # %% [markdown]
 # ## One vector per image
 #
 # There are no patches here. An image is its Gist, three colour histograms and a bag of SIFT words,
-# each reduced by PCA. With `features = "dinov2"` it is a pretrained network's vector instead.
+# each reduced by PCA. With `vectors = "dinov2"` it is a pretrained network's vector instead.
 
 # %%
 photos = commonest_classes(open_source(source, labels), n_classes)
 train, test = annotation_split(photos, random_state)
 label = example_class(train, test, label)
-task = AnnotationTask.of(train, test, features=features, n_tags=n_tags, random_state=random_state)
+task = AnnotationTask.of(train, test, vectors=vectors, n_tags=n_tags, random_state=random_state)
 X, Y = task.train.features, task.train.labels
 say(
     describe(photos),
@@ -193,8 +199,23 @@ say(
 # the vocabulary and the PCA, which see no labels.
 
 # %%
-weights = {f"{w:g}": ContextualMetric(context_weight=w) for w in (0, 0.01, 0.03, 0.1, 0.3, 1, 3)}
-annotation_plots.context_sweep(task.cross_validate({EUCLIDEAN: None, **weights}, 3), EUCLIDEAN)
+metrics = {f"{w:g}": ContextualMetric(context_weight=w) for w in (0, 0.01, 0.03, 0.1, 0.3, 1, 3)}
+annotation_plots.context_sweep(task.cross_validate({EUCLIDEAN: None, **metrics}, 3), EUCLIDEAN)
+
+# %% [markdown]
+# ## Try it
+#
+# $P_0$ is the share from which a class counts as a neighbour, and $\gamma_d$ weighs a push away
+# from the images without the class. Too large a push leaves no valid metric, and the widget then
+# says how far it may go. F1 is measured on a quarter of the training images. *Save settings* writes
+# a parameter file for `c2i report -f` or `papermill -f`.
+
+# %%
+start = ContextualMetric(
+    context_weight=context_weight, threshold=threshold, dissimilar_weight=dissimilar_weight
+)
+shared = {"source": source, "labels": labels, "vectors": vectors, "n_classes": n_classes}
+widgets.context_panel(task, label, start, shared | {"n_tags": n_tags, "random_state": random_state})
 
 # %% [markdown]
 # ## Summary

@@ -26,7 +26,7 @@
 
 # %% tags=["parameters"]
 source = "scenes"  # Or "msrc", "voc2007", "voc2011", "mirflickr", or a folder of photos.
-labels = None  # For a folder: its CSV file of labels. For "mirflickr": "tags" takes the user tags.
+labels = None  # For a folder: its file of labels. For "mirflickr": "tags" takes the user tags.
 n_splits = 1  # None takes the paper's number: 10 for MSRC, and otherwise 5.
 step = 20  # Pixels between patches, for all methods alike. The paper has 10.
 sweep = True  # Whether to run Table 5.
@@ -48,7 +48,10 @@ from c2i_core.experiments.protocols import paper_protocol
 from c2i_core.models.base import EmptyClassWarning
 from c2i_core.workbook import paper_charts, paper_tables
 from c2i_core.workbook.examples import describe
+from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import bullets, say, table
+
+check_parameters(globals())
 
 # %% [markdown]
 # ## The protocol

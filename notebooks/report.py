@@ -19,15 +19,35 @@
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
-labels = None  # For a folder: its CSV file of labels.
+labels = None  # For a folder: its labels, if they are not found in it.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 protocol = "quick"  # "quick": one split and a sample of patches. "paper": ten folds and all.
-patches_per_image = 100  # The size of that sample.
-C = None  # The paper's absolute C. None uses relative_C.
-relative_C = None  # C over each class's critical C. None chooses it inside the training images.
-solver = "exact"  # "exact", or "paper" for Algorithm 1.
-n_tags = None  # Tags per image for the annotator. None takes the usual number of labels.
 random_state = 0
-results_file = None  # Where to write the figures as JSON.
+out = None  # A folder for results.json and model.c2i.
+
+# The tagger.
+features = "classic"  # Or "dinov2", which needs that extra, or "sift".
+max_side = None  # The photos' working size in pixels.
+margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
+device = None  # For "dinov2".
+weights = None  # For "dinov2": a folder with the network.
+strike = []  # Patches to do without, as notebook 3 saves them.
+
+# The class-to-image paper's methods; see notebook 2.
+patches_per_image = 100
+C = None
+relative_C = None  # None chooses it inside the training images.
+l2 = 0.0
+solver = "exact"  # Or "paper", for Algorithm 1.
+
+# Annotation; see notebook 4.
+vectors = "paper"
+n_classes = 70
+n_tags = None
+context_weight = 0.1
+threshold = 0.1
+dissimilar_weight = 0.0
 
 # %%
 from pathlib import Path
@@ -35,86 +55,68 @@ from pathlib import Path
 from IPython.display import display
 
 from c2i_core.datasets.named import open_source
-from c2i_core.workbook import annotation_text, charts, graph_plots, photo_plots
-from c2i_core.workbook.examples import describe
-from c2i_core.workbook.report_content import MAIN_METHOD, evaluate
-from c2i_core.workbook.settings import Settings, checked_settings
-from c2i_core.workbook.text import bullets, say, table
+from c2i_core.workbook.report import sections
+from c2i_core.workbook.report.measuring import evaluate
+from c2i_core.workbook.settings import Settings, check_parameters, checked_settings
 
-# %%
+check_parameters(globals())
+
+# %% tags=["nbval-ignore-output"]
 settings = checked_settings({name: globals()[name] for name in Settings.model_fields})
-photos = open_source(settings.source, settings.labels)
+photos = open_source(source, labels, group_by=group_by, gap=gap)
 findings = evaluate(photos, settings)
-display(say(findings.headline()), say(findings.protocol()))
+if out:
+    findings.save(Path(out).expanduser())
+display(*sections.summary(findings))
 
 # %% [markdown]
 # ## The data
 
 # %%
-display(say(describe(photos)), photo_plots.gallery(findings.photos))
-bullets(findings.notes(), if_none="Every file was read, and every class could be measured.")
+display(*sections.data(findings))
 
 # %% [markdown]
 # ## The methods compared
 #
-# Each method ranks the held-out images for a class by matching SIFT patches. Average precision is
-# 1 when all images of the class come first, and MAP is its mean over classes.
-#
-# - **I2C** matches each patch of the image with the class's patches.
-# - **C2I** matches each patch of the class with the image's patches.
-# - **LC2I-L1** is C2I with learned weights, most of them zero.
-# - **LC2I-L1-FS** keeps the same patches as LC2I-L1, but weighs them equally.
-#
-# I2C and C2I are the paper's plain baselines. Notebook 1 shows stronger forms of both.
+# For each class, a method ranks the held-out photos. **Average precision (AP)** is 1 when all the
+# class's photos come first, and **MAP** is its mean over classes.
 
 # %%
-table(findings.methods_table(), {"MAP": ".3f", "spread": ".3f", "patches kept": ".2%"})
+display(*sections.methods(findings))
 
 # %% [markdown]
 # ## Class by class
 #
-# The table gives each method's average precision, the number of images with the class, and the
-# number of patches that LC2I-L1 keeps for it on the first split.
-
-# %%
-per_class = findings.comparison.per_class
-charts.per_class_dots(per_class, "average precision", sort_by=MAIN_METHOD)
+# Each method's AP, and then the tagger's tags: **precision** is the share of them that is right,
+# and **recall** the share of the class's photos that gets one.
 
 # %% tags=["nbval-ignore-output"]
-table(findings.classes_table(), dict.fromkeys(per_class, ".3f"))
+display(*sections.classes(findings))
 
 # %% [markdown]
-# ## What LC2I-L1 looks for
+# ## The evidence for each class
 #
-# Its best, middle and worst class follow, in that order. A thicker box is a heavier patch. A dashed
-# line is the class's mask, where there is one; training never sees it.
+# On the left is the class's held-out photo with the middle score, and where it speaks for the class
+# (red) or against it (blue). Then come the training patches that count most for the class, in red,
+# and against it, in blue. They often show a class's surroundings, and not the thing itself.
 
 # %%
-display(say(findings.evidence()))
-for name in findings.example_classes():
-    display(photo_plots.selected_features(findings.tagger, findings.train, findings.test, name))
+display(*sections.evidence(findings))
+
+# %% [markdown]
+# ## The worst errors
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.errors(findings))
 
 # %% [markdown]
 # ## Which classes go together
 
 # %%
-graph_plots.whole_graph(findings.task.train_photos)
+display(*sections.context(findings))
 
 # %% [markdown]
-# ## Annotation by nearest neighbours
-#
-# Here an image is one vector of colour and texture, and takes its tags from its nearest training
-# images. **CML** learns a distance for each class, like those of its neighbours in the graph above.
-# **Discriminant** stretches the directions that tell classes apart. Precision and recall are means
-# over classes, and N+ counts the classes that were recalled at all.
-
-# %%
-display(say(findings.annotation_protocol()), annotation_text.scores_table(findings.annotation))
-
-# %% [markdown]
-# ## Parameters, seed and versions
+# ## How to rerun it
 
 # %% tags=["nbval-ignore-output"]
-if results_file:
-    findings.save(Path(results_file))
-table(findings.provenance(), "")
+display(*sections.rerun(findings))

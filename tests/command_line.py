@@ -2,6 +2,8 @@ from click.testing import CliRunner
 
 from c2i_core.workbook.cli import main
 
+AWKWARD = '<script>$\\oops{$ "{x}"'
+
 
 def c2i(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

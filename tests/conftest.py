@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 # tqdm reads this when it is imported, and the notebooks' kernels inherit it.
@@ -10,6 +11,7 @@ from hypothesis import settings
 from PIL import Image
 
 from c2i_core import Tagger, load_dataset
+from tests.command_line import AWKWARD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -71,3 +73,19 @@ def planted():
         for row in labels
     ]
     return bags, labels
+
+
+@pytest.fixture(scope="session")
+def awkward_folder(scenes, tmp_path_factory):
+    """Awkward names for the folder and a class, a class of one, and a broken file."""
+    folder = tmp_path_factory.mktemp("awkward") / "it's {mine}"
+    folder.mkdir()
+    rows = ["image,tags", "broken.jpg,rare"]
+    for i, (path, row) in enumerate(zip(scenes.paths[:32], scenes.labels, strict=False)):
+        shutil.copy(path, folder)
+        rows.append(
+            f"{path.name},{AWKWARD * int(row[0])};{'grass' * int(row[1])};{'rare' * (i == 0)}"
+        )
+    (folder / "labels.csv").write_text("\n".join(rows[:-1]), "utf-8")
+    (folder / "broken.jpg").touch()
+    return folder

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -8,7 +9,10 @@ import jupytext
 import nbformat
 import pytest
 
+from c2i_core import Tagger, read_collection
+from c2i_core.workbook.example_photos import MISLABELLED, example_folders
 from c2i_core.workbook.notebook_files import execute, notebook_folder
+from c2i_core.workbook.parameter_files import write_parameter_file
 from c2i_core.workbook.settings import Settings
 
 SOURCES = sorted(notebook_folder().glob("*.py"))
@@ -66,7 +70,8 @@ def own_photos(scenes, tmp_path_factory):
 
 
 @every_notebook
-def test_papermill_switches_to_other_data_by_one_parameter(path, own_photos):
+def test_papermill_switches_to_other_data_by_one_parameter(path, own_photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assert "holiday: 60 images" in str(execute(path, {"source": str(own_photos)}))
 
 
@@ -78,4 +83,38 @@ def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
         {},
         values,
     )
-    assert values == Settings().model_dump() | {"results_file": None}
+    assert values == Settings().model_dump() | {"out": None}
+
+
+def papermill(notebook, folder, *options):
+    command = [sys.executable, "-m", "papermill", notebook_folder() / notebook, "ran.ipynb"]
+    return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [(["sorce", "msrc"], "did you mean source?"), (["sweep", "maybe"], "sweep cannot be 'maybe'")],
+)
+def test_plain_papermill_is_refused_a_wrong_parameter(tmp_path, option, message):
+    result = papermill("05_paper_tables.ipynb", tmp_path, "-p", *option)
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_plain_papermill_takes_a_saved_file(own_photos, tmp_path):
+    values = {"source": str(own_photos), "l2": 1e-5, "solver": "paper"}
+    saved = write_parameter_file(tmp_path / "p.yaml", values)
+    result = papermill(
+        "report.ipynb", tmp_path, "-f", saved, "-p", "relative_C", "2e1", "-p", "out", "o"
+    )
+    assert result.returncode == 0, result.stderr
+    assert "unknown parameter" not in result.stderr
+    used = json.loads((tmp_path / "o" / "results.json").read_bytes())["parameters"]
+    assert used == Settings(**values, relative_C=20).model_dump()
+
+
+def test_notebook_6_finds_the_wrong_labels_that_it_planted(tmp_path):
+    photos = read_collection(example_folders(tmp_path)[0])
+    doubts = Tagger().fit(photos).doubtful_labels(6)
+    found = {(Path(path).name, name) for path, name, *_ in doubts.itertuples(index=False)}
+    assert found >= {(f"scene-{i:04}.png", name) for i, name in MISLABELLED.items()}

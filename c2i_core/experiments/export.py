@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from c2i_core.datasets.formulas import as_cell
 from c2i_core.store.files import replacing
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _greek(letter: str) -> str:
@@ -49,8 +48,3 @@ def write_latex(path: Path, cells: pd.DataFrame) -> None:
     start = rf"\begin{{tabular}}{{l{'r' * cells.shape[1]}}}"
     lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
     write_text(path, "\n".join(["% Needs \\usepackage{booktabs}.", *lines, ""]))
-
-
-def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

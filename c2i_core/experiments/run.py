@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -39,9 +40,10 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
     model = _fit(method, data, train)
     fitted = time.perf_counter()
     scores = _scores(model, _safe_indexing(data.bags, test))
-    chosen = getattr(model, "best_params_", {})
+    last = model[-1] if isinstance(model, Pipeline) else model
+    chosen = getattr(last, "best_params_", {})
     facts = {
-        "kept": kept_share(model),
+        "kept": kept_share(last),
         "setting": ", ".join(f"{name}={value}" for name, value in chosen.items()),
         "fit_seconds": fitted - started,
         "predict_seconds": time.perf_counter() - fitted,

@@ -62,11 +62,20 @@ class Explanation:
     @property
     def heatmap(self) -> np.ndarray:
         """Height × width. Each contribution is blurred round its box; the sum is score − bias."""
+        return self._heat(1)
+
+    def _shown_heat(self, most: int) -> np.ndarray:
+        """From −1 to 1, with at most so many pixels on a side."""
+        heat = self._heat(-(-max(self.shape) // most))
+        return heat / (np.abs(heat).max() or 1)
+
+    def _heat(self, step: int) -> np.ndarray:
+        """Every `step`-th row and column. A large photo's whole map would take 400 MB."""
         if not self.matches:
-            return np.zeros(self.shape)
+            return np.zeros([-(-side // step) for side in self.shape])
         boxes, shared = np.unique([m.box for m in self.matches], axis=0, return_inverse=True)
         totals = np.bincount(shared.ravel(), [match.contribution for match in self.matches])
-        across, down = (self._profiles(boxes, axis) for axis in (0, 1))
+        across, down = (self._profiles(boxes, axis)[:, ::step] for axis in (0, 1))
         return down.T * totals @ across
 
     def _profiles(self, boxes: np.ndarray, axis: int) -> np.ndarray:

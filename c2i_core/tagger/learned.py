@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -28,7 +29,7 @@ class Validation:
         table = calibrate(scores, photos.labels, counted, training.groups, photos.classes)
         return cls(table, np.where(photos.known, scores, np.nan), photos.labels)
 
-    def doubts(self, sources: Sequence[Source]) -> pd.DataFrame:
+    def doubts(self, paths: Sequence[Path]) -> pd.DataFrame:
         likely = probabilities(self.classes, self.scores)
         thresholds = self.classes["threshold"].to_numpy()
         photos, classes = np.nonzero(
@@ -37,7 +38,7 @@ class Validation:
         given, likely = self.labels[photos, classes], likely[photos, classes]
         table = pd.DataFrame(
             {
-                "path": [str(sources[i].path) for i in photos.tolist()],
+                "path": [str(paths[i]) for i in photos.tolist()],
                 "class": self.classes.index[classes],
                 "doubt": np.where(given, "wrong", "missing"),
                 "probability": likely,

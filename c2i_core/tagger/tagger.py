@@ -119,7 +119,8 @@ class Tagger(BaseEstimator):
         """
         if count is not None:
             check_count(count, "count")
-        return self._validation().doubts(self._learned.sources).iloc[:count]
+        validation = self._validation()
+        return validation.doubts([source.path for source in self._learned.sources]).iloc[:count]
 
     def kept_patches(self, label: str) -> list[KeptPatch]:
         """A class's patches, from the strongest for it to the strongest against."""

@@ -24,7 +24,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this.
-        except (ValueError, OSError, ImportError) as error:
+        except (ValueError, OSError, ImportError, MemoryError) as error:
             raise click.ClickException(str(error)) from error
 
 
@@ -68,34 +68,48 @@ def network_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
 @click.option(
     "-f",
-    "file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Read parameters from a YAML file; -p overrides it.",
+    "files",
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Read parameters from a YAML file. A later file, and -p, override it.",
+)
+@click.option(
+    "--sweep",
+    "sweeps",
+    nargs=2,
+    multiple=True,
+    metavar="NAME A,B,...",
+    help="Write a report for each value, and index.html to compare them.",
 )
 @click.option(
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for report.html, report.ipynb and results.json.",
+    help="The folder for report.html, report.ipynb, results.json and model.c2i.",
 )
 def report(
     source: str | None,
     labels: str | None,
     pairs: tuple[tuple[str, str], ...],
-    file: Path | None,
+    files: tuple[Path, ...],
+    sweeps: tuple[tuple[str, str], ...],
     out: Path,
 ) -> None:
-    """Compare the methods on SOURCE and write a report.
+    """Train the tagger on SOURCE, compare it with other methods, and write a report.
 
     SOURCE is a folder of photos or the name of a data set. The default is the synthetic "scenes".
     """
     from c2i_core.workbook.parameter_files import read_parameter_file
-    from c2i_core.workbook.report import write_report
+    from c2i_core.workbook.report.runner import write_report
+    from c2i_core.workbook.report.sweep import write_sweep
     from c2i_core.workbook.settings import checked_settings
 
-    values = (read_parameter_file(file) if file else {}) | dict(pairs)
+    values = {name: value for file in files for name, value in read_parameter_file(file).items()}
+    values |= dict(pairs)
     values |= {name: value for name, value in [("source", source), ("labels", labels)] if value}
-    click.echo(write_report(checked_settings(values), out))
+    click.echo(
+        write_sweep(values, sweeps, out) if sweeps else write_report(checked_settings(values), out)
+    )
 
 
 @main.command()
@@ -212,7 +226,7 @@ def tag(
     from c2i_core.workbook.tagging import write_tags
 
     tagger = Tagger.load(model, device=device or "cpu", weights=weights)
-    click.echo(write_tags(tagger, paths, out))
+    click.echo(f"Wrote {out}: {write_tags(tagger, paths, out)}.")
 
 
 @main.command()

@@ -17,6 +17,7 @@ from c2i_core.metric.graph import co_occurrence, context_graph
 from c2i_core.workbook.figure import BLUE, GREY, INK, PALETTE, RED, WIDTH, Figure, literal
 
 _MOST_CLASSES = 70
+_MOST_ON_RING = 14
 _MOST_PER_SIDE = 16
 _LONGEST_NAME = 16
 _LAYOUT_THRESHOLD = 0.1
@@ -38,7 +39,7 @@ class GraphDrawing:
         largest_first = sorted(communities, key=len, reverse=True)
         for members, colour in zip(largest_first, PALETTE, strict=False):
             self._colours[list(members)] = colour
-        cells = _on_grid(graph)
+        cells = _on_ring(graph) if len(graph) <= _MOST_ON_RING else _on_grid(graph)
         cells -= cells.min(axis=0)
         across = min(_WIDEST_CELL, (WIDTH - 0.2) / (cells[:, 0].max() + 1))
         self._places = (cells + 0.5) * (across, _ROW)
@@ -113,6 +114,13 @@ def around_class(photos: Collection, label: str, threshold: float = 0.1) -> Figu
     ax.set(xlim=(-1.5, 1.5), ylim=(-rows / 2, rows / 2 + 1))
     ax.set_axis_off()
     return figure
+
+
+def _on_ring(graph: nx.Graph) -> np.ndarray:
+    """In the order of a spring layout. No arrow then has to pass behind a name."""
+    x, y = np.transpose(list(nx.spring_layout(graph, seed=0, iterations=300).values()))
+    angles = 2 * np.pi * np.arctan2(y, x).argsort().argsort() / len(graph)
+    return np.column_stack([1.6 * np.cos(angles), 2 * np.sin(angles)]) * np.sqrt(len(graph) / 10)
 
 
 def _on_grid(graph: nx.Graph) -> np.ndarray:

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from c2i_core.datasets.named import LOADERS
-from c2i_core.store.files import replacing
+from c2i_core.store.files import replacing, unused_name
 from c2i_core.workbook.settings import checked_settings
 
 FORMAT = 1
@@ -37,10 +36,7 @@ def write_parameter_file(path: Path, values: Mapping[str, Any]) -> Path:
     plain = checked_settings(values).model_dump(mode="json", include=set(values))
     # Escaped to ASCII, because papermill reads the file in the system's own encoding.
     text = f"{_HEADING}{FORMAT}\n{yaml.safe_dump(_from_anywhere(plain), sort_keys=False)}"
-    for number in count(1):
-        free = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
-        if not free.exists() or (free.is_file() and free.read_bytes() == text.encode()):
-            break
+    free = unused_name(path)
     with replacing(free) as partial:
         partial.write_bytes(text.encode())
     return free

@@ -43,8 +43,6 @@ def draw_heat(ax: Axes, path: Path, heat: np.ndarray) -> None:
     extent = 0, heat.shape[1], heat.shape[0], 0
     grey = load_image(path, max_side=SHOWN_SIDE).mean(axis=2)
     ax.imshow(grey, cmap="gray", vmin=-120, vmax=255, extent=extent)
-    step = max(1, max(heat.shape) // SHOWN_SIDE)
-    heat = heat[::step, ::step]
     ax.imshow(heat, cmap="bwr", vmin=-1, vmax=1, alpha=0.85 * np.sqrt(np.abs(heat)), extent=extent)
     ax.set_axis_off()
 

@@ -9,7 +9,14 @@ from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
 from c2i_core.tagger import Explanation, Match, Tagger
 from c2i_core.workbook.figure import Figure, literal
-from c2i_core.workbook.photo_grid import draw_boxes, draw_heat, draw_photo, photo_axes, spread
+from c2i_core.workbook.photo_grid import (
+    SHOWN_SIDE,
+    draw_boxes,
+    draw_heat,
+    draw_photo,
+    photo_axes,
+    spread,
+)
 
 _COLUMNS = 4
 
@@ -70,7 +77,7 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
 def heat_maps(explanations: list[Explanation]) -> Figure:
     """Each photo in grey under its contributions, on one colour scale."""
     figure = Figure(3.4)
-    maps = [explanation.heatmap for explanation in explanations]
+    maps = [shown._heat(-(-max(shown.shape) // SHOWN_SIDE)) for shown in explanations]
     limit = max(np.abs(heatmap).max() for heatmap in maps) or 1
     axes = photo_axes(figure, 1, len(maps))
     for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):

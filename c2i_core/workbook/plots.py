@@ -36,8 +36,7 @@ def explanation_figure(explanation: Explanation) -> Figure:
     upper, lower = figure.subfigures(2, 1, height_ratios=[1.15, 1], squeeze=False)[:, 0]
     photo, heat = photo_axes(upper, 1, 2)
     draw_photo(photo, explanation.path)
-    heatmap = explanation.heatmap
-    draw_heat(heat, explanation.path, heatmap / (np.abs(heatmap).max() or 1))
+    draw_heat(heat, explanation.path, explanation._shown_heat(SHOWN_SIDE))
     bar = upper.colorbar(heat.images[-1], ax=heat, ticks=[-1, 1], shrink=0.7)
     bar.set_ticklabels(["against", "for"])
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from c2i_core.datasets.formulas import as_cell
 from c2i_core.datasets.images import SUFFIXES, UnreadableImageError
 from c2i_core.datasets.scan import visible_files
 from c2i_core.datasets.wording import listed
-from c2i_core.experiments.export import as_cell
 from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
 from c2i_core.store.files import check_writable, replacing
 from c2i_core.store.progress import progress
@@ -20,7 +20,7 @@ _PHOTOS_AT_ONCE = 64
 
 
 def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
-    """Returns a sentence on what was written."""
+    """Returns the counts of tagged and other photos, in words."""
     _refuse_to_overwrite(out)
     check_writable(out)
     if tagger.quality()["threshold"].isna().all():
@@ -40,7 +40,7 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
         _refuse_to_overwrite(out)  # It may have been edited meanwhile.
         write_entry(_receipt(partial, out), {})
     counts = (f"{statuses[s]} {s}" for s in (TAGGED, NO_TAG, UNREADABLE) if statuses[s])
-    return f"Wrote {out}: {', '.join(counts)}."
+    return ", ".join(counts)
 
 
 def _refuse_to_overwrite(out: Path) -> None:

@@ -6,6 +6,8 @@ from html import escape
 
 import pandas as pd
 
+_MOST_OPEN_ROWS = 40
+
 
 @dataclass(frozen=True, repr=False)
 class Shown:
@@ -58,4 +60,5 @@ def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Show
     )
     cells = cells.rename_axis(index=None, columns=frame.index.name)
     with pd.option_context("display.max_colwidth", None):
-        return Shown(cells.to_html(border=0), cells.to_string())
+        shown = Shown(cells.to_html(border=0), cells.to_string())
+    return folded(shown, f"A table of {len(cells)} rows") if len(cells) > _MOST_OPEN_ROWS else shown

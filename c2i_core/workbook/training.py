@@ -14,13 +14,13 @@ from c2i_core.tagger.model_file import is_model_file
 _DOUBTS_SHOWN = 5
 
 
-def configured_tagger(features: str, model: str, options: dict[str, Any]) -> Tagger:
+def configured_tagger(features: str, model: str, options: dict[str, Any], seed: int = 0) -> Tagger:
     """`options` are the extractor's. None leaves one at its default."""
     extractor = build_features(features)
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := [name for name in given if name not in extractor.get_params()]:
-        raise ValueError(f"--{foreign[0]} needs --features dinov2")
-    return Tagger(features=extractor.set_params(**given), model=build_model(model, 0))
+        raise ValueError(f"{foreign[0]} needs the features dinov2")
+    return Tagger(features=extractor.set_params(**given), model=build_model(model, seed))
 
 
 def check_destination(out: Path) -> None:

@@ -1,0 +1,17 @@
+"""Keeping a spreadsheet from running a name as a formula."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def as_cell(value: object) -> object:
+    """Text that a spreadsheet would run gets an apostrophe in front."""
+    return f"'{value}" if isinstance(value, str) and _needs_guard(value) else value
+
+
+def from_cell(text: str) -> str:
+    """The reverse of `as_cell`."""
+    return text[1:] if text.startswith("'") and _needs_guard(text) else text
+
+
+def _needs_guard(text: str) -> bool:
+    return text.lstrip("'").startswith(_FORMULA_STARTS)

@@ -1,0 +1,38 @@
+"""Running notebooks/report, and putting its files in place."""
+
+import tempfile
+from pathlib import Path
+
+import nbformat
+
+from c2i_core.experiments.export import write_text
+from c2i_core.store.files import check_writable, replace_together
+from c2i_core.workbook.notebook_files import execute, notebook_folder
+from c2i_core.workbook.report.page import page, without_code
+from c2i_core.workbook.settings import Settings
+from c2i_core.workbook.training import check_destination
+
+
+def write_report(settings: Settings, out: Path) -> Path:
+    """Write report.html, report.ipynb, results.json and model.c2i. A failed run changes none."""
+    check_writable(out / "report.html")
+    check_destination(out / "model.c2i")
+    with tempfile.TemporaryDirectory(dir=out, prefix=".running-") as name:
+        staging = Path(name).absolute()
+        parameters = settings.model_dump(mode="json") | {"out": str(staging)}
+        notebook = execute(notebook_folder() / "report.ipynb", parameters)
+        _drop_staging_path(notebook)
+        write_text(staging / "report.ipynb", nbformat.writes(notebook))
+        title = f"c2i report: {Path(settings.source).name}"
+        write_text(staging / "report.html", page(title, without_code(notebook)))
+        replace_together(staging, out)
+    return out / "report.html"
+
+
+def _drop_staging_path(notebook: nbformat.NotebookNode) -> None:
+    """Leave a notebook that stands alone and can be run again."""
+    notebook.metadata.pop("jupytext", None)
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            lines = cell.source.splitlines()
+            cell.source = "\n".join(line for line in lines if not line.startswith("out ="))

@@ -1,0 +1,162 @@
+"""The widgets in real JupyterLab, as `c2i lab` starts it. C2I_SCREENSHOTS keeps pictures."""
+
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from c2i_core.workbook.parameter_files import read_parameter_file
+from c2i_core.workbook.settings import checked_settings
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """The server's address, its token and its folder."""
+    home, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    (home / "jupyter_server_config.py").write_text(
+        f"c.ServerApp.ip, c.ServerApp.port, c.ServerApp.port_retries = '127.0.0.1', {port}, 0\n"
+        "c.LabApp.open_browser, c.LabApp.news_url = False, None\n"
+        "c.LabApp.extension_manager = 'readonly'\n"
+        "c.LabApp.check_for_updates_class = 'jupyterlab.NeverCheckForUpdate'\n",
+        "utf-8",
+    )
+    folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], str(home))
+    with (home / "server.log").open("wb") as log:
+        server = psutil.Popen(
+            [sys.executable, "-m", "c2i_core", "lab", home / "notebooks"],
+            env=os.environ | folders | {"JUPYTER_TOKEN": token},
+            stdout=log,
+            stderr=subprocess.STDOUT,
+        )
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert server.poll() is None, (home / "server.log").read_text("utf-8")
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}", token, home / "notebooks"
+    finally:
+        for process in [*server.children(recursive=True), server]:
+            process.kill()
+        server.wait()
+
+
+@pytest.fixture
+def run_notebook(lab):
+    """Opens a notebook, runs all its cells, and returns its live widget."""
+    address, token, _ = lab
+    found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
+    with sync_playwright() as playwright:
+        # With none on the PATH, Playwright looks for its own, and says how to install it.
+        browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
+        page = browser.new_page(viewport={"width": 1500, "height": 1100})
+
+        def run(name):
+            page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
+            expect(
+                page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")
+            ).to_be_visible()
+            page.get_by_role("menuitem", name="Run", exact=True).click()
+            page.get_by_text("Run All Cells", exact=True).click()
+            panel = page.locator(".c2i-panel")
+            scroll_to(page, panel)
+            expect(
+                page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")
+            ).to_be_visible()
+            return panel
+
+        yield run
+        if folder := os.environ.get("C2I_SCREENSHOTS"):
+            page.screenshot(path=Path(folder, page.url.split("/")[-1].split(".")[0] + ".png"))
+        browser.close()
+
+
+def scroll_to(page, panel):
+    """JupyterLab draws only the cells that are in view."""
+    for _ in range(300):
+        page.locator(".jp-Notebook .jp-WindowedPanel-outer").evaluate(
+            "e => e.scrollTop = e.scrollTop + e.clientHeight + 5 > e.scrollHeight"
+            " ? 0 : e.scrollTop + 700"
+        )
+        page.wait_for_timeout(700)
+        if panel.count() and panel.is_visible():
+            return panel.evaluate("e => e.scrollIntoView({block: 'center'})")
+    raise AssertionError("the widget never appeared")
+
+
+def control(panel, title):
+    return panel.locator(".widget-inline-hbox").filter(
+        has=panel.page.get_by_text(title, exact=True)
+    )
+
+
+def nudge(panel, title, key):
+    control(panel, title).locator(".noUi-handle").press(key)
+
+
+def changes(panel, action, *, text=True):
+    """Do something, and wait for another picture and, unless told not to, another text."""
+    picture, words = panel.locator("img"), panel.locator(".c2i-text")
+    before = picture.get_attribute("src"), words.inner_text()
+    action()
+    expect(picture).not_to_have_attribute("src", before[0])
+    if text:
+        expect(words).not_to_have_text(before[1])
+    expect(panel.locator(".c2i-status")).to_have_text("")
+    assert picture.evaluate("e => e.decode().then(() => e.naturalWidth)") > 900
+
+
+def save(panel, path):
+    panel.get_by_role("button", name="Save settings").click()
+    expect(panel.locator(".c2i-status")).to_contain_text(path.name)
+    return checked_settings(read_parameter_file(path))
+
+
+def test_matches(run_notebook):
+    panel = run_notebook("01_i2c_and_c2i")
+    changes(panel, lambda: control(panel, "Class").locator("select").select_option("grass"))
+    changes(
+        panel, lambda: control(panel, "Photo").locator("select").select_option(index=7), text=False
+    )
+
+
+def test_weights(run_notebook, lab):
+    panel = run_notebook("02_l1_weights")
+    changes(panel, lambda: nudge(panel, "C / critical", "ArrowRight"))
+    changes(panel, lambda: nudge(panel, "L2 term", "ArrowRight"))
+    changes(panel, lambda: nudge(panel, "Iteration", "ArrowLeft"))
+    assert save(panel, lab[2] / "weights.yaml").changed() == {"relative_C": 30, "l2": 0.1}
+
+
+def test_striking(run_notebook, lab):
+    panel = run_notebook("03_selected_features")
+    changes(panel, lambda: nudge(panel, "Patch", "ArrowRight"), text=False)
+    changes(panel, panel.get_by_role("button", name="Strike out and refit").click)
+    assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == ["cat"]
+
+
+def test_context(run_notebook, lab):
+    panel = run_notebook("04_context_graphs")
+    changes(panel, lambda: nudge(panel, "P0", "ArrowRight"))
+    changes(panel, lambda: nudge(panel, "λ", "ArrowRight"), text=False)
+    changes(panel, lambda: nudge(panel, "γd", "ArrowRight"), text=False)
+    expected = {"threshold": 0.2, "context_weight": 0.3, "dissimilar_weight": 0.03}
+    assert save(panel, lab[2] / "context.yaml").changed() == expected
+    nudge(panel, "γd", "End")
+    expect(panel.locator(".c2i-status")).to_have_text(re.compile("Error: .* Keep it below"))
