@@ -36,6 +36,27 @@ def _reports() -> str:
     return markdown(["Command", "Cache", "Time", "Peak memory of the largest process"], rows)
 
 
+def _redraws() -> str:
+    rows = [
+        [
+            row.widget,
+            f"`{row.source}`",
+            str(row.changes),
+            f"{row.median:.2f} s",
+            f"{row.slowest:.2f} s",
+        ]
+        for row in load("widgets", "redraws").itertuples()
+    ]
+    return markdown(["Widget", "Data", "Changes", "Median", "Slowest"], rows)
+
+
+def _notebooks() -> str:
+    rows = [
+        [f"`{r.notebook}`", f"{r.seconds:.0f} s"] for r in load("speed", "notebooks").itertuples()
+    ]
+    return markdown(["Notebook", "Time"], rows)
+
+
 def _fits() -> str:
     seconds = load("speed", "fits").set_index("metric")["seconds"]
     rows = [[name, f"{s:.3f} s", f"{seconds['ITML'] / s:.0f}×"] for name, s in seconds.items()]
@@ -55,5 +76,7 @@ TABLES: Tables = {
     "headline_annotation": _headline_annotation,
     "environment": _environment,
     "reports": _reports,
+    "notebooks": _notebooks,
+    "redraws": _redraws,
     "fits": _fits,
 }

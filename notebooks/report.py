@@ -98,7 +98,7 @@ display(*sections.classes(findings))
 #
 # On the left is the class's held-out photo with the middle score, and where it speaks for the class
 # (red) or against it (blue). Then come the training patches that count most for the class, in red,
-# and against it, in blue. They often show a class's surroundings, and not the thing itself.
+# and against it, in blue, at most one from a photo. They often show a class's surroundings.
 
 # %%
 display(*sections.evidence(findings))

@@ -1,5 +1,6 @@
 """The widgets in real JupyterLab, as `c2i lab` starts it. C2I_SCREENSHOTS keeps pictures."""
 
+import json
 import os
 import re
 import secrets
@@ -19,6 +20,10 @@ from c2i_core.workbook.settings import checked_settings
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=60_000)
+LAB_SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},  # Draw the cells out of view too.
+    "apputils-extension/notification": {"fetchNews": "false"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +40,10 @@ def lab(tmp_path_factory):
         "c.LabApp.check_for_updates_class = 'jupyterlab.NeverCheckForUpdate'\n",
         "utf-8",
     )
+    (settings := home / "lab" / "user-settings" / "@jupyterlab").mkdir(parents=True)
+    for plugin, values in LAB_SETTINGS.items():
+        (file := settings / f"{plugin}.jupyterlab-settings").parent.mkdir()
+        file.write_text(json.dumps(values), "utf-8")
     folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], str(home))
     with (home / "server.log").open("wb") as log:
         server = psutil.Popen(
@@ -69,35 +78,20 @@ def run_notebook(lab):
 
         def run(name):
             page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
-            expect(
-                page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")
-            ).to_be_visible()
+            idle = page.locator("#jp-main-statusbar").get_by_text("| Idle")
+            expect(idle).to_be_visible()
             page.get_by_role("menuitem", name="Run", exact=True).click()
             page.get_by_text("Run All Cells", exact=True).click()
             panel = page.locator(".c2i-panel")
-            scroll_to(page, panel)
-            expect(
-                page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")
-            ).to_be_visible()
+            expect(panel).to_be_attached(timeout=300_000)
+            expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+            panel.evaluate("e => e.scrollIntoView({block: 'center'})")
             return panel
 
         yield run
         if folder := os.environ.get("C2I_SCREENSHOTS"):
             page.screenshot(path=Path(folder, page.url.split("/")[-1].split(".")[0] + ".png"))
         browser.close()
-
-
-def scroll_to(page, panel):
-    """JupyterLab draws only the cells that are in view."""
-    for _ in range(300):
-        page.locator(".jp-Notebook .jp-WindowedPanel-outer").evaluate(
-            "e => e.scrollTop = e.scrollTop + e.clientHeight + 5 > e.scrollHeight"
-            " ? 0 : e.scrollTop + 700"
-        )
-        page.wait_for_timeout(700)
-        if panel.count() and panel.is_visible():
-            return panel.evaluate("e => e.scrollIntoView({block: 'center'})")
-    raise AssertionError("the widget never appeared")
 
 
 def control(panel, title):

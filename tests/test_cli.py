@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 
 from c2i_core.workbook.notebook_files import lab_folder, notebook_folder
 from tests.command_line import c2i
@@ -33,3 +34,15 @@ def test_the_library_loads_no_plotting_or_notebook_package():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "c2i_core.tagger" in loaded
     assert not {"matplotlib", "IPython", "ipywidgets", "papermill", "torch"} & set(loaded)
+
+
+def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
+    root = notebook_folder().parent
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(command, cwd=root, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    code = "from c2i_core.workbook.notebook_files import lab_folder; lab_folder(None)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 7
+    assert (tmp_path / "c2i_core" / "workbook" / "report" / "page.css").exists()

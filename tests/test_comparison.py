@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from c2i_core import compare
 from c2i_core.experiments.cells import with_spread
+from c2i_core.experiments.intervals import resampled_maps
 from c2i_core.features import DenseSIFT
 from c2i_core.models import C2I, I2C, LC2IL1, LocalNBNN
 from c2i_core.scoring import mean_average_precision
@@ -196,3 +197,18 @@ def test_a_spread_has_the_digits_of_its_mean():
     index = pd.MultiIndex.from_product([list("abc"), [0, 1]], names=["method", "split"])
     runs = pd.Series([0.00198, 0.00202, 1230, 1238, np.nan, np.nan], index)
     assert with_spread(runs, "sig").tolist() == ["0.00200 ± 0.00003", "1230 ± 6", ""]
+
+
+def test_resampled_maps_are_those_of_the_repeated_images():
+    rng = np.random.default_rng(1)
+    labels, known = rng.random((2, 12, 3)) < [[[0.3]], [[0.9]]]
+    labels, scores = labels & known, rng.integers(0, 5, (12, 3)).astype(float)
+    repeats = np.random.default_rng(0).multinomial(12, np.full(12, 1 / 12), 500)
+    drawn = (np.repeat(np.arange(12), row) for row in repeats)
+    expected = [
+        mean_average_precision(labels[i], scores[i], known=known[i])
+        for i in drawn
+        if labels[i].any()
+    ]
+    found = resampled_maps({"a": scores}, labels, known, np.arange(12))["a"]
+    np.testing.assert_allclose(found, expected)

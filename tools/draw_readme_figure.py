@@ -1,15 +1,18 @@
 """Draw the README's picture from the synthetic scenes."""
 
+import io
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from c2i_core import Tagger, load_dataset
+from c2i_core.experiments.held_out import HeldOut
 from c2i_core.experiments.splits import hold_out
-from c2i_core.models import LC2IL1
-from c2i_core.workbook.photo_plots import selected_features
+from c2i_core.workbook.result_plots import class_evidence
 
 train, test = hold_out(load_dataset("scenes"))
-tagger = Tagger(features="sift", model=LC2IL1(patches_per_image=100), calibrate=False).fit(train)
-figure = selected_features(tagger, train, test, "cat")
-figure.savefig(
-    Path(__file__).parents[1] / "docs" / "selected-features.jpg", pil_kwargs={"quality": 90}
-)
+result = HeldOut(Tagger().fit(train), test)
+rows = [class_evidence(result, label).encoded()[1] for label in ("cat", "coffee")]
+picture = Image.fromarray(np.vstack([np.asarray(Image.open(io.BytesIO(row))) for row in rows]))
+picture.save(Path(__file__).parents[1] / "docs" / "evidence.jpg", quality=92, subsampling=0)

@@ -68,7 +68,11 @@ class Comparison:
         """Low and high for each method's MAP, less the baseline's if there is one."""
         several = len(self.splits) > 1
         maps = self.runs["map"].unstack("method") if several else self._resampled
-        maps = maps if baseline is None else maps.sub(maps[baseline], axis=0)
+        if baseline is not None:
+            maps = maps.sub(maps[baseline], axis=0)
+        elif not several:
+            # Resampling raises interpolated AP. In a difference, that largely cancels by itself.
+            maps = maps - maps.mean() + self.summary["map"]
         ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
         return across_splits(maps, ratio) if several else percentile_interval(maps)
 

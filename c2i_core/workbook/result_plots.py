@@ -13,7 +13,7 @@ from sklearn.metrics import precision_recall_curve
 from c2i_core.datasets.collection import class_index
 from c2i_core.datasets.images import load_image
 from c2i_core.experiments.held_out import HeldOut
-from c2i_core.tagger import Explanation
+from c2i_core.tagger import Explanation, KeptPatch
 from c2i_core.tagger.sources import Box
 from c2i_core.workbook.figure import (
     BLUE,
@@ -101,8 +101,8 @@ def class_evidence(result: HeldOut, label: str) -> Figure:
         width, height = scale * photo.width, scale * photo.height
         draw_picture(ax, picture, left + (1.4 - width) / 2, (0.93 - height) / 2, width, height)
     strongest = (
-        ([patch for patch in kept[:_FOR] if patch.weight > 0], RED, 2.98),
-        ([patch for patch in kept[::-1][:_AGAINST] if patch.weight < 0], BLUE, 8.03),
+        (_one_per_photo(kept, 1)[:_FOR], RED, 2.98),
+        (_one_per_photo(kept[::-1], -1)[:_AGAINST], BLUE, 8.03),
     )
     for patches, colour, left in strongest:
         tiles = [Tile(patch_picture(patch.pixels(context=CONTEXT), colour)) for patch in patches]
@@ -125,6 +125,14 @@ def captioned_photos(title: str, photos: Sequence[Captioned]) -> Figure:
             name, (0.5, 0), (0, -3), "axes fraction", "offset points", ha="center", va="top", size=8
         )
     return figure
+
+
+def _one_per_photo(patches: list[KeptPatch], sign: int) -> list[KeptPatch]:
+    first: dict[Path, KeptPatch] = {}
+    for patch in patches:
+        if sign * patch.weight > 0:
+            first.setdefault(patch.source, patch)
+    return list(first.values())
 
 
 def _heated(photo: Image.Image, explanation: Explanation) -> Image.Image:

@@ -70,10 +70,11 @@ def worst_errors(result: HeldOut) -> Iterator[Shown | Figure]:
 
 def doubtful_labels(tagger: Tagger, photos: Collection) -> Iterator[Shown | Figure]:
     doubts = tagger.doubtful_labels(None)
+    wrong, missing = ((doubts["doubt"] == kind).sum() for kind in ("wrong", "missing"))
     yield say(
-        "Each labelled photo was also scored by a fold that left it out. Those scores contradict",
-        f"{counted(len(doubts), 'label')}.",
-        "Many are the tagger's own errors, but the surest are worth a look." * len(doubts.head(1)),
+        "Each labelled photo was also scored by a fold that left it out. Those scores would drop",
+        f"{counted(wrong, 'label')} and add {missing}.",
+        "Many are the tagger's own errors, but the surest are worth a look." * (not doubts.empty),
     )
     titles = {"wrong": "Labels that may be wrong", "missing": "Labels that may be missing"}
     for doubt, title in titles.items():

@@ -50,13 +50,18 @@ def summary(findings: Findings) -> Section:
     cautions = [
         (findings.unmeasured, "class", "classes", "could not be measured"),
         (photos.skipped, "file", "files", "could not be used"),
-        ([*photos.problems, *findings.notices], "remark", "remarks", "on the data or the run"),
+        (
+            [*photos.problems, *findings.notices],
+            "remark",
+            "remarks",
+            "on the data or the run to read",
+        ),
     ]
     said = [f"{counted(len(items), *nouns)} {what}" for items, *nouns, what in cautions if items]
     yield say(
         f"The model that comes with this report is fitted on all {len(labelled(photos))} labelled",
         "photos.",
-        f"The next section has the details of: {'; '.join(said)}." * bool(said),
+        f"See the next section: {'; '.join(said)}." * bool(said),
     )
 
 
