@@ -39,10 +39,10 @@ class Panel(ui.VBox):
         self.picture = ui.Image(layout={"max_width": "100%", "align_self": "flex-start"})
         self.text, self.status = ui.HTML(), ui.HTML(layout={"min_height": "2.2em"})
         self.buttons: dict[str, ui.Button] = {}
-        self._row = ui.Box(layout={"flex_flow": "row wrap"})
+        self._row = ui.HBox(layout={"flex": "none"})
         self._busy = self._failed = False
         top = ui.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
-        super().__init__([top, self.text, self.picture, self._row, self.status])
+        super().__init__([top, ui.HBox([self._row, self.status]), self.text, self.picture])
         for part, name in (self, "panel"), (self.text, "text"), (self.status, "status"):
             part.add_class(f"c2i-{name}")
         self._draw(None)  # Unguarded, so that a broken widget fails its cell.
