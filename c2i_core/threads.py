@@ -22,6 +22,12 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def workers() -> int:
+    """The cores that this process may use."""
+    return cpu_count()
+
+
 def _in_worker() -> bool:
     return threading.current_thread().name.startswith(_WORKER_NAME)
 
@@ -63,7 +69,7 @@ def thread_map(
     if _in_worker() or len(items) < 2:
         return collect(map(function, items))
     with single_threaded_blas():
-        pool = ThreadPoolExecutor(cpu_count(), thread_name_prefix=_WORKER_NAME)
+        pool = ThreadPoolExecutor(workers(), thread_name_prefix=_WORKER_NAME)
         try:
             return collect(pool.map(function, items))
         finally:

@@ -19,7 +19,7 @@ def test_inspect(awkward_folder):
 def test_cache_shows_and_clears(empty_cache):
     c2i("inspect", "scenes")
     assert "scenes" in c2i("cache").stdout.splitlines()[1]
-    assert c2i("cache", "--clear").stdout.split()[-3:] == ["total", "0.0", "MB"]
+    assert c2i("cache", "--clear").stdout.splitlines()[1].split() == ["total", "0.0", "MB"]
 
 
 def test_lab_never_copies_over_either_half_of_an_edited_pair(tmp_path):

@@ -57,4 +57,4 @@ def test_near_duplicates_are_named_until_they_are_grouped(scenes, tmp_path):
     photos = read_collection(tmp_path)
     assert "not in one group: 7/a.png ≈ 7/b.jpg. " in photos.problems[-1]
     assert len(np.unique(photos.groups)) == 61
-    assert read_collection(tmp_path, group_by="folder").problems == ["No label file was found."]
+    assert read_collection(tmp_path, group_by="folder").problems == ["No labels were found."]

@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -96,3 +97,18 @@ def test_a_subclass_is_not_saved_as_its_parent(scenes, tmp_path):
 
     with pytest.raises(ValueError, match="cannot hold a Mine"):
         Tagger(model=Mine(n_candidates=50), calibrate=False).fit(scenes[:30]).save(tmp_path / "m")
+
+
+def test_a_model_of_format_1_still_says_the_same():
+    """Never write these files again: users have models like this one."""
+    stored = Path(__file__).parent / "stored"
+    tagger, photo = Tagger.load(stored / "format-1.c2i"), stored / "scene.png"
+    expected = json.loads((stored / "format-1.json").read_bytes())
+    assert tagger.tag(photo) == [expected["tags"]]
+    for method in "scores", "probabilities":
+        found = getattr(tagger, method)(photo).iloc[0].to_dict()
+        assert found == pytest.approx(expected[method], abs=2e-3)
+    assert tagger.quality()["photos"].to_dict() == expected["photos"]
+    assert len(tagger.doubtful_labels(None)) == expected["doubts"]
+    assert tagger.explain(photo, expected["tags"][0]).matches[0].pixels().std() > 0
+    assert len(tagger._learned.strikes) == 1

@@ -47,8 +47,8 @@ def test_the_page_stands_alone_and_shows_names_as_text(report):
     assert f"{results['methods']['Tagger']['map']:.3f}" in page[: page.index("<h2")]
     for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of every score: rare":
         assert expected in page
-    assert not re.search(r"<script|<link|(src|href)=\"(?!data:)|c2i_core|\.running-", page)
-    assert ".running-" not in nbformat.writes(nbformat.read(report / "report.ipynb", 4))
+    assert not re.search(r"<script|<link|(src|href)=\"(?!data:)|c2i_core|c2i-running", page)
+    assert "c2i-running" not in nbformat.writes(nbformat.read(report / "report.ipynb", 4))
 
 
 def test_the_figures_are_the_default_taggers_on_held_out_photos(report, awkward_folder):

@@ -4,9 +4,10 @@ import shutil
 import pytest
 from PIL import Image
 
-from c2i_core import Tagger
+from c2i_core import Collection, Tagger, read_collection
 from c2i_core.workbook import plots
 from tests.command_line import c2i
+from tests.label_files import tags_of
 
 AWKWARD = "=$\\oops{$"
 
@@ -52,6 +53,18 @@ def test_tag_writes_what_the_tagger_says(model, folder, tmp_path):
     assert written == pytest.approx(tagger.probabilities(paths)[AWKWARD].tolist(), abs=1e-4)
 
 
+def test_predicted_tags_read_back_as_labels(scenes, folder, tmp_path):
+    names = ["=1+1", "Paris, France", "a; b|c", "a"]
+    commonest = scenes.labels.sum(axis=0).argsort()[-4:]
+    tagger = Tagger().fit(Collection(scenes.paths, names, scenes.labels[:, commonest]))
+    tagger.save(tmp_path / "model.c2i")
+    c2i("tag", tmp_path / "model.c2i", folder, "--out", tmp_path / "out.csv")
+    photos = read_collection(folder, labels=tmp_path / "out.csv")
+    assert list(tags_of(photos).values()) == list(map(set, tagger.tag(photos)))
+    assert sorted(photos.classes) == sorted(names)
+    assert not any("not used" in problem for problem in photos.problems)
+
+
 def test_tag_replaces_only_its_own_untouched_output(model, folder, scenes, tmp_path):
     out, photo = tmp_path / "out.csv", scenes.paths[0]
     assert [c2i("tag", model, photo, "--out", out).exit_code for _ in range(2)] == [0, 0]
@@ -81,7 +94,7 @@ def test_mistakes_are_named_before_any_work(model, folder, tmp_path):
     out = tmp_path / "new"
     for arguments, cause in [
         (["train", folder, "--out", folder / "labels.csv"], "is not a c2i model"),
-        (["train", folder, "--device", "cuda", "--out", out], "--device needs --features dinov2"),
+        (["train", folder, "--device", "cuda", "--out", out], "device needs the features dinov2"),
         (["train", folder, "--group-by", "site", "--out", out], "no column 'site'"),
         (["train", folder, "--model", "bow", "--out", out], "model must be one of"),
         (["tag", folder / "labels.csv", folder, "--out", out], "is not a c2i model"),

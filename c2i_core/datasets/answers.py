@@ -1,20 +1,42 @@
-"""What the cells of a label table mean."""
+"""What the headings and cells of a label table mean."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
+
+from c2i_core.datasets.limits import check_classes
+from c2i_core.datasets.wording import printable
+from c2i_core.store.memory import require_memory
 
 UNKNOWN = "?"
 ANSWER_HINT = "1, 0, yes, no, x or ?"
 UNKNOWN_BESIDE_TAGS = "? means not labelled, so it cannot stand beside tags"
 _QUOTED = "'[^']*'|\"[^\"]*\""
+# Spreadsheets write true and false in the user's language.
+_YES = "1 1.0 1,0 1.00 1,00 x × ✓ ✔ y yes true wahr vrai verdadero vero waar ja oui sí"
+_NO = "0 0.0 0,0 0.00 0,00 n no false falsch faux falso onwaar nein nee non"
 _MEANINGS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "x", "y", "yes", "true"], "yes"),
-    **dict.fromkeys(["0", "0.0", "0,0", "n", "no", "false"], "no"),
-    UNKNOWN: "unknown",
+    **dict.fromkeys(_YES.split(), "yes"),
+    **dict.fromkeys(_NO.split(), "no"),
+    **dict.fromkeys([UNKNOWN, "na", "n/a", "#n/a", "nan"], "unknown"),
     "": "blank",
 }
+_HEADINGS = {
+    "image": "image images imagename imagepath imageid imagefile img file filename filepath path "
+    "photo picture sourcefile",
+    "tags": "tags tag labels label classes class keywords keyword categories category "
+    "classname labelname",
+    "group": "group groups",
+    "split": "split",
+}
+
+
+def column_role(heading: str) -> str | None:
+    word = re.sub(r"[\s_:*-]", "", heading).casefold()
+    return next((role for role, words in _HEADINGS.items() if word in words.split()), None)
 
 
 def answer_of(text: str) -> str | None:
@@ -30,10 +52,25 @@ def from_answers(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     return answers == "yes", known, blank_is_no
 
 
-def split_tags(text: str) -> list[str]:
+def tidy_tag(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(printable(text).split()))
+
+
+def split_tags(text: str, whole: Sequence[str] = ()) -> list[str]:
+    """The names in `whole` stay whole, even if they hold a separator."""
     if re.fullmatch(rf"\[\s*(({_QUOTED})[\s,]*)*\]", text):  # A list, as pandas or JSON writes it.
-        text = "\n".join(quoted[1:-1] for quoted in re.findall(_QUOTED, text))
-    return [tag for part in re.split(r"[,;|\n]", text) if (tag := " ".join(part.split()))]
+        parts = [_unquoted(quoted) for quoted in re.findall(_QUOTED, text)]
+    else:
+        names = [rf"\s*{re.escape(n)} *(?=[,;|\n]|$)" for n in sorted(whole, key=len, reverse=True)]
+        parts = re.findall("|".join([*names, r"[^,;|\n]+"]), text, re.IGNORECASE)
+    return list(filter(None, map(tidy_tag, parts)))
+
+
+def _unquoted(quoted: str) -> str:
+    try:
+        return json.loads(quoted)  # It writes é as an escape.
+    except ValueError:
+        return quoted[1:-1]
 
 
 def from_tags(
@@ -47,6 +84,8 @@ def from_tags(
     for _, tags in tagged:
         for tag in tags:
             spellings.setdefault(tag.casefold(), {})[tag] = None
+    check_classes(len(spellings))
+    require_memory(6 * n_images * len(spellings), "The table of labels", "Use fewer classes.")
     columns = {key: column for column, key in enumerate(sorted(spellings))}
     labels, known = np.zeros((2, n_images, len(columns)), bool)
     for image, tags in tagged:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count
-from c2i_core.datasets.images import PathLike
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.store.cache import digest
 
 Regions = dict[str, np.ndarray]

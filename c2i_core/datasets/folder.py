@@ -1,20 +1,24 @@
 """A user's folder of photos."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from c2i_core.arrays import check_number, join_groups
-from c2i_core.datasets.collection import Collection
+from c2i_core.datasets import remarks
+from c2i_core.datasets.boxes import Box, box_regions
+from c2i_core.datasets.collection import Collection, Regions
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.datasets.grouping import by_folder, by_time
-from c2i_core.datasets.images import PathLike
-from c2i_core.datasets.label_table import LabelTable, read_label_table
+from c2i_core.datasets.labels.detection import LABEL_SUFFIXES, read_labels
+from c2i_core.datasets.labels.found import Labels
+from c2i_core.datasets.listing import Listing, list_files
 from c2i_core.datasets.msrc import is_msrc, read_msrc
 from c2i_core.datasets.near_duplicates import near_duplicate_problems
 from c2i_core.datasets.scan import scan_images
-from c2i_core.datasets.wording import listed
-
-_USUAL_TABLES = ("labels.csv", "tags.csv")
+from c2i_core.datasets.wording import printable
 
 
 def read_collection(
@@ -24,14 +28,15 @@ def read_collection(
     group_by: str | None = None,
     gap: float = 60.0,
 ) -> Collection:
-    """Read the photos under `folder`, and their labels from a CSV file.
+    """Read the photos under `folder`, and their labels.
 
-    A photo that no row names is not labelled: all of its labels are unknown.
+    A photo that the labels do not name is not labelled: all of its labels are unknown.
 
     Args:
         folder: searched with its subfolders.
-        labels: the table. By default the folder's own labels.csv or tags.csv is used, or its
-            masks if it has MSRC's layout.
+        labels: a table (CSV, TSV or xlsx), a COCO file, YOLO's list of classes, or a folder of
+            label files. Or the format to look for: "coco", "voc", "yolo", "xmp" or "folders".
+            By default it is detected.
         group_by: "folder", "time", or a column of the table. Exact copies, and photos with the
             same value in a column called group, are always grouped.
         gap: for "time", the seconds between two photos beyond which a new group starts.
@@ -39,7 +44,8 @@ def read_collection(
     check_number(gap, "gap")
     folder = Path(folder).expanduser().absolute()
     if not folder.is_dir():
-        raise FileNotFoundError(f"there is no folder {folder}")
+        hint = ": that is a file, so give the folder of photos" * folder.exists()
+        raise FileNotFoundError(f"there is no folder {folder}{hint}")
     if labels is None and group_by is None and is_msrc(folder):
         photos = read_msrc(folder)
     else:
@@ -51,54 +57,56 @@ def read_collection(
 def _read_folder(
     folder: Path, labels: PathLike | None, group_by: str | None, gap: float
 ) -> Collection:
-    table_path = _find_table(folder, labels)
-    scan = scan_images(folder, root=folder, ignore=table_path)
-    names = [path.relative_to(folder).as_posix() for path in scan.paths]
-    column = None if group_by in ("folder", "time") else group_by
-    if table_path:
-        table = read_label_table(table_path, names, column)
-    elif column is not None:
-        raise ValueError(f"there is no label file, and so no column {column!r} to group by")
-    else:
-        nothing, alone = np.zeros((len(names), 0), bool), np.arange(len(names))
-        table = LabelTable([], nothing, nothing, alone, None, ["No label file was found."])
+    listing = list_files(folder)
+    if not listing.photos:
+        raise ValueError(f"{folder} holds no photo of a supported type, such as JPEG or PNG")
+    # The labels come first, so that a fault in them shows before every photo is decoded.
+    found = read_labels(listing, labels, group_by)
+    scan = scan_images(_without_label_files(listing, found))
+    readable = set(scan.paths)
+    rows = np.flatnonzero([path in readable for path in listing.photos])
+    names = [listing.name(path) for path in scan.paths]
+    # A class leaves with its last readable photo.
+    columns = np.flatnonzero(found.labels[rows].any(axis=0) | ~found.labels.any(axis=0))
+    classes = [found.classes[i] for i in columns]
+    present, known = (table[np.ix_(rows, columns)] for table in (found.labels, found.known))
 
-    groups, problems = join_groups(scan.contents, table.groups), scan.problems + table.problems
+    problems = found.problems + remarks.on_coverage(found, listing.photo_names, rows)
+    if found.copies_add_up:
+        problems += remarks.add_up_copies(present, known, scan.contents, names)
+    else:
+        problems += remarks.on_copies(present, known, scan.contents, names)
+    problems += remarks.on_classes(classes, present, known) + scan.problems
+
+    groups = join_groups(scan.contents, rows if found.groups is None else found.groups[rows])
     if group_by == "folder":
         groups = join_groups(groups, by_folder(names))
     elif group_by == "time":
         bursts, untimed = by_time(scan.paths, names, gap)
         groups, problems = join_groups(groups, bursts), problems + untimed
+    split = None if found.split is None else [found.split[i] for i in rows]
     problems += near_duplicate_problems(scan.signatures, groups, names)
     return Collection(
         scan.paths,
-        table.classes,
-        table.labels,
-        known=table.known,
+        classes,
+        present,
+        known=known,
         groups=groups,
-        split=table.split,
-        name=folder.resolve().name,
+        split=split,
+        regions=partial(_regions, found.boxes, classes) if found.boxes else None,
+        name=printable(folder.resolve().name),
         skipped=scan.skipped,
-        problems=problems + _split_problems(names, groups, table.split),
+        problems=problems + remarks.on_split(names, groups, split),
     )
 
 
-def _split_problems(names: list[str], groups: np.ndarray, split: list[str] | None) -> list[str]:
-    is_test = np.array(split or [""] * len(names)) == "test"
-    leaks = [names[i] for i in np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))]
-    message = (
-        f"Marked test, but grouped with a photo that is not, so never tested: {listed(leaks)}."
-    )
-    return [message] if leaks else []
+def _without_label_files(listing: Listing, found: Labels) -> Listing:
+    used = {path.resolve() for path in found.used}
+    others = [path for path in listing.others if path.resolve() not in used]
+    unused = (path for path in others if path.suffix.lower() in LABEL_SUFFIXES)
+    skipped = listing.skipped | dict.fromkeys(unused, "not used as labels") | found.skipped
+    return replace(listing, others=others, skipped=skipped)
 
 
-def _find_table(folder: Path, labels: PathLike | None) -> Path | None:
-    if labels is None:
-        found = [folder / name for name in _USUAL_TABLES if (folder / name).is_file()]
-        if len(found) > 1:
-            raise ValueError(f"{folder} holds both {' and '.join(_USUAL_TABLES)}: name one")
-        return found[0] if found else None
-    for path in Path(labels).expanduser().absolute(), folder / labels:
-        if path.is_file():
-            return path
-    raise FileNotFoundError(f"there is no label file {labels}, neither here nor in {folder}")
+def _regions(boxes: dict[Path, list[Box]], classes: list[str], image: Path) -> Regions:
+    return box_regions(boxes.get(image, []), classes, image)

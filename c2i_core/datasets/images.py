@@ -1,39 +1,47 @@
 """The one image loader. Features, masks and overlays all see a photo through it."""
 
-import os
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+from c2i_core.datasets.decoding import PathLike, eight_bit, opened
+from c2i_core.store.memory import require_memory
 
-PathLike = str | os.PathLike[str]
 Margins = tuple[float, float, float, float]  # Shares of the image: left, top, right, bottom.
 NO_MARGINS: Margins = (0.0, 0.0, 0.0, 0.0)
 
-
-class UnreadableImageError(ValueError):
-    def __init__(self, path: PathLike, reason: str) -> None:
-        super().__init__(f"cannot read {path}: {reason}")
-        self.reason = reason
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_LARGE = 30_000_000  # Pixels. Such images are decoded one at a time, whatever the cores.
+_large_image = threading.Lock()
 
 
 def load_image(
     path: PathLike, *, max_side: int | None = None, margins: Margins = NO_MARGINS
 ) -> np.ndarray:
     """Return upright 8-bit RGB, height × width × 3, without margins and at most `max_side`."""
-    with _opened(path) as file:
+    with opened(path) as file, _room_for(file):
         left, top, right, bottom = inside_margins(_upright_size(file), margins)
-        size = _fitted((right - left, bottom - top), max_side)
+        size, turn = _fitted((right - left, bottom - top), max_side), _orientation(file)
         # JPEG decodes much faster at a fraction of its size; twice the goal loses no detail.
         goal = 2 * max(size) * max(file.size) // max(right - left, bottom - top)
         file.draft(None, _fitted(file.size, goal))
-        return _as_pixels(_cropped(ImageOps.exif_transpose(file), margins), size)
+        file.load()
+        upright = file.transpose(_TURNS[turn]) if turn in _TURNS else file
+        return _as_pixels(_cropped(upright, margins), size)
 
 
 def shrink(image: Image.Image, max_side: int | None, margins: Margins = NO_MARGINS) -> np.ndarray:
@@ -61,9 +69,10 @@ def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, i
 
 def capture_time(path: PathLike) -> datetime | None:
     """When the camera says that the photo was taken."""
-    with _opened(path) as file:
-        exif = file.getexif()
-        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+    tags: dict[int, Any] = {}
+    with opened(path) as file, _room_for(file), suppress(Exception):  # As for the orientation.
+        tags |= file.getexif()
+        tags |= file.getexif().get_ifd(ExifTags.IFD.Exif)
     # Not the plain DateTime, which editors set when they export.
     text = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized)
     if isinstance(text, bytes):
@@ -76,26 +85,44 @@ def capture_time(path: PathLike) -> datetime | None:
 
 def image_shape(path: PathLike) -> tuple[int, int]:
     """The upright height and width, from the file's header."""
-    with _opened(path) as file:
+    with opened(path) as file, _room_for(file):
         return _upright_size(file)[::-1]
 
 
+def embedded_xmp(path: PathLike) -> bytes:
+    with opened(path) as file, _room_for(file):
+        _read_metadata(file)
+        packet = file.info.get("xmp") or b""
+    return packet.encode() if isinstance(packet, str) else bytes(packet)
+
+
 @contextmanager
-def _opened(path: PathLike) -> Iterator[Image.Image]:
-    try:
-        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
-        with Path(path).open("rb") as stream, Image.open(stream) as file:
-            yield file
-    except UnidentifiedImageError as error:
-        raise UnreadableImageError(path, "not an image in a known format") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UnreadableImageError(path, getattr(error, "strerror", None) or str(error)) from error
+def _room_for(image: Image.Image) -> Iterator[None]:
+    """A JPEG needs none, as it is decoded at a fraction of its size."""
+    if image.width * image.height < _LARGE or image.format in ("JPEG", "MPO"):
+        yield
+        return
+    with _large_image:
+        require_memory(16 * image.width * image.height, "Decoding it", "Save it as a JPEG.")
+        yield
+
+
+def _read_metadata(image: Image.Image) -> None:
+    if image.format == "PNG":
+        image.load()  # Its metadata may follow the pixels.
+
+
+def _orientation(image: Image.Image) -> int:
+    """1, for upright, if the EXIF is damaged, which is how viewers show such a photo."""
+    _read_metadata(image)
+    if image.format != "TIFF":  # Pillow turns a TIFF by itself.
+        with suppress(Exception):  # The parser raises nearly every kind.
+            return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
-    # Pillow reports a TIFF's size as already turned.
-    orientation = None if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
-    return image.size[::-1] if orientation in range(5, 9) else image.size
+    return image.size[::-1] if _orientation(image) in range(5, 9) else image.size
 
 
 def _cropped(image: Image.Image, margins: Margins) -> Image.Image:
@@ -109,11 +136,8 @@ def _fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
 
 def _as_pixels(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
     if image.mode.startswith(("I", "F")):
-        # Pillow would clip these to 255. Their range is not recorded, so take the least that fits.
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
-        ranges = [65535] if image.mode.startswith("I;16") else [1, 255, 65535]
-        white = next((top for top in ranges if values.max() <= top), values.max())
-        image = Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
+        image = Image.fromarray(eight_bit(np.asarray(image)))  # Pillow would clip at 255.
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize(size, Image.Resampling.LANCZOS))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    return np.asarray(image.resize(size, Image.Resampling.LANCZOS))

@@ -1,5 +1,6 @@
 """MSRC v2, as the official archive has it (BMP) or re-encoded (JPEG images, PNG masks)."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from c2i_core.datasets.collection import Collection, Regions
 from c2i_core.datasets.images import load_image
+from c2i_core.datasets.listing import list_files
 from c2i_core.datasets.scan import scan_images
 from c2i_core.store.progress import parallel
 
@@ -43,7 +45,7 @@ def is_msrc(folder: Path) -> bool:
 
 def read_msrc(folder: Path) -> Collection:
     """A class is present in an image when its mask has any pixel of it."""
-    scan = scan_images(folder / "Images", root=folder)
+    scan = scan_images(replace(list_files(folder / "Images"), root=folder))
     read_regions = partial(_read_regions, folder / "GroundTruth")
     present = parallel(lambda path: set(read_regions(path)), scan.paths, "Masks")
     return Collection(

@@ -1,16 +1,20 @@
-"""Finding the readable images in a folder, and the copies among them."""
+"""Finding the readable images among files, and the copies and oddities among those."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from c2i_core.datasets.images import SUFFIXES, UnreadableImageError, load_image
+from c2i_core.datasets.decoding import UnreadableImageError
+from c2i_core.datasets.images import load_image
+from c2i_core.datasets.listing import Listing
 from c2i_core.datasets.near_duplicates import SEEN_AT, signature
+from c2i_core.datasets.wording import listed
 from c2i_core.store.cache import digest
 from c2i_core.store.progress import parallel
 
-_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+NOT_AN_IMAGE = "not a supported image type"
+_PATCH_SIDE = 24  # Of the default features.
 
 
 @dataclass
@@ -22,45 +26,41 @@ class Scan:
     problems: list[str] = field(default_factory=list)
 
 
-def scan_images(folder: Path, *, root: Path, ignore: Path | None = None) -> Scan:
-    """Decode every image under `folder`. Messages name files relative to `root`."""
-    files = [path for path in visible_files(folder) if path != ignore]
-    scan = Scan()
+def scan_images(listing: Listing) -> Scan:
+    """Decode every photo. All other files count as skipped."""
+    scan, skipped = Scan(), dict.fromkeys(listing.others, NOT_AN_IMAGE) | listing.skipped
     first_with_content: dict[str, str] = {}
-    for path, found in zip(files, parallel(_content, files, "Reading"), strict=True):
-        name = path.relative_to(root).as_posix()
-        if isinstance(found, UnreadableImageError):
-            scan.skipped[name] = found.reason
+    oddities: dict[str, list[str]] = {}
+    for path, found in zip(listing.photos, parallel(_look, listing.photos, "Reading"), strict=True):
+        if isinstance(found, str):
+            skipped[path] = found
             continue
-        content, likeness = found
+        name, (content, likeness, oddity) = listing.name(path), found
         scan.paths.append(path)
         scan.signatures.append(likeness)
         scan.contents.append(content)
         if (first := first_with_content.setdefault(content, name)) != name:
             scan.problems.append(f"{name} is a copy of {first}; they stay in one group.")
+        if oddity:
+            oddities.setdefault(oddity, []).append(name)
+    scan.skipped = {listing.name(path): skipped[path] for path in sorted(skipped)}
+    scan.problems += [f"{oddity}: {listed(names)}." for oddity, names in oddities.items()]
     if not scan.paths:
-        examples = "".join(f"; {name}: {why}" for name, why in list(scan.skipped.items())[:3])
-        raise ValueError(f"{folder} holds no readable image{examples}")
+        reasons = sorted(scan.skipped.items(), key=lambda item: item[1] == NOT_AN_IMAGE)
+        examples = "".join(f"; {name}: {why}" for name, why in reasons[:3])
+        raise ValueError(f"{listing.root} holds no readable image{examples}")
     return scan
 
 
-def visible_files(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.rglob("*"), key=lambda path: path.parts)
-        if not path.is_dir() and not _is_hidden(path.relative_to(folder))
-    ]
-
-
-def _is_hidden(relative: Path) -> bool:
-    return any(part.startswith(".") or part.lower() in _SYSTEM_FILES for part in relative.parts)
-
-
-def _content(path: Path) -> tuple[str, np.ndarray] | UnreadableImageError:
-    if path.suffix.lower() not in SUFFIXES:
-        return UnreadableImageError(path, "not a supported image type")
+def _look(path: Path) -> tuple[str, np.ndarray, str] | str:
+    """The content's digest, the signature and any oddity; or else why it cannot be read."""
     try:
         pixels = load_image(path, max_side=SEEN_AT)
     except UnreadableImageError as error:
-        return error
-    return digest(pixels), signature(pixels)
+        return error.reason
+    oddity = ""
+    if (pixels == pixels[0, 0]).all():
+        oddity = "Blank, so with nothing to learn from"
+    elif min(pixels.shape[:2]) < _PATCH_SIDE:
+        oddity = "Smaller or thinner than a patch, so with little to learn from"
+    return digest(pixels), signature(pixels), oddity

@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import inria
-from c2i_core.datasets.answers import answer_of
+from c2i_core.datasets.answers import answer_of, column_role
 from c2i_core.datasets.csv_file import read_rows, read_text
-from c2i_core.datasets.label_table import column_role
 
 _ROW_NAMES = {"", "id", "index", "name", "shot", "unnamed: 0"}
 

@@ -15,12 +15,12 @@ from c2i_core.datasets.answers import (
     UNKNOWN,
     UNKNOWN_BESIDE_TAGS,
     answer_of,
+    column_role,
     from_answers,
     from_tags,
     split_tags,
 )
-from c2i_core.datasets.images import PathLike
-from c2i_core.datasets.label_table import column_role
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.datasets.vector_files import Table, mulan_labels, read_table
 
 

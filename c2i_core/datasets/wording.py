@@ -1,6 +1,7 @@
 """Lists and counts as messages give them."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 
 def listed(items: Iterable[str], most: int = 5) -> str:
@@ -10,3 +11,22 @@ def listed(items: Iterable[str], most: int = 5) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """With escapes for what no encoding can write, such as the stray bytes of a file's name."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def remark(opening: str, items: Iterable[str]) -> list[str]:
+    """One sentence that names the items, or none if there are none."""
+    names = list(dict.fromkeys(items))
+    return [printable(f"{opening}: {listed(names)}.")] if names else []
+
+
+def skipped_files(reasons: Mapping[str, str]) -> list[str]:
+    """A sentence for each reason."""
+    names = defaultdict(list)
+    for name, reason in reasons.items():
+        names[reason].append(name)
+    return [f"Skipped {listed(own)}: {reason.rstrip('.')}." for reason, own in names.items()]

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_groups, as_labels
-from c2i_core.datasets.images import PathLike
+from c2i_core.arrays import as_bags, as_groups, as_labels
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.experiments.comparison import Comparison
 from c2i_core.experiments.resuming import data_fingerprint, resumed
 from c2i_core.experiments.run import Data, Run, accepted, run
 from c2i_core.folds import Split, stratified_folds
+from c2i_core.models.bag_model import BagModel
 from c2i_core.scoring import average_precision
 from c2i_core.store.progress import progress
 
@@ -60,6 +61,9 @@ def compare(
     for name, method in methods.items():
         if not known.all() and "known" not in accepted(method):
             raise ValueError(f"{name} takes no `known`, so it would treat unknown labels as absent")
+
+    if any(isinstance(method, BagModel) for method in methods.values()):
+        as_bags(bags)  # Within a split, a faulty bag would be named by another number.
 
     data = Data(bags, labels, known, groups)
     fingerprint = data_fingerprint(data)

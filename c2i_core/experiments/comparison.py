@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c2i_core.datasets.images import PathLike
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.experiments.cells import interval, with_spread
 from c2i_core.experiments.environment import environment
 from c2i_core.experiments.export import write_csv, write_latex, write_text

@@ -27,7 +27,7 @@ _LATEX = {
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

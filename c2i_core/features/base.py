@@ -12,18 +12,21 @@ from sklearn.utils import Tags
 
 from c2i_core.arrays import check_count
 from c2i_core.datasets.collection import Collection
+from c2i_core.datasets.decoding import PathLike, photo_stream
 from c2i_core.datasets.images import (
     NO_MARGINS,
     Margins,
-    PathLike,
-    UnreadableImageError,
     image_shape,
     inside_margins,
     load_image,
     shrink,
 )
 from c2i_core.store.cache import Arrays, digest, entry_path, read_entry, write_entry
+from c2i_core.store.memory import require_memory
 from c2i_core.store.progress import parallel
+from c2i_core.threads import workers
+
+_WORKING_BYTES = 150  # For each pixel, while an image is described.
 
 ImageLike = PathLike | np.ndarray
 Images = Collection | PathLike | Iterable[ImageLike]
@@ -60,18 +63,23 @@ class Extractor(TransformerMixin, BaseEstimator):
                 pixels, frame = self._load(image)
                 entry = self._describe(pixels) | frame
                 if store:
-                    write_entry(path, entry)
+                    self._store(image, self.get_params(), path, entry)
             return entry
 
         return parallel(describe, as_images(images), type(self).__name__)
 
     def _entry_path(self, image: ImageLike, settings: object) -> Path:
-        try:
-            content = image if isinstance(image, np.ndarray) else Path(image).read_bytes()
-        except OSError as error:
-            raise UnreadableImageError(str(image), error.strerror or str(error)) from error
+        if isinstance(image, np.ndarray):
+            content: object = image
+        else:
+            with photo_stream(image) as stream:
+                content = stream.read()
         key = digest(type(self).__name__, self._revision, settings, content)
         return entry_path("features", key)
+
+    def _store(self, image: ImageLike, settings: object, path: Path, entry: Arrays) -> None:
+        if self._entry_path(image, settings) == path:  # Or it was edited while it was described.
+            write_entry(path, entry)
 
     def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
         """The working pixels, and their frame: the full image's "shape", the "region" of it
@@ -86,6 +94,11 @@ class Extractor(TransformerMixin, BaseEstimator):
             shape = image_shape(image)
             region = inside_margins(shape[::-1], self.margins)
             pixels = load_image(image, max_side=self.max_side, margins=self.margins)
+        require_memory(
+            _WORKING_BYTES * pixels.shape[0] * pixels.shape[1] * workers(),
+            f"Describing photos of {pixels.shape[1]} × {pixels.shape[0]} pixels",
+            "Set max_side lower.",
+        )
         frame = {"shape": shape, "region": region, "working_shape": pixels.shape[:2]}
         return pixels, {name: np.array(values) for name, values in frame.items()}
 

@@ -8,12 +8,13 @@ import numpy as np
 from PIL import Image
 
 from c2i_core.arrays import check_count
-from c2i_core.datasets.images import NO_MARGINS, Margins, PathLike
+from c2i_core.datasets.decoding import PathLike
+from c2i_core.datasets.images import NO_MARGINS, Margins
 from c2i_core.features import dinov2_network as network
 from c2i_core.features.base import ImageLike, Images, as_images
 from c2i_core.features.dinov2_network import PATCH
 from c2i_core.features.patches import PatchExtractor
-from c2i_core.store.cache import Arrays, read_entry, write_entry
+from c2i_core.store.cache import Arrays, read_entry
 from c2i_core.store.progress import progress
 from c2i_core.threads import thread_map
 
@@ -72,7 +73,7 @@ class DINOv2(PatchExtractor):
                 for i, entry in self._computed(missing, folder):
                     entries[i] = entry
                     if store:
-                        write_entry(paths[i], entry)
+                        self._store(part[i], settings, paths[i], entry)
                     bar.update()
                 yield from (entries[i] for i in range(len(part)))
 

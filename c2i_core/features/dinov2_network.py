@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from c2i_core.datasets.images import PathLike
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.store.cache import file_digest
 
 PATCH = 14  # Pixels on a side.

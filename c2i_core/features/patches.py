@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from c2i_core.features.base import Extractor, Images
+from c2i_core.features.base import Extractor, Images, as_images
 from c2i_core.store.cache import Arrays
+from c2i_core.store.memory import require_memory
+
+_SAMPLE = 8
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,31 @@ class PatchExtractor(Extractor):
 
     def transform(self, images: Images) -> list[np.ndarray]:
         """One bag per image. Images are paths or arrays."""
-        return [self._descriptors(entry) for entry in self._describe_all(images)]
+        return [self._descriptors(entry) for entry in self._entries_that_fit(images)]
 
     def patches(self, images: Images) -> list[Patches]:
         """Each image's bag, with the position of each patch."""
-        return [self._located(entry) for entry in self._describe_all(images)]
+        return [self._located(entry) for entry in self._entries_that_fit(images)]
+
+    def _entries_that_fit(self, images: Images) -> list[Arrays]:
+        """A few are described first, to tell whether the memory will hold them all."""
+        images = as_images(images)
+        if len(images) > 2 * _SAMPLE:
+            sample = self._describe_all(images[:: len(images) // _SAMPLE])
+            # The entries and their float32 copies are both held for a moment.
+            sizes = [
+                sum(
+                    part.nbytes
+                    for part in [*entry.values(), entry["boxes"], self._descriptors(entry)]
+                )
+                for entry in sample
+            ]
+            require_memory(
+                np.mean(sizes) * len(images),
+                f"Holding the patches of {len(images):,} photos",
+                "Set max_side lower, or use fewer photos.",
+            )
+        return self._describe_all(images)
 
     def _descriptors(self, entry: Arrays) -> np.ndarray:
         return entry["descriptors"].astype(np.float32)

@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from c2i_core.models.training import ClassPatches, Training, evenly
+from c2i_core.store.memory import require_memory
 from c2i_core.store.table import distance_table
+from c2i_core.threads import workers
+
+_COPIES_IN_SOLVING = 3  # Of one class's table.
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,12 @@ class TrainingProblems:
         self.classes = range(training.labels.shape[1])
         self._sources = np.flatnonzero(training.labels.any(axis=1))
         self._targets = np.flatnonzero(training.known.any(axis=1))
+        largest = np.sort(self._pool.sizes)[-workers() :].sum()
+        require_memory(
+            4 * _COPIES_IN_SOLVING * largest * len(self._targets),
+            f"Weighing {self._pool.sizes.max():,} patches against {len(self._targets):,} images",
+            "Set patches_per_image lower.",
+        )
         self._table = distance_table(
             [self._pool.bags[i] for i in self._sources], [training.bags[i] for i in self._targets]
         )

@@ -13,11 +13,14 @@ from c2i_core.models.patch_model import Matching
 from c2i_core.models.selection import SelectionModel
 from c2i_core.models.training import ClassPatches, Training
 from c2i_core.store.cache import Arrays
+from c2i_core.store.memory import require_memory
 from c2i_core.store.progress import parallel, progress
+from c2i_core.threads import workers
 
 _PROJECTION_SAMPLE = 20_000
 _LEAST_COMPONENTS = 16  # In plain images, a few colours alone hold most of the variance.
 _TABLE_ENTRIES = 2**28  # Distances held at once: 1 GB. Classes beyond that take another pass.
+_COPIES_IN_SOLVING = 6  # Of one class's table.
 _FOLD_TOL = 0.05  # Close enough for held-out scores, and faster.
 
 
@@ -103,6 +106,7 @@ class Evidence(SelectionModel):
                 zip(training.labels.T, training.known.T, strict=True)
             )
         ]
+        _require_memory(pools, len(distinct))
         results = []
         for labels, union in _batches(pools, len(distinct)):
             results += self._learn_classes(
@@ -188,6 +192,16 @@ class Evidence(SelectionModel):
         self.intercepts_, self.origin_, self.axes_ = (
             arrays[name] for name in ("intercepts", "origin", "axes")
         )
+
+
+def _require_memory(pools: list[np.ndarray], n_images: int) -> None:
+    one_class = n_images * max(map(len, pools))
+    table = min(n_images * len(np.unique(np.concatenate(pools))), max(_TABLE_ENTRIES, one_class))
+    require_memory(
+        4 * (table + _COPIES_IN_SOLVING * one_class * min(workers(), len(pools))),
+        f"Learning from {n_images:,} images",
+        "Use fewer, or Evidence with a lower n_candidates.",
+    )
 
 
 def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int], np.ndarray]]:

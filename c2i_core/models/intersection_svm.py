@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
 from c2i_core.arrays import check_number
-from c2i_core.threads import thread_map
+from c2i_core.store.memory import require_memory
+from c2i_core.threads import thread_map, workers
 
 RELATIVE_CS = (0.3, 1.0, 0.1, 3.0)
 
@@ -36,6 +37,9 @@ def fit_svms(
     vectors: np.ndarray, labels: np.ndarray, known: np.ndarray, relative_Cs: Sequence[float]
 ) -> list[IntersectionSVMs]:
     """One set of SVMs for each C, which is given in units of 1 / the kernel's variance."""
+    copies = max(3, 1 + min(workers(), len(relative_Cs)))
+    work = f"The SVMs' kernel for {len(vectors):,} images"
+    require_memory(8 * copies * len(vectors) ** 2, work, "Use fewer images.")
     kernel = intersection_kernel(vectors, vectors)
     variance = kernel.diagonal().mean() - kernel.mean()
 

@@ -9,6 +9,7 @@ from c2i_core.distance import nearest_patches
 from c2i_core.threads import thread_map
 
 _PATCHES_AT_ONCE = 8192
+_FAR = 100  # From the origin, in units of the patches' own extent.
 
 
 def sample_patches(bags: Sequence[np.ndarray], count: int, seed: int) -> np.ndarray:
@@ -20,6 +21,8 @@ def sample_patches(bags: Sequence[np.ndarray], count: int, seed: int) -> np.ndar
 def cluster(patches: np.ndarray, n_words: int, iterations: int, seed: int) -> np.ndarray:
     """Words × d. With too few different patches, each is a word."""
     patches = patches.astype(np.result_type(patches, np.float32), copy=False)
+    if np.abs(patches).max() > _FAR * np.ptp(patches, axis=0).max():
+        patches = patches.astype(float)  # Or the words would be rounded to the patches' own grid.
     if len(distinct := np.unique(patches, axis=0)) <= n_words:
         return distinct
     start = np.random.default_rng(seed).choice(distinct, n_words, replace=False)

@@ -3,14 +3,15 @@
 import hashlib
 import os
 import shutil
-import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
 
+from c2i_core.store.eviction import files_in, note_written
 from c2i_core.store.files import replacing
 
 # All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.
@@ -47,23 +48,33 @@ def read_entry(path: Path, *names: str) -> Arrays | None:
     """The named arrays of an entry, or all of them. None if it is missing or damaged."""
     try:
         with path.open("rb") as file, np.load(file) as entry:
-            return {name: entry[name] for name in names or entry.files}
+            arrays = {name: entry[name] for name in names or entry.files}
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        path.unlink(missing_ok=True)
+    except Exception:  # zipfile and NumPy raise nearly every kind on a damaged file.
+        with suppress(OSError):
+            path.unlink()
         return None
+    with suppress(OSError):
+        os.utime(path)  # Eviction goes by this time.
+    return arrays
 
 
 def write_entry(path: Path, arrays: dict[str, Any]) -> None:
     try:
         with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)
+            size = file.tell()
     except OSError as error:
+        # Another process has cleared the cache, or on Windows has this same entry open.
+        if isinstance(error.__cause__, FileNotFoundError) or path.is_file():
+            return
+        cause = getattr(error.__cause__, "strerror", None) or error
         raise OSError(
-            f"cannot write to the cache in {cache_folder()}: {error.strerror}. "
+            f"cannot write to the cache in {cache_folder()}: {cause}. "
             "Make room, or set C2I_CACHE to another folder."
         ) from error
+    note_written(cache_folder(), size)
 
 
 def entry_path(section: str, key: str) -> Path:
@@ -83,11 +94,11 @@ def cached(section: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
 def section_sizes() -> dict[str, int]:
     """Bytes on disk for each kind of entry."""
     return {
-        section.name: sum(file.stat().st_size for file in section.rglob("*") if file.is_file())
+        section.name: sum(facts.st_size for _, facts in files_in(section))
         for section in sorted(cache_folder().glob("*"))
     }
 
 
 def clear_cache() -> None:
-    if cache_folder().exists():
+    with suppress(FileNotFoundError):
         shutil.rmtree(cache_folder())

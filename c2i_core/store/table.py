@@ -16,6 +16,7 @@ import numpy as np
 
 from c2i_core.distance import STRIP, Stack, nearest_distances
 from c2i_core.store.cache import cache_folder, digest, read_entry, write_entry
+from c2i_core.store.memory import require_memory
 from c2i_core.store.progress import progress
 from c2i_core.threads import thread_map
 
@@ -89,6 +90,8 @@ class DistanceTable:
         return np.array([rows[target] for target in self._target_keys])
 
     def _fill(self, keep_reverse: bool) -> None:
+        work = f"Matching {len(self._keys):,} images with each other"
+        require_memory(6 * len(self._keys) ** 2, work, "Use fewer, or the evidence model.")
         wanted = np.outer(
             np.isin(self._keys, self._source_keys), np.isin(self._keys, self._target_keys)
         )

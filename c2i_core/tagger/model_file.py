@@ -17,6 +17,7 @@ import pandas as pd
 from c2i_core import __version__
 from c2i_core.store.cache import Arrays
 from c2i_core.store.files import replacing
+from c2i_core.store.memory import require_memory
 from c2i_core.tagger.choices import FEATURES, MODELS
 from c2i_core.tagger.learned import Learned, Validation
 from c2i_core.tagger.sources import Source
@@ -65,6 +66,8 @@ def read(path: Path) -> Learned:
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+                require_memory(2 * unpacked, f"Opening {path}", "It may be damaged.")
                 return _learned(archive)
         except _NewerFormatError as error:
             raise ValueError(

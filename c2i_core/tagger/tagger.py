@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from c2i_core.arrays import check_count
 from c2i_core.datasets.collection import Collection, class_index, labelled
-from c2i_core.datasets.images import PathLike
+from c2i_core.datasets.decoding import PathLike
 from c2i_core.datasets.near_duplicates import warn_of_near_duplicates
 from c2i_core.features.base import ImageLike, Images, as_images
 from c2i_core.features.patches import Patches, PatchExtractor

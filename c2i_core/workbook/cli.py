@@ -1,5 +1,6 @@
 """The `c2i` command. Each command imports what it needs, so that --help answers at once."""
 
+import io
 import json
 import os
 import subprocess
@@ -25,16 +26,23 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on this.
         except (ValueError, OSError, ImportError, MemoryError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(str(error) or type(error).__name__) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="c2i")
 def main() -> None:
     """Multi-label image tagging with class-to-image distances."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
 
 
-labels_option = click.option("--labels", metavar="FILE", help="A CSV table of the photos' labels.")
+labels_option = click.option(
+    "--labels",
+    metavar="FILE",
+    help="A table (CSV, TSV, xlsx), a COCO file, or a folder of label files. Or the format to look "
+    "for: coco, voc, yolo, xmp or folders. By default it is detected.",
+)
 model_argument = click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
 
 
@@ -260,12 +268,13 @@ def explain(
 @main.command()
 @click.option("--clear", is_flag=True, help="Empty it. All that it holds can be computed again.")
 def cache(clear: bool) -> None:
-    """Show the cache's folder and size. C2I_CACHE moves it."""
+    """Show the cache's folder and size. C2I_CACHE moves it, and C2I_CACHE_GB sets its limit."""
     from c2i_core.store.cache import cache_folder, clear_cache, section_sizes
+    from c2i_core.store.eviction import cache_limit
 
     if clear:
         clear_cache()
     sizes = section_sizes()
     click.echo(cache_folder())
-    for name, size in [*sizes.items(), ("total", sum(sizes.values()))]:
+    for name, size in [*sizes.items(), ("total", sum(sizes.values())), ("limit", cache_limit())]:
         click.echo(f"{name:<12}{size / 1e6:>10,.1f} MB")

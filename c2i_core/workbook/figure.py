@@ -7,6 +7,11 @@ from typing import Any
 import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Text
+
+from c2i_core.datasets.wording import printable
+from c2i_core.workbook import fonts
 
 WIDTH = 10.0  # Inches.
 RED, BLUE, GREY, INK = "#d7191c", "#0072b2", "#8c8c8c", "#222222"
@@ -34,6 +39,11 @@ class Figure(matplotlib.figure.Figure):
         ax.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
         ax.set_axis_off()
         return ax
+
+    def draw(self, renderer: RendererBase) -> None:
+        for text in self.findobj(Text):
+            fonts.cover(text)
+        super().draw(renderer)
 
     def encoded(self) -> tuple[str, bytes]:
         """Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG."""
@@ -84,5 +94,5 @@ def legend_above(ax: Axes) -> None:
 
 def literal(text: object, longest: int = 32) -> str:
     """A user's text for a label: shortened, and never read as mathematics."""
-    text = str(text)
+    text = printable(str(text))
     return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")

@@ -6,6 +6,7 @@ import numpy as np
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import photo_names
+from c2i_core.datasets.wording import skipped_files
 from c2i_core.workbook.examples import describe
 
 
@@ -28,7 +29,7 @@ def as_text(photos: Collection, *, counts: bool = True) -> str:
             describe(photos),
             *[groups] * bool(sizes.max() > 1),
             *(f"{count:>7}  {name}" for name, count in classes),
-            *(f"Skipped {name}: {reason}." for name, reason in photos.skipped.items()),
+            *skipped_files(photos.skipped),
             *photos.problems,
         ]
     )

@@ -8,19 +8,19 @@ import pandas as pd
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import photo_names
 from c2i_core.datasets.formulas import from_cell
-from c2i_core.datasets.wording import counted, listed
+from c2i_core.datasets.labels.predictions import UNREADABLE
+from c2i_core.datasets.wording import counted, listed, skipped_files
 from c2i_core.experiments.held_out import HeldOut
 from c2i_core.tagger import Tagger
 from c2i_core.workbook.figure import Figure, literal
 from c2i_core.workbook.result_plots import Captioned, captioned_photos
-from c2i_core.workbook.tagging import UNREADABLE
 from c2i_core.workbook.text import Shown, say
 
 _SHOWN = 4
 
 
 def reading_notes(photos: Collection) -> list[str]:
-    return [*photos.problems, *(f"Skipped {name}: {why}." for name, why in photos.skipped.items())]
+    return [*photos.problems, *skipped_files(photos.skipped)]
 
 
 def tag_accuracy(result: HeldOut) -> str:

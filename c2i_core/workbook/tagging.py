@@ -6,16 +6,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.datasets.formulas import as_cell
-from c2i_core.datasets.images import SUFFIXES, UnreadableImageError
-from c2i_core.datasets.scan import visible_files
-from c2i_core.datasets.wording import listed
+from c2i_core.datasets.labels import predictions
+from c2i_core.datasets.labels.predictions import NO_TAG, TAGGED, UNREADABLE
+from c2i_core.datasets.listing import list_files
+from c2i_core.datasets.scan import NOT_AN_IMAGE
+from c2i_core.datasets.wording import listed, skipped_files
 from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
 from c2i_core.store.files import check_writable, replacing
 from c2i_core.store.progress import progress
 from c2i_core.tagger import Tagger
 
-TAGGED, NO_TAG, UNREADABLE = "tagged", "no tag", "unreadable"
 _PHOTOS_AT_ONCE = 64
 
 
@@ -30,10 +32,10 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
         # With the byte-order mark, Excel reads accents rightly.
         with partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(["path", "tags", "status", *(f"p({name})" for name in tagger.classes_)])
+            writer.writerow(predictions.headings(tagger.classes_))
             for start in progress(range(0, len(photos), _PHOTOS_AT_ONCE), "Tagging"):
                 for row in _rows(tagger, photos[start : start + _PHOTOS_AT_ONCE]):
-                    writer.writerow(map(as_cell, row))
+                    writer.writerow([*map(as_cell, row), predictions.FORMAT])
                     statuses[row[2].partition(":")[0]] += 1
         if statuses[UNREADABLE] == len(photos):
             raise ValueError(f"no photo could be read; {row[0]} is {row[2]}")
@@ -58,15 +60,18 @@ def _receipt(content: Path, out: Path) -> Path:
 
 
 def _photos(paths: Sequence[Path], out: Path) -> list[Path]:
-    photos, others = [], []
+    photos: list[Path] = []
+    left_out: dict[Path, str] = {}
     for path in paths:
-        for file in visible_files(path) if path.is_dir() else [path]:
-            if file == path or file.suffix.lower() in SUFFIXES:
-                photos.append(file)
-            elif file.absolute() != out.absolute():
-                others.append(str(file))
-    if others:
-        warnings.warn(f"left out, as not of a supported image type: {listed(others)}", stacklevel=2)
+        if not path.is_dir():
+            photos.append(path)
+            continue
+        listing = list_files(path)
+        photos += listing.photos
+        left_out |= dict.fromkeys(listing.others, NOT_AN_IMAGE) | listing.skipped
+    names = {str(path): why for path, why in left_out.items() if path.absolute() != out.absolute()}
+    for sentence in skipped_files(names):
+        warnings.warn(sentence, stacklevel=2)
     if not photos:
         raise ValueError(f"there is no photo in {listed([str(path) for path in paths])}")
     return list(dict.fromkeys(photos))

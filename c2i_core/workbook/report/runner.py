@@ -1,12 +1,11 @@
 """Running notebooks/report, and putting its files in place."""
 
-import tempfile
 from pathlib import Path
 
 import nbformat
 
 from c2i_core.experiments.export import write_text
-from c2i_core.store.files import check_writable, replace_together
+from c2i_core.store.files import check_writable, replace_together, staging_folder
 from c2i_core.workbook.notebook_files import execute, notebook_folder
 from c2i_core.workbook.report.page import page, without_code
 from c2i_core.workbook.settings import Settings
@@ -17,8 +16,7 @@ def write_report(settings: Settings, out: Path) -> Path:
     """Write report.html, report.ipynb, results.json and model.c2i. A failed run changes none."""
     check_writable(out / "report.html")
     check_destination(out / "model.c2i")
-    with tempfile.TemporaryDirectory(dir=out, prefix=".running-") as name:
-        staging = Path(name).absolute()
+    with staging_folder(out) as staging:
         parameters = settings.model_dump(mode="json") | {"out": str(staging)}
         notebook = execute(notebook_folder() / "report.ipynb", parameters)
         _drop_staging_path(notebook)

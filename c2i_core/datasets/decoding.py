@@ -1,0 +1,139 @@
+"""Opening an image file, whatever its name says, and whatever state it is in."""
+
+import os
+import stat
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from c2i_core.datasets.limits import MOST_PIXELS, PHOTO_BYTES, check_size
+from c2i_core.store.memory import require_memory
+
+_FORMATS = {
+    "JPEG": ".jpg .jpeg .jpe .jfif",
+    "PNG": ".png",
+    "TIFF": ".tif .tiff",
+    "BMP": ".bmp",
+    "WEBP": ".webp",
+    "GIF": ".gif",
+    "AVIF": ".avif",
+    "HEIF": ".heic .heif .hif",
+}
+SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+PathLike = str | os.PathLike[str]
+
+# Pillow's own bound, which is global, would turn away a phone's 200 megapixels.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+# It warns of each odd EXIF tag, without naming the file.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+
+
+class UnreadableImageError(ValueError):
+    def __init__(self, path: PathLike, reason: str) -> None:
+        super().__init__(f"cannot read {path}: {reason}")
+        self.reason = reason
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Image.Image]:
+    """Any failure within the block is an UnreadableImageError."""
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
+    with photo_stream(path) as stream, _identified(stream) as image:
+        _check_pixels(*image.size)
+        yield image
+
+
+@contextmanager
+def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
+    try:
+        if not stat.S_ISREG(Path(path).stat().st_mode):
+            raise ValueError("not a regular file")
+        check_size(Path(path), PHOTO_BYTES)
+        with Path(path).open("rb") as stream:
+            yield stream
+    except Exception as error:  # The decoders raise nearly every kind on a damaged file.
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise UnreadableImageError(path, reason or type(error).__name__) from error
+
+
+def eight_bit(values: np.ndarray) -> np.ndarray:
+    """Only 16-bit values have a known range. Others get the least usual one that fits."""
+    is_16_bit, is_float = values.dtype.str.endswith("u2"), values.dtype.kind == "f"
+    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    # Highlights and sharpening overshoot a float image's white.
+    bright = np.percentile(values, 99) / 2 if is_float else values.max()
+    ranges = [65535] if is_16_bit else [1, 255, 65535]
+    white = next((top for top in ranges if bright <= top), values.max())
+    return np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8)
+
+
+def _identified(stream: BinaryIO) -> Image.Image:
+    start = stream.read(12)
+    try:
+        image = Image.open(stream, formats=_installed_formats())
+    except Image.DecompressionBombError:
+        raise ValueError(
+            f"it is far above the limit of {MOST_PIXELS // 10**6} megapixels"
+        ) from None
+    except UnidentifiedImageError:
+        if start.startswith(_TIFF_STARTS):
+            return _deep_tiff(stream)
+        if start[8:] in _HEIF_BRANDS and "HEIF" not in _installed_formats():
+            raise ValueError("a HEIC photo, which needs: pip install pillow-heif") from None
+        raise ValueError("not an image in a known format") from None
+    return _deep_tiff(stream) if _has_raw_deep_planes(image) else image
+
+
+def _has_raw_deep_planes(image: Image.Image) -> bool:
+    """Pillow would read each of such a TIFF's 16-bit values as two pixels."""
+    if image.format != "TIFF" or image.info["compression"] != "raw" or image.mode[:3] != "RGB":
+        return False
+    tags = image.getexif()
+    return tags.get(ExifTags.Base.PlanarConfiguration) == 2 and 16 in np.ravel(
+        tags[ExifTags.Base.BitsPerSample]
+    )
+
+
+@cache
+def _installed_formats() -> list[str]:
+    """Not all of Pillow's: some of the others run programs."""
+    Image.init()
+    with suppress(ImportError):
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _deep_tiff(stream: BinaryIO) -> Image.Image:
+    """Pillow reads no colour TIFF of floats."""
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as file:
+        if not file.pages or file.pages.first.photometric not in (1, 2):  # Grey and RGB.
+            raise ValueError("a damaged TIFF, or one of an unusual kind")
+        page = file.pages.first
+        _check_pixels(page.imagewidth, page.imagelength)
+        require_memory(24 * page.size, "Decoding it", "Save a smaller copy.")
+        values = page.asarray()
+        values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
+        image = Image.fromarray(eight_bit(values))
+        image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
+        image.info["xmp"] = page.tags.valueof("XMP")
+        return image
+
+
+def _check_pixels(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise ValueError(
+            f"it has {width} × {height} pixels, and the limit is {MOST_PIXELS // 10**6} megapixels"
+        )

@@ -1,0 +1,129 @@
+"""COCO's JSON: lists of images, of categories, and of the annotations that join them."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from c2i_core.datasets.boxes import Box
+from c2i_core.datasets.csv_file import read_text
+from c2i_core.datasets.labels.found import Gathering, Labels, part_called
+from c2i_core.datasets.labels.names import PhotoNames
+from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
+from c2i_core.datasets.listing import Listing
+from c2i_core.datasets.wording import listed
+from c2i_core.store.memory import require_memory
+
+_MEMORY_PER_BYTE = 8
+
+Record = dict[str, Any]
+
+
+def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
+    found, photos = Gathering(listing), PhotoNames(listing.photo_names)
+    declared: list[str] = []
+    for path in files:
+        if path.suffix.lower() == ".json" and (content := _load(path)):
+            try:
+                declared += _read_file(found, photos, path, content)
+            except ValueError as error:
+                raise ValueError(f"{listing.name(path)}, {error}") from None
+            found.used.add(path)
+    if not found.used:
+        return None
+    names = listed(sorted(map(listing.name, found.used)))
+    if not found.tags:
+        raise ValueError(f"{names} labels no photo in the folder. {' '.join(found.problems)}")
+    found.remark_unused(declared)
+    return found.finish(
+        origin=names,
+        absence=f"Not annotated in {names}",
+        blank="An image without annotations was read as no tags",
+    )
+
+
+def _load(path: Path) -> Record | None:
+    check_size(path, LABEL_FILE_BYTES)
+    needed = _MEMORY_PER_BYTE * path.stat().st_size
+    require_memory(needed, f"Reading {path.name}", "Export it without segmentations.")
+    text = read_text(path)
+    if '"file_name"' not in text and '"category_id"' not in text:
+        return None
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path.name} is not valid JSON: {error}") from None
+    is_coco = isinstance(content, dict) and {"images", "categories"} <= content.keys()
+    return content if is_coco else None
+
+
+def _read_file(found: Gathering, photos: PhotoNames, path: Path, content: Record) -> list[str]:
+    """Returns the categories' names."""
+    categories = _by_id(content, "categories", "name")
+    images = _by_id(content, "images", "file_name")
+    objects = defaultdict(list)
+    for number, record in enumerate(_records(content, "annotations", "image_id"), 1):
+        nested = record.get("segments_info")  # In a panoptic file.
+        for part in nested if isinstance(nested, list) else [record]:
+            key = part.get("category_id") if isinstance(part, dict) else None
+            if str(key) not in categories:
+                raise ValueError(f"entry {number} of annotations: no category has the id {key!r}")
+            name = str(categories[str(key)]["name"])
+            objects[str(record["image_id"])].append((name, part.get("bbox")))
+
+    file, orphans, repeated = found.listing.name(path), [], []
+    for key, image in images.items() if "annotations" in content else ():
+        photo = _photo(photos, str(image["file_name"]), file)
+        if photo is None:
+            orphans.append(str(image["file_name"]))
+            continue
+        repeated += [found.names[photo]] * (photo in found.tags)
+        frame = _numbers([image.get("width"), image.get("height")], 2)
+        shapes = [(name, box) for name, bbox in objects[key] if (box := _numbers(bbox, 4))]
+        boxes = [Box(name, (x, y, x + w, y + h), frame) for name, (x, y, w, h) in shapes]
+        found.add(photo, [name for name, _ in objects[key]], boxes=boxes)
+    found.remark(f"In {file}, but not a photo in the folder", orphans)
+    found.remark(f"Listed again in {file}, and the labels add up", repeated)
+    found.remark(f"Annotated image ids that {file} does not list", sorted(objects.keys() - images))
+    return [str(category["name"]) for category in categories.values()]
+
+
+def _photo(photos: PhotoNames, name: str, file: str) -> int | None:
+    """Sought beside the file, or else anywhere. Of several, that in the file's part of a split."""
+    fitting = photos.exactly(f"{Path(file).parent.as_posix()}/{name}") or photos.find(name)
+    if len(fitting) > 1:
+        fitting = [i for i in fitting if _parts(file) & _parts(photos.names[i])] or fitting
+    if len(fitting) > 1:
+        raise ValueError(f"images: {photos.ambiguity(name, fitting)}")
+    return fitting[0] if fitting else None
+
+
+def _parts(name: str) -> set[str]:
+    return set(filter(None, map(part_called, re.split(r"[\W_]", name))))
+
+
+def _records(content: Record, key: str, *fields: str) -> list[Record]:
+    records = content.get(key, [])
+    if not isinstance(records, list):
+        raise ValueError(f"{key}: it must be a list")
+    for number, record in enumerate(records, 1):
+        for name in fields:
+            if not isinstance(record, dict) or not isinstance(record.get(name), str | int):
+                raise ValueError(f"entry {number} of {key}: it has no {name}")
+    return records
+
+
+def _by_id(content: Record, key: str, field: str) -> dict[str, Record]:
+    records: dict[str, Record] = {}
+    for number, record in enumerate(_records(content, key, "id", field), 1):
+        first = records.setdefault(str(record["id"]), record)
+        if first[field] != record[field]:
+            raise ValueError(f"entry {number} of {key}: {first[field]!r} has the same id")
+    return records
+
+
+def _numbers(values: object, count: int) -> tuple[float, ...] | None:
+    if isinstance(values, list) and [type(v) in (int, float) for v in values] == [True] * count:
+        return tuple(values)
+    return None

@@ -1,0 +1,70 @@
+"""Label files that each belong to one photo, and bear its name."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from c2i_core.datasets.labels.found import Gathering
+from c2i_core.datasets.labels.names import PhotoNames
+from c2i_core.datasets.wording import listed
+from c2i_core.store.progress import progress
+
+# Folders that tell photos from labels, and not one photo from another.
+_ROLES = {"images", "jpegimages", "labels", "annotations"}
+
+Content = TypeVar("Content")
+
+
+def read_companions(
+    found: Gathering,
+    files: list[Path],
+    read: Callable[[Path], Content],
+    stated_name: Callable[[Content], str] = lambda _: "",
+) -> Iterator[tuple[int, Content]]:
+    """Each file's photo and content. A faulty file is skipped, and its photo stays unlabelled.
+
+    The name that a file states comes second to its own, since renaming leaves it stale.
+    """
+    photos = PhotoNames([_without_roles(PurePosixPath(name)) for name in found.names])
+    photos.names = found.names
+    owners: dict[int, Path] = {}
+    for path, fitting in zip(
+        progress(files, "Labels"), _fitting(found, files, photos), strict=True
+    ):
+        try:
+            content = read(path)
+            stated = photos.find(stated_name(content).replace("\\", "/").rpartition("/")[2])
+            fitting = [i for i in fitting if i in stated] or fitting or stated
+            if not fitting:
+                raise ValueError("labels without a photo")
+            if len(fitting) > 1:
+                raise ValueError(photos.ambiguity(path.stem, fitting))
+        except (ValueError, OSError) as error:
+            found.skipped[path] = str(error)
+            continue
+        found.used.add(path)
+        if (owner := owners.setdefault(fitting[0], path)) != path:
+            both = " and ".join(map(found.listing.name, (owner, path)))
+            found.problems.append(f"{both} both label {found.names[fitting[0]]}; they add up.")
+        yield fitting[0], content
+    if not owners:
+        causes = [f"{found.listing.name(path)}: {why}" for path, why in found.skipped.items()]
+        raise ValueError(f"no label file could be used. {listed(causes, 3)}")
+
+
+def _fitting(found: Gathering, files: list[Path], photos: PhotoNames) -> list[list[int]]:
+    """By the files' paths in the photos' folder; if none fits so, by those in their own."""
+    own = Path(os.path.commonpath([path.parent for path in files]))
+    roots = [found.listing.root] * own.is_relative_to(found.listing.root) + [own]
+    for root in roots:
+        names = [_without_roles(path.relative_to(root).with_suffix("")) for path in files]
+        if any(fitting := [photos.find(name) for name in names]):
+            break
+    return fitting
+
+
+def _without_roles(path: Path | PurePosixPath) -> str:
+    return "/".join(
+        [*(part for part in path.parent.parts if part.lower() not in _ROLES), path.name]
+    )

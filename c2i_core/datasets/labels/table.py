@@ -1,0 +1,202 @@
+"""A table of labels: tags per photo, a row per photo and tag, or a column per class."""
+
+import re
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from c2i_core.arrays import join_groups
+from c2i_core.datasets.answers import (
+    ANSWER_HINT,
+    UNKNOWN,
+    UNKNOWN_BESIDE_TAGS,
+    answer_of,
+    from_answers,
+    split_tags,
+    tidy_tag,
+)
+from c2i_core.datasets.csv_file import Row
+from c2i_core.datasets.labels import predictions
+from c2i_core.datasets.labels.found import Gathering, Labels, part_called
+from c2i_core.datasets.labels.layout import Layout, read_layout
+from c2i_core.datasets.labels.names import PhotoNames
+from c2i_core.datasets.limits import check_classes
+from c2i_core.datasets.listing import Listing
+from c2i_core.datasets.wording import listed, remark
+
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|DIV/0|NULL|SPILL)!)")
+
+Entry = tuple[int, Row]  # A photo's index, and a row that names it.
+
+
+def read_table(listing: Listing, path: Path, group_by: str | None = None) -> Labels:
+    """The column `group_by` gives groups, beside any column that is called group."""
+    photos = PhotoNames(listing.photo_names)
+    table = read_layout(path, photos, group_by)
+    entries = _find_photos(table, photos)
+    found = (_tag_columns if table.tags else _class_columns)(table, entries, listing)
+    found.used = {path}
+    found.mentioned = {photo for photo, _ in entries}
+    found.groups, found.split = np.arange(len(listing.photos)), None
+    for column in table.groups:
+        names = _per_photo(table, column, entries, photos)
+        if not any(names):
+            found.problems.append(f"The column {table.header[column]} is blank, so groups nothing.")
+        own = [f"={name}" if name else f"#{i}" for i, name in enumerate(names)]
+        found.groups = join_groups(found.groups, own)
+    if table.split is not None:
+        words = _per_photo(table, table.split, entries, photos)
+        found.split = [part_called(word) for word in words]
+        odd = (word for word in words if word and not part_called(word))
+        found.problems += remark("Neither train, validation nor test, so used for training", odd)
+    found.problems[:0] = table.problems
+    return found
+
+
+def _find_photos(table: Layout, photos: PhotoNames) -> list[Entry]:
+    entries, orphans = [], []
+    for row in table.rows:
+        if len(fitting := photos.find(row[table.image])) > 1:
+            raise table.error(row, photos.ambiguity(row[table.image], fitting))
+        if fitting:
+            entries.append((fitting[0], row))
+        else:
+            orphans.append(row)
+
+    strays = photos.strays([(row[table.image], photo) for photo, row in entries])
+    claimed = {photo for (photo, _), stray in zip(entries, strays, strict=True) if not stray}
+    guessed = [entry for entry, stray in zip(entries, strays, strict=True) if stray]
+    orphans += [row for photo, row in guessed if photo in claimed]
+    dropped = {row.line for row in orphans}
+    entries = [(photo, row) for photo, row in entries if row.line not in dropped]
+
+    named = [f"{row[table.image]!r} (line {row.line})" for row in sorted(orphans, key=_line)]
+    if not entries:
+        examples = f": {listed(named)}" if named else ""
+        raise ValueError(f"no row of {table.name} names a photo in the folder{examples}")
+    table.problems += remark(f"In {table.name}, but not a photo in the folder", named)
+    table.problems += remark(
+        "Matched although their leading folders differ",
+        (f"{row[table.image]} = {photos.names[i]}" for i, row in guessed if i not in claimed),
+    )
+    return entries
+
+
+def _tag_columns(table: Layout, entries: list[Entry], listing: Listing) -> Labels:
+    found, cells = Gathering(listing), []
+    whole = [
+        name for name in predictions.classes_of(table.header.cells) if re.search("[,;|]", name)
+    ]
+    for photo, row in entries:
+        if (tags := _tags(table, row, whole)) is None:
+            continue
+        cells.append((photo, row, tags))
+        answer = "yes" if table.presence is None else answer_of(row[table.presence])
+        found.add(photo, tags * (answer == "yes"), unsure=tags * (answer in ("unknown", "blank")))
+    # With a row per tag, only the same tag again is a repeat.
+    is_row_per_tag = all(len(tags) < 2 for *_, tags in cells)
+    keys = [(photo, *map(str.casefold, tags * is_row_per_tag)) for photo, _, tags in cells]
+    _remark_repeats(found, keys, [row for _, row, _ in cells], ", and their tags add up")
+    if is_row_per_tag and _look_spaced({tag for *_, tags in cells for tag in tags}):
+        found.problems.append(
+            "A space does not part tags. If yours are parted so, write ; instead."
+        )
+    return found.finish(
+        origin=table.name,
+        absence=f"No row in {table.name}",
+        blank="Blank tags were read as having none (write ? for not labelled)",
+    )
+
+
+def _tags(table: Layout, row: Row, whole: list[str]) -> list[str] | None:
+    """None if the row leaves its photo unlabelled."""
+    cells, width = [row[column] for column in table.tags], len(table.header.cells)
+    if table.tags[-1] == width - 1:  # Only then can unquoted delimiters mean more tags.
+        cells[-1] = ",".join(row.cells[width - 1 :])
+    else:
+        _check_width(table, row)
+    tags = [tag for cell in cells for tag in split_tags(cell, whole)]
+    try:
+        was_unread = predictions.marks_unread(table.header.cells, row.cells)
+    except ValueError as error:
+        raise table.error(row, str(error)) from None
+    if tags == [UNKNOWN] or (was_unread and not tags):
+        return None
+    if UNKNOWN in tags:
+        raise table.error(row, UNKNOWN_BESIDE_TAGS)
+    if errors := list(filter(_SPREADSHEET_ERROR.fullmatch, tags)):
+        raise table.error(row, f"{errors[0]} is a spreadsheet's error, where a tag should be")
+    return tags
+
+
+def _look_spaced(tags: set[str]) -> bool:
+    """Many combinations of few words."""
+    return len({word for tag in tags for word in tag.split()}) < len(tags)
+
+
+def _class_columns(table: Layout, entries: list[Entry], listing: Listing) -> Labels:
+    found, classes = Gathering(listing), [tidy_tag(table.header[i]) for i in table.classes]
+    check_classes(len(classes))
+    counts = Counter(map(str.casefold, classes))
+    if repeated := [name for name in classes if counts[name.casefold()] > 1]:
+        raise table.error(table.header, f"two columns are called {repeated[0]!r}")
+    answers: dict[int, list[str]] = {}
+    for photo, row in entries:
+        _check_width(table, row)
+        answer = [_answer(table, row, column) for column in table.classes]
+        if answers.setdefault(photo, answer) != answer:
+            raise table.error(row, f"{found.names[photo]} has other labels in an earlier row")
+    _remark_repeats(found, [(photo,) for photo, _ in entries], [row for _, row in entries], "")
+
+    cells = np.array(list(answers.values()), object)
+    labels, known = np.zeros((2, len(found.names), len(classes)), bool)
+    labels[list(answers)], known[list(answers)], blank_is_no = from_answers(cells)
+    if (cells == "blank").any():
+        meaning = "no" if blank_is_no else "unknown, because other cells say no"
+        found.problems.append(f"Blank cells of {table.name} were read as {meaning}.")
+    absence = f"No row in {table.name}"
+    return Labels(table.name, absence, classes, labels, known, set(answers), found.problems)
+
+
+def _answer(table: Layout, row: Row, column: int) -> str:
+    if answer := answer_of(row[column]):
+        return answer
+    raise table.error(
+        row,
+        f"{row[column]!r} under {table.header[column]!r} is not {ANSWER_HINT}. "
+        "If that column lists tags, call it tags",
+    )
+
+
+def _remark_repeats(found: Gathering, keys: list[tuple], rows: list[Row], effect: str) -> None:
+    """A key starts with its photo."""
+    first: dict[tuple, int] = {}
+    found.remark(
+        f"Duplicate rows{effect}",
+        (
+            f"{found.names[key[0]]} (lines {first[key]} and {row.line})"
+            for key, row in zip(keys, rows, strict=True)
+            if first.setdefault(key, row.line) != row.line
+        ),
+    )
+
+
+def _per_photo(table: Layout, column: int, entries: list[Entry], photos: PhotoNames) -> list[str]:
+    values, role = [""] * len(photos.names), table.header[column].casefold()
+    for photo, row in entries:
+        value = tidy_tag(unicodedata.normalize("NFKC", row[column])).casefold().rstrip(".")
+        if value and values[photo] not in ("", value):
+            raise table.error(row, f"{photos.names[photo]} has another {role} in an earlier row")
+        values[photo] = value or values[photo]
+    return values
+
+
+def _check_width(table: Layout, row: Row) -> None:
+    if len(row.cells) > len(table.header.cells):
+        raise table.error(row, "there are more cells than headings; quote a cell that has commas")
+
+
+def _line(row: Row) -> int:
+    return row.line

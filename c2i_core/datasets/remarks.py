@@ -1,0 +1,69 @@
+"""What a user should know of a folder's labels before training, whatever their format."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from c2i_core.datasets.labels.found import Labels
+from c2i_core.datasets.wording import remark
+
+
+def on_coverage(found: Labels, names: list[str], readable: np.ndarray) -> list[str]:
+    lost = [names[i] for i in sorted(found.mentioned.difference(readable.tolist()))]
+    unlabelled = [names[i] for i in readable.tolist() if i not in found.mentioned]
+    return [
+        *remark("Labelled, but not a readable photo", lost if found.classes else []),
+        *remark(f"{found.absence}, so not labelled", unlabelled),
+    ]
+
+
+def on_classes(classes: list[str], labels: np.ndarray, known: np.ndarray) -> list[str]:
+    counts, negatives = labels.sum(axis=0), (known & ~labels).sum(axis=0)
+    kinds = {
+        "On no photo, so it cannot be learned": counts == 0,
+        "On one photo only, which is too few to learn from": counts == 1,
+        "On every labelled photo, so there is nothing to tell it from": (counts > 1)
+        & (negatives == 0),
+    }
+    return [
+        sentence
+        for opening, chosen in kinds.items()
+        for sentence in remark(opening, (classes[i] for i in np.flatnonzero(chosen)))
+    ]
+
+
+def on_copies(
+    labels: np.ndarray, known: np.ndarray, contents: list[str], names: list[str]
+) -> list[str]:
+    differing = [
+        " ≠ ".join(names[i] for i in copies[:3])
+        for copies in _copies(contents)
+        if (labels[copies].any(axis=0) & (known[copies] & ~labels[copies]).any(axis=0)).any()
+    ]
+    return remark("The same picture has different labels", differing)
+
+
+def add_up_copies(
+    labels: np.ndarray, known: np.ndarray, contents: list[str], names: list[str]
+) -> list[str]:
+    """Give each copy of a picture the labels of all, in place."""
+    changed = []
+    for copies in _copies(contents):
+        copies = [i for i in copies if known[i].any()]
+        if (labels[copies] != (joint := labels[copies].any(axis=0))).any():
+            labels[copies] = joint
+            changed.append(" = ".join(names[i] for i in copies[:3]))
+    return remark("In the folders of several classes, so with all of them", changed)
+
+
+def on_split(names: list[str], groups: np.ndarray, split: list[str] | None) -> list[str]:
+    is_test = np.array(split or [""] * len(names)) == "test"
+    leaks = [names[i] for i in np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))]
+    return remark("Marked test, but grouped with a photo that is not, so never tested", leaks)
+
+
+def _copies(contents: list[str]) -> list[list[int]]:
+    by_content = defaultdict(list)
+    for i, content in enumerate(contents):
+        by_content[content].append(i)
+    return [copies for copies in by_content.values() if len(copies) > 1]
