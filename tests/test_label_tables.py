@@ -43,6 +43,7 @@ PLAIN = "image,tags\na.jpg,café;NA\nb.PNG,NA\ntrip/c.jpg,\n"
         "id,labels\na,\"['café', 'NA']\"\nb,['NA']\nc,[]\n",
         "image,tag 1,tag 2\na.jpg,café,NA\nb.PNG,,NA\ntrip/c.jpg,,\n",
         "image_id,file,tag,present\n7,a,café,1\n7,a,NA,1\n8,b,NA,1\n8,b,café,0\n9,c,NA,0\n",
+        "image;café;NA\na.jpg;1,0;1.0E+00\nb.PNG;0.000;1.\ntrip/c.jpg;0e0;0\n",
         ",café,NA\na.jpg,1,1\nb.PNG,0,1\ntrip/c.jpg,0,0\n",
         "id;file;café;NA;seen\n1;a;WAHR;✓;in May\n2;b;FALSCH;✓;\n3;c;0;0;?\n",
         "image,café,NA\na.jpg,x,x\nb.PNG,,x\ntrip/c.jpg,,\n",

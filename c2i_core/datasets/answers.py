@@ -16,8 +16,8 @@ ANSWER_HINT = "1, 0, yes, no, x or ?"
 UNKNOWN_BESIDE_TAGS = "? means not labelled, so it cannot stand beside tags"
 _QUOTED = "'[^']*'|\"[^\"]*\""
 # Spreadsheets write true and false in the user's language.
-_YES = "1 1.0 1,0 1.00 1,00 x × ✓ ✔ y yes true wahr vrai verdadero vero waar ja oui sí"
-_NO = "0 0.0 0,0 0.00 0,00 n no false falsch faux falso onwaar nein nee non"
+_YES = "1 x × ✓ ✔ y yes true wahr vrai verdadero vero waar ja oui sí"
+_NO = "0 n no false falsch faux falso onwaar nein nee non"
 _MEANINGS = {
     **dict.fromkeys(_YES.split(), "yes"),
     **dict.fromkeys(_NO.split(), "no"),
@@ -41,7 +41,10 @@ def column_role(heading: str) -> str | None:
 
 def answer_of(text: str) -> str | None:
     """Under a class's heading: "yes", "no", "unknown" or "blank". None for anything else."""
-    return _MEANINGS.get(text.casefold())
+    if answer := _MEANINGS.get(text.casefold()):
+        return answer
+    number = re.fullmatch(r"(\d)(?:[.,]0{0,2}|\.0+)?(?:[eE][-+]?0+)?", text)  # But not 1,000.
+    return {0: "no", 1: "yes"}.get(int(number[1])) if number else None
 
 
 def from_answers(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:

@@ -12,7 +12,7 @@ from c2i_core.workbook.examples import describe
 
 def as_record(photos: Collection) -> dict[str, Any]:
     images = {
-        name: [photos.classes[i] for i in np.flatnonzero(labels)] if known.any() else None
+        name: sorted(photos.classes[i] for i in np.flatnonzero(labels)) if known.any() else None
         for name, labels, known in zip(
             photo_names(photos), photos.labels, photos.known, strict=True
         )

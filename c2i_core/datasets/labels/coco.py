@@ -51,11 +51,16 @@ def _load(path: Path) -> Record | None:
     if '"file_name"' not in text and '"category_id"' not in text:
         return None
     try:
-        content = json.loads(text)
+        content = json.loads(text, parse_float=_whole_if_it_is)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path.name} is not valid JSON: {error}") from None
     is_coco = isinstance(content, dict) and {"images", "categories"} <= content.keys()
     return content if is_coco else None
+
+
+def _whole_if_it_is(text: str) -> float:
+    """An id that went through a table of floats is written as 7.0."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _read_file(found: Gathering, photos: PhotoNames, path: Path, content: Record) -> list[str]:
