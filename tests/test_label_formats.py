@@ -23,7 +23,7 @@ def test_each_format_is_detected_and_reports_what_does_not_pair(make_photos, kin
     assert cells(photos) == {"001": "110?", "café": "100?"}
     assert cells(read_collection(folder, labels=kind)) == cells(photos)
     assert "so not labelled: x/new.jpg" in remarks(photos)
-    assert "read as no tags: x/b.png" in remarks(photos)
+    assert "as no tags: x/b.png" in remarks(photos)
     assert "gone" in remarks(photos) + str(photos.skipped)
     assert all("gone" in name for name in photos.skipped)
 
@@ -78,10 +78,11 @@ def test_voc_files_are_matched_and_one_broken_file_stops_no_other(make_photos):
     folder = make_photos("a.jpg", "b.jpg", "c.jpg", "d.jpg", "e.jpg")
     hard = "<object><name>café</name><difficult>1</difficult></object>"
     write(folder / "a.xml", voc(["café"], "b.jpg").encode("cp1252"))
-    write(folder / "export-2.xml", voc(["dog"], "C:\\old\\b.jpg", hard).encode("utf-16"))
+    write(folder / "b.xml", voc(["dog"], "C:\\old\\b.jpg", hard).encode("utf-16"))
     write(folder / "c.xml", voc(["dog"])[:-5])
     write(folder / "d.xml", '<!DOCTYPE a [<!ENTITY e "dog">]>' + voc(["e"]).replace(">e<", ">&e;<"))
     write(folder / "e.xml", voc([" "]))
+    write(folder / "gone.xml", voc(["cow"], "a.jpg"))
     photos = read_collection(folder)
     assert cells(photos) == {"café": "1????", "dog": "01???"}
     for name, cause in {"c": "line 1, column", "d": "entities", "e": "no <name>"}.items():
@@ -158,6 +159,39 @@ def test_a_folder_per_class(make_photos):
     assert cells(photos) == {"cat": "?1101?", "dog": "?0111?"}
     assert photos.split.tolist() == ["test"] * 2 + ["train"] * 4
     assert "The labels are from the folders' names" in remarks(photos)
+
+
+@pytest.mark.parametrize(
+    ("names", "classes"),
+    [
+        ("training_set/cat training_set/dog test_set/cat", "cat dog"),
+        ("bus car train", "bus car train"),
+        ("train/train train/bus test/train", "bus train"),
+        ("data/cat data/dog docs", "cat dog"),
+        ("sorted/cat sorted/dog unsorted", "cat dog"),
+    ],
+)
+def test_the_level_of_the_classes_is_found(make_photos, names, classes):
+    folder = make_photos(*(f"{name}/1.png" for name in names.split()))
+    assert read_collection(folder).classes == classes.split()
+
+
+def test_labels_never_pass_to_a_namesake(make_photos):
+    folder = make_photos("test/1.jpg", "train/1.jpg", "train/2.jpg")
+    write(folder / "test/c.json", json.dumps(coco({"1.jpg": ["a"], "2.jpg": ["b"]})))
+    for name, number in {"test/1": 0, "test/2": 1, "runs/detect/labels/2": 1, "old/2": 1}.items():
+        write(folder / f"{name}.xml", voc(["ab"[number]], f"{name}.jpg"))
+        write(folder / f"{name}.txt", f"{number} .5 .5 .1 .1")
+    write(folder / "classes.txt", "a\nb")
+    for kind in "coco", "voc", "yolo":
+        assert cells(read_collection(folder, labels=kind)) == {"a": "1??"}
+
+
+def test_unrelated_files_stop_nothing(make_photos):
+    folder = make_photos("cat/1.jpg", "dog/2.jpg")
+    write(folder / "metadata.json", '{"file_name": "1.jpg"}\n{"file_name": "2.jpg"}')
+    write(folder / "calibration.txt", "1 0 0 0 1")
+    assert read_collection(folder).classes == ["cat", "dog"]
 
 
 def test_dates_and_groups_are_classes_only_on_request(make_photos):

@@ -44,6 +44,13 @@ PLAIN = "image,tags\na.jpg,café;NA\nb.PNG,NA\ntrip/c.jpg,\n"
         "image,tag 1,tag 2\na.jpg,café,NA\nb.PNG,,NA\ntrip/c.jpg,,\n",
         "image_id,file,tag,present\n7,a,café,1\n7,a,NA,1\n8,b,NA,1\n8,b,café,0\n9,c,NA,0\n",
         "image;café;NA\na.jpg;1,0;1.0E+00\nb.PNG;0.000;1.\ntrip/c.jpg;0e0;0\n",
+        "Photo,Survey,2024\nimage,café,NA\na.jpg,1,1\nb.PNG,0,1\ntrip/c.jpg,0,0\n",
+        "image,Places,\n,café,NA\na.jpg,1,1\nb.PNG,0,1\ntrip/c.jpg,0,0\n",
+        "trip/c.jpg\nb.PNG,NA\na.jpg,café,NA\n",
+        "image,tags\na,\"{'café', 'NA'}\"\nb,\"[np.str_('NA'), nan]\"\nc,set()\n",
+        'image;choice\na;{"choices": ["caf\\u00e9", "NA"]}\nb;NA\nc;\n',
+        "image,tag\na,café\na,NA\nb,NA\nc,\n".encode() + "a,café".encode("cp1252"),
+        "image,tags\nold/a.jpg,café;NA\nold/b.PNG,NA\nold/trip/c.jpg,\n",
         ",café,NA\na.jpg,1,1\nb.PNG,0,1\ntrip/c.jpg,0,0\n",
         "id;file;café;NA;seen\n1;a;WAHR;✓;in May\n2;b;FALSCH;✓;\n3;c;0;0;?\n",
         "image,café,NA\na.jpg,x,x\nb.PNG,,x\ntrip/c.jpg,,\n",
@@ -83,7 +90,10 @@ def test_groups_join_the_column_and_copies(make_photos):
         ("image,tags\na.jpg,#NAME?\n", "line 2: #NAME. is a spreadsheet's error"),
         ("path,tags,c2i format\na.jpg,cat,2\n", "format 2.*upgrade"),
         ("image,tags\nz.jpg,cat\n", "no row of labels.csv names a photo"),
-        ("image,animal,place\na.jpg,cat,home\n", "line 2: 'cat' under 'animal'"),
+        ("image,animal,place\na.jpg,cat,home\n", "one of animal, place lists the tags"),
+        ("image,tag,present\na,cat,0\nb,cat,0.9\n", "line 3: '0.9' under 'present'"),
+        ("image,tags\nx/a.jpg,cat\ny/a.jpg,dog\n", "could both mean a.jpg"),
+        ("first,second,tags\na,b,cat\nb,a,dog\n", "both 'first' and 'second' name photos"),
         ("image,cat,dog\na.jpg,1,yes\nb,0,yse\n", "line 3: 'yse' under 'dog'"),
         ("image,cat\na.jpg,1\na.jpg,0\n", "line 3: a.jpg has other labels"),
         ("image,cat,cat\na.jpg,1,0\n", "two columns are called 'cat'"),
@@ -126,11 +136,41 @@ def test_a_row_never_falls_to_another_photo_of_the_same_name(make_photos):
         ("image,cat,dog\na,1,0\nb,1,0\n", "cannot be learned: dog."),
         ("image,tags\na,sky cat\nb,sky\nc,cat\n", "A space does not part tags"),
         ("image,tags,split\na,cat,val\nb,cat,tset\n", "so used for training: tset."),
+        ("image,cat,,dog\na,1,1,0\n", "so not used: column 3."),
+        ("image,cat,dog\na,1,?\n", "with some classes unknown: a.jpg (dog)."),
+        ("image,tags\na,кот".encode("cp1251"), "was read as Windows-1252"),
         ("image,cat,remarks\na,1,\nb,0,no\n", "not used: remarks."),
     ],
 )
 def test_what_deserves_a_word_gets_one(read, content, remark):
     assert remark in " ".join(read(content).problems)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,name,tags\n1,002.jpg,b\n2,001.jpg,a\n",
+        "image_id,file_name,label\n1,002.jpg,b\n2,001.jpg,a\n",
+        "image,tags\n2,b\n1.0,a\n",
+    ],
+)
+def test_numbered_photos(make_photos, content):
+    write((folder := make_photos("001.jpg", "002.jpg")) / "tags.csv", content)
+    assert cells(read_collection(folder)) == {"a": "10", "b": "01"}
+
+
+def test_the_place_of_a_table_or_a_folder_settles_equal_names(make_photos):
+    folder = make_photos("test/1.jpg", "train/1.jpg", "train/2.jpg")
+    table = write(folder / "all.csv", "image,tags\ntrain/1,cat\ntrain/2,cat\ntest/1,dog")
+    assert cells(read_collection(folder / "test", labels=table)) == {"dog": "1"}
+    table = write(folder / "all.csv", "image,tags,split\n1,cat,train\n1,dog,test")
+    assert cells(read_collection(folder)) == {"cat": "01?", "dog": "10?"}
+    write(table, "image,tags\n1,cat").rename(folder / "train.csv")
+    assert cells(read_collection(folder)) == {"cat": "?1?"}
+    (folder / "train.csv").unlink()
+    write(folder / "train/_classes.csv", "filename, cat, dog\n1.jpg, 1, 0\n2.jpg, 1, 1")
+    write(folder / "test/_classes.csv", "filename, cat, dog\n1.jpg, 0, 1\n2.jpg, 0, 0")
+    assert cells(read_collection(folder)) == {"cat": "011", "dog": "101"}
 
 
 def test_copies_with_different_labels_are_named(make_photos):
@@ -143,8 +183,8 @@ def test_copies_with_different_labels_are_named(make_photos):
 
 
 def test_headings_of_roles_can_be_classes(read):
-    photos = read("file,photo,group,cat\na.jpg,x,,x\nb.PNG,,x,\n")
-    assert cells(photos) == {"photo": "10?", "group": "01?", "cat": "10?"}
+    photos = read("file,photo,group,label\na.jpg,x,,x\nb.PNG,,x,\n")
+    assert cells(photos) == {"photo": "10?", "group": "01?", "label": "10?"}
 
 
 def test_a_workbook_reads_as_it_looks(make_photos):
@@ -165,7 +205,7 @@ def test_a_workbook_reads_as_it_looks(make_photos):
 def test_a_formula_without_its_result_is_no_blank(make_photos):
     folder = make_photos("a.jpg")
     write_xlsx(folder / "tags.xlsx", [["image", "cat"], ["a"]], lambda s: s.cell(2, 2, "=1*1"))
-    with pytest.raises(ValueError, match="cell B2: its formula has no stored result"):
+    with pytest.raises(ValueError, match="line 2: a formula has no stored result"):
         read_collection(folder)
 
 

@@ -28,7 +28,7 @@ _HEADINGS = {
     "image": "image images imagename imagepath imageid imagefile img file filename filepath path "
     "photo picture sourcefile",
     "tags": "tags tag labels label classes class keywords keyword categories category "
-    "classname labelname",
+    "classname labelname choice choices",
     "group": "group groups",
     "split": "split",
 }
@@ -61,12 +61,25 @@ def tidy_tag(text: str) -> str:
 
 def split_tags(text: str, whole: Sequence[str] = ()) -> list[str]:
     """The names in `whole` stay whole, even if they hold a separator."""
-    if re.fullmatch(rf"\[\s*(({_QUOTED})[\s,]*)*\]", text):  # A list, as pandas or JSON writes it.
-        parts = [_unquoted(quoted) for quoted in re.findall(_QUOTED, text)]
-    else:
+    if (parts := _items(text)) is None:
         names = [rf"\s*{re.escape(n)} *(?=[,;|\n]|$)" for n in sorted(whole, key=len, reverse=True)]
         parts = re.findall("|".join([*names, r"[^,;|\n]+"]), text, re.IGNORECASE)
     return list(filter(None, map(tidy_tag, parts)))
+
+
+def _items(text: str) -> list[str] | None:
+    """Those of a list, set or tuple as Python, NumPy or JSON writes it. None for other text."""
+    if not re.fullmatch(r"(set|array)?[\[({].*[])}]", text, re.DOTALL):
+        return None
+    text = re.sub(
+        rf"({_QUOTED})(\s*:)?", lambda m: "" if m[2] else m[1], text
+    )  # Drops JSON's keys.
+    quoted, rest = re.findall(_QUOTED, text), re.sub(_QUOTED, " ", text)
+    rest = re.sub(r"np\.\w+|\b(set|array|nan|NaN|None|null|dtype=\w*)\b", " ", rest)
+    if re.fullmatch(r"[][(){},\s\d.]*", rest):
+        return list(map(_unquoted, quoted)) + re.findall(r"[\d.]+", rest)
+    is_bare_list = re.fullmatch(r"\[[^][]*,[^][]*\]", text)
+    return [part.strip("'\" ") for part in text[1:-1].split(",")] if is_bare_list else None
 
 
 def _unquoted(quoted: str) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count
 from c2i_core.datasets.decoding import PathLike
+from c2i_core.datasets.wording import shortened
 from c2i_core.store.cache import digest
 
 Regions = dict[str, np.ndarray]
@@ -85,7 +86,8 @@ class Collection:
 def labelled(photos: Collection) -> Collection:
     """The photos with a known label."""
     if not photos.labels.any():
-        raise ValueError(f"no photo in {photos.name} has a label. {' '.join(photos.problems)}")
+        problems = " ".join(map(shortened, photos.problems[:5]))
+        raise ValueError(f"no photo in {photos.name} has a label. {problems}")
     return photos[photos.known.any(axis=1)]
 
 

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from c2i_core.datasets.limits import check_size
@@ -39,41 +38,55 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
 
 
 def decoded(content: bytes) -> str:
-    encodings = ["utf-8-sig", "cp1252"]
+    with suppress(UnicodeDecodeError):
+        return content.decode(_unicode_form(content))
+    # Line by line, since another program may have added rows to a UTF-8 file.
+    return "".join(map(_decoded_line, content.splitlines(keepends=True)))
+
+
+def is_unicode(path: Path) -> bool:
+    try:
+        (content := path.read_bytes()).decode(_unicode_form(content))
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _unicode_form(content: bytes) -> str:
     if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in content[:2]:
-        encodings = ["utf-16-be" if content[0] == 0 else "utf-16-le"]
-    for encoding in encodings:
+        return "utf-32"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in content[:2]:
+        return "utf-16-be" if content[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def _decoded_line(line: bytes) -> str:
+    for encoding in "utf-8-sig", "cp1252":
         with suppress(UnicodeDecodeError):
-            return content.decode(encoding)
-    return content.decode("latin-1")
+            return line.decode(encoding)
+    return line.decode("latin-1")
 
 
-def read_rows(path: Path, is_header: Callable[[list[str]], bool], *, above: int = 0) -> list[Row]:
-    """The header and the non-empty rows below it, or nothing if no row is a header.
-
-    With `above`, that many non-empty rows before the header come first.
-    """
+def read_rows(
+    path: Path, is_header: Callable[[list[str]], bool], *, with_titles: bool = False
+) -> list[Row]:
+    """The header and the non-empty rows below it, or nothing if no row is a header."""
     text = read_text(path)
-    readings = []
+    lines, readings = io.StringIO(text, newline="").readlines(), []
     for delimiter in _DELIMITERS:
-        numbers = []
-        for number, line in enumerate(islice(io.StringIO(text, newline=""), _MOST_TITLE_LINES), 1):
-            with suppress(csv.Error):
-                cells = tidy_cells(next(csv.reader([line], delimiter=delimiter), []))
-                numbers += [number] * bool(cells)
-                if cells and is_header(cells):
-                    readings.append((number, -len(cells), delimiter, numbers[-1 - above :][0]))
-                    break
+        for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
+            if is_header(cells := _alone(line, delimiter)):
+                readings.append((number, -len(cells), delimiter))
+                break
     if not readings:
         return []
-    *_, delimiter, first = min(readings, key=lambda reading: reading[:2])
-    body = io.StringIO(text, newline="").readlines()[first - 1 :]
+    first, _, delimiter = min(readings, key=lambda reading: reading[:2])
+    titles = [Row(n, _alone(line, delimiter)) for n, line in enumerate(lines[: first - 1], 1)]
+    body = lines[first - 1 :]
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
-    rows, line_number = [], first
+    rows, line_number = [row for row in titles if with_titles and row.cells], first
     try:
         for raw in reader:
             if any(cell.count("\n") and delimiter in cell.partition("\n")[2] for cell in raw):
@@ -84,6 +97,14 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], *, above: int 
     except csv.Error as error:
         raise ValueError(f"{path.name}, line {line_number}: broken quotes ({error})") from error
     return rows
+
+
+def _alone(line: str, delimiter: str) -> list[str]:
+    """A line's cells, whatever quotes it leaves open."""
+    try:
+        return tidy_cells(next(csv.reader([line], delimiter=delimiter), []))
+    except csv.Error:
+        return []
 
 
 def _check_quotes(lines: list[str], delimiter: str) -> None:

@@ -28,6 +28,7 @@ _FORMATS = {
 }
 SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_WHITE_IS_ZERO = 0
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 PathLike = str | os.PathLike[str]
@@ -91,17 +92,17 @@ def _identified(stream: BinaryIO) -> Image.Image:
         if start[8:] in _HEIF_BRANDS and "HEIF" not in _installed_formats():
             raise ValueError("a HEIC photo, which needs: pip install pillow-heif") from None
         raise ValueError("not an image in a known format") from None
-    return _deep_tiff(stream) if _has_raw_deep_planes(image) else image
+    return _deep_tiff(stream) if _is_misread(image) else image
 
 
-def _has_raw_deep_planes(image: Image.Image) -> bool:
-    """Pillow would read each of such a TIFF's 16-bit values as two pixels."""
-    if image.format != "TIFF" or image.info["compression"] != "raw" or image.mode[:3] != "RGB":
+def _is_misread(image: Image.Image) -> bool:
+    """Of 16-bit TIFFs, Pillow takes raw planes for bytes, and ignores that 0 may be white."""
+    if image.format != "TIFF" or image.info["compression"] != "raw":
         return False
-    tags = image.getexif()
-    return tags.get(ExifTags.Base.PlanarConfiguration) == 2 and 16 in np.ravel(
-        tags[ExifTags.Base.BitsPerSample]
-    )
+    tags, base = image.getexif(), ExifTags.Base
+    has_planes = image.mode.startswith("RGB") and tags.get(base.PlanarConfiguration) == 2
+    is_odd = has_planes or tags.get(base.PhotometricInterpretation) == _WHITE_IS_ZERO
+    return is_odd and 16 in np.ravel(tags.get(base.BitsPerSample, 1))
 
 
 @cache
@@ -119,14 +120,15 @@ def _deep_tiff(stream: BinaryIO) -> Image.Image:
     """Pillow reads no colour TIFF of floats."""
     stream.seek(0)
     with tifffile.TiffFile(stream) as file:
-        if not file.pages or file.pages.first.photometric not in (1, 2):  # Grey and RGB.
+        if not file.pages or file.pages.first.photometric > 2:  # Neither grey nor RGB.
             raise ValueError("a damaged TIFF, or one of an unusual kind")
         page = file.pages.first
         _check_pixels(page.imagewidth, page.imagelength)
         require_memory(24 * page.size, "Decoding it", "Save a smaller copy.")
         values = page.asarray()
         values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
-        image = Image.fromarray(eight_bit(values))
+        values = eight_bit(values)
+        image = Image.fromarray(255 - values if page.photometric == _WHITE_IS_ZERO else values)
         image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
         image.info["xmp"] = page.tags.valueof("XMP")
         return image

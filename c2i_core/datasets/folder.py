@@ -76,6 +76,7 @@ def _read_folder(
         problems += remarks.add_up_copies(present, known, scan.contents, names)
     else:
         problems += remarks.on_copies(present, known, scan.contents, names)
+    problems += remarks.on_gaps(classes, known, names)
     problems += remarks.on_classes(classes, present, known) + scan.problems
 
     groups = join_groups(scan.contents, rows if found.groups is None else found.groups[rows])

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from c2i_core.datasets.decoding import SUFFIXES
@@ -24,7 +25,7 @@ class Listing:
         inside = path.is_relative_to(self.root)
         return printable(path.relative_to(self.root).as_posix() if inside else path.name)
 
-    @property
+    @cached_property
     def photo_names(self) -> list[str]:
         return [self.name(path) for path in self.photos]
 

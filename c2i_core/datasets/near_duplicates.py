@@ -10,7 +10,7 @@ from PIL import Image
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.images import load_image
 from c2i_core.datasets.wording import listed
-from c2i_core.store.progress import parallel
+from c2i_core.store.progress import parallel, progress
 
 LIKENESS = 0.8  # The correlation of two signatures, from which photos count as nearly the same.
 SEEN_AT = 320
@@ -37,7 +37,7 @@ def near_duplicate_problems(
 ) -> list[str]:
     """A sentence that names each photo with a near-duplicate in another group, if any has one."""
     table, pairs = np.array(signatures), []
-    for start in range(0, len(table), _ROWS_AT_ONCE):
+    for start in progress(range(0, len(table), _ROWS_AT_ONCE), "Comparing photos"):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
         earlier = np.arange(rows[-1] + 1)
         likeness = table[rows] @ table[earlier].T

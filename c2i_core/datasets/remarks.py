@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from c2i_core.datasets.labels.found import Labels
-from c2i_core.datasets.wording import remark
+from c2i_core.datasets.wording import listed, remark
 
 
 def on_coverage(found: Labels, names: list[str], readable: np.ndarray) -> list[str]:
@@ -15,6 +15,12 @@ def on_coverage(found: Labels, names: list[str], readable: np.ndarray) -> list[s
         *remark("Labelled, but not a readable photo", lost if found.classes else []),
         *remark(f"{found.absence}, so not labelled", unlabelled),
     ]
+
+
+def on_gaps(classes: list[str], known: np.ndarray, names: list[str]) -> list[str]:
+    partly = np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))
+    gaps = (f"{names[i]} ({listed(classes[k] for k in np.flatnonzero(~known[i]))})" for i in partly)
+    return remark("Labelled, but with some classes unknown", gaps)
 
 
 def on_classes(classes: list[str], labels: np.ndarray, known: np.ndarray) -> list[str]:

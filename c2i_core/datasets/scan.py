@@ -9,11 +9,12 @@ from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.datasets.images import load_image
 from c2i_core.datasets.listing import Listing
 from c2i_core.datasets.near_duplicates import SEEN_AT, signature
-from c2i_core.datasets.wording import listed
+from c2i_core.datasets.wording import remark
 from c2i_core.store.cache import digest
 from c2i_core.store.progress import parallel
 
 NOT_AN_IMAGE = "not a supported image type"
+_DARK = 17
 _PATCH_SIDE = 24  # Of the default features.
 
 
@@ -40,11 +41,11 @@ def scan_images(listing: Listing) -> Scan:
         scan.signatures.append(likeness)
         scan.contents.append(content)
         if (first := first_with_content.setdefault(content, name)) != name:
-            scan.problems.append(f"{name} is a copy of {first}; they stay in one group.")
+            oddities.setdefault("Copies, which stay in one group", []).append(f"{first} = {name}")
         if oddity:
             oddities.setdefault(oddity, []).append(name)
     scan.skipped = {listing.name(path): skipped[path] for path in sorted(skipped)}
-    scan.problems += [f"{oddity}: {listed(names)}." for oddity, names in oddities.items()]
+    scan.problems = [sentence for item in oddities.items() for sentence in remark(*item)]
     if not scan.paths:
         reasons = sorted(scan.skipped.items(), key=lambda item: item[1] == NOT_AN_IMAGE)
         examples = "".join(f"; {name}: {why}" for name, why in reasons[:3])
@@ -62,5 +63,7 @@ def _look(path: Path) -> tuple[str, np.ndarray, str] | str:
     if (pixels == pixels[0, 0]).all():
         oddity = "Blank, so with nothing to learn from"
     elif min(pixels.shape[:2]) < _PATCH_SIDE:
-        oddity = "Smaller or thinner than a patch, so with little to learn from"
+        oddity = f"Thinner than a patch when at most {SEEN_AT} pixels long, so of little use"
+    elif pixels.max() < _DARK:
+        oddity = "Nearly black, as happens to 10 or 12 bits in a 16-bit file"
     return digest(pixels), signature(pixels), oddity

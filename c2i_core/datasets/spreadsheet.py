@@ -12,6 +12,7 @@ from c2i_core.datasets.csv_file import Row, tidy_cells
 from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
 from c2i_core.store.memory import require_memory
 
+UNCALCULATED = "\0"  # Stands for a formula whose result is not stored. No cell can hold it.
 _MEMORY_PER_BYTE = 20  # openpyxl's, for a byte of unpacked XML.
 
 
@@ -24,7 +25,7 @@ def read_sheets(path: Path) -> dict[str, list[Row]]:
     """The non-empty rows of each sheet that is not hidden."""
     values, formulas = (_workbook(path, data_only=choice) for choice in (True, False))
     return {
-        sheet.title: _rows(sheet, formulas[sheet.title], f"{path.name}, sheet {sheet.title}")
+        sheet.title: _rows(sheet, formulas[sheet.title])
         for sheet in values.worksheets
         if sheet.sheet_state == "visible"
     }
@@ -49,17 +50,14 @@ def _workbook(path: Path, *, data_only: bool) -> Any:
         raise ValueError(unreadable) from error
 
 
-def _rows(sheet: Any, formulas: Any, where: str) -> list[Row]:
+def _rows(sheet: Any, formulas: Any) -> list[Row]:
     texts: dict[int, dict[int, str]] = defaultdict(dict)
     # The public iterators would create every cell up to the furthest formatted one.
     for (line, column), cell in sheet._cells.items():
         if cell.value is not None:
             texts[line][column] = _shown(cell.value, cell.number_format)
         elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
-            raise ValueError(
-                f"{where}, cell {cell.coordinate}: its formula has no stored result. "
-                "Open the workbook in a spreadsheet program, and save it"
-            )
+            texts[line][column] = UNCALCULATED
     for merged in sheet.merged_cells.ranges:  # One name may stand beside several rows of tags.
         if text := texts.get(merged.min_row, {}).get(merged.min_col):
             for line in texts.keys() & range(merged.min_row, merged.max_row + 1):

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+_LONGEST = 300
+
 
 def listed(items: Iterable[str], most: int = 5) -> str:
     names = list(items)
@@ -21,7 +23,7 @@ def printable(text: str) -> str:
 def remark(opening: str, items: Iterable[str]) -> list[str]:
     """One sentence that names the items, or none if there are none."""
     names = list(dict.fromkeys(items))
-    return [printable(f"{opening}: {listed(names)}.")] if names else []
+    return [printable(f"{opening}: {', '.join(names)}.")] if names else []
 
 
 def skipped_files(reasons: Mapping[str, str]) -> list[str]:
@@ -30,3 +32,11 @@ def skipped_files(reasons: Mapping[str, str]) -> list[str]:
     for name, reason in reasons.items():
         names[reason].append(name)
     return [f"Skipped {listed(own)}: {reason.rstrip('.')}." for reason, own in names.items()]
+
+
+def shortened(problem: str) -> str:
+    """A remark may name thousands of files."""
+    if len(problem) <= _LONGEST:
+        return problem
+    start = problem[:_LONGEST].rpartition(", ")[0] or problem[:_LONGEST]
+    return f"{start} and more, which c2i inspect --json lists."

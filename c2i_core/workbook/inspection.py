@@ -6,7 +6,7 @@ import numpy as np
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import photo_names
-from c2i_core.datasets.wording import skipped_files
+from c2i_core.datasets.wording import shortened, skipped_files
 from c2i_core.workbook.examples import describe
 
 
@@ -30,6 +30,6 @@ def as_text(photos: Collection, *, counts: bool = True) -> str:
             *[groups] * bool(sizes.max() > 1),
             *(f"{count:>7}  {name}" for name, count in classes),
             *skipped_files(photos.skipped),
-            *photos.problems,
+            *map(shortened, photos.problems),
         ]
     )

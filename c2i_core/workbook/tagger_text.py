@@ -9,7 +9,7 @@ from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import photo_names
 from c2i_core.datasets.formulas import from_cell
 from c2i_core.datasets.labels.predictions import UNREADABLE
-from c2i_core.datasets.wording import counted, listed, skipped_files
+from c2i_core.datasets.wording import counted, listed, shortened, skipped_files
 from c2i_core.experiments.held_out import HeldOut
 from c2i_core.tagger import Tagger
 from c2i_core.workbook.figure import Figure, literal
@@ -20,7 +20,7 @@ _SHOWN = 4
 
 
 def reading_notes(photos: Collection) -> list[str]:
-    return [*photos.problems, *skipped_files(photos.skipped)]
+    return [*map(shortened, photos.problems), *skipped_files(photos.skipped)]
 
 
 def tag_accuracy(result: HeldOut) -> str:

@@ -8,25 +8,27 @@ from typing import Any
 
 from c2i_core.datasets.boxes import Box
 from c2i_core.datasets.csv_file import read_text
-from c2i_core.datasets.labels.found import Gathering, Labels, part_called
-from c2i_core.datasets.labels.names import PhotoNames
+from c2i_core.datasets.labels.found import Gathering, Labels
+from c2i_core.datasets.labels.matching import match_names
+from c2i_core.datasets.labels.names import ambiguity
 from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
 from c2i_core.datasets.listing import Listing
-from c2i_core.datasets.wording import listed
+from c2i_core.datasets.wording import listed, shortened
 from c2i_core.store.memory import require_memory
 
 _MEMORY_PER_BYTE = 8
+_START_BYTES = 5_000_000
 
 Record = dict[str, Any]
 
 
 def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
-    found, photos = Gathering(listing), PhotoNames(listing.photo_names)
+    found = Gathering(listing)
     declared: list[str] = []
     for path in files:
         if path.suffix.lower() == ".json" and (content := _load(path)):
             try:
-                declared += _read_file(found, photos, path, content)
+                declared += _read_file(found, path, content)
             except ValueError as error:
                 raise ValueError(f"{listing.name(path)}, {error}") from None
             found.used.add(path)
@@ -34,7 +36,9 @@ def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
         return None
     names = listed(sorted(map(listing.name, found.used)))
     if not found.tags:
-        raise ValueError(f"{names} labels no photo in the folder. {' '.join(found.problems)}")
+        raise ValueError(
+            f"{names} labels no photo in the folder. {shortened(' '.join(found.problems))}"
+        )
     found.remark_unused(declared)
     return found.finish(
         origin=names,
@@ -44,12 +48,12 @@ def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
 
 
 def _load(path: Path) -> Record | None:
+    if not _mentions_images(path):
+        return None
     check_size(path, LABEL_FILE_BYTES)
     needed = _MEMORY_PER_BYTE * path.stat().st_size
     require_memory(needed, f"Reading {path.name}", "Export it without segmentations.")
     text = read_text(path)
-    if '"file_name"' not in text and '"category_id"' not in text:
-        return None
     try:
         content = json.loads(text, parse_float=_whole_if_it_is)
     except (ValueError, RecursionError) as error:
@@ -58,12 +62,19 @@ def _load(path: Path) -> Record | None:
     return content if is_coco else None
 
 
+def _mentions_images(path: Path) -> bool:
+    """From its start alone, since other JSON files may be huge."""
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES).replace(b"\0", b"")
+    return bool(re.search(rb'"(images|annotations)"\s*:\s*\[\s*[{\]]', start))
+
+
 def _whole_if_it_is(text: str) -> float:
     """An id that went through a table of floats is written as 7.0."""
     return int(number) if (number := float(text)).is_integer() else number
 
 
-def _read_file(found: Gathering, photos: PhotoNames, path: Path, content: Record) -> list[str]:
+def _read_file(found: Gathering, path: Path, content: Record) -> list[str]:
     """Returns the categories' names."""
     categories = _by_id(content, "categories", "name")
     images = _by_id(content, "images", "file_name")
@@ -78,11 +89,17 @@ def _read_file(found: Gathering, photos: PhotoNames, path: Path, content: Record
             objects[str(record["image_id"])].append((name, part.get("bbox")))
 
     file, orphans, repeated = found.listing.name(path), [], []
-    for key, image in images.items() if "annotations" in content else ():
-        photo = _photo(photos, str(image["file_name"]), file)
-        if photo is None:
-            orphans.append(str(image["file_name"]))
+    images = images if "annotations" in content else {}  # A test set's file only lists them.
+    names = [str(image["file_name"]) for image in images.values()]
+    matching = match_names(found.listing, path, names)
+    found.problems += matching.problems
+    for (key, image), name, fitting in zip(images.items(), names, matching.fitting, strict=True):
+        if len(fitting) > 1:
+            raise ValueError(f"images: {ambiguity(name, fitting, found.names)}")
+        if not fitting:
+            orphans.append(name)
             continue
+        (photo,) = fitting
         repeated += [found.names[photo]] * (photo in found.tags)
         frame = _numbers([image.get("width"), image.get("height")], 2)
         shapes = [(name, box) for name, bbox in objects[key] if (box := _numbers(bbox, 4))]
@@ -92,20 +109,6 @@ def _read_file(found: Gathering, photos: PhotoNames, path: Path, content: Record
     found.remark(f"Listed again in {file}, and the labels add up", repeated)
     found.remark(f"Annotated image ids that {file} does not list", sorted(objects.keys() - images))
     return [str(category["name"]) for category in categories.values()]
-
-
-def _photo(photos: PhotoNames, name: str, file: str) -> int | None:
-    """Sought beside the file, or else anywhere. Of several, that in the file's part of a split."""
-    fitting = photos.exactly(f"{Path(file).parent.as_posix()}/{name}") or photos.find(name)
-    if len(fitting) > 1:
-        fitting = [i for i in fitting if _parts(file) & _parts(photos.names[i])] or fitting
-    if len(fitting) > 1:
-        raise ValueError(f"images: {photos.ambiguity(name, fitting)}")
-    return fitting[0] if fitting else None
-
-
-def _parts(name: str) -> set[str]:
-    return set(filter(None, map(part_called, re.split(r"[\W_]", name))))
 
 
 def _records(content: Record, key: str, *fields: str) -> list[Record]:

@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from c2i_core.datasets.labels.found import Gathering
-from c2i_core.datasets.labels.names import PhotoNames
+from c2i_core.datasets.labels.matching import without_strays
+from c2i_core.datasets.labels.names import PhotoNames, ambiguity, tidy_path
 from c2i_core.datasets.wording import listed
 from c2i_core.store.progress import progress
 
@@ -27,19 +28,18 @@ def read_companions(
     The name that a file states comes second to its own, since renaming leaves it stale.
     """
     photos = PhotoNames([_without_roles(PurePosixPath(name)) for name in found.names])
-    photos.names = found.names
+    by_own_name = _fitting(found, files, photos)
+    any_fits = any(by_own_name)
     owners: dict[int, Path] = {}
-    for path, fitting in zip(
-        progress(files, "Labels"), _fitting(found, files, photos), strict=True
-    ):
+    for path, fitting in zip(progress(files, "Labels"), by_own_name, strict=True):
         try:
             content = read(path)
-            stated = photos.find(stated_name(content).replace("\\", "/").rpartition("/")[2])
-            fitting = [i for i in fitting if i in stated] or fitting or stated
+            stated = photos.find(tidy_path(stated_name(content)).name)
+            fitting = [i for i in fitting if i in stated] or (fitting if any_fits else stated)
             if not fitting:
-                raise ValueError("labels without a photo")
+                raise ValueError("labels without a photo of that name and folder")
             if len(fitting) > 1:
-                raise ValueError(photos.ambiguity(path.stem, fitting))
+                raise ValueError(ambiguity(path.stem, fitting, found.names))
         except (ValueError, OSError) as error:
             found.skipped[path] = str(error)
             continue
@@ -59,7 +59,10 @@ def _fitting(found: Gathering, files: list[Path], photos: PhotoNames) -> list[li
     roots = [found.listing.root] * own.is_relative_to(found.listing.root) + [own]
     for root in roots:
         names = [_without_roles(path.relative_to(root).with_suffix("")) for path in files]
-        if any(fitting := [photos.find(name) for name in names]):
+        if any(fitting := [photos.exactly(name) for name in names]):
+            break  # The others belong to photos that are gone, or are a detector's own output.
+        loosely = [photos.find(name) for name in names]
+        if any(fitting := without_strays(photos, found.listing.root, names, loosely).fitting):
             break
     return fitting
 

@@ -9,7 +9,7 @@ from c2i_core.datasets.labels.coco import read_coco
 from c2i_core.datasets.labels.folders import look_like_classes, read_folders
 from c2i_core.datasets.labels.found import Labels
 from c2i_core.datasets.labels.layout import TABLE_SUFFIXES, is_label_table
-from c2i_core.datasets.labels.table import read_table
+from c2i_core.datasets.labels.table import read_table, read_tables
 from c2i_core.datasets.labels.voc_xml import read_voc_xml
 from c2i_core.datasets.labels.xmp import read_keywords
 from c2i_core.datasets.labels.yolo import is_class_list, read_yolo
@@ -26,6 +26,7 @@ READERS = {
 }
 LABEL_SUFFIXES = {*TABLE_SUFFIXES, ".json", ".xml", ".xmp", ".xls", ".ods"}
 _USUAL_STEMS = ("labels", "tags")
+_TABLES_OF_SUBFOLDERS = ("labels.csv", "tags.csv", "_classes.csv", "_annotations.csv")
 _KEYWORDS_BEFORE_FOLDERS = 0.25  # Photos from the web often carry a stranger's keywords.
 
 
@@ -109,7 +110,8 @@ def _from_path(listing: Listing, path: Path) -> Labels:
 
 def _detected(listing: Listing, *, folders_are_groups: bool) -> Labels:
     annotated = (read(listing, listing.others) for read in (read_coco, read_voc_xml, read_yolo))
-    if found := next(filter(None, annotated), None):
+    tables = [path for path in listing.others if path.name.lower() in _TABLES_OF_SUBFOLDERS]
+    if found := read_tables(listing, tables) if tables else next(filter(None, annotated), None):
         found.problems.insert(0, _origin(found))
         return found
     keywords = read_keywords(listing, listing.others)
@@ -117,9 +119,8 @@ def _detected(listing: Listing, *, folders_are_groups: bool) -> Labels:
     if folders and not look_like_classes(folders.classes):
         folders = None
     if keywords and folders:
-        if keywords.used or len(keywords.mentioned) >= _KEYWORDS_BEFORE_FOLDERS * len(
-            listing.photos
-        ):
+        share = np.mean(keywords.labels.any(axis=1))
+        if share >= _KEYWORDS_BEFORE_FOLDERS or (share and keywords.used):
             found, other = keywords, "For the folders' names instead, give the labels as folders."
         else:
             found, other = folders, "For the few photos' keywords instead, give the labels as xmp."

@@ -1,6 +1,5 @@
 """What every reader of labels returns, and how most of them gather it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,14 +8,9 @@ import numpy as np
 
 from c2i_core.datasets.answers import from_tags, tidy_tag
 from c2i_core.datasets.boxes import Box
+from c2i_core.datasets.labels.parts import split_by_folder
 from c2i_core.datasets.listing import Listing
 from c2i_core.datasets.wording import remark
-
-_PARTS = {
-    "train": "train|training|trainval",
-    "validation": "val|valid|validation",
-    "test": "test|testing",
-}
 
 
 @dataclass
@@ -91,16 +85,5 @@ class Gathering:
             used=self.used,
             skipped=self.skipped,
             boxes={path: boxes for path, boxes in self._boxes.items() if boxes},
-            split=_split_by_folder(self.names),
+            split=split_by_folder(self.names),
         )
-
-
-def part_called(word: str) -> str:
-    """For "val" or "Train2017", "validation" or "train". Blank if it names no part of a split."""
-    fitting = (p for p, forms in _PARTS.items() if re.fullmatch(rf"({forms})\d*", word.lower()))
-    return next(fitting, "")
-
-
-def _split_by_folder(names: list[str]) -> list[str] | None:
-    parts = [next(filter(None, map(part_called, name.split("/")[:-1])), "") for name in names]
-    return parts if "train" in parts else None

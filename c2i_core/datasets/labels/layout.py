@@ -1,43 +1,33 @@
-"""Where a table's header is, and what each of its columns holds."""
+"""What each column of a label table holds."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from c2i_core.datasets.answers import answer_of, column_role
-from c2i_core.datasets.csv_file import Row, read_rows
-from c2i_core.datasets.decoding import SUFFIXES
-from c2i_core.datasets.formulas import from_cell
 from c2i_core.datasets.labels import predictions
-from c2i_core.datasets.labels.names import PhotoNames, tidy_path
-from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
+from c2i_core.datasets.labels.header import Sheet, find_table
+from c2i_core.datasets.labels.names import PhotoNames, has_image_suffix
 from c2i_core.datasets.listing import Listing
-from c2i_core.datasets.spreadsheet import is_workbook, read_sheets
 from c2i_core.datasets.wording import listed
-from c2i_core.store.memory import require_memory
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm"}
-_NOT_CLASSES = re.compile(r"#|id|index|n[or]\.?|unnamed: \d+|(note|comment|remark)s?|total|sum")
-_MEMORY_PER_BYTE = 20
+_NOT_CLASSES = re.compile(
+    r"#|(.*[ _])?id|index|n[or]\.?|unnamed: \d+|(note|comment|remark)s?|total|sum|"
+    r"is_(train|valid|test)"
+)
 _PRESENCE = ("present", "value", "confidence", "relevant")
+_MOST_UNNAMED_BYTES = 50_000_000  # A larger table is only read when it is asked for.
 
 
 @dataclass
-class Layout:
-    name: str
-    header: Row
-    rows: list[Row]
-    problems: list[str]
+class Layout(Sheet):
     image: int = 0
     tags: list[int] = field(default_factory=list)
     classes: list[int] = field(default_factory=list)  # Only if there are no `tags`.
     groups: list[int] = field(default_factory=list)
     split: int | None = None
     presence: int | None = None  # Beside a tag: whether the photo has it.
-
-    def error(self, row: Row, cause: str) -> ValueError:
-        return ValueError(f"{self.name}, line {row.line}: {cause}")
 
     def filled(self, column: int) -> list[str]:
         return [row[column] for row in self.rows if row[column]]
@@ -53,99 +43,74 @@ class Layout:
 
 
 def read_layout(path: Path, photos: PhotoNames, group_by: str | None = None) -> Layout:
-    layout = _header_and_rows(path, photos)
-    headings = layout.header.cells
-    named = [i for i, heading in enumerate(headings) if column_role(heading) == "image"]
-
-    def photos_found(column: int) -> int:
-        return sum(len(photos.find(name)) == 1 for name in set(layout.filled(column)))
-
-    layout.image = max(named or range(len(headings)), key=photos_found)
+    layout = Layout(**vars(find_table(path, photos)))
+    layout.image = _image_column(layout, photos)
     if group_by is not None:
         layout.groups.append(_column_called(layout, group_by))
-    rest = [i for i, h in enumerate(headings) if h and i not in (layout.image, *layout.groups)]
-    _assign(layout, rest)
+    rest = [i for i in range(len(layout.header.cells)) if i not in (layout.image, *layout.groups)]
+    _assign(layout, [i for i in rest if layout.header[i]])
+    # pandas writes its row numbers first, under no heading.
+    if bare := [str(i + 1) for i in rest if i and not layout.header[i] and layout.filled(i)]:
+        layout.problems.append(f"Without a heading, so not used: column {listed(bare)}.")
     return layout
 
 
 def is_label_table(path: Path, listing: Listing) -> bool:
     """Whether a file that nobody named is plainly meant as labels. Predictions are not."""
+    if path.stat().st_size > _MOST_UNNAMED_BYTES:
+        return False
     try:
         layout = read_layout(path, photos := PhotoNames(listing.photo_names))
-    except ValueError:
+    except (ValueError, MemoryError):
         return False
-    is_plain = layout.classes or any(column_role(layout.header[i]) for i in layout.tags)
+    is_plain = any(map(layout.looks_like_a_class, layout.classes)) or (
+        layout.header.line and any(column_role(layout.header[i]) for i in layout.tags)
+    )
     names_photos = any(map(photos.find, layout.filled(layout.image)))
     return bool(is_plain and names_photos and not predictions.classes_of(layout.header.cells))
 
 
-def _header_and_rows(path: Path, photos: PhotoNames) -> Layout:
-    """The header names the image column. Failing that, it is the row above the first photo."""
-
-    def is_header(cells: list[str]) -> bool:
-        has_names = sum(map(bool, cells)) > 1 and not any(map(_has_image_suffix, cells))
-        return has_names and "image" in map(column_role, cells)
-
-    def names_a_photo(cells: list[str]) -> bool:
-        return len(cells) > 1 and any(_has_image_suffix(c) or photos.find(c) for c in cells[:2])
-
-    check_size(path, LABEL_FILE_BYTES)
-    needed = _MEMORY_PER_BYTE * path.stat().st_size
-    require_memory(needed, f"Reading {path.name}", "List tags, in place of a column per class.")
-    sheets = read_sheets(path) if is_workbook(path) else None
-    tables = _from_row(path, sheets, is_header) or _from_row(path, sheets, names_a_photo, above=1)
-    if not tables:
-        raise _no_header(path)
-    (title, rows), *others = tables.items()
-    rows = [Row(row.line, list(map(from_cell, row.cells))) for row in rows]
-    name = f"{path.name}, sheet {title}" if len(sheets or ()) > 1 else path.name
-    problems = [f"Sheets that were not read: {listed(t for t, _ in others)}."] * bool(others)
-    header, *body = rows
-    if is_header(header.cells) or (len(header.cells) > 1 and not names_a_photo(header.cells)):
-        return Layout(name, header, [row for row in body if row.cells != header.cells], problems)
-    rows = rows if names_a_photo(header.cells) or photos.find(header[0]) else body
-    answers = (answer_of(cell) for row in rows for cell in row.cells[1:])
-    if all(answers) or not any(photos.find(row[0]) for row in rows):
-        raise _no_header(path)
-    problems.append(f"{name} has no header, so each row was read as a photo and its tags.")
-    return Layout(name, Row(0, ["image", "tags"]), rows, problems)
-
-
-def _from_row(
-    path: Path,
-    sheets: dict[str, list[Row]] | None,
-    is_first: Callable[[list[str]], bool],
-    above: int = 0,
-) -> dict[str, list[Row]]:
-    """For each sheet that has such a row, the rows from there, and so many `above` it."""
-    if sheets is None:
-        return {"": rows} if (rows := read_rows(path, is_first, above=above)) else {}
-    firsts = {
-        title: next((i for i, row in enumerate(rows) if is_first(row.cells)), None)
-        for title, rows in sheets.items()
-    }
-    return {
-        title: sheets[title][max(0, i - above) :] for title, i in firsts.items() if i is not None
-    }
+def _image_column(layout: Layout, photos: PhotoNames) -> int:
+    """File names count before bare names, since row numbers fit numbered photos too."""
+    columns = range(len(layout.header.cells))
+    files = [i for i in columns if any(map(has_image_suffix, layout.filled(i)[:20]))]
+    named = [i for i in columns if column_role(layout.header[i]) == "image"]
+    words = [i for i in named if not all(map(str.isdecimal, layout.filled(i)))]
+    choices = [i for i in files if i in named] or sorted({*files, *words}) or named or columns[:2]
+    if len(choices) == 1:
+        return choices[0]
+    found = {i: [photos.find(row[i]) for row in layout.rows] for i in choices}
+    counts = {i: len({own[0] for own in found[i] if len(own) == 1}) for i in choices}
+    best, second = sorted(choices, key=lambda i: (-counts[i], i not in named))[:2]
+    pairs = zip(found[best], found[second], strict=True)
+    is_rival = 2 * counts[second] > counts[best] and (second in named or best not in named)
+    if is_rival and any(a and b and set(a).isdisjoint(b) for a, b in pairs):
+        both = " and ".join(repr(layout.header[i]) for i in (best, second))
+        raise layout.error(layout.header, f"both {both} name photos: call only one of them image")
+    return best
 
 
 def _assign(layout: Layout, columns: list[int]) -> None:
     header = layout.header
     roles = {i: column_role(header[i]) for i in columns}
     numbered = [i for i in columns if column_role(header[i].rstrip("0123456789")) == "tags"]
-    if any(roles[i] or (layout.filled(i) and not layout.looks_like_a_class(i)) for i in numbered):
-        layout.tags = [i for i in numbered if roles[i] or not layout.looks_like_a_class(i)]
+    answered = [
+        i for i in columns if header[i].casefold() not in _PRESENCE and layout.looks_like_a_class(i)
+    ]
+    # A column called label that holds 1 and 0, beside others that do, is a class.
+    tags = [i for i in numbered if i not in answered or (roles[i] and answered == [i])]
+    layout.tags = tags if any(roles[i] or layout.filled(i) for i in tags) else []
     if len(plain := [i for i in layout.tags if roles[i]]) > 1:
         both = " and ".join(repr(header[i]) for i in plain[:2])
         raise layout.error(header, f"both {both} give the tags: rename one")
     for i in columns:
         # Among the classes' own columns, these words are classes too.
-        is_class = not layout.tags and layout.looks_like_a_class(i)
+        is_class = not layout.tags and i in answered
         if roles[i] == "group" and not is_class:
             layout.groups.append(i)
         elif roles[i] == "split" and not is_class and layout.split is None:
             layout.split = i
-        elif layout.tags and header[i].casefold() in _PRESENCE and layout.looks_like_a_class(i):
+        elif layout.tags and header[i].casefold() in _PRESENCE and layout.says_yes_or_no(i):
             layout.presence = i
     rest = [i for i in columns if i not in (*layout.tags, *layout.groups, layout.split)]
     if not layout.tags:
@@ -173,7 +138,11 @@ def _assign_classes(layout: Layout, columns: list[int]) -> None:
             layout.tags = others
             layout.problems.append(f"The column {header[others[0]]} was read as the tags.")
         else:
-            layout.classes = columns  # Their first cell is refused, with the remedy.
+            raise layout.error(
+                header,
+                f"no column holds 1 and 0 or yes and no. "
+                f"If one of {listed(header[i] for i in others)} lists the tags, call it tags",
+            )
     elif not columns:
         raise layout.error(header, "there is no column of tags, and none for a class")
 
@@ -186,14 +155,3 @@ def _column_called(layout: Layout, name: str) -> int:
             f"its columns: {listed(layout.header.cells)}"
         )
     return headings.index(name.strip().casefold())
-
-
-def _has_image_suffix(cell: str) -> bool:
-    return tidy_path(cell).suffix.lower() in SUFFIXES
-
-
-def _no_header(path: Path) -> ValueError:
-    return ValueError(
-        f"{path.name} has no header with a column called image, file or path, "
-        "beside a column called tags or a column per class"
-    )

@@ -19,9 +19,11 @@ from c2i_core.datasets.answers import (
 )
 from c2i_core.datasets.csv_file import Row
 from c2i_core.datasets.labels import predictions
-from c2i_core.datasets.labels.found import Gathering, Labels, part_called
+from c2i_core.datasets.labels.found import Gathering, Labels
 from c2i_core.datasets.labels.layout import Layout, read_layout
-from c2i_core.datasets.labels.names import PhotoNames
+from c2i_core.datasets.labels.matching import match_names
+from c2i_core.datasets.labels.names import PhotoNames, ambiguity
+from c2i_core.datasets.labels.parts import part_called, part_of
 from c2i_core.datasets.limits import check_classes
 from c2i_core.datasets.listing import Listing
 from c2i_core.datasets.wording import listed, remark
@@ -35,7 +37,7 @@ def read_table(listing: Listing, path: Path, group_by: str | None = None) -> Lab
     """The column `group_by` gives groups, beside any column that is called group."""
     photos = PhotoNames(listing.photo_names)
     table = read_layout(path, photos, group_by)
-    entries = _find_photos(table, photos)
+    entries = _find_photos(table, listing, path)
     found = (_tag_columns if table.tags else _class_columns)(table, entries, listing)
     found.used = {path}
     found.mentioned = {photo for photo, _ in entries}
@@ -55,32 +57,41 @@ def read_table(listing: Listing, path: Path, group_by: str | None = None) -> Lab
     return found
 
 
-def _find_photos(table: Layout, photos: PhotoNames) -> list[Entry]:
-    entries, orphans = [], []
-    for row in table.rows:
-        if len(fitting := photos.find(row[table.image])) > 1:
-            raise table.error(row, photos.ambiguity(row[table.image], fitting))
+def read_tables(listing: Listing, paths: list[Path]) -> Labels:
+    """A table in each subfolder, as Roboflow exports them."""
+    found = Gathering(listing)
+    for path in paths:
+        own = read_table(listing, path)
+        classes = np.array(own.classes)
+        for photo in sorted(own.mentioned):
+            if own.known[photo].any():
+                found.add(photo, classes[own.labels[photo]], unsure=classes[~own.known[photo]])
+        found.problems += own.problems
+    found.used, origin = set(paths), listed(map(listing.name, paths))
+    return found.finish(origin=origin, absence=f"No row in {origin}", blank="Read as no tags")
+
+
+def _find_photos(table: Layout, listing: Listing, path: Path) -> list[Entry]:
+    try:
+        matching = match_names(listing, path, [row[table.image] for row in table.rows])
+    except ValueError as error:
+        raise ValueError(f"{table.name}: {error}") from None
+    entries, orphans, names = [], [], listing.photo_names
+    for row, fitting in zip(table.rows, matching.fitting, strict=True):
+        if len(fitting) > 1 and table.split is not None:
+            part = part_called(row[table.split])
+            fitting = [i for i in fitting if part_of(names[i]) == part] or fitting
+        if len(fitting) > 1:
+            raise table.error(row, ambiguity(row[table.image], fitting, names))
         if fitting:
             entries.append((fitting[0], row))
         else:
-            orphans.append(row)
-
-    strays = photos.strays([(row[table.image], photo) for photo, row in entries])
-    claimed = {photo for (photo, _), stray in zip(entries, strays, strict=True) if not stray}
-    guessed = [entry for entry, stray in zip(entries, strays, strict=True) if stray]
-    orphans += [row for photo, row in guessed if photo in claimed]
-    dropped = {row.line for row in orphans}
-    entries = [(photo, row) for photo, row in entries if row.line not in dropped]
-
-    named = [f"{row[table.image]!r} (line {row.line})" for row in sorted(orphans, key=_line)]
+            orphans.append(f"{row[table.image]!r} (line {row.line})")
     if not entries:
-        examples = f": {listed(named)}" if named else ""
+        examples = f": {listed(orphans)}" if orphans else ""
         raise ValueError(f"no row of {table.name} names a photo in the folder{examples}")
-    table.problems += remark(f"In {table.name}, but not a photo in the folder", named)
-    table.problems += remark(
-        "Matched although their leading folders differ",
-        (f"{row[table.image]} = {photos.names[i]}" for i, row in guessed if i not in claimed),
-    )
+    table.problems += remark(f"In {table.name}, but not a photo in the folder", orphans)
+    table.problems += matching.problems
     return entries
 
 
@@ -93,7 +104,7 @@ def _tag_columns(table: Layout, entries: list[Entry], listing: Listing) -> Label
         if (tags := _tags(table, row, whole)) is None:
             continue
         cells.append((photo, row, tags))
-        answer = "yes" if table.presence is None else answer_of(row[table.presence])
+        answer = "yes" if table.presence is None else _answer(table, row, table.presence)
         found.add(photo, tags * (answer == "yes"), unsure=tags * (answer in ("unknown", "blank")))
     # With a row per tag, only the same tag again is a repeat.
     is_row_per_tag = all(len(tags) < 2 for *_, tags in cells)
@@ -132,8 +143,10 @@ def _tags(table: Layout, row: Row, whole: list[str]) -> list[str] | None:
 
 
 def _look_spaced(tags: set[str]) -> bool:
-    """Many combinations of few words."""
-    return len({word for tag in tags for word in tag.split()}) < len(tags)
+    """Most have several words, and some of those recur."""
+    words = [word for tag in tags for word in tag.split()]
+    recurring = len(words) - len(set(words))
+    return 3 * sum(" " in tag for tag in tags) >= len(tags) and 3 * recurring >= max(1, len(tags))
 
 
 def _class_columns(table: Layout, entries: list[Entry], listing: Listing) -> Labels:
@@ -163,10 +176,9 @@ def _class_columns(table: Layout, entries: list[Entry], listing: Listing) -> Lab
 def _answer(table: Layout, row: Row, column: int) -> str:
     if answer := answer_of(row[column]):
         return answer
+    hint = ". If that column lists tags, call it tags" * (not table.tags)
     raise table.error(
-        row,
-        f"{row[column]!r} under {table.header[column]!r} is not {ANSWER_HINT}. "
-        "If that column lists tags, call it tags",
+        row, f"{row[column]!r} under {table.header[column]!r} is not {ANSWER_HINT}{hint}"
     )
 
 
@@ -196,7 +208,3 @@ def _per_photo(table: Layout, column: int, entries: list[Entry], photos: PhotoNa
 def _check_width(table: Layout, row: Row) -> None:
     if len(row.cells) > len(table.header.cells):
         raise table.error(row, "there are more cells than headings; quote a cell that has commas")
-
-
-def _line(row: Row) -> int:
-    return row.line

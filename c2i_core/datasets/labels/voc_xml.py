@@ -26,21 +26,22 @@ class Annotation:
 
 
 def read_voc_xml(listing: Listing, files: list[Path]) -> Labels | None:
+    lists = [path for path in listing.others if path.parent.match("ImageSets/Main")]
     files = [path for path in files if path.suffix.lower() == ".xml"]
     if not any(map(_is_annotation, files)):
         return None
-    found, hard = Gathering(listing), []
+    found = Gathering(listing)
     for photo, content in read_companions(found, files, read_annotation, lambda own: own.photo):
         found.add(photo, content.names, unsure=content.difficult, boxes=content.boxes)
-        hard += [f"{name} in {found.names[photo]}" for name in content.difficult]
-    found.remark("Marked difficult, so neither a label nor a negative", hard)
     labels = found.finish(
         origin="VOC XML files",
         absence="No usable XML file",
-        blank="An XML file without objects was read as no tags",
+        blank="An XML file without objects, or only difficult ones, was read as no tags",
     )
-    if parts := read_lists(listing.root):
+    homes = dict.fromkeys(path.parents[2] for path in lists)
+    if parts := {stem: part for home in homes for stem, part in read_lists(home).items()}:
         labels.split = [parts.get(path.stem, "") for path in listing.photos]
+        labels.used |= {path for path in lists if path.stem in _LISTS}
     return labels
 
 
@@ -76,7 +77,7 @@ def read_lists(folder: Path) -> dict[str, str]:
         stem: part
         for name, part in _LISTS.items()
         if (path := folder / "ImageSets" / "Main" / f"{name}.txt").exists()
-        for stem in read_text(path).split()
+        for stem in filter(None, map(str.strip, read_text(path).splitlines()))
     }
 
 

@@ -10,6 +10,7 @@ from c2i_core.datasets.boxes import Box
 from c2i_core.datasets.csv_file import read_text
 from c2i_core.datasets.labels.companions import read_companions
 from c2i_core.datasets.labels.found import Gathering, Labels
+from c2i_core.datasets.labels.names import PhotoNames
 from c2i_core.datasets.limits import SIDECAR_BYTES
 from c2i_core.datasets.listing import Listing
 
@@ -20,14 +21,17 @@ _OTHER_TEXTS = re.compile(r"readme.*|licen[cs]e|train|val|valid|test", re.IGNORE
 
 
 def read_yolo(listing: Listing, files: list[Path]) -> Labels | None:
-    stems = {path.stem for path in listing.photos}
+    photos = PhotoNames(listing.photo_names)
     texts = [
         path
         for path in files
         if path.suffix.lower() == ".txt"
-        and (path.stem in stems or not (is_class_list(path) or _OTHER_TEXTS.fullmatch(path.stem)))
+        and (
+            photos.find(path.stem) or not (is_class_list(path) or _OTHER_TEXTS.fullmatch(path.stem))
+        )
     ]
-    if not any(map(_starts_with_a_shape, texts)):
+    texts = [path for path in texts if not listing.name(path).startswith("runs/")]  # Predictions.
+    if not any(_starts_with_a_shape(path) for path in texts if photos.find(path.stem)):
         return None
     found = Gathering(listing)
     classes = _classes(found, [path for path in files if is_class_list(path)])
@@ -62,6 +66,8 @@ def _read_class_list(path: Path) -> dict[int, str]:
     text = read_text(path, SIDECAR_BYTES)
     if path.suffix.lower() not in (".yaml", ".yml"):
         return {number: line.strip() for number, line in enumerate(text.rstrip().splitlines())}
+    if not re.search(r"""(?m)(^|[{,] *)["']?names["']? *:""", text):
+        return {}
     try:
         # The plain loader keeps "no" and "001" as they are written.
         content = yaml.load(text, yaml.BaseLoader)
