@@ -33,6 +33,8 @@
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
 labels = None  # For a folder: its labels, if they are not found in it.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
 random_state = 0
@@ -62,7 +64,7 @@ check_parameters(globals())
 # A quarter of them is held out, and plays no part in training.
 
 # %%
-photos = labelled(open_source(source, labels))
+photos = labelled(open_source(source, labels, group_by=group_by, gap=gap))
 train, test = hold_out(photos, random_state)
 label = example_class(train, test, label)
 say(describe(photos), f"{len(test)} are held out. The class to follow is “{label}”.")

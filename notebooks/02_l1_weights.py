@@ -30,6 +30,8 @@
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
 labels = None  # For a folder: its labels, if they are not found in it.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
 relative_C = 10  # C over the critical C. This and the next two are where the widget starts.
@@ -61,7 +63,8 @@ check_parameters(globals())
 # training set. That entry is replaced by the patch's mean distance to the other images.
 
 # %%
-photos = open_source(source, labels)
+origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
+photos = open_source(**origin)
 train, test = hold_out(photos, random_state)
 label = example_class(train, test, label)
 sample = {"patches_per_image": patches_per_image, "random_state": random_state}
@@ -175,7 +178,7 @@ say(
 # %%
 study = WeightStudy(train, **sample)
 start = Setting(relative_C, l2, solver)
-widgets.weights_panel(study, label, start, {"source": source, "labels": labels, **sample})
+widgets.weights_panel(study, label, start, origin | sample)
 
 # %% [markdown]
 # ## Summary

@@ -24,9 +24,15 @@
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
 labels = None  # For a folder: its labels, if they are not found in it.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
 features = "classic"  # Those of the tagger in the widget. Or "dinov2", which needs that extra.
+max_side = None  # The photos' working size in pixels.
+margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
+device = None  # For "dinov2".
+weights = None  # For "dinov2": a folder with the network.
 strike = []  # Patches that the widget starts without, as it saves them.
 random_state = 0
 
@@ -41,16 +47,17 @@ from c2i_core.experiments.curation import CurationStudy
 from c2i_core.experiments.evidence import weight_on_object
 from c2i_core.experiments.splits import hold_out
 from c2i_core.models import LC2IL1
-from c2i_core.tagger.choices import build_features
 from c2i_core.workbook import charts, photo_plots, widgets
 from c2i_core.workbook.examples import describe, example_class, example_photo
 from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+from c2i_core.workbook.training import configured_features
 
 check_parameters(globals())
 
 # %%
-photos = open_source(source, labels)
+origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
+photos = open_source(**origin)
 train, test = hold_out(photos, random_state)
 label = example_class(train, test, label)
 model = LC2IL1(patches_per_image=patches_per_image, random_state=random_state)
@@ -127,8 +134,9 @@ if not shares.empty:
 # `c2i report -f` then fits its model without them.
 
 # %%
-study = CurationStudy(train, build_features(features), random_state)
-shared = {"source": source, "labels": labels, "features": features, "random_state": random_state}
+options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
+study = CurationStudy(train, configured_features(features, options), random_state)
+shared = origin | options | {"features": features, "random_state": random_state}
 widgets.curation_panel(study, label, strike, shared)
 
 # %% [markdown]

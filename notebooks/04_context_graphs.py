@@ -28,6 +28,8 @@
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, "corel5k", "mirflickr", or a folder of photos.
 labels = None  # For a folder: its labels, if they are not found in it.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 vectors = "paper"  # Or "dinov2", which needs that extra.
 label = None  # The class to look at closely. None picks one.
 n_classes = 70  # Only this many of the commonest classes are used, as in the paper.
@@ -61,8 +63,10 @@ check_parameters(globals())
 # each reduced by PCA. With `vectors = "dinov2"` it is a pretrained network's vector instead.
 
 # %%
-photos = commonest_classes(open_source(source, labels), n_classes)
-train, test = annotation_split(photos, random_state)
+origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
+photos = open_source(**origin)
+train, test = annotation_split(photos, random_state, n_classes)
+photos = commonest_classes(photos, n_classes)
 label = example_class(train, test, label)
 task = AnnotationTask.of(train, test, vectors=vectors, n_tags=n_tags, random_state=random_state)
 X, Y = task.train.features, task.train.labels
@@ -214,7 +218,7 @@ annotation_plots.context_sweep(task.cross_validate({EUCLIDEAN: None, **metrics},
 start = ContextualMetric(
     context_weight=context_weight, threshold=threshold, dissimilar_weight=dissimilar_weight
 )
-shared = {"source": source, "labels": labels, "vectors": vectors, "n_classes": n_classes}
+shared = origin | {"vectors": vectors, "n_classes": n_classes}
 widgets.context_panel(task, label, start, shared | {"n_tags": n_tags, "random_state": random_state})
 
 # %% [markdown]

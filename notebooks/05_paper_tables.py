@@ -27,6 +27,8 @@
 # %% tags=["parameters"]
 source = "scenes"  # Or "msrc", "voc2007", "voc2011", "mirflickr", or a folder of photos.
 labels = None  # For a folder: its file of labels. For "mirflickr": "tags" takes the user tags.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 n_splits = 1  # None takes the paper's number: 10 for MSRC, and otherwise 5.
 step = 20  # Pixels between patches, for all methods alike. The paper has 10.
 sweep = True  # Whether to run Table 5.
@@ -61,7 +63,9 @@ check_parameters(globals())
 # an image on one side.
 
 # %%
-protocol = paper_protocol(open_source(source, labels), n_splits, random_state)
+protocol = paper_protocol(
+    open_source(source, labels, group_by=group_by, gap=gap), n_splits, random_state
+)
 photos = protocol.photos
 bags = paper_methods.matched_bags(protocol, step)
 paper_set = published.PAPER_SETS.get(photos.dataset, "MSRC")

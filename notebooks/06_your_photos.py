@@ -28,7 +28,13 @@
 source = None  # Your folder of photos. On Windows, write it as r"C:\Photos".
 labels = None  # Their labels, if they are not found in that folder.
 group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
 features = "classic"  # Or "dinov2", which needs that extra and is far better at objects.
+max_side = None  # The photos' working size in pixels.
+margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
+device = None  # For "dinov2".
+weights = None  # For "dinov2": a folder with the network.
+strike = []  # Patches to do without, as notebook 3 saves them.
 label = None  # The class to explain. None picks one.
 new_photos = None  # A folder of photos to tag.
 out = None  # A folder for model.c2i and predicted.csv. None makes a new one beside this notebook.
@@ -40,7 +46,6 @@ from tempfile import TemporaryDirectory
 
 from IPython.display import display
 
-from c2i_core import Tagger
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.held_out import HeldOut
 from c2i_core.experiments.splits import chance_map, hold_out
@@ -68,7 +73,7 @@ folder = Path(out).expanduser() if out else unused_name(Path("my-tagger"))
 # for a photo without the class.
 
 # %%
-photos = open_source(source, labels, group_by=group_by)
+photos = open_source(source, labels, group_by=group_by, gap=gap)
 display(say(describe(photos)), photo_plots.gallery(photos))
 bullets(tagger_text.reading_notes(photos), if_none="Every file was read without a remark.")
 
@@ -81,10 +86,12 @@ bullets(tagger_text.reading_notes(photos), if_none="Every file was read without 
 
 # %% tags=["nbval-ignore-output"]
 train, test = hold_out(photos, random_state)
-result = HeldOut(Tagger(features=features, random_state=random_state).fit(train), test)
+options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
+untrained = training.configured_tagger(features, "evidence", options, random_state)
+result = HeldOut(training.fitted_without(strike, untrained, train, photos), test)
 say(
     f"On {len(test)} held-out photos the mean AP is {result.per_class['AP'].mean():.3f}, where",
-    f"chance gives {chance_map(test):.3f}.",
+    f"a random order gives {chance_map(test):.3f}.",
     tagger_text.tag_accuracy(result),
 )
 
@@ -95,7 +102,8 @@ table(rows, dict.fromkeys(result.per_class, ".2f"))
 
 # %% [markdown]
 # The weakest classes come first. More photos help them most; for objects, so does
-# `features = "dinov2"`.
+# `features = "dinov2"`. A note judges a class among the training photos, and so may disagree with
+# an AP that rests on a few held-out ones.
 #
 # ## The worst errors
 #
@@ -123,7 +131,7 @@ explanation_figure(result.tagger.explain(photo, label))
 # label is often at fault. Correct those, and run the notebook again.
 
 # %% tags=["nbval-ignore-output"]
-tagger = Tagger(features=features, random_state=random_state).fit(photos)
+tagger = training.fitted_without(strike, untrained, photos, photos)
 display(*tagger_text.doubtful_labels(tagger, photos))
 
 # %% [markdown]

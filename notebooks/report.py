@@ -58,15 +58,16 @@ from c2i_core.datasets.named import open_source
 from c2i_core.workbook.report import sections
 from c2i_core.workbook.report.measuring import evaluate
 from c2i_core.workbook.settings import Settings, check_parameters, checked_settings
+from c2i_core.workbook.training import check_destination
 
 check_parameters(globals())
 
 # %% tags=["nbval-ignore-output"]
 settings = checked_settings({name: globals()[name] for name in Settings.model_fields})
+if out:
+    check_destination(Path(out).expanduser() / "model.c2i")
 photos = open_source(source, labels, group_by=group_by, gap=gap)
 findings = evaluate(photos, settings)
-if out:
-    findings.save(Path(out).expanduser())
 display(*sections.summary(findings))
 
 # %% [markdown]
@@ -88,7 +89,8 @@ display(*sections.methods(findings))
 # ## Class by class
 #
 # Each method's AP, and then the tagger's tags: **precision** is the share of them that is right,
-# and **recall** the share of the class's photos that gets one.
+# and **recall** the share of the class's photos that gets one. A note, if there is one, judges the
+# saved model among all the photos, and so may disagree with an AP that rests on a few.
 
 # %% tags=["nbval-ignore-output"]
 display(*sections.classes(findings))
@@ -120,3 +122,5 @@ display(*sections.context(findings))
 
 # %% tags=["nbval-ignore-output"]
 display(*sections.rerun(findings))
+if out:
+    findings.save(Path(out).expanduser())

@@ -91,6 +91,8 @@ def test_groups_join_the_column_and_copies(make_photos):
         ("path,tags,c2i format\na.jpg,cat,2\n", "format 2.*upgrade"),
         ("image,tags\nz.jpg,cat\n", "no row of labels.csv names a photo"),
         ("image,animal,place\na.jpg,cat,home\n", "one of animal, place lists the tags"),
+        ("image,tag\na,cat\n,dog\nb,cat\n", "line 3: there are tags but no photo"),
+        ('image,tags\na,"cat\nb.PNG,12"\n', "line 2: broken quotes"),
         ("image,tag,present\na,cat,0\nb,cat,0.9\n", "line 3: '0.9' under 'present'"),
         ("image,tags\nx/a.jpg,cat\ny/a.jpg,dog\n", "could both mean a.jpg"),
         ("first,second,tags\na,b,cat\nb,a,dog\n", "both 'first' and 'second' name photos"),
@@ -151,6 +153,7 @@ def test_what_deserves_a_word_gets_one(read, content, remark):
     [
         "id,name,tags\n1,002.jpg,b\n2,001.jpg,a\n",
         "image_id,file_name,label\n1,002.jpg,b\n2,001.jpg,a\n",
+        ",number,tags\n0,2,b\n1,1,a\n",
         "image,tags\n2,b\n1.0,a\n",
     ],
 )

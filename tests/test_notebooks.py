@@ -13,7 +13,7 @@ from c2i_core import Tagger, read_collection
 from c2i_core.workbook.example_photos import MISLABELLED, example_folders
 from c2i_core.workbook.notebook_files import execute, notebook_folder
 from c2i_core.workbook.parameter_files import write_parameter_file
-from c2i_core.workbook.settings import Settings
+from c2i_core.workbook.settings import Settings, check_parameters
 
 SOURCES = sorted(notebook_folder().glob("*.py"))
 every_notebook = pytest.mark.parametrize(
@@ -111,6 +111,26 @@ def test_plain_papermill_takes_a_saved_file(own_photos, tmp_path):
     assert "unknown parameter" not in result.stderr
     used = json.loads((tmp_path / "o" / "results.json").read_bytes())["parameters"]
     assert used == Settings(**values, relative_C=20).model_dump()
+
+
+def test_notebook_6_takes_what_notebook_3_saves(own_photos, scenes, tmp_path):
+    strike = [{"label": "cat", "photo": scenes.paths[0].name, "x": 30, "y": 30}]
+    values = {"source": str(own_photos), "max_side": 120, "strike": strike, "l2": 1}
+    saved = write_parameter_file(tmp_path / "p.yaml", values)
+    result = papermill("06_your_photos.ipynb", tmp_path, "-f", saved, "-p", "out", "o")
+    assert result.returncode == 0, result.stderr
+    assert "makes no use of l2" in (tmp_path / "ran.ipynb").read_text("utf-8")
+    tagger = Tagger.load(tmp_path / "o" / "model.c2i")
+    assert (tagger.features_.max_side, len(tagger._learned.strikes)) == (120, 1)
+
+
+def test_typed_parameters_are_checked_and_converted_too():
+    cell = 'source = "scenes"\nstrike = [{"label": "a", "photo": "b", "x": 1, "y": 2}]\nl2 = 0'
+    exec(cell, namespace := {"In": [cell]})
+    check_parameters(namespace)
+    assert namespace["strike"][0].photo == "b"
+    with pytest.raises(ValueError, match="l2 cannot be -1"):
+        check_parameters(namespace | {"l2": -1})
 
 
 def test_notebook_6_finds_the_wrong_labels_that_it_planted(tmp_path):

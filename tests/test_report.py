@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+from itertools import permutations
 from pathlib import Path
 
 import nbformat
@@ -9,7 +10,8 @@ import pytest
 from PIL import Image
 
 from c2i_core import Collection, Tagger, read_collection
-from c2i_core.experiments.splits import hold_out
+from c2i_core.experiments.annotation_task import annotation_split
+from c2i_core.experiments.splits import hold_out, random_map
 from c2i_core.scoring import average_precision
 from c2i_core.store.files import replace_together
 from c2i_core.workbook.figure import Figure
@@ -45,7 +47,7 @@ def rendered(findings):
 def test_the_page_stands_alone_and_shows_names_as_text(report):
     page, results = (report / "report.html").read_text("utf-8"), results_in(report)
     assert f"{results['methods']['Tagger']['map']:.3f}" in page[: page.index("<h2")]
-    for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of every score: rare":
+    for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of the MAP: rare":
         assert expected in page
     assert not re.search(r"<script|<link|(src|href)=\"(?!data:)|c2i_core|c2i-running", page)
     assert "c2i-running" not in nbformat.writes(nbformat.read(report / "report.ipynb", 4))
@@ -84,7 +86,19 @@ def test_the_papers_protocol_uses_ten_folds(scenes):
     photos = Collection(scenes.paths[:40], scenes.classes[:4], scenes.labels[:40, :4])
     findings = evaluate(photos, Settings(protocol="paper", relative_C=10))
     assert len(findings.comparison.runs.loc["LC2I-L1"]) == 10
-    assert "ten seeded folds" in rendered(findings)[0]
+    text = rendered(findings)[0]
+    assert "ten seeded folds" in text
+    assert "the figures are too good" in text
+
+
+def test_chance_is_the_mean_over_all_orders():
+    labels = np.array([1, 1, 0, 0, 0, 0], bool)
+    exact = np.mean([average_precision(labels, order) for order in permutations(range(6))])
+    assert random_map(np.c_[labels], np.ones((6, 1), bool)) == pytest.approx(exact, abs=0.02)
+
+
+def test_annotation_tests_on_the_same_photos_whatever_its_classes(scenes):
+    assert annotation_split(scenes, 0, 3)[1].paths == hold_out(scenes)[1].paths
 
 
 def test_one_class(scenes):
@@ -101,7 +115,7 @@ def test_many_classes_make_no_longer_a_page_than_a_few(tmp_path):
     photos = Collection(paths, [f"class {i}" for i in range(90)], labels)
     findings = evaluate(photos, Settings(relative_C=10))
     text, figures = rendered(findings)
-    assert "left out of every score: class 0" in text
+    assert "left out of the MAP: class 0" in text
     assert "These are 24 of" in text
     assert "A table of 90 rows" in text
     assert len(figures) <= 24 + 8
@@ -126,6 +140,8 @@ def test_quadratic_methods_are_thinned_or_left_out_with_a_notice(scenes, monkeyp
     [
         (["-p", "protocl", "paper"], "did you mean protocol?"),
         (["-p", "relative_c", "3"], "did you mean relative_C?"),
+        (["-p", "seed", "3"], "did you mean random_state?"),
+        (["-p", "C", "1", "-p", "relative_C", "3"], "set one of them to None"),
         (["-p", "C", "big"], "C cannot be 'big'"),
         (["-p", "margins", "[0, 0, 1, 0]"], "margins cannot be"),
         (["-f", "no-such.yaml"], "no-such.yaml"),

@@ -77,7 +77,7 @@ def _items(text: str) -> list[str] | None:
     quoted, rest = re.findall(_QUOTED, text), re.sub(_QUOTED, " ", text)
     rest = re.sub(r"np\.\w+|\b(set|array|nan|NaN|None|null|dtype=\w*)\b", " ", rest)
     if re.fullmatch(r"[][(){},\s\d.]*", rest):
-        return list(map(_unquoted, quoted)) + re.findall(r"[\d.]+", rest)
+        return list(map(_unquoted, quoted)) or re.findall(r"[\d.]+", rest)
     is_bare_list = re.fullmatch(r"\[[^][]*,[^][]*\]", text)
     return [part.strip("'\" ") for part in text[1:-1].split(",")] if is_bare_list else None
 

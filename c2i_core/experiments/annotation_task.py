@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import Collection, Vectors
-from c2i_core.datasets.collection import labelled
+from c2i_core.datasets.collection import commonest_classes, labelled
 from c2i_core.experiments.annotation import MetricComparison, compare_metrics
 from c2i_core.experiments.splits import own_split, quarter_split
 from c2i_core.features import DINOv2Vectors, ImageVectors
@@ -20,13 +20,19 @@ from c2i_core.store.progress import progress
 _PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
 
 
-def annotation_split(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
-    """The collection's own split, or else a seeded quarter."""
+def annotation_split(
+    photos: Collection, random_state: int = 0, n_classes: int | None = None
+) -> tuple[Collection, Collection]:
+    """The collection's own split, or else the seeded quarter of the other notebooks.
+
+    Both parts have only the `n_classes` commonest classes.
+    """
     photos = labelled(photos)
+    common = commonest_classes(photos, n_classes) if n_classes else photos
     if photos.dataset in _PAPER_SETTINGS:
-        photos = photos[photos.labels.any(axis=1)]  # The paper leaves out untagged images.
+        photos = common = common[common.labels.any(axis=1)]  # The paper leaves out untagged images.
     train, test = own_split(photos) or quarter_split(photos, random_state)
-    return photos[train], photos[test]
+    return labelled(common[train]), labelled(common[test])
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from c2i_core.datasets.collection import Collection, labelled
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import mean_average_precision
 
+_RANDOM_RANKINGS = 1000
+
 
 def quarter_split(photos: Collection, random_state: int) -> Split:
     if (count := len(set(photos.groups))) < 4:
@@ -38,5 +40,12 @@ def hold_out(photos: Collection, random_state: int = 0) -> tuple[Collection, Col
 
 
 def chance_map(test: Collection) -> float:
-    """The MAP of giving every image the same score."""
-    return mean_average_precision(test.labels, np.zeros(test.labels.shape), known=test.known)
+    return random_map(test.labels, test.known)
+
+
+def random_map(labels: np.ndarray, known: np.ndarray) -> float:
+    """The mean MAP of random rankings. With few images it is well above the classes' shares."""
+    rng, draws = np.random.default_rng(0), max(4, _RANDOM_RANKINGS // labels.shape[1])
+    known = known & (known & ~labels).any(axis=0)  # Without a negative there is nothing to rank.
+    repeated, counted = np.tile(labels, draws), np.tile(known, draws)
+    return mean_average_precision(repeated, rng.random(repeated.shape), known=counted)

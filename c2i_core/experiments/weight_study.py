@@ -96,9 +96,9 @@ class WeightStudy:
 
         def measure(label: int) -> tuple[float, int, int]:
             prepared = self._prepared(label)
-            weights = np.zeros(len(prepared.candidates.images))
-            if np.isfinite(prepared.unit):
-                weights = self._solve(prepared, setting).weights
+            if not np.isfinite(prepared.unit):  # Too few photos with the class, or without it.
+                return np.nan, 0, 0
+            weights = self._solve(prepared, setting).weights
             kept = np.flatnonzero(weights)
             return prepared.precision(kept, weights[kept]), len(kept), len(weights)
 

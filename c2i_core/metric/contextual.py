@@ -95,7 +95,7 @@ class ContextualMetric(MetricLearner):
             raise ValueError(
                 f"dissimilar_weight={self.dissimilar_weight:g} leaves class "
                 f"{names[int(np.argmax(tops))]!r} without a positive definite metric. Keep it "
-                f"below {1 / max(tops):.4g}, raise similar_weight, or scale the vectors down."
+                f"below {1 / max(tops):.4g} for these vectors."
             )
 
 

@@ -21,8 +21,7 @@ Bags = Iterable[ArrayLike]
 FoldScores = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
 
 WHAT_A_CLASS_NEEDS = (
-    "A class needs two training images with it from separate groups and one without it. "
-    "LC2I-L1 also needs a C above its critical value."
+    "A class needs two training images with it from separate groups and one without it."
 )
 
 
@@ -65,7 +64,7 @@ class BagModel(Ranker):
         self.n_features_in_ = training.bags[0].shape[1]
         self.classes_ = np.arange(training.labels.shape[1])
         if empty := np.flatnonzero(~learned).tolist():
-            warnings.warn(empty_class_message(empty), EmptyClassWarning, stacklevel=3)
+            warnings.warn(empty_class_message(empty, self), EmptyClassWarning, stacklevel=3)
 
     def decision_function(self, X: Bags) -> np.ndarray:
         """Images × classes; higher is likelier."""
@@ -105,10 +104,11 @@ class BagModel(Ranker):
         return value
 
 
-def empty_class_message(classes: list[int] | list[str]) -> str:
+def empty_class_message(classes: list[int] | list[str], model: BagModel) -> str:
     return (
         f"nothing was learned for the classes {classes}, so all images score alike for them. "
         + WHAT_A_CLASS_NEEDS
+        + " LC2I-L1 also needs a C above its critical value." * hasattr(model, "C")
     )
 
 

@@ -196,7 +196,7 @@ class Tagger(BaseEstimator):
             else:
                 model._fit(training)
         if empty := [photos.classes[i] for i in np.flatnonzero(model.n_kept_ == 0)]:
-            warnings.warn(empty_class_message(empty), EmptyClassWarning, stacklevel=3)
+            warnings.warn(empty_class_message(empty, model), EmptyClassWarning, stacklevel=3)
 
         used = {
             i for k in range(len(photos.classes)) for i in model.class_patches(k).images.tolist()

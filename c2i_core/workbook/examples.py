@@ -4,6 +4,7 @@ import numpy as np
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
+from c2i_core.datasets.wording import counted
 
 _FAVOURITES = ("car", "cat")  # The paper's example, and its stand-in in the scenes.
 
@@ -12,8 +13,8 @@ def describe(photos: Collection) -> str:
     labelled = photos.known.any(axis=1)
     return (
         f"{photos.name}: {len(photos)} images, {labelled.sum()} of them labelled, with "
-        f"{len(photos.classes)} classes and {photos.labels.sum() / max(1, labelled.sum()):.2f} "
-        "labels per image."
+        f"{counted(len(photos.classes), 'class', 'classes')} and "
+        f"{photos.labels.sum() / max(1, labelled.sum()):.2f} labels per image."
     )
 
 

@@ -1,6 +1,7 @@
 """Finding, copying and executing the workbook's notebooks."""
 
 import shutil
+import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,6 +52,10 @@ class _ThisPython(AsyncKernelManager):
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
         if self.has_trait("transport_encryption") and zmq.has("curve"):
             self.transport_encryption = "auto"  # Without it, the kernel warns at every start.
+
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        # The cells' own output arrives as messages. This is only the kernel's log of its shutdown.
+        await super().start_kernel(**options | {"stderr": subprocess.DEVNULL})
 
 
 def execute(notebook: Path, parameters: Mapping[str, Any]) -> nbformat.NotebookNode:

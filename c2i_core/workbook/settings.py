@@ -1,8 +1,10 @@
 """The parameters of the report and of the notebooks, checked before any work starts."""
 
 import ast
+import warnings
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
+from os import PathLike
 from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
@@ -21,6 +23,13 @@ from pydantic import (
 
 from c2i_core.datasets.images import Margins, inside_margins
 from c2i_core.experiments.curation import StruckPatch
+
+_OTHER_WORDS = {
+    "seed": "random_state",
+    "lambda": "context_weight",
+    "p0": "threshold",
+    "gamma_d": "dissimilar_weight",
+}
 
 
 class Settings(BaseModel):
@@ -104,24 +113,35 @@ _Checked = TypeVar("_Checked", bound=Settings)
 def checked_settings(values: Mapping[str, Any]) -> Settings:
     """Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it."""
     _refuse_unknown(values, Settings.model_fields)
-    return _validated(Settings, values)
+    settings = _validated(Settings, values)
+    if settings.C and settings.relative_C:
+        raise ValueError("C and relative_C set the same thing: set one of them to None")
+    return settings
 
 
 def check_parameters(namespace: dict[str, Any]) -> None:
-    """Given a notebook's globals, refuse or convert what papermill has put there.
+    """Given a notebook's globals, refuse or convert its parameters, typed in or injected.
 
     By itself, papermill only warns of an unknown name, and passes "false" and "1e-2" as text.
     """
     history = namespace.get("In", [])
-    injected = [i for i, cell in enumerate(history) if cell.startswith("# Parameters\n")]
-    if not injected:
+    starts = [i for i, cell in enumerate(history) if cell.startswith("source = ")]
+    if not starts:
         return
-    given, own = _assigned(history[injected[-1]]), _assigned(history[injected[-1] - 1])
+    own = _assigned(history[starts[-1]])
+    injected = [cell for cell in history[starts[-1] :] if cell.startswith("# Parameters\n")]
+    given = _assigned(injected[-1]) if injected else []
     # The report's parameters pass everywhere, so that one saved file serves every notebook.
     _refuse_unknown(given, [*own, *Settings.model_fields])
-    values = {name: namespace[name] for name in given if name in _NotebookSettings.model_fields}
+    values = {
+        name: str(value) if isinstance(value := namespace[name], PathLike) else value
+        for name in [*own, *given]
+        if name in _NotebookSettings.model_fields
+    }
     checked = _validated(_NotebookSettings, values)
     namespace.update({name: getattr(checked, name) for name in values})
+    if unused := [name for name in given if name not in own]:
+        warnings.warn(f"this notebook makes no use of {', '.join(unused)}", stacklevel=2)
 
 
 def _assigned(cell: str) -> list[str]:
@@ -131,6 +151,7 @@ def _assigned(cell: str) -> list[str]:
 
 def _refuse_unknown(given: Collection[str], names: Collection[str]) -> None:
     by_folded = {name.casefold(): name for name in names}
+    by_folded |= {word: name for word, name in _OTHER_WORDS.items() if name in names}
     for name in given:
         if name not in names:
             (nearest,) = get_close_matches(str(name).casefold(), by_folded, 1, cutoff=0)

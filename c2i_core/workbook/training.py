@@ -1,11 +1,16 @@
 """What `c2i train` does and prints."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
+
 from c2i_core.datasets import Collection
 from c2i_core.datasets.near_duplicates import NearDuplicateWarning
+from c2i_core.experiments.curation import StruckPatch, as_strikes
+from c2i_core.features.patches import PatchExtractor
 from c2i_core.store.files import check_writable
 from c2i_core.tagger import Tagger
 from c2i_core.tagger.choices import build_features, build_model
@@ -14,13 +19,25 @@ from c2i_core.tagger.model_file import is_model_file
 _DOUBTS_SHOWN = 5
 
 
-def configured_tagger(features: str, model: str, options: dict[str, Any], seed: int = 0) -> Tagger:
-    """`options` are the extractor's. None leaves one at its default."""
-    extractor = build_features(features)
+def configured_features(name: str, options: dict[str, Any]) -> PatchExtractor:
+    """None leaves an option at its default."""
+    extractor = build_features(name)
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := [name for name in given if name not in extractor.get_params()]:
         raise ValueError(f"{foreign[0]} needs the features dinov2")
-    return Tagger(features=extractor.set_params(**given), model=build_model(model, seed))
+    return extractor.set_params(**given)
+
+
+def configured_tagger(features: str, model: str, options: dict[str, Any], seed: int = 0) -> Tagger:
+    """`options` are the extractor's."""
+    return Tagger(features=configured_features(features, options), model=build_model(model, seed))
+
+
+def fitted_without(
+    struck: Iterable[StruckPatch], tagger: Tagger, train: Collection, photos: Collection
+) -> Tagger:
+    """A copy of `tagger`, fitted on `train`. The struck patches lie in any of `photos`."""
+    return clone(tagger)._fit(train, as_strikes(struck, photos, build_features(tagger.features)))
 
 
 def check_destination(out: Path) -> None:

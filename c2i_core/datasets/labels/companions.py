@@ -1,6 +1,7 @@
 """Label files that each belong to one photo, and bear its name."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -11,8 +12,8 @@ from c2i_core.datasets.labels.names import PhotoNames, ambiguity, tidy_path
 from c2i_core.datasets.wording import listed
 from c2i_core.store.progress import progress
 
-# Folders that tell photos from labels, and not one photo from another.
-_ROLES = {"images", "jpegimages", "labels", "annotations"}
+# Words in a folder's name that tell photos from labels, and not one photo from another.
+_ROLES = re.compile(r"(?i)(^|[ _-])(images|jpegimages|labels|annotations)$|^(images|labels)[ _-]")
 
 Content = TypeVar("Content")
 
@@ -69,5 +70,5 @@ def _fitting(found: Gathering, files: list[Path], photos: PhotoNames) -> list[li
 
 def _without_roles(path: Path | PurePosixPath) -> str:
     return "/".join(
-        [*(part for part in path.parent.parts if part.lower() not in _ROLES), path.name]
+        filter(None, [*(_ROLES.sub("", part) for part in path.parent.parts), path.name])
     )

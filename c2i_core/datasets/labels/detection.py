@@ -90,8 +90,9 @@ def _from_format(listing: Listing, name: str) -> Labels:
 def _from_path(listing: Listing, path: Path) -> Labels:
     if path.is_dir():
         files = list_files(path).others
-        if not any(map(is_class_list, files)):  # YOLO keeps its names above the labels.
-            files += [file for file in sorted(path.parent.iterdir()) if is_class_list(file)]
+        for above in path.parents[: 1 + (path.parent.name == "labels")]:
+            if not any(map(is_class_list, files)):  # YOLO keeps its names above the labels.
+                files += filter(is_class_list, sorted(above.iterdir()))
         readers = [read_coco, read_voc_xml, read_yolo, read_keywords]
     elif is_class_list(path):
         nearby = dict.fromkeys([*listing.others, *list_files(path.parent).others])

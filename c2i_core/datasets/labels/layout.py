@@ -76,7 +76,15 @@ def _image_column(layout: Layout, photos: PhotoNames) -> int:
     files = [i for i in columns if any(map(has_image_suffix, layout.filled(i)[:20]))]
     named = [i for i in columns if column_role(layout.header[i]) == "image"]
     words = [i for i in named if not all(map(str.isdecimal, layout.filled(i)))]
-    choices = [i for i in files if i in named] or sorted({*files, *words}) or named or columns[:2]
+    has_row_numbers = not layout.header[0] and layout.filled(0)[:2] == ["0", "1"]  # From pandas.
+    first = (
+        [1]
+        if has_row_numbers
+        and any(map(photos.find, layout.filled(1)))
+        and not layout.holds_answers(1)
+        else columns[:2]
+    )
+    choices = [i for i in files if i in named] or sorted({*files, *words}) or named or first
     if len(choices) == 1:
         return choices[0]
     found = {i: [photos.find(row[i]) for row in layout.rows] for i in choices}

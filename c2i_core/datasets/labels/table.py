@@ -22,7 +22,7 @@ from c2i_core.datasets.labels import predictions
 from c2i_core.datasets.labels.found import Gathering, Labels
 from c2i_core.datasets.labels.layout import Layout, read_layout
 from c2i_core.datasets.labels.matching import match_names
-from c2i_core.datasets.labels.names import PhotoNames, ambiguity
+from c2i_core.datasets.labels.names import PhotoNames, ambiguity, has_image_suffix
 from c2i_core.datasets.labels.parts import part_called, part_of
 from c2i_core.datasets.limits import check_classes
 from c2i_core.datasets.listing import Listing
@@ -87,6 +87,10 @@ def _find_photos(table: Layout, listing: Listing, path: Path) -> list[Entry]:
             entries.append((fitting[0], row))
         else:
             orphans.append(f"{row[table.image]!r} (line {row.line})")
+    for row in table.rows if entries else ():
+        is_inside = entries[0][1].line < row.line < entries[-1][1].line
+        if is_inside and not row[table.image] and any(row[i] for i in table.tags):
+            raise table.error(row, "there are tags but no photo; repeat its name on each row")
     if not entries:
         examples = f": {listed(orphans)}" if orphans else ""
         raise ValueError(f"no row of {table.name} names a photo in the folder{examples}")
@@ -137,6 +141,8 @@ def _tags(table: Layout, row: Row, whole: list[str]) -> list[str] | None:
         return None
     if UNKNOWN in tags:
         raise table.error(row, UNKNOWN_BESIDE_TAGS)
+    if any("\n" in cell for cell in cells) and any(map(has_image_suffix, tags)):
+        raise table.error(row, "broken quotes: the tags run on into the rows below")
     if errors := list(filter(_SPREADSHEET_ERROR.fullmatch, tags)):
         raise table.error(row, f"{errors[0]} is a spreadsheet's error, where a tag should be")
     return tags

@@ -16,6 +16,7 @@ from c2i_core.experiments.annotation_task import AnnotationTask
 from c2i_core.experiments.environment import environment
 from c2i_core.experiments.export import write_text
 from c2i_core.experiments.held_out import HeldOut
+from c2i_core.experiments.splits import random_map
 from c2i_core.tagger import Tagger
 from c2i_core.workbook.photo_grid import spread
 from c2i_core.workbook.settings import Settings
@@ -52,13 +53,15 @@ class Findings:
 
     @cached_property
     def chance(self) -> float:
-        """The MAP of scoring all photos alike, for which a class's AP is its share of them."""
         _, labels, known, _ = self.comparison._data
-        shares = [
-            pd.Series(labels[test].sum(axis=0) / np.maximum(known[test].sum(axis=0), 1))
-            for _, test in self.comparison.splits
-        ]
-        return float(np.mean([share[share > 0].mean() for share in shares]))
+        tests = [test for _, test in self.comparison.splits]
+        return float(np.mean([random_map(labels[test], known[test]) for test in tests]))
+
+    @property
+    def tested(self) -> np.ndarray:
+        """The labels of the photos that any split holds out."""
+        tests = np.concatenate([test for _, test in self.comparison.splits])
+        return self.comparison._data.labels[tests]
 
     @property
     def unmeasured(self) -> list[str]:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.collection import commonest_classes, labelled, with_classes
+from c2i_core.datasets.collection import labelled, with_classes
 from c2i_core.datasets.near_duplicates import NearDuplicateWarning
 from c2i_core.experiments import MetricComparison, compare
 from c2i_core.experiments.annotation import DISCRIMINANT, EUCLIDEAN
@@ -32,6 +32,7 @@ from c2i_core.workbook.training import configured_tagger
 
 _MOST_CANDIDATES = 50_000  # The paper's methods match each of them with every photo.
 _LEAST_PER_PHOTO = 5
+_TUNED = {"strike", "C", "relative_C", "l2"}
 
 
 def evaluate(photos: Collection, settings: Settings) -> Findings:
@@ -43,6 +44,11 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     strikes = as_strikes(settings.strike, photos, features)
     train, test = (compared[part] for part in splits[0])
     paper, notices = _paper_methods(settings, features, len(train))
+    if settings.protocol == "paper" and _TUNED.intersection(settings.changed()):
+        notices.append(
+            "The ten folds test on every photo. If these parameters were tuned on some of them, "
+            "as in the widgets, the figures are too good."
+        )
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore", EmptyClassWarning)  # The findings name these classes.
@@ -156,11 +162,12 @@ def _annotation(
     photos: Collection, settings: Settings
 ) -> tuple[AnnotationTask, MetricComparison] | tuple[None, None]:
     """Notebook 4's classes and split, so that what was tuned there is not tested on itself."""
-    photos, seed = commonest_classes(photos, settings.n_classes), settings.random_state
-    if len(photos.classes) < 2:
+    if min(len(photos.classes), settings.n_classes) < 2:
         return None, None
     options = settings.model_dump(include={"vectors", "n_tags", "random_state"})
-    task = AnnotationTask.of(*annotation_split(photos, seed), **options)
+    task = AnnotationTask.of(
+        *annotation_split(photos, settings.random_state, settings.n_classes), **options
+    )
     context = settings.model_dump(include={"context_weight", "threshold", "dissimilar_weight"})
     metrics = {
         EUCLIDEAN: None,

@@ -6,12 +6,14 @@ import shlex
 import subprocess
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from c2i_core.datasets.collection import labelled
 from c2i_core.datasets.wording import counted, listed
 from c2i_core.experiments.cells import interval
 from c2i_core.experiments.environment import environment
+from c2i_core.tagger.calibration import LEAST_EXAMPLES
 from c2i_core.workbook import annotation_text, graph_plots, photo_plots, result_plots, tagger_text
 from c2i_core.workbook.examples import describe
 from c2i_core.workbook.figure import Figure
@@ -22,6 +24,10 @@ from c2i_core.workbook.text import Shown, bullets, folded, say, table, verbatim
 Section = Iterator[Shown | Figure]
 
 _MOST_ROWS = 1000
+_FEW_EXAMPLES = (
+    f"Take all this as a hint: a typical class has fewer than {LEAST_EXAMPLES} held-out photos, "
+    "and with so few the intervals are too narrow."
+)
 _WHAT_IT_IS = {
     TAGGER: "is c2i's own: patches of the training photos count for a class or against it.",
     "Bag of words": "is the usual baseline on the same features: SVMs on counts of patch types.",
@@ -40,16 +46,17 @@ def summary(findings: Findings) -> Section:
     standings = {"is ahead of": ahead, "cannot be told from": ~ahead & ~behind, "is behind": behind}
     named = pd.Series({name: f"{name} ({value:.3f})" for name, value in others["map"].items()})
     yield say(
-        f"On held-out photos of {photos.name}, the tagger reaches a mean average precision (MAP)",
-        f"of {score:.3f}, with a 95% interval of {low:.3f} to {high:.3f}. A perfect ranking gives",
-        f"1, and chance {findings.chance:.3f}.",
+        f"On {len(findings.tested)} held-out photos of {photos.name}, the tagger reaches a mean",
+        f"average precision (MAP) of {score:.3f}, with a 95% interval of {low:.3f} to {high:.3f}.",
+        f"A perfect ranking gives 1, and a random one {findings.chance:.3f}.",
         *(f"It {verb} {listed(named[rows])}." for verb, rows in standings.items() if rows.any()),
+        _FEW_EXAMPLES * bool(np.median(findings.tested.sum(axis=0)) < LEAST_EXAMPLES),
     )
     precisions = findings.comparison.per_class[TAGGER]
     yield say(tagger_text.tag_accuracy(findings.held_out), tagger_text.best_and_worst(precisions))
     cautions = [
         (findings.unmeasured, "class", "classes", "could not be measured"),
-        (photos.skipped, "file", "files", "could not be used"),
+        (photos.skipped, "file", "files", "left unused"),
         (
             [*photos.problems, *findings.notices],
             "remark",
@@ -70,7 +77,7 @@ def data(findings: Findings) -> Section:
     yield say(describe(photos))
     yield photo_plots.gallery(labelled(photos))
     unmeasured = (
-        "Too few photos with the class or without it, so left out of every score: "
+        "Too few photos with the class or without it, so left out of the MAP: "
         f"{listed(findings.unmeasured, 20)}."
     )
     notes = [*[unmeasured] * bool(findings.unmeasured), *findings.notices]
@@ -149,8 +156,9 @@ def context(findings: Findings) -> Section:
         "The graph also serves an annotator, which takes a photo's tags from its nearest training",
         "photos. CML learns a distance for each class, like those of its neighbours in the graph.",
         "Discriminant stretches the directions that tell classes apart.",
-        f"Each of {len(task.test)} test photos gets its likeliest {task.n_tags} of",
-        f"{len(task.train.classes)} classes. Precision and recall are means over classes, and N+",
+        f"Each of {len(task.test)} test photos gets its likeliest",
+        f"{min(task.n_tags, len(task.train.classes))} of {len(task.train.classes)} classes.",
+        "Precision and recall are means over classes, and N+",
         "counts the classes that were recalled at all.",
     )
     yield annotation_text.scores_table(findings.annotation)

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from html import escape
 from itertools import product
 from pathlib import Path
@@ -41,11 +42,12 @@ def write_sweep(values: Mapping[str, Any], sweeps: Sequence[tuple[str, str]], ou
             write_report(chosen, out / folder)
         except (ValueError, OSError) as error:
             failures.append(f"{title}: {error}")
+            with suppress(OSError):
+                (out / folder).rmdir()  # Only if it is empty.
         else:
             link = f'<a href="{folder}/report.html">{escape(title)}</a>'
             rows[link] = _cells(json.loads((out / folder / "results.json").read_bytes()))
-    if rows:
-        write_text(out / "index.html", _index(rows, failures))
+    write_text(out / "index.html", _index(rows, failures))
     if failures:
         raise ValueError(
             f"{len(failures)} of {len(runs)} reports failed, the first at {failures[0]}"
@@ -82,6 +84,6 @@ def _index(rows: dict[str, dict[str, str]], failures: list[str]) -> str:
     """The rows are already HTML."""
     with pd.option_context("display.max_colwidth", None):
         cells = pd.DataFrame(list(rows.values()), list(rows))
-        table = cells.to_html(border=0, escape=False, na_rep="–")
+        table = cells.to_html(border=0, escape=False, na_rep="–") * bool(rows)
     failed = "".join(say(f"Failed at {failure}").html for failure in failures)
     return page("c2i sweep", f"<h1>Reports compared</h1>{say(_CAUTION).html}{table}{failed}")

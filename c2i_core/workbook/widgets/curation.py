@@ -27,7 +27,7 @@ def curation_view(
     """Patches run from the strongest for the class to the strongest against it."""
     fit = study.fit(label, struck)
     if (count := len(fit.kept.weights)) == 0:
-        raise ValueError(f"“{label}” keeps no patch. {WHAT_A_CLASS_NEEDS}")
+        return View(Figure(0.1), f"“{label}” keeps no patch. {WHAT_A_CLASS_NEEDS}")
     patch = min(patch, count - 1)
     text = f"“{label}” keeps {count} patches, and its validation AP is {measured(fit.precision)}."
     if strikes := sum(strike.label == label for strike in struck):
