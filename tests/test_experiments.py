@@ -99,4 +99,4 @@ def test_a_tables_split_never_cuts_a_group(make_photos):
     (folder / "tags.csv").write_text(rows, "utf-8")
     photos = read_collection(folder)
     assert [path.name for path in annotation_split(photos)[1].paths] == ["c.png"]
-    assert "never tested: b.png" in photos.problems[0]
+    assert any("never tested: b.png" in problem for problem in photos.problems)

@@ -105,7 +105,7 @@ def test_too_much_repulsion_names_the_class_and_the_true_limit(solver):
     model = ContextualMetric(dissimilar_weight=5, solver=solver, context_weight=1e-4)
     with pytest.raises(ValueError, match="class 'far' without a positive definite") as caught:
         model.fit(X, Y)
-    limit = float(re.search(r"below (\S+),", str(caught.value))[1])
+    limit = float(re.search(r"below (\S+) ", str(caught.value))[1])
     metrics = model.set_params(dissimilar_weight=0.999 * limit).fit(X, Y).metrics_
     assert np.linalg.eigvalsh(metrics).min() > 0
     with pytest.raises(ValueError, match="positive definite"):

@@ -1,6 +1,7 @@
 """The parameters of the report and of the notebooks, checked before any work starts."""
 
 import ast
+import re
 import warnings
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
@@ -24,6 +25,7 @@ from pydantic import (
 from c2i_core.datasets.images import Margins, inside_margins
 from c2i_core.experiments.curation import StruckPatch
 
+_PAPERMILLS_HEADING = "# Parameters\n"
 _OTHER_WORDS = {
     "seed": "random_state",
     "lambda": "context_weight",
@@ -125,11 +127,11 @@ def check_parameters(namespace: dict[str, Any]) -> None:
     By itself, papermill only warns of an unknown name, and passes "false" and "1e-2" as text.
     """
     history = namespace.get("In", [])
-    starts = [i for i, cell in enumerate(history) if cell.startswith("source = ")]
+    starts = [i for i, cell in enumerate(history) if _is_parameters_cell(cell)]
     if not starts:
         return
     own = _assigned(history[starts[-1]])
-    injected = [cell for cell in history[starts[-1] :] if cell.startswith("# Parameters\n")]
+    injected = [cell for cell in history[starts[-1] :] if cell.startswith(_PAPERMILLS_HEADING)]
     given = _assigned(injected[-1]) if injected else []
     # The report's parameters pass everywhere, so that one saved file serves every notebook.
     _refuse_unknown(given, [*own, *Settings.model_fields])
@@ -142,6 +144,12 @@ def check_parameters(namespace: dict[str, Any]) -> None:
     namespace.update({name: getattr(checked, name) for name in values})
     if unused := [name for name in given if name not in own]:
         warnings.warn(f"this notebook makes no use of {', '.join(unused)}", stacklevel=2)
+
+
+def _is_parameters_cell(cell: str) -> bool:
+    """Whether this is the notebook's own, which always sets `source`, and not papermill's."""
+    sets_source = re.search(r"^source *=", cell, re.MULTILINE) is not None
+    return sets_source and not cell.startswith(_PAPERMILLS_HEADING)
 
 
 def _assigned(cell: str) -> list[str]:
