@@ -33,6 +33,7 @@ PLAIN = "image,tags\na.jpg,café;NA\nb.PNG,NA\ntrip/c.jpg,\n"
         PLAIN.encode("cp1252"),
         PLAIN.replace("\n", "\r\n"),
         PLAIN.replace(",", "\t"),
+        PLAIN.replace("NA", "NA\0"),
         unicodedata.normalize("NFD", PLAIN),
         'My photos;\n\nFile Name ; Keywords\n A.JPG ;"café, NA"\n;\nb; na\nC:\\trip\\c.jpg;\n',
         "tag,image\ncafé,a.jpg\nNA,a.jpg\nNA,b.PNG\n,c.jpg\n",

@@ -73,7 +73,7 @@ def read_rows(
     path: Path, is_header: Callable[[list[str]], bool], *, with_titles: bool = False
 ) -> list[Row]:
     """The header and the non-empty rows below it, or nothing if no row is a header."""
-    text = read_text(path)
+    text = read_text(path).replace("\0", "")  # Fixed-width exports pad with it.
     lines, readings = io.StringIO(text, newline="").readlines(), []
     for delimiter in _DELIMITERS:
         for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
