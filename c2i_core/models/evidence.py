@@ -207,10 +207,12 @@ def _require_memory(pools: list[np.ndarray], n_images: int) -> None:
 def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int], np.ndarray]]:
     """Runs of classes whose candidates fit in one table, and the union of those candidates."""
     labels: list[int] = []
-    union = np.empty(0, int)
+    taken = np.zeros(max(pool.max(initial=0) for pool in pools) + 1, bool)
     for label, pool in enumerate(progress(pools, "Classes")):
-        if labels and len(np.union1d(union, pool)) * n_images > _TABLE_ENTRIES:
-            yield labels, union
-            labels, union = [], union[:0]
-        labels, union = [*labels, label], np.union1d(union, pool)
-    yield labels, union
+        with_pool = np.count_nonzero(taken) + np.count_nonzero(~taken[pool])
+        if labels and with_pool * n_images > _TABLE_ENTRIES:
+            yield labels, np.flatnonzero(taken)
+            labels, taken[:] = [], False
+        labels.append(label)
+        taken[pool] = True
+    yield labels, np.flatnonzero(taken)
