@@ -84,6 +84,24 @@ def test_the_interval_of_one_split_is_a_bootstrap_of_its_groups(noisy):
     assert_allclose(repeated.gains("first"), once)
 
 
+class Block(Column):
+    """Scores 200 classes by as many columns."""
+
+    def decision_function(self, X):
+        return X[:, self.column : self.column + 200]
+
+
+def test_a_gain_lies_inside_its_interval_when_classes_are_rare():
+    rng = np.random.default_rng(0)
+    labels = rng.random((200, 200)) < 0.02
+    X = np.hstack([labels, labels + 0.4 * rng.normal(size=labels.shape)])
+    methods = {"perfect": Block(0), "weak": Block(200)}
+    gains = compare(methods, X, labels, cv=[(range(100), range(100, 200))]).gains("perfect")
+    gain, low, high = gains.loc["weak"]
+    assert low < gain < high
+    assert gain == pytest.approx((low + high) / 2, abs=0.01)
+
+
 def test_a_stopped_run_resumes_and_any_change_runs_anew(noisy, tmp_path, monkeypatch):
     X, labels = noisy
     monkeypatch.setattr(Column, "fails_at", 4)

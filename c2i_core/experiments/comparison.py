@@ -70,16 +70,15 @@ class Comparison:
         maps = self.runs["map"].unstack("method") if several else self._resampled
         if baseline is not None:
             maps = maps.sub(maps[baseline], axis=0)
-        elif not several:
-            # Resampling raises interpolated AP. In a difference, that largely cancels by itself.
-            maps = maps - maps.mean() + self.summary["map"]
         ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
         return across_splits(maps, ratio) if several else percentile_interval(maps)
 
     @cached_property
     def _resampled(self) -> pd.DataFrame:
         scores = {name: self.scores.loc[name].to_numpy() for name in self.summary.index}
-        return resampled_maps(scores, *(part[self.splits[0][1]] for part in self._data[1:]))
+        maps = resampled_maps(scores, *(part[self.splits[0][1]] for part in self._data[1:]))
+        # Resampling raises interpolated AP, and more for a weak method than for a strong one.
+        return maps - maps.mean() + self.summary["map"]
 
     def export(
         self,

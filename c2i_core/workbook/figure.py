@@ -95,4 +95,7 @@ def legend_above(ax: Axes) -> None:
 def literal(text: object, longest: int = 32) -> str:
     """A user's text for a label: shortened, and never read as mathematics."""
     text = printable(str(text))
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    if len(text) > longest:
+        tail = longest // 3  # Similar names often differ only at the end.
+        text = f"{text[: longest - tail - 1]}…{text[len(text) - tail :]}"
+    return text.replace("$", r"\$")

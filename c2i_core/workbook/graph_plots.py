@@ -1,5 +1,7 @@
 """Drawings of the context graph."""
 
+import re
+
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,7 +24,7 @@ _MOST_PER_SIDE = 16
 _LONGEST_NAME = 16
 _LAYOUT_THRESHOLD = 0.1
 _WIDEST_CELL, _ROW = 1.9, 0.72  # Inches.
-_LETTERS_PER_INCH = 13
+_ROUND_A_NAME = 0.11  # Inches, for its frame and a gap.
 
 
 class GraphDrawing:
@@ -44,10 +46,11 @@ class GraphDrawing:
         across = min(_WIDEST_CELL, (WIDTH - 0.2) / (cells[:, 0].max() + 1))
         self._places = (cells + 0.5) * (across, _ROW)
         self.width, self.height = (cells.max(axis=0) + 1) * (across, _ROW)
-        self._names = [
-            literal(name, int(across * _LETTERS_PER_INCH)) for name in self.photos.classes
-        ]
-        self._half_sizes = np.array([(_text_width(name) / 2 + 0.07, 0.13) for name in self._names])
+        names = [_fitted(name, across - _ROUND_A_NAME) for name in self.photos.classes]
+        self._names = ["\n".join(lines) for lines in names]
+        self._half_sizes = np.array(
+            [(_text_width(*lines) / 2 + 0.07, 0.06 + 0.07 * len(lines)) for lines in names]
+        )
 
     def draw(self, ax: Axes, threshold: float, highlight: str | None = None) -> None:
         """On a canvas of `width` and `height`. A highlighted class shows its neighbours in red."""
@@ -139,9 +142,21 @@ def _node(ax: Axes, place: np.ndarray | tuple[float, float], name: str, colour: 
     return ax.text(place[0], place[1], name, ha="center", va="center", size=9, color=INK, bbox=box)
 
 
-def _text_width(text: str) -> float:
+def _fitted(name: str, inches: float) -> list[str]:
+    """A name on one line, or else on two, which are shortened until they fit."""
+    if _text_width(whole := literal(name)) <= inches:
+        return [whole]
+    gaps = [match.end() for match in re.finditer(r"[ _/-](?=.)", name)]
+    cut = min(gaps, key=lambda gap: abs(2 * gap - len(name)), default=len(name) // 2)
+    halves = [name[:cut].rstrip(), name[cut:]] if gaps else [f"{name[:cut]}-", name[cut:]]
+    shorter = ([literal(half, letters) for half in halves] for letters in range(32, 0, -1))
+    return next(lines for lines in shorter if _text_width(*lines) <= inches)
+
+
+def _text_width(*lines: str) -> float:
     font = FontProperties(size=9)
-    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+    sizes = (text_to_path.get_text_width_height_descent(line, font, False) for line in lines)
+    return max(width for width, _, _ in sizes) / 72
 
 
 def _draw_edges(

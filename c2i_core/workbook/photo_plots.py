@@ -30,7 +30,7 @@ def gallery(photos: Collection, count: int = 10) -> Figure:
     for ax, i in zip(photo_axes(figure, rows, 5), chosen, strict=False):
         draw_photo(ax, photos.paths[i])
         names = [photos.classes[k] for k in np.flatnonzero(photos.labels[i])]
-        lines = [literal(", ".join(part), 28) for part in (names[:2], names[2:]) if part]
+        lines = [literal(", ".join(part), 26) for part in (names[:2], names[2:]) if part]
         ax.set_title("\n".join(lines) or "no label", fontsize=9)
     return figure
 

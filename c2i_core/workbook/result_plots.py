@@ -120,7 +120,7 @@ def captioned_photos(title: str, photos: Sequence[Captioned]) -> Figure:
         draw_photo(ax, photo.path)
         draw_boxes(ax, [(box, 0.5) for box in photo.boxes])
         ax.set_title(photo.caption, fontsize=10, y=1, pad=3)
-        name = literal(photo.name if len(photo.name) <= 36 else "…" + photo.name[-35:], 36)
+        name = literal(photo.name, 36)
         ax.annotate(
             name, (0.5, 0), (0, -3), "axes fraction", "offset points", ha="center", va="top", size=8
         )

@@ -46,7 +46,7 @@ def summary(findings: Findings) -> Section:
     standings = {"is ahead of": ahead, "cannot be told from": ~ahead & ~behind, "is behind": behind}
     named = pd.Series({name: f"{name} ({value:.3f})" for name, value in others["map"].items()})
     yield say(
-        f"On {len(findings.tested)} held-out photos of {photos.name}, the tagger reaches a mean",
+        f"On {len(findings.tested)} held-out photos of “{photos.name}”, the tagger reaches a mean",
         f"average precision (MAP) of {score:.3f}, with a 95% interval of {low:.3f} to {high:.3f}.",
         f"A perfect ranking gives 1, and a random one {findings.chance:.3f}.",
         *(f"It {verb} {listed(named[rows])}." for verb, rows in standings.items() if rows.any()),
