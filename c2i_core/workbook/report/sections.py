@@ -151,6 +151,8 @@ def context(findings: Findings) -> Section:
         yield say("With a single class there is no context to show.")
         return
     task = findings.task
+    if (shown := len(task.train.classes)) < (total := len(findings.photos.classes)):
+        yield say(f"This section uses the {shown} commonest of the {total} classes.")
     yield graph_plots.whole_graph(task.train_photos, findings.settings.threshold)
     yield say(
         "The graph also serves an annotator, which takes a photo's tags from its nearest training",
