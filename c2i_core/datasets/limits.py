@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from c2i_core.store.memory import require_memory
+
 MOST_FILES = 2_000_000  # In a folder, label files included.
 MOST_IMAGES = 1_000_000
 MOST_CLASSES = 10_000
@@ -18,6 +20,15 @@ def check_size(path: Path, most: int, size: int | None = None) -> None:
         raise ValueError(
             f"{path.name} holds {size / 1e6:,.0f} MB, and the limit is {most / 1e6:,.0f} MB"
         )
+
+
+def check_label_file(
+    path: Path, memory_per_byte: int, remedy: str, size: int | None = None
+) -> None:
+    """Refuse one that is above the limit, or that the memory cannot hold once it is parsed."""
+    size = path.stat().st_size if size is None else size
+    check_size(path, LABEL_FILE_BYTES, size)
+    require_memory(memory_per_byte * size, f"Reading {path.name}", remedy)
 
 
 def check_classes(count: int) -> None:

@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from c2i_core.datasets.decoding import SUFFIXES
+from c2i_core.datasets.labels.names import PhotoNames
 from c2i_core.datasets.limits import MOST_FILES, MOST_IMAGES
 from c2i_core.datasets.wording import printable
 
+NOT_AN_IMAGE = "not a supported image type"
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}
 _HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
 
@@ -28,6 +30,14 @@ class Listing:
     @cached_property
     def photo_names(self) -> list[str]:
         return [self.name(path) for path in self.photos]
+
+    @cached_property
+    def lookup(self) -> PhotoNames:
+        return PhotoNames(self.photo_names)
+
+    def left_out(self) -> dict[Path, str]:
+        """All that is not among the photos, each with the reason."""
+        return dict.fromkeys(self.others, NOT_AN_IMAGE) | self.skipped
 
 
 def list_files(folder: Path) -> Listing:

@@ -7,13 +7,12 @@ import numpy as np
 
 from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.datasets.images import load_image
-from c2i_core.datasets.listing import Listing
+from c2i_core.datasets.listing import NOT_AN_IMAGE, Listing
 from c2i_core.datasets.near_duplicates import SEEN_AT, signature
 from c2i_core.datasets.wording import remark
 from c2i_core.store.cache import digest
 from c2i_core.store.progress import parallel
 
-NOT_AN_IMAGE = "not a supported image type"
 _DARK = 17
 _PATCH_SIDE = 24  # Of the default features.
 
@@ -29,7 +28,7 @@ class Scan:
 
 def scan_images(listing: Listing) -> Scan:
     """Decode every photo. All other files count as skipped."""
-    scan, skipped = Scan(), dict.fromkeys(listing.others, NOT_AN_IMAGE) | listing.skipped
+    scan, skipped = Scan(), listing.left_out()
     first_with_content: dict[str, str] = {}
     oddities: dict[str, list[str]] = {}
     for path, found in zip(listing.photos, parallel(_look, listing.photos, "Reading"), strict=True):

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from c2i_core.datasets.csv_file import Row, tidy_cells
-from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
-from c2i_core.store.memory import require_memory
+from c2i_core.datasets.limits import check_label_file
 
 UNCALCULATED = "\0"  # Stands for a formula whose result is not stored. No cell can hold it.
 _MEMORY_PER_BYTE = 20  # openpyxl's, for a byte of unpacked XML.
@@ -40,8 +39,7 @@ def _workbook(path: Path, *, data_only: bool) -> Any:
             size = sum(m.file_size for m in archive.infolist() if "/media/" not in m.filename)
     except (zipfile.BadZipFile, NotImplementedError) as error:
         raise ValueError(unreadable) from error
-    check_size(path, LABEL_FILE_BYTES, size)
-    require_memory(_MEMORY_PER_BYTE * size, f"Reading {path.name}", "Save the table as CSV.")
+    check_label_file(path, _MEMORY_PER_BYTE, "Save the table as CSV.", size)
     try:
         # It warns of styles and extensions that it would lose on saving.
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):

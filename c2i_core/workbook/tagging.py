@@ -11,7 +11,6 @@ from c2i_core.datasets.formulas import as_cell
 from c2i_core.datasets.labels import predictions
 from c2i_core.datasets.labels.predictions import NO_TAG, TAGGED, UNREADABLE
 from c2i_core.datasets.listing import list_files
-from c2i_core.datasets.scan import NOT_AN_IMAGE
 from c2i_core.datasets.wording import listed, skipped_files
 from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
 from c2i_core.store.files import check_writable, replacing
@@ -68,7 +67,7 @@ def _photos(paths: Sequence[Path], out: Path) -> list[Path]:
             continue
         listing = list_files(path)
         photos += listing.photos
-        left_out |= dict.fromkeys(listing.others, NOT_AN_IMAGE) | listing.skipped
+        left_out |= listing.left_out()
     names = {str(path): why for path, why in left_out.items() if path.absolute() != out.absolute()}
     for sentence in skipped_files(names):
         warnings.warn(sentence, stacklevel=2)

@@ -11,10 +11,9 @@ from c2i_core.datasets.csv_file import read_text
 from c2i_core.datasets.labels.found import Gathering, Labels
 from c2i_core.datasets.labels.matching import match_names
 from c2i_core.datasets.labels.names import ambiguity
-from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
+from c2i_core.datasets.limits import check_label_file
 from c2i_core.datasets.listing import Listing
 from c2i_core.datasets.wording import listed, shortened
-from c2i_core.store.memory import require_memory
 
 _MEMORY_PER_BYTE = 8
 _START_BYTES = 5_000_000
@@ -50,9 +49,7 @@ def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
 def _load(path: Path) -> Record | None:
     if not _mentions_images(path):
         return None
-    check_size(path, LABEL_FILE_BYTES)
-    needed = _MEMORY_PER_BYTE * path.stat().st_size
-    require_memory(needed, f"Reading {path.name}", "Export it without segmentations.")
+    check_label_file(path, _MEMORY_PER_BYTE, "Export it without segmentations.")
     text = read_text(path)
     try:
         content = json.loads(text, parse_float=_whole_if_it_is)

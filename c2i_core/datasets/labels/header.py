@@ -8,10 +8,9 @@ from c2i_core.datasets.answers import answer_of, column_role
 from c2i_core.datasets.csv_file import Row, is_unicode, read_rows
 from c2i_core.datasets.formulas import from_cell
 from c2i_core.datasets.labels.names import PhotoNames, has_image_suffix
-from c2i_core.datasets.limits import LABEL_FILE_BYTES, check_size
+from c2i_core.datasets.limits import check_label_file
 from c2i_core.datasets.spreadsheet import UNCALCULATED, is_workbook, read_sheets
 from c2i_core.datasets.wording import remark
-from c2i_core.store.memory import require_memory
 
 _MEMORY_PER_BYTE = 20
 
@@ -34,9 +33,7 @@ def find_table(path: Path, photos: PhotoNames) -> Sheet:
     def is_in_table(cells: list[str]) -> bool:
         return _is_header(cells) or (len(cells) > 1 and names_a_photo(cells))
 
-    check_size(path, LABEL_FILE_BYTES)
-    needed = _MEMORY_PER_BYTE * path.stat().st_size
-    require_memory(needed, f"Reading {path.name}", "List tags, in place of a column per class.")
+    check_label_file(path, _MEMORY_PER_BYTE, "List tags, in place of a column per class.")
     if is_workbook(path):
         sheets = read_sheets(path)
         tables = [t for t, rows in sheets.items() if any(is_in_table(row.cells) for row in rows)]

@@ -60,13 +60,13 @@ def is_label_table(path: Path, listing: Listing) -> bool:
     if path.stat().st_size > _MOST_UNNAMED_BYTES:
         return False
     try:
-        layout = read_layout(path, photos := PhotoNames(listing.photo_names))
+        layout = read_layout(path, listing.lookup)
     except (ValueError, MemoryError):
         return False
     is_plain = any(map(layout.looks_like_a_class, layout.classes)) or (
         layout.header.line and any(column_role(layout.header[i]) for i in layout.tags)
     )
-    names_photos = any(map(photos.find, layout.filled(layout.image)))
+    names_photos = any(map(listing.lookup.find, layout.filled(layout.image)))
     return bool(is_plain and names_photos and not predictions.classes_of(layout.header.cells))
 
 

@@ -18,7 +18,7 @@ class Matching:
 
 
 def match_names(listing: Listing, file: Path, names: Sequence[str]) -> Matching:
-    photos = PhotoNames(listing.photo_names)
+    photos = listing.lookup
     anywhere = [photos.find(name) for name in names]
     if not any(anywhere):  # The photos have moved to other folders.
         anywhere = [_by_file_name(photos, name) for name in names]

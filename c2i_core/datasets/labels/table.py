@@ -35,7 +35,7 @@ Entry = tuple[int, Row]  # A photo's index, and a row that names it.
 
 def read_table(listing: Listing, path: Path, group_by: str | None = None) -> Labels:
     """The column `group_by` gives groups, beside any column that is called group."""
-    photos = PhotoNames(listing.photo_names)
+    photos = listing.lookup
     table = read_layout(path, photos, group_by)
     entries = _find_photos(table, listing, path)
     found = (_tag_columns if table.tags else _class_columns)(table, entries, listing)

@@ -83,7 +83,8 @@ def read_lists(folder: Path) -> dict[str, str]:
 
 def _is_annotation(path: Path) -> bool:
     with path.open("rb") as file:
-        return any(f"<annotation{end}" in decoded(file.peek()[:1000]) for end in "> /\r\n")
+        start = decoded(file.peek()[:1000])
+    return any(f"<annotation{end}" in start for end in "> /\r\n")
 
 
 def _numbers(element: Element | None, tags: tuple[str, ...]) -> tuple[float, ...] | None:

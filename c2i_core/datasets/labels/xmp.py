@@ -6,7 +6,6 @@ from xml.etree.ElementTree import Element
 from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.datasets.images import embedded_xmp
 from c2i_core.datasets.labels.found import Gathering, Labels
-from c2i_core.datasets.labels.names import PhotoNames
 from c2i_core.datasets.labels.xml_file import parse_xml
 from c2i_core.datasets.limits import SIDECAR_BYTES, check_size
 from c2i_core.datasets.listing import Listing
@@ -47,7 +46,7 @@ def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:
 
 def _read_sidecars(found: Gathering, files: list[Path]) -> tuple[dict[int, list[str]], set[int]]:
     """The keywords by photo, and the photos whose sidecar is damaged."""
-    photos, keywords, damaged = PhotoNames(found.names), {}, set()
+    photos, keywords, damaged = found.listing.lookup, {}, set()
     kept_apart = {path.parent for path in files}.isdisjoint(p.parent for p in found.listing.photos)
     # digiKam's photo.jpg.xmp comes last, to override a photo.xmp that a raw file may share.
     for path in sorted(files, key=lambda path: len(path.name)):

@@ -10,7 +10,6 @@ from c2i_core.datasets.boxes import Box
 from c2i_core.datasets.csv_file import read_text
 from c2i_core.datasets.labels.companions import read_companions
 from c2i_core.datasets.labels.found import Gathering, Labels
-from c2i_core.datasets.labels.names import PhotoNames
 from c2i_core.datasets.limits import SIDECAR_BYTES
 from c2i_core.datasets.listing import Listing
 
@@ -21,7 +20,7 @@ _OTHER_TEXTS = re.compile(r"readme.*|licen[cs]e|train|val|valid|test", re.IGNORE
 
 
 def read_yolo(listing: Listing, files: list[Path]) -> Labels | None:
-    photos = PhotoNames(listing.photo_names)
+    photos = listing.lookup
     texts = [
         path
         for path in files
