@@ -10,7 +10,7 @@ from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index, photo_names
 from c2i_core.distance import nearest_patches
 from c2i_core.experiments.splits import quarter_split
-from c2i_core.features.patches import PatchExtractor
+from c2i_core.features.patches import PatchExtractor, box_centres
 from c2i_core.models import Evidence
 from c2i_core.models.candidates import Candidates
 from c2i_core.models.training import ClassPatches
@@ -39,8 +39,7 @@ def as_strikes(
         if patch.photo not in paths:
             raise ValueError(f"strike names {patch.photo!r}, which is not a photo of {photos.name}")
         (image,) = features.patches([paths[patch.photo]])
-        centres = (image.boxes[:, :2] + image.boxes[:, 2:]) / 2
-        nearest = np.linalg.norm(centres - (patch.x, patch.y), axis=1).argmin()
+        nearest = np.linalg.norm(box_centres(image.boxes) - (patch.x, patch.y), axis=1).argmin()
         strikes.append(Strike(patch.label, image.descriptors[nearest]))
     return strikes
 
@@ -94,7 +93,7 @@ class CurationStudy:
 
     def strike_of(self, label: str, kept: ClassPatches, index: int) -> StruckPatch:
         image = kept.images[index]
-        x, y = self.images[image].boxes[kept.patches[index]].reshape(2, 2).mean(axis=0).tolist()
+        x, y = box_centres(self.images[image].boxes[kept.patches[index]]).tolist()
         return StruckPatch(label, photo_names(self.photos)[image], round(x, 1), round(y, 1))
 
     def matches(self, kept: ClassPatches, index: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from c2i_core.datasets import Collection
-from c2i_core.features.patches import Patches
+from c2i_core.features.patches import Patches, box_centres
 from c2i_core.tagger import Tagger
 
 
@@ -47,6 +47,6 @@ def _inside(photos: Collection, patches: list[Patches]) -> list[dict[str, np.nda
     """For each image and each class marked in it, which patches have their centre in the mask."""
     inside = []
     for i, image in enumerate(patches):
-        x, y = ((image.boxes[:, :2] + image.boxes[:, 2:]) / 2).astype(int).T
+        x, y = box_centres(image.boxes).astype(int).T
         inside.append({name: mask[y, x] for name, mask in photos.regions(i).items()})
     return inside

@@ -21,6 +21,11 @@ class Patches:
     region: tuple[int, int, int, int]  # the box that the margins leave
 
 
+def box_centres(boxes: np.ndarray) -> np.ndarray:
+    """The x and y of one box, or of each row."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
 class PatchExtractor(Extractor):
     """An extractor whose `_describe` gives descriptors, and their "boxes" in working pixels."""
 

@@ -62,15 +62,16 @@ class Explanation:
     @property
     def heatmap(self) -> np.ndarray:
         """Height × width. Each contribution is blurred round its box; the sum is score − bias."""
-        return self._heat(1)
+        return self._heat(max(self.shape))
 
     def _shown_heat(self, most: int) -> np.ndarray:
         """From −1 to 1, with at most so many pixels on a side."""
-        heat = self._heat(-(-max(self.shape) // most))
+        heat = self._heat(most)
         return heat / (np.abs(heat).max() or 1)
 
-    def _heat(self, step: int) -> np.ndarray:
-        """Every `step`-th row and column. A large photo's whole map would take 400 MB."""
+    def _heat(self, most: int) -> np.ndarray:
+        """Thinned to at most so many pixels on a side. A large photo's whole map takes 400 MB."""
+        step = -(-max(self.shape) // most)
         if not self.matches:
             return np.zeros([-(-side // step) for side in self.shape])
         boxes, shared = np.unique([m.box for m in self.matches], axis=0, return_inverse=True)

@@ -11,10 +11,10 @@ from PIL import Image
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import class_index
 from c2i_core.datasets.images import load_image
-from c2i_core.features.patches import Patches
+from c2i_core.features.patches import Patches, box_centres
 from c2i_core.tagger import Tagger
 from c2i_core.workbook.figure import INK, RED, WIDTH, Figure, literal
-from c2i_core.workbook.photo_grid import MASK_COLOUR, SHOWN_SIDE, draw_boxes
+from c2i_core.workbook.photo_grid import MASK_STYLE, SHOWN_SIDE, draw_boxes
 from c2i_core.workbook.tiles import Tile, cut_patch, draw_picture, draw_tiles
 
 _ARROWS = 7
@@ -54,8 +54,7 @@ def _draw_mask(ax: Axes, mask: np.ndarray, corner: np.ndarray, scale: float) -> 
         start + scale * (np.arange(0, n, step) + 0.5)
         for start, n in zip(corner, mask.shape[::-1], strict=True)
     )
-    style: dict[str, Any] = {"colors": MASK_COLOUR, "linewidths": 1.2, "linestyles": "dashed"}
-    ax.contour(x, y, mask[::step, ::step], [0.5], **style)
+    ax.contour(x, y, mask[::step, ::step], [0.5], **MASK_STYLE)
 
 
 def _draw_matches(
@@ -75,7 +74,7 @@ def _draw_matches(
         return ": no patch was kept"
     weights = model.class_patches(column).weights[matching.class_patches]
     shares, boxes = weights / weights.sum(), image.boxes[matching.image_patches]
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    centres = box_centres(boxes)
     x, y = centres.astype(int).T
     on_object = np.zeros(len(boxes), bool) if mask is None else mask[y, x]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ from c2i_core.workbook.figure import RED, Figure
 
 SHOWN_SIDE = 480
 MASK_COLOUR = "#00e5ff"
+MASK_STYLE: dict[str, Any] = {"colors": MASK_COLOUR, "linewidths": 1.2, "linestyles": "dashed"}
 
 
 def spread(items: np.ndarray, count: int) -> np.ndarray:
@@ -33,7 +35,7 @@ def draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
     height, width = image_shape(path)
     ax.imshow(load_image(path, max_side=SHOWN_SIDE), extent=(0, width, height, 0))
     if mask is not None and not mask.all():
-        ax.contour(mask, [0.5], colors=MASK_COLOUR, linewidths=1.2, linestyles="dashed")
+        ax.contour(mask, [0.5], **MASK_STYLE)
     ax.set(xlim=(0, width), ylim=(height, 0))
     ax.set_axis_off()
 
