@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from c2i_core.datasets import Collection, load_dataset, read_collection
     from c2i_core.experiments import compare
+    from c2i_core.store.cluster import on_cluster
     from c2i_core.tagger import Tagger
 
 __version__ = "0.1.0"
-__all__ = ["Collection", "Tagger", "compare", "load_dataset", "read_collection"]
+__all__ = ["Collection", "Tagger", "compare", "load_dataset", "on_cluster", "read_collection"]
 
 _HOMES = {
     "Collection": "datasets",
     "load_dataset": "datasets",
     "read_collection": "datasets",
     "compare": "experiments",
+    "on_cluster": "store.cluster",
     "Tagger": "tagger",
 }
 

@@ -108,3 +108,7 @@ def check_number(value: object, name: str, *, above_zero: bool = False) -> None:
 def check_count(value: object, name: str, *, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def slices(length: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, length, size)]

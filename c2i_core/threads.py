@@ -1,5 +1,6 @@
 """One way to use every core without oversubscribing them."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,17 +25,18 @@ def _controller() -> ThreadpoolController:
 
 @cache
 def workers() -> int:
-    """The cores that this process may use."""
-    return cpu_count()
+    """The cores that this process may use. joblib and Dask set the variable for their workers."""
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cpu_count(), int(chosen)) if chosen.isdecimal() and int(chosen) else cpu_count()
 
 
-def _in_worker() -> bool:
+def in_worker() -> bool:
     return threading.current_thread().name.startswith(_WORKER_NAME)
 
 
 def single_threaded_blas() -> AbstractContextManager[Any]:
     """Keep BLAS on the calling thread, which is faster for small matrices."""
-    return nullcontext() if _in_worker() else _controller().limit(limits=1, user_api="blas")
+    return nullcontext() if in_worker() else _controller().limit(limits=1, user_api="blas")
 
 
 def on_one_core(function: Callable[[], Result]) -> Result:
@@ -66,7 +68,7 @@ def thread_map(
             on_each()
         return collected
 
-    if _in_worker() or len(items) < 2:
+    if in_worker() or len(items) < 2:
         return collect(map(function, items))
     with single_threaded_blas():
         pool = ThreadPoolExecutor(workers(), thread_name_prefix=_WORKER_NAME)

@@ -25,6 +25,7 @@ gap = 60.0  # For "time": the pause in seconds that ends a group.
 protocol = "quick"  # "quick": one split and a sample of patches. "paper": ten folds and all.
 random_state = 0
 out = None  # A folder for results.json and model.c2i.
+scheduler = None  # The address of a Dask cluster to work on.
 
 # The tagger.
 features = "classic"  # Or "dinov2", which needs that extra, or "sift".
@@ -54,6 +55,7 @@ from pathlib import Path
 
 from IPython.display import display
 
+from c2i_core import on_cluster
 from c2i_core.datasets.named import open_source
 from c2i_core.workbook.report import sections
 from c2i_core.workbook.report.measuring import evaluate
@@ -66,8 +68,9 @@ check_parameters(globals())
 settings = checked_settings({name: globals()[name] for name in Settings.model_fields})
 if out:
     check_destination(Path(out).expanduser() / "model.c2i")
-photos = open_source(source, labels, group_by=group_by, gap=gap)
-findings = evaluate(photos, settings)
+with on_cluster(scheduler):
+    photos = open_source(source, labels, group_by=group_by, gap=gap)
+    findings = evaluate(photos, settings)
 display(*sections.summary(findings))
 
 # %% [markdown]

@@ -4,6 +4,7 @@ from PIL import ExifTags, Image
 from skimage.color import rgb2lab
 
 from c2i_core.features import Classic, DenseSIFT
+from c2i_core.features.lab import lab_planes
 
 
 def test_the_texture_is_the_root_of_sift(scenes):
@@ -43,3 +44,9 @@ def test_margins_are_a_crop_of_the_upright_photo(extractor, tmp_path):
 def test_bad_margins_are_refused(scenes, margins):
     with pytest.raises(ValueError, match=r"^margins must be four shares"):
         Classic(margins=margins).transform(scenes[:1])
+
+
+def test_lab_is_scikit_images():
+    pixels = np.random.default_rng(0).integers(0, 256, (50, 60, 3), np.uint8)
+    pixels[0, :20] = np.c_[:20]  # The dark end is linear.
+    assert np.moveaxis(lab_planes(pixels), 0, 2) == pytest.approx(rgb2lab(pixels), abs=1e-3)

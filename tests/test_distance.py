@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from unittest.mock import patch
 
 import numpy as np
@@ -7,8 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from benchmarks.records import ROOT
 from c2i_core import distance
-from c2i_core.distance import Stack, nearest_distances, nearest_patches
+from c2i_core.distance import nearest_distances, nearest_patches
+from c2i_core.distance.stack import Stack
 
 
 def brute_force(patches, bags):
@@ -19,8 +24,8 @@ def brute_force(patches, bags):
 def test_any_blocking_equals_brute_force_even_far_from_the_origin(seed, block, offset):
     rng = np.random.default_rng(seed)
     d = rng.integers(1, 20)
-    patches, *bags = (offset + rng.normal(size=(rng.integers(1, 30), d)) for _ in range(5))
-    with patch.multiple(distance, BLOCK=block, STRIP=2 * block):
+    patches, *bags = (offset + rng.normal(size=(rng.integers(1, 150), d)) for _ in range(5))
+    with patch.object(distance, "STRIP", block):
         table = nearest_distances(patches, bags)
         forward, backward = Stack(bags).both_ways(patches)
         indices, distances = nearest_patches(patches, bags[0])
@@ -32,10 +37,39 @@ def test_any_blocking_equals_brute_force_even_far_from_the_origin(seed, block, o
     assert table.min() >= 0
 
 
+@pytest.mark.parametrize("d", [3, 4, 128, 256])
 @pytest.mark.parametrize("scale", [np.uint8(1), np.float32(1 / 512)])
-def test_descriptors_on_a_grid_give_exact_distances(scale):
-    patches, *bags = np.random.default_rng(0).integers(0, 256, (3, 50, 128), np.uint8) * scale
-    assert_array_equal(nearest_distances(patches, bags), brute_force(patches, bags))
+def test_descriptors_on_a_grid_give_exact_distances(scale, d):
+    patches, *bags = np.random.default_rng(0).integers(0, 256, (3, 70, d), np.uint8) * scale
+    patches[0], bags[0][:] = 0, 255 * scale  # As far apart as bytes can be.
+    expected = brute_force(patches, bags)
+    assert_array_equal(nearest_distances(patches, bags), expected)
+    assert_array_equal(Stack(bags).both_ways(patches)[1], expected)
+
+
+@pytest.mark.parametrize("odd", [0.5, -1, 256, 1 / 512])
+def test_one_value_that_is_no_byte_is_not_rounded(odd):
+    whole, other = np.random.default_rng(0).integers(0, 4, (2, 9, 8)).astype(float)
+    other[5, 3] = odd
+    for patches, bag in (whole, other), (other, whole), (whole / 512, whole):
+        assert_allclose(nearest_distances(patches, [bag]), brute_force(patches, [bag]), atol=1e-4)
+
+
+def test_a_tie_goes_to_the_first_patch():
+    assert nearest_patches([[1.5], [7.5]], [[9.0], [1.0], [2.0]] * 5)[0].tolist() == [1, 0]
+
+
+def test_a_processor_without_wide_registers_gets_the_same_distances(tmp_path):
+    """Numba can compile for a plainer processor than the one that it runs on."""
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    check = (
+        "from c2i_core.distance.lanes import LANES; assert LANES == 16\n"
+        "from tests.test_distance import *\n"
+        "test_any_blocking_equals_brute_force_even_far_from_the_origin()\n"
+        "test_descriptors_on_a_grid_give_exact_distances(np.float32(1 / 512), 128)"
+    )
+    code = f"import tests.conftest\n{check}"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, cwd=ROOT, check=True)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def test_the_weights_are_those_of_highs():
     rng = np.random.default_rng(0)
     distances, relevant = rng.random((12, 9)).astype("f4") + 0.5, np.arange(12) < 5
     sources = rng.integers(12, size=9)
-    problem = EvidenceProblem(distances, relevant, np.arange(12), sources, relevant[sources])
+    problem = EvidenceProblem(distances.T, relevant, np.arange(12), sources, relevant[sources])
     found = problem.solve(l1=0.05, l2=0.0, tol=1e-6)
 
     columns, spreads = np.zeros((12, 9)), np.zeros(9)
@@ -37,8 +37,8 @@ def test_the_weights_are_those_of_highs():
         columns[:, k] = np.insert((values - values.mean()) / spreads[k], source, 0)
     gaps = (columns[:5, None] - columns[5:]).reshape(35, 9)
     best = linprog(np.r_[[0.05] * 9, [1 / 35] * 35], -np.c_[gaps, np.eye(35)], -np.ones(35))
-    assert found.weights * spreads[found.columns] == pytest.approx(best.x[found.columns], abs=1e-3)
-    assert np.delete(best.x[:9], found.columns) == pytest.approx(0, abs=1e-3)
+    assert found.weights * spreads[found.patches] == pytest.approx(best.x[found.patches], abs=1e-3)
+    assert np.delete(best.x[:9], found.patches) == pytest.approx(0, abs=1e-3)
 
 
 def test_a_class_can_be_known_by_what_it_lacks():
@@ -82,6 +82,7 @@ def test_small_tables_give_the_same_model(planted, monkeypatch):
     bags, labels = planted
     whole = Evidence(n_candidates=30).fit(bags, labels).decision_function(bags)
     monkeypatch.setattr(evidence, "_TABLE_ENTRIES", 1)
+    monkeypatch.setattr(evidence, "_TABLE_PATCHES", 1)
     parts = Evidence(n_candidates=30).fit(bags, labels).decision_function(bags)
     assert parts == pytest.approx(whole, abs=1e-3)
 

@@ -7,7 +7,7 @@ import pytest
 from c2i_core import Tagger, read_collection
 from c2i_core.datasets import limits, listing
 from c2i_core.features import Classic
-from c2i_core.models import LC2IL1, BagOfWords, Evidence
+from c2i_core.models import LC2IL1, BagOfWords
 from c2i_core.store import memory
 from tests.command_line import c2i
 from tests.label_files import write
@@ -64,7 +64,6 @@ def test_a_lack_of_memory_names_the_setting_to_change(
 @pytest.mark.parametrize(
     ("model", "n_bags", "remedy"),
     [
-        (Evidence(), 150, "n_candidates"),
         (LC2IL1(), 150, "patches_per_image"),
         (BagOfWords(n_words=4, relative_C=1), 900, "fewer images"),
     ],

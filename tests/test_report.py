@@ -1,21 +1,25 @@
 import json
 import re
 import shlex
+import shutil
 from itertools import permutations
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import numpy as np
 import pytest
 from PIL import Image
 
-from c2i_core import Collection, Tagger, read_collection
+from c2i_core import Collection, Tagger, load_dataset, read_collection
 from c2i_core.experiments.annotation_task import annotation_split
 from c2i_core.experiments.splits import hold_out, random_map
+from c2i_core.features import DenseSIFT
+from c2i_core.models import I2C
 from c2i_core.scoring import average_precision
 from c2i_core.store.files import replace_together
 from c2i_core.workbook.figure import Figure
-from c2i_core.workbook.report import measuring, sections, sweep
+from c2i_core.workbook.report import sections, sweep, thinning
 from c2i_core.workbook.report.measuring import evaluate
 from c2i_core.workbook.settings import Settings, checked_settings
 from tests.command_line import AWKWARD, c2i
@@ -128,11 +132,34 @@ def test_a_users_own_split_is_followed(scenes):
     assert evaluate(photos, Settings()).held_out.photos.paths == scenes.paths[:20]
 
 
-@pytest.mark.parametrize(("budget", "said"), [(450, "at most 10 patches"), (45, "left out")])
-def test_quadratic_methods_are_thinned_or_left_out_with_a_notice(scenes, monkeypatch, budget, said):
-    monkeypatch.setattr(measuring, "_MOST_CANDIDATES", budget)
-    photos = Collection(scenes.paths, scenes.classes[:1], scenes.labels[:, :1])
-    assert said in rendered(evaluate(photos, Settings()))[0]
+def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys):
+    for name, value in ("MOST_MATCHED", 20), ("MOST_CANDIDATES", 150), ("MOST_VOTERS", 30):
+        monkeypatch.setattr(thinning, name, value)
+    common = scenes.labels.sum(axis=0).argsort()[-2:]
+    findings = evaluate(Collection(scenes.paths, "ab", scenes.labels[:, common]), Settings())
+    text = rendered(findings)[0]
+    assert "only 15 of the 45 training photos and drew at most 10 patches" in text
+    assert f"the annotator used {len(findings.task.train)} of 45" in text
+    assert len(findings.task.train) <= 30
+    assert re.search(r"Expect roughly .* and .*B of disk", capsys.readouterr().err)
+
+
+def test_many_test_photos_get_the_same_scores_and_fill_no_table(scenes, monkeypatch, empty_cache):
+    paths = load_dataset("scenes", n_images=60).paths
+    method = thinning.Thinned(DenseSIFT(), I2C(patches_per_image=10))
+    method.fit(paths[:30], scenes.labels[:30], scenes.groups[:30], scenes.known[:30])
+    with monkeypatch.context() as patch:
+        patch.setattr(thinning, "MOST_CACHED", 5)
+        patch.setattr(thinning, "_PHOTOS_AT_ONCE", 7)
+        streamed = method.decision_function(paths[30:])
+    assert not list(empty_cache.rglob("distances"))
+    assert np.array_equal(streamed, method.decision_function(paths[30:]))
+
+
+def test_a_report_that_the_disk_cannot_hold_is_refused_first(scenes, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e6))
+    with pytest.raises(OSError, match=r"The report needs about .* of disk, and 1 MB is free"):
+        evaluate(scenes, Settings())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from c2i_core import compare
-from c2i_core.distance import Stack
+from c2i_core.distance import stack
 from c2i_core.models import C2I, I2C, LC2IL1
 from c2i_core.store import table as table_module
 from c2i_core.store.cache import clear_cache, digest
@@ -16,13 +16,13 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 @pytest.fixture
 def products(monkeypatch):
     """Counts the patch-to-patch distances that are computed, by any route."""
-    sizes, blocks = [], Stack.blocks
+    sizes, minima = [], stack._minima
 
-    def counting(self, bag):
-        sizes.append(self.edges[-1] * len(bag))
-        return blocks(self, bag)
+    def counting(patches, bags, *arguments, **options):
+        sizes.append(len(patches.values) * len(bags.values))
+        return minima(patches, bags, *arguments, **options)
 
-    monkeypatch.setattr(Stack, "blocks", counting)
+    monkeypatch.setattr(stack, "_minima", counting)
     return sizes
 
 

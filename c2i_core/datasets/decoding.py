@@ -42,7 +42,10 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg
 class UnreadableImageError(ValueError):
     def __init__(self, path: PathLike, reason: str) -> None:
         super().__init__(f"cannot read {path}: {reason}")
-        self.reason = reason
+        self.path, self.reason = path, reason
+
+    def __reduce__(self) -> tuple[type, tuple[PathLike, str]]:
+        return type(self), (self.path, self.reason)  # To come back from a cluster's worker.
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The files under a folder, but for those that systems and programs hide there."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from c2i_core.datasets.wording import printable
 NOT_AN_IMAGE = "not a supported image type"
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}
 _HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
+
+Found = tuple[Path, str | None]
 
 
 @dataclass
@@ -41,35 +44,49 @@ class Listing:
 
 
 def list_files(folder: Path) -> Listing:
-    """At any depth, sorted, and through links."""
     listing = Listing(folder)
-    pending: list[tuple[Path, frozenset[Path]]] = [(folder, frozenset())]
-    while pending:
-        current, above = pending.pop()
-        real = current.resolve()
-        if any(earlier.is_relative_to(real) for earlier in above):
-            listing.skipped[current] = "a link to a folder that holds it"
-            continue
-        try:
-            with os.scandir(current) as found:
-                entries = [entry for entry in found if not _is_hidden(entry.name)]
-        except OSError as error:
-            listing.skipped[current] = error.strerror or str(error)
-            continue
-        for entry in entries:
-            path = current / entry.name
-            if printable(entry.name) != entry.name:
-                listing.skipped[path] = "its name is in another encoding than the system's"
-            elif path.is_dir():
-                pending.append((path, above | {real}))
-            elif not path.is_file():
-                listing.skipped[path] = "a broken link, or not a regular file"
-            else:
-                (listing.photos if path.suffix.lower() in SUFFIXES else listing.others).append(path)
+    for path, why in walk(folder):
+        if why is None:
+            listing.photos.append(path)
+        elif why == NOT_AN_IMAGE:
+            listing.others.append(path)
+        else:
+            listing.skipped[path] = why
         _check_counts(listing)
-    for files in listing.photos, listing.others:
-        files.sort(key=lambda path: path.parts)
     return listing
+
+
+def walk(folder: Path) -> Iterator[Found]:
+    """Each file, with why it is no photo or else None: at any depth, sorted, and through links."""
+    entered: list[tuple[Path, Iterator[Path]]] = []  # Each folder's real place, and what is left.
+    path: Path | None = folder
+    while path or entered:
+        if path is None:
+            entered.pop()
+        elif entered and printable(path.name) != path.name:
+            yield path, "its name is in another encoding than the system's"
+        elif entered and not path.is_dir():
+            yield path, _why_no_photo(path)
+        elif any(earlier.is_relative_to(path.resolve()) for earlier, _ in entered):
+            yield path, "a link to a folder that holds it"
+        else:
+            try:
+                entered.append((path.resolve(), _contents(path)))
+            except OSError as error:
+                yield path, error.strerror or str(error)
+        path = next(entered[-1][1], None) if entered else None
+
+
+def _contents(folder: Path) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        names = sorted(entry.name for entry in entries if not _is_hidden(entry.name))
+    return (folder / name for name in names)
+
+
+def _why_no_photo(path: Path) -> str | None:
+    if not path.is_file():
+        return "a broken link, or not a regular file"
+    return None if path.suffix.lower() in SUFFIXES else NOT_AN_IMAGE
 
 
 def _is_hidden(name: str) -> bool:

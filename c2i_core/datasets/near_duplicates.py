@@ -10,12 +10,14 @@ from PIL import Image
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.images import load_image
 from c2i_core.datasets.wording import listed
-from c2i_core.store.progress import parallel, progress
+from c2i_core.store.cluster import PHOTOS_PER_TASK, reachable, spread
+from c2i_core.store.progress import progress
 
 LIKENESS = 0.8  # The correlation of two signatures, from which photos count as nearly the same.
 SEEN_AT = 320
 _SIDE = 16
 _ROWS_AT_ONCE = 512
+_LOOK_BACK = 20_000  # Photos. Comparing a million with each other would take hours.
 
 
 class NearDuplicateWarning(UserWarning):
@@ -39,11 +41,11 @@ def near_duplicate_problems(
     table, pairs = np.array(signatures), []
     for start in progress(range(0, len(table), _ROWS_AT_ONCE), "Comparing photos"):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
-        earlier = np.arange(rows[-1] + 1)
-        likeness = table[rows] @ table[earlier].T
+        earlier = np.arange(max(0, start - _LOOK_BACK), rows[-1] + 1)
+        likeness = table[rows] @ table[earlier[0] : earlier[-1] + 1].T
         likeness[(groups[rows, None] == groups[earlier]) | (rows[:, None] <= earlier)] = 0
         for row in np.flatnonzero(likeness.max(axis=1) >= LIKENESS):
-            pairs.append(f"{names[likeness[row].argmax()]} ≈ {names[rows[row]]}")
+            pairs.append(f"{names[earlier[likeness[row].argmax()]]} ≈ {names[rows[row]]}")
     message = (
         f"Nearly the same, but not in one group: {listed(pairs)}. Held-out figures will be too "
         "good, unless you group them by a column, by folder or by capture time."
@@ -55,7 +57,7 @@ def warn_of_near_duplicates(photos: Collection) -> None:
     def sign(path: Path) -> np.ndarray:
         return signature(load_image(path, max_side=SEEN_AT))
 
-    signatures = parallel(sign, photos.paths, "Comparing photos")
+    signatures = spread(sign, reachable(photos.paths), "Comparing photos", per_task=PHOTOS_PER_TASK)
     names = [f"{path.parent.name}/{path.name}" for path in photos.paths]
     for problem in near_duplicate_problems(signatures, photos.groups, names):
         warnings.warn(problem, NearDuplicateWarning, stacklevel=4)

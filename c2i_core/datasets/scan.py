@@ -11,7 +11,7 @@ from c2i_core.datasets.listing import NOT_AN_IMAGE, Listing
 from c2i_core.datasets.near_duplicates import SEEN_AT, signature
 from c2i_core.datasets.wording import remark
 from c2i_core.store.cache import digest
-from c2i_core.store.progress import parallel
+from c2i_core.store.cluster import PHOTOS_PER_TASK, reachable, spread
 
 _DARK = 17
 _PATCH_SIDE = 24  # Of the default features.
@@ -31,7 +31,8 @@ def scan_images(listing: Listing) -> Scan:
     scan, skipped = Scan(), listing.left_out()
     first_with_content: dict[str, str] = {}
     oddities: dict[str, list[str]] = {}
-    for path, found in zip(listing.photos, parallel(_look, listing.photos, "Reading"), strict=True):
+    looks = spread(_look, reachable(listing.photos), "Reading", per_task=PHOTOS_PER_TASK)
+    for path, found in zip(listing.photos, looks, strict=True):
         if isinstance(found, str):
             skipped[path] = found
             continue

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+MOST_LISTED = 5
 _LONGEST = 300
 
 
-def listed(items: Iterable[str], most: int = 5) -> str:
+def listed(items: Iterable[str], most: int = MOST_LISTED, total: int = 0) -> str:
+    """`total` counts the items, if only the first are given."""
     names = list(items)
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    more = max(total, len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -31,7 +34,11 @@ def skipped_files(reasons: Mapping[str, str]) -> list[str]:
     names = defaultdict(list)
     for name, reason in reasons.items():
         names[reason].append(name)
-    return [f"Skipped {listed(own)}: {reason.rstrip('.')}." for reason, own in names.items()]
+    return [skipped(own, reason) for reason, own in names.items()]
+
+
+def skipped(names: Iterable[str], reason: str, total: int = 0) -> str:
+    return f"Skipped {listed(names, total=total)}: {reason.rstrip('.')}."
 
 
 def shortened(problem: str) -> str:

@@ -15,6 +15,7 @@ from c2i_core.models import Evidence
 from c2i_core.models.candidates import Candidates
 from c2i_core.models.training import ClassPatches
 from c2i_core.scoring import average_precision
+from c2i_core.store.block_table import BlockTable, Shelf
 from c2i_core.tagger.striking import Strike, struck_patches
 
 _HELD_DISTANCES = 2**27  # 512 MB.
@@ -55,20 +56,23 @@ class _Remembering(Evidence):
 
     def __init__(self, *, random_state: int = 0) -> None:
         super().__init__(random_state=random_state)
-        self._columns: dict[int, np.ndarray] = {}
-        self._rows: list[int] = []
+        self._rows: dict[int, np.ndarray] = {}
+        self._bags: list[int] = []
 
     def _distances(
-        self, candidates: Candidates, patches: np.ndarray, bags: list[np.ndarray]
-    ) -> np.ndarray:
-        rows, wanted = [id(bag) for bag in bags], patches.tolist()
-        if rows != self._rows or len(self._columns) * len(rows) > _HELD_DISTANCES:
-            self._columns, self._rows = {}, rows
-        new = np.array([patch for patch in wanted if patch not in self._columns], int)
-        found = super()._distances(candidates, new, bags).T.copy()
-        self._columns.update(zip(new.tolist(), found, strict=True))
-        columns = np.array([self._columns[patch] for patch in wanted], np.float32)
-        return np.ascontiguousarray(columns.reshape(-1, len(rows)).T)
+        self, candidates: Candidates, patches: np.ndarray, bags: list[np.ndarray], shelf: Shelf
+    ) -> BlockTable:
+        identities, wanted = [id(bag) for bag in bags], patches.tolist()
+        if len(wanted) * len(bags) > _HELD_DISTANCES:
+            return super()._distances(candidates, patches, bags, shelf)
+        if identities != self._bags or len(self._rows) * len(bags) > _HELD_DISTANCES:
+            self._rows, self._bags = {}, identities
+        new = np.array([patch for patch in wanted if patch not in self._rows], int)
+        table = super()._distances(candidates, new, bags, shelf)
+        found = table.take(np.arange(len(new)), np.ones(len(bags), bool))
+        self._rows.update(zip(new.tolist(), found, strict=True))
+        rows = np.array([self._rows[patch] for patch in wanted], np.float32)
+        return BlockTable([shelf.put(rows.reshape(-1, len(bags)))])
 
 
 class CurationStudy:

@@ -1,7 +1,8 @@
 """What every extractor shares: loading, caching, threads and scikit-learn's conventions."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -10,7 +11,7 @@ from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from c2i_core.arrays import check_count
+from c2i_core.arrays import check_count, slices
 from c2i_core.datasets.collection import Collection
 from c2i_core.datasets.decoding import PathLike, photo_stream
 from c2i_core.datasets.images import (
@@ -22,9 +23,10 @@ from c2i_core.datasets.images import (
     shrink,
 )
 from c2i_core.store.cache import Arrays, digest, entry_path, read_entry, write_entry
+from c2i_core.store.cluster import PHOTOS_PER_TASK, is_on_cluster, reachable, spread_batches
 from c2i_core.store.memory import require_memory
-from c2i_core.store.progress import parallel
-from c2i_core.threads import workers
+from c2i_core.store.progress import progress
+from c2i_core.threads import thread_map, workers
 
 _WORKING_BYTES = 150  # For each pixel, while an image is described.
 
@@ -54,9 +56,27 @@ class Extractor(TransformerMixin, BaseEstimator):
         """Describe 8-bit RGB pixels at the working size."""
         raise NotImplementedError
 
-    def _describe_all(self, images: Images, *, store: bool = True) -> list[Arrays]:
-        """`_describe` plus `_load`'s frame. Without `store`, the cache is read but not filled."""
+    def _fingerprint(self) -> str | None:
+        """What the output depends on beside the parameters: a network's weights."""
+        return None
 
+    def _entries(self, images: Images, *, store: bool = True) -> Iterator[Arrays]:
+        """`_describe` plus `_load`'s frame. Without `store`, the cache is read but not filled."""
+        images, fingerprint = reachable(as_images(images)), self._fingerprint()
+
+        def describe(batch: Sequence[ImageLike]) -> list[Arrays]:
+            if self._fingerprint() != fingerprint:
+                raise ValueError("a worker has other DINOv2 weights than this machine")
+            return self._describe_batch(batch, store)
+
+        batches = (images[part] for part in slices(len(images), self._images_at_once()))
+        entries = chain.from_iterable(spread_batches(describe, batches))
+        return iter(progress(entries, type(self).__name__, len(images)))
+
+    def _images_at_once(self) -> int:
+        return PHOTOS_PER_TASK if is_on_cluster() else max(PHOTOS_PER_TASK, 4 * workers())
+
+    def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
         def describe(image: ImageLike) -> Arrays:
             path = self._entry_path(image, self.get_params())
             if (entry := read_entry(path)) is None:
@@ -66,7 +86,7 @@ class Extractor(TransformerMixin, BaseEstimator):
                     self._store(image, self.get_params(), path, entry)
             return entry
 
-        return parallel(describe, as_images(images), type(self).__name__)
+        return thread_map(describe, images)
 
     def _entry_path(self, image: ImageLike, settings: object) -> Path:
         if isinstance(image, np.ndarray):
@@ -112,7 +132,7 @@ class VectorExtractor(Extractor):
     """An extractor whose `_describe` gives one "vector" per image."""
 
     def transform(self, images: Images) -> np.ndarray:
-        return np.array([entry["vector"] for entry in self._describe_all(images)])
+        return np.array([entry["vector"] for entry in self._entries(images)])
 
 
 def _as_pillow(pixels: np.ndarray) -> Image.Image:

@@ -1,12 +1,12 @@
 """RootSIFT (Arandjelović and Zisserman 2012) with the colour of each patch."""
 
 import numpy as np
-from skimage.color import rgb2lab
 
 from c2i_core.arrays import check_count
 from c2i_core.datasets.images import NO_MARGINS, Margins
+from c2i_core.features.lab import lab_planes
 from c2i_core.features.patches import PatchExtractor
-from c2i_core.features.sift import LUMA, Grid, clamped, orientation_planes
+from c2i_core.features.sift import LUMA, Grid, clamped
 from c2i_core.store.cache import Arrays
 
 _BIN_SIZE = 6
@@ -39,12 +39,12 @@ class Classic(PatchExtractor):
 
 
 def _texture(grid: Grid, pixels: np.ndarray) -> np.ndarray:
-    sift = clamped(grid.pooled(orientation_planes(pixels @ LUMA)))
+    sift = clamped(grid.histograms(pixels @ LUMA))
     return np.sqrt(sift / np.maximum(sift.sum(axis=1, keepdims=True), 1e-6))
 
 
 def _colour(grid: Grid, pixels: np.ndarray) -> np.ndarray:
-    lab = np.moveaxis(rgb2lab(pixels / np.float32(255)), 2, 0)
+    lab = lab_planes(pixels)
     mean, square = np.hsplit(grid.means(np.vstack([lab, lab**2])), 2)
     spread = np.sqrt(np.maximum(square - mean**2, 0))
     return np.hstack([mean / _MEAN_SCALES, spread / _SPREAD_SCALES])

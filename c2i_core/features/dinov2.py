@@ -1,7 +1,7 @@
 """The patch tokens of DINOv2 (Oquab et al. 2024), a network trained without labels."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,13 @@ from c2i_core.arrays import check_count
 from c2i_core.datasets.decoding import PathLike
 from c2i_core.datasets.images import NO_MARGINS, Margins
 from c2i_core.features import dinov2_network as network
-from c2i_core.features.base import ImageLike, Images, as_images
+from c2i_core.features.base import ImageLike
 from c2i_core.features.dinov2_network import PATCH
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.store.cache import Arrays, read_entry
-from c2i_core.store.progress import progress
 from c2i_core.threads import thread_map
 
 WEIGHTS = "facebook/dinov2-small"
-_IMAGES_AT_ONCE = 128  # Enough to fill batches of several shapes.
 
 
 class DINOv2(PatchExtractor):
@@ -54,28 +52,23 @@ class DINOv2(PatchExtractor):
     def _fingerprint(self) -> str:
         return network.fingerprint(network.weights_folder(self.weights))
 
-    def _describe_all(self, images: Images, *, store: bool = True) -> list[Arrays]:
-        return list(self._entries(images, store=store))
+    def _images_at_once(self) -> int:
+        check_count(self.batch_size, "batch_size")
+        return 4 * self.batch_size  # Enough to fill batches of several shapes.
 
-    def _entries(self, images: Images, *, store: bool = True) -> Iterator[Arrays]:
+    def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
         """Each entry also holds the image's "class_token"."""
         check_count(self.max_side, "max_side", least=PATCH)
-        check_count(self.batch_size, "batch_size")
-        images, folder = as_images(images), network.weights_folder(self.weights)
+        folder = network.weights_folder(self.weights)
         settings = network.fingerprint(folder), self.max_side, self.margins
-        with progress(None, "DINOv2", len(images)) as bar:
-            for start in range(0, len(images), _IMAGES_AT_ONCE):
-                part = images[start : start + _IMAGES_AT_ONCE]
-                paths = [self._entry_path(image, settings) for image in part]
-                entries = {i: entry for i, path in enumerate(paths) if (entry := read_entry(path))}
-                bar.update(len(entries))
-                missing = {i: image for i, image in enumerate(part) if i not in entries}
-                for i, entry in self._computed(missing, folder):
-                    entries[i] = entry
-                    if store:
-                        self._store(part[i], settings, paths[i], entry)
-                    bar.update()
-                yield from (entries[i] for i in range(len(part)))
+        paths = [self._entry_path(image, settings) for image in images]
+        entries = {i: entry for i, path in enumerate(paths) if (entry := read_entry(path))}
+        missing = {i: image for i, image in enumerate(images) if i not in entries}
+        for i, entry in self._computed(missing, folder):
+            entries[i] = entry
+            if store:
+                self._store(images[i], settings, paths[i], entry)
+        return [entries[i] for i in range(len(images))]
 
     def _computed(self, images: dict[int, ImageLike], folder: Path) -> Iterator[tuple[int, Arrays]]:
         loaded = dict(zip(images, thread_map(self._load, list(images.values())), strict=True))

@@ -1,14 +1,15 @@
 """The base of the extractors that turn an image into a bag of patches."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from c2i_core.features.base import Extractor, Images, as_images
 from c2i_core.store.cache import Arrays
-from c2i_core.store.memory import require_memory
+from c2i_core.store.scratch import held
 
-_SAMPLE = 8
+_WORK = "Holding the patches"
 
 
 @dataclass(frozen=True)
@@ -30,39 +31,24 @@ class PatchExtractor(Extractor):
     """An extractor whose `_describe` gives descriptors, and their "boxes" in working pixels."""
 
     def transform(self, images: Images) -> list[np.ndarray]:
-        """One bag per image. Images are paths or arrays."""
-        return [self._descriptors(entry) for entry in self._entries_that_fit(images)]
+        """One bag per image. Images are paths or arrays. Beyond 1 GB, bags are mapped from disk."""
+        images = as_images(images)
+        return held(map(self._descriptors, self._entries(images)), len(images), _WORK)
 
     def patches(self, images: Images) -> list[Patches]:
         """Each image's bag, with the position of each patch."""
-        return [self._located(entry) for entry in self._entries_that_fit(images)]
+        images, frames = as_images(images), []
 
-    def _entries_that_fit(self, images: Images) -> list[Arrays]:
-        """A few are described first, to tell whether the memory will hold them all."""
-        images = as_images(images)
-        if len(images) > 2 * _SAMPLE:
-            sample = self._describe_all(images[:: len(images) // _SAMPLE])
-            # The entries and their float32 copies are both held for a moment.
-            sizes = [
-                sum(
-                    part.nbytes
-                    for part in [*entry.values(), entry["boxes"], self._descriptors(entry)]
-                )
-                for entry in sample
-            ]
-            require_memory(
-                np.mean(sizes) * len(images),
-                f"Holding the patches of {len(images):,} photos",
-                "Set max_side lower, or use fewer photos.",
-            )
-        return self._describe_all(images)
+        def arrays() -> Iterator[np.ndarray]:
+            for image in map(self._located, self._entries(images)):
+                frames.append((image.shape, image.region))
+                yield from (image.descriptors, image.boxes)
+
+        parts = held(arrays(), 2 * len(images), _WORK)
+        return [Patches(parts[2 * i], parts[2 * i + 1], *frame) for i, frame in enumerate(frames)]
 
     def _descriptors(self, entry: Arrays) -> np.ndarray:
         return entry["descriptors"].astype(np.float32)
-
-    def _fingerprint(self) -> str | None:
-        """What the output depends on beside the parameters: a network's weights."""
-        return None
 
     def _located(self, entry: Arrays) -> Patches:
         height, width = entry["shape"].tolist()

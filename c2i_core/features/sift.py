@@ -6,9 +6,12 @@ under a Gaussian around the patch's centre. That weight is a product of one fact
 all patches at once are `rows @ orientation_plane @ columns.T`.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from c2i_core.arrays import check_count
+from c2i_core.compiling import compiled
 from c2i_core.datasets.images import NO_MARGINS, Margins
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.store.cache import Arrays
@@ -47,7 +50,7 @@ class DenseSIFT(PatchExtractor):
         check_count(self.step, "step")
         check_count(self.bin_size, "bin_size")
         grid = Grid(pixels.shape[:2], self.step, self.bin_size)
-        histograms = grid.pooled(orientation_planes(pixels @ LUMA))
+        histograms = grid.histograms(pixels @ LUMA)
         levels = np.minimum(np.rint(clamped(histograms) * LEVELS), 255)
         return {"bytes": levels.astype(np.uint8), "boxes": grid.boxes}
 
@@ -64,11 +67,16 @@ class Grid:
         corners = np.stack(np.meshgrid(lefts, tops), axis=-1).reshape(-1, 2)
         self.boxes = np.hstack([corners, corners + BINS * bin_size])
 
-    def pooled(self, planes: np.ndarray) -> np.ndarray:
-        """Patches × (bins down × bins across × planes): each plane's weighted sum in each bin."""
-        sums = self.rows @ planes @ self.columns.T
-        sums = sums.reshape(len(planes), -1, BINS, len(self.columns) // BINS, BINS)
-        return sums.transpose(1, 3, 2, 4, 0).reshape(len(self.boxes), -1)
+    def histograms(self, grey: np.ndarray) -> np.ndarray:
+        """Patches × (bins down × bins across × orientations)."""
+        dy, dx = (
+            np.gradient(grey, axis=axis) if grey.shape[axis] > 1 else np.zeros_like(grey)
+            for axis in (0, 1)
+        )
+        turns = np.arctan2(dy, dx) * np.float32(ORIENTATIONS / (2 * np.pi))
+        sums = _pooled(np.sqrt(dx * dx + dy * dy), turns, self.rows, self.columns)
+        sums = sums.reshape(-1, BINS, len(self.columns) // BINS, BINS * ORIENTATIONS)
+        return sums.transpose(0, 2, 1, 3).reshape(len(self.boxes), -1)
 
     def means(self, planes: np.ndarray) -> np.ndarray:
         """Patches × planes: each plane's weighted mean over the whole patch."""
@@ -84,6 +92,7 @@ def clamped(histograms: np.ndarray) -> np.ndarray:
     return _unit_length(np.minimum(_unit_length(histograms), CLAMP))
 
 
+@lru_cache(maxsize=16)
 def _axis_weights(length: int, step: int, bin_size: int) -> tuple[np.ndarray, np.ndarray]:
     """Where patches start along one axis, and each bin's weight on each pixel."""
     side = BINS * bin_size
@@ -95,20 +104,34 @@ def _axis_weights(length: int, step: int, bin_size: int) -> tuple[np.ndarray, np
     return starts, (triangle * window).reshape(-1, length).astype(np.float32)
 
 
-def orientation_planes(grey: np.ndarray) -> np.ndarray:
-    dy, dx = (
-        np.gradient(grey, axis=axis) if grey.shape[axis] > 1 else np.zeros_like(grey)
-        for axis in (0, 1)
-    )
-    magnitude = np.sqrt(dx * dx + dy * dy)
-    angle = np.arctan2(dy, dx) * np.float32(ORIENTATIONS / (2 * np.pi))
-    below = np.floor(angle)
-    upper_share = magnitude * (angle - below)
-    index = below.astype(int)[None]
-    planes = np.zeros((ORIENTATIONS, *grey.shape), np.float32)
-    np.put_along_axis(planes, index % ORIENTATIONS, magnitude - upper_share, axis=0)
-    np.put_along_axis(planes, (index + 1) % ORIENTATIONS, upper_share, axis=0)
-    return planes
+@compiled
+def _pooled(
+    magnitudes: np.ndarray, turns: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """`rows @ plane @ columns.T` for each orientation's plane, skipping the many zero weights."""
+    height, width = turns.shape
+    strips = np.zeros((len(rows), width * ORIENTATIONS), np.float32)
+    votes = np.empty(width * ORIENTATIONS, np.float32)
+    for y in range(height):
+        votes[:] = 0
+        for x in range(width):
+            below = np.floor(turns[y, x])
+            lower, upper = int(below) % ORIENTATIONS, (int(below) + 1) % ORIENTATIONS
+            votes[x * ORIENTATIONS + upper] = magnitudes[y, x] * (turns[y, x] - below)
+            votes[x * ORIENTATIONS + lower] = magnitudes[y, x] - votes[x * ORIENTATIONS + upper]
+        for row in range(len(rows)):
+            weight = rows[row, y]
+            if weight > 0:
+                for i in range(len(votes)):
+                    strips[row, i] += weight * votes[i]
+
+    sums = np.zeros((len(rows), len(columns), ORIENTATIONS), np.float32)
+    for column in range(len(columns)):
+        for at in np.flatnonzero(columns[column]):
+            for row in range(len(rows)):
+                for k in range(ORIENTATIONS):
+                    sums[row, column, k] += columns[column, at] * strips[row, at * ORIENTATIONS + k]
+    return sums
 
 
 def _unit_length(vectors: np.ndarray) -> np.ndarray:

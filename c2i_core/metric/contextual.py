@@ -69,8 +69,9 @@ class ContextualMetric(MetricLearner):
             self._check_definite(mixed(pull, mixing), mixed(push, mixing), names)
             targets = pull - self.dissimilar_weight * push
 
-        metrics = symmetric_inverse(mixed(targets, coupling))
-        history = [objective(metrics, targets, coupling)]
+        inverses = mixed(targets, coupling)
+        metrics = symmetric_inverse(inverses)
+        history = [objective(metrics, inverses, targets, coupling)]
         if self.solver == "alternating":
             metrics = self._alternate(metrics, targets, coupling, history)
         self.graph_, self.history_ = graph, np.array(history)
@@ -81,7 +82,7 @@ class ContextualMetric(MetricLearner):
     ) -> np.ndarray:
         for _ in range(self.max_iter):
             previous, metrics = metrics, sweep(metrics, targets, coupling)
-            history.append(objective(metrics, targets, coupling))
+            history.append(objective(metrics, symmetric_inverse(metrics), targets, coupling))
             if (change := relative_distances(previous, metrics).max()) <= self.tol:
                 return metrics
         message = f"the metrics still change by {change:.2g} after {self.max_iter} sweeps"

@@ -12,8 +12,9 @@ def co_occurrence(labels: ArrayLike, known: ArrayLike | None = None) -> np.ndarr
     The diagonal is 0, since a class is not its own context.
     """
     labels, known = as_labels(labels, known, len(np.asarray(labels)))
-    members = labels.T.astype(float)
-    shares = (members @ labels) / np.maximum(members @ known, 1)
+    members = labels.astype(np.float32)  # Its counts are exact up to 16 million.
+    totals = members.sum(axis=0)[:, None] if known.all() else members.T @ known
+    shares = (members.T @ members).astype(float) / np.maximum(totals, 1)
     np.fill_diagonal(shares, 0)
     return shares
 

@@ -11,9 +11,11 @@ from scipy.linalg import solve_triangular
 from c2i_core.metric.base import symmetric_inverse
 
 
-def objective(metrics: np.ndarray, targets: np.ndarray, coupling: np.ndarray) -> float:
+def objective(
+    metrics: np.ndarray, inverses: np.ndarray, targets: np.ndarray, coupling: np.ndarray
+) -> float:
     d, log_dets = metrics.shape[1], np.linalg.slogdet(metrics)[1]
-    traces = metrics.reshape(-1, d * d) @ symmetric_inverse(metrics).reshape(-1, d * d).T
+    traces = metrics.reshape(-1, d * d) @ inverses.reshape(-1, d * d).T
     divergences = traces - log_dets[:, None] + log_dets - d
     return float(np.vdot(metrics, targets) - np.sum(log_dets + d) + np.vdot(coupling, divergences))
 

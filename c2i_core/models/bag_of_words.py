@@ -16,7 +16,8 @@ _ITERATIONS = 20
 class BagOfWords(BagModel):
     """Counts each image's patches by their nearest word, and learns an SVM per class.
 
-    The vocabulary sees no labels, so the inner folds share it.
+    The vocabulary sees no labels, so the inner folds share it. More than 5000 images are split
+    into parts, whose SVMs are averaged.
 
     Args:
         n_words: the size of the vocabulary.
@@ -60,6 +61,6 @@ class BagOfWords(BagModel):
     def _histograms(self, bags: list[np.ndarray]) -> np.ndarray:
         def shares(bag: np.ndarray) -> np.ndarray:
             counts = np.bincount(nearest_words(bag, self.words_), minlength=len(self.words_))
-            return counts / len(bag)
+            return (counts / len(bag)).astype(np.float32)
 
-        return np.array(parallel(shares, bags, "Words"), np.float32)
+        return np.array(parallel(shares, bags, "Words"))

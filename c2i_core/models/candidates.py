@@ -19,7 +19,8 @@ class Candidates:
         self._offers, priorities = {}, {}
         for i in distinct.tolist():
             rng = seeded_by(training.bags[i], training.random_state)
-            priorities[i], self._offers[i] = rng.random(), rng.permutation(len(training.bags[i]))
+            priorities[i], count = rng.random(), len(training.bags[i])
+            self._offers[i] = rng.permutation(count).astype(np.min_scalar_type(count))
         self._images = np.array(sorted(priorities, key=priorities.__getitem__))
 
     def draw(self, label: int | None, from_images: np.ndarray, count: int) -> np.ndarray:

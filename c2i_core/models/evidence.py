@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from c2i_core.arrays import check_count, check_number
-from c2i_core.distance import Stack, nearest_patches
+from c2i_core.arrays import check_count, check_number, slices
+from c2i_core.distance import nearest_patches
+from c2i_core.distance.stack import Stack
 from c2i_core.models.candidates import Candidates
-from c2i_core.models.evidence_problem import EvidenceProblem, Weighted, similarity
+from c2i_core.models.evidence_class import ClassLearner, ClassTask
+from c2i_core.models.evidence_problem import similarity
 from c2i_core.models.patch_model import Matching
 from c2i_core.models.selection import SelectionModel
 from c2i_core.models.training import ClassPatches, Training
+from c2i_core.store.block_table import Block, BlockTable, Shelf, shelf_for
 from c2i_core.store.cache import Arrays
-from c2i_core.store.memory import require_memory
-from c2i_core.store.progress import parallel, progress
-from c2i_core.threads import workers
+from c2i_core.store.cluster import PHOTOS_PER_TASK, spread, spread_batches
+from c2i_core.store.progress import progress
+from c2i_core.threads import thread_map
 
 _PROJECTION_SAMPLE = 20_000
 _LEAST_COMPONENTS = 16  # In plain images, a few colours alone hold most of the variance.
-_TABLE_ENTRIES = 2**28  # Distances held at once: 1 GB. Classes beyond that take another pass.
-_COPIES_IN_SOLVING = 6  # Of one class's table.
-_FOLD_TOL = 0.05  # Close enough for held-out scores, and faster.
+# Classes whose candidates exceed both bounds take another pass over the images.
+_TABLE_ENTRIES, _TABLE_PATCHES = 2**28, 2**17
+_BLOCKS, _MOST_BAGS_PER_BLOCK = 200, 512  # Few blocks are read faster, but each must fit in memory.
 
 
 class Evidence(SelectionModel):
@@ -73,7 +77,7 @@ class Evidence(SelectionModel):
         return kept.weights * similarity(distances, kept.typical)
 
     def _project(self, patches: np.ndarray) -> np.ndarray:
-        return (patches - self.origin_).astype(np.float32) @ self.axes_
+        return _projected(patches, self.origin_, self.axes_)
 
     def _fit_and_validate(self, training: Training) -> np.ndarray:
         """The folds read the same table of distances as the final fit."""
@@ -106,7 +110,6 @@ class Evidence(SelectionModel):
                 zip(training.labels.T, training.known.T, strict=True)
             )
         ]
-        _require_memory(pools, len(distinct))
         results = []
         for labels, union in _batches(pools, len(distinct)):
             results += self._learn_classes(
@@ -137,51 +140,52 @@ class Evidence(SelectionModel):
         union: np.ndarray,
         pools: dict[int, np.ndarray],
     ) -> list[tuple[ClassPatches, float]]:
-        """Each class's kept patches and intercept, from one table of `images` × `union`."""
-        table = self._distances(candidates, union, [training.bags[i] for i in images])
+        """Each class's kept patches and intercept, from one table of `union` × `images`."""
         folds = [] if training.out_of_fold is None else training.folds
-
-        def learn(label: int) -> tuple[ClassPatches, float]:
-            patches, rows = pools[label], training.known[images, label]
-            sources, places = candidates.locate(patches)
-            problem = EvidenceProblem(
-                table.take(np.searchsorted(union, patches), axis=1)[rows],
-                training.labels[images[rows], label],
-                training.groups[images[rows]],
-                training.groups[sources],
-                training.labels[sources, label],
+        held_out = [np.unique(training.groups[part]) for _, part in folds]
+        groups, tasks = training.groups[images], []
+        for label, patches in pools.items():
+            sources, _ = candidates.locate(patches)
+            rows = np.searchsorted(union, patches)
+            labels, known = training.labels[:, label], training.known[images, label]
+            tasks.append(
+                ClassTask(rows, training.groups[sources], labels[sources], labels[images], known)
             )
-            for _, held_out in folds:
-                rest, columns = problem.without(training.groups[held_out])
-                found = self._solve(rest, max(self.tol, _FOLD_TOL))
-                if len(found.columns) and training.out_of_fold is not None:
-                    tested = np.isin(images[rows], held_out)
-                    scores = found.scores(problem.distances[tested].take(columns, axis=1))
-                    training.out_of_fold[images[rows][tested], label] = scores
-            found = self._solve(problem, self.tol)
-            k = found.columns
-            descriptors = candidates.descriptors(patches[k])
-            kept = ClassPatches(descriptors, sources[k], places[k], found.weights, found.scales)
-            return kept, found.intercept
+        with shelf_for(len(union) * len(images), f"Learning from {len(images):,} images") as shelf:
+            table = self._distances(candidates, union, [training.bags[i] for i in images], shelf)
+            learner = ClassLearner(table, groups, held_out, self.l1, self.l2, self.tol)
+            learned = spread(learner.learn, tasks, "Weights")
 
-        return parallel(learn, list(pools), "Weights")
+        results = []
+        for (label, pool), (found, scores) in zip(pools.items(), learned, strict=True):
+            if training.out_of_fold is not None:
+                training.out_of_fold[images, label] = scores
+            patches = pool[found.patches]
+            kept = ClassPatches(
+                candidates.descriptors(patches),
+                *candidates.locate(patches),
+                found.weights,
+                found.scales,
+            )
+            results.append((kept, found.intercept))
+        return results
 
     def _distances(
-        self, candidates: Candidates, patches: np.ndarray, bags: list[np.ndarray]
-    ) -> np.ndarray:
-        """Bags × patches."""
-        table = np.empty((len(bags), len(patches)), np.float32)
-        if len(patches):
-            stack = Stack([self._project(candidates.descriptors(patches))])
+        self, candidates: Candidates, patches: np.ndarray, bags: list[np.ndarray], shelf: Shelf
+    ) -> BlockTable:
+        """Patches × bags."""
+        if len(patches) == 0:
+            return BlockTable([np.empty((0, len(bags)), np.float32)])
+        stack = Stack([self._project(candidates.descriptors(patches))])
+        project = partial(_projected, origin=self.origin_, axes=self.axes_)
 
-            def fill(row: int) -> None:
-                table[row] = stack.distances_to(self._project(bags[row]))
+        def match(batch: list[np.ndarray]) -> Block:
+            rows = thread_map(lambda bag: stack.distances_to(project(bag)), batch)
+            return shelf.put(np.array(rows).T.copy())
 
-            parallel(fill, range(len(bags)), "Matching")
-        return table
-
-    def _solve(self, problem: EvidenceProblem, tol: float) -> Weighted:
-        return problem.solve(l1=self.l1, l2=self.l2, tol=tol)
+        size = min(max(PHOTOS_PER_TASK, len(bags) // _BLOCKS), _MOST_BAGS_PER_BLOCK)
+        batches = [bags[part] for part in slices(len(bags), size)]
+        return BlockTable(list(progress(spread_batches(match, batches), "Matching", len(batches))))
 
     def _stored(self) -> Arrays:
         own = {"intercepts": self.intercepts_, "origin": self.origin_, "axes": self.axes_}
@@ -194,14 +198,8 @@ class Evidence(SelectionModel):
         )
 
 
-def _require_memory(pools: list[np.ndarray], n_images: int) -> None:
-    one_class = n_images * max(map(len, pools))
-    table = min(n_images * len(np.unique(np.concatenate(pools))), max(_TABLE_ENTRIES, one_class))
-    require_memory(
-        4 * (table + _COPIES_IN_SOLVING * one_class * min(workers(), len(pools))),
-        f"Learning from {n_images:,} images",
-        "Use fewer, or Evidence with a lower n_candidates.",
-    )
+def _projected(patches: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return (patches - origin).astype(np.float32) @ axes
 
 
 def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int], np.ndarray]]:
@@ -210,7 +208,7 @@ def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int]
     taken = np.zeros(max(pool.max(initial=0) for pool in pools) + 1, bool)
     for label, pool in enumerate(progress(pools, "Classes")):
         with_pool = np.count_nonzero(taken) + np.count_nonzero(~taken[pool])
-        if labels and with_pool * n_images > _TABLE_ENTRIES:
+        if labels and with_pool > max(_TABLE_ENTRIES // n_images, _TABLE_PATCHES):
             yield labels, np.flatnonzero(taken)
             labels, taken[:] = [], False
         labels.append(label)

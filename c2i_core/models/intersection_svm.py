@@ -4,19 +4,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
-from c2i_core.arrays import check_number
+from c2i_core.arrays import check_number, slices
+from c2i_core.folds import stratified_folds
 from c2i_core.store.memory import require_memory
+from c2i_core.store.progress import progress
 from c2i_core.threads import thread_map, workers
 
 RELATIVE_CS = (0.3, 1.0, 0.1, 3.0)
+MOST_IMAGES = 5000  # In one kernel. More are split into parts, whose SVMs are averaged.
+
+_ROWS_AT_ONCE = 64
+_SMALL_KERNEL = 10**6  # Entries. Beyond that, scores come from the sorted training vectors.
 
 
 def intersection_kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Σ min(a, b), through min(a, b) = (a + b − |a − b|) / 2."""
-    return (first.sum(axis=1)[:, None] + second.sum(axis=1) - cdist(first, second, "cityblock")) / 2
+    kernel, totals, exact = np.empty((len(first), len(second))), second.sum(1), second.astype(float)
+
+    def fill(rows: slice) -> None:
+        differences = cdist(first[rows], exact, "cityblock")
+        kernel[rows] = (first[rows].sum(axis=1)[:, None] + totals - differences) / 2
+
+    thread_map(fill, slices(len(first), _ROWS_AT_ONCE))
+    return kernel
 
 
 @dataclass(frozen=True)
@@ -30,30 +44,62 @@ class IntersectionSVMs:
         return np.count_nonzero(self.coefficients, axis=0) > 0
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
-        return intersection_kernel(vectors, self.vectors) @ self.coefficients + self.intercepts
+        if len(vectors) * len(self.vectors) <= _SMALL_KERNEL:
+            return intersection_kernel(vectors, self.vectors) @ self.coefficients + self.intercepts
+        # Along one dimension, a score is piecewise linear in x (Maji et al. 2008): the training
+        # values below x count as themselves, and the others as x.
+        scores, images = np.tile(self.intercepts, (len(vectors), 1)), np.arange(len(self.vectors))
+        for values, x in zip(self.vectors.T, vectors.T, strict=True):
+            levels, level_of = np.unique(values, return_inverse=True)
+            # Row k + 1 holds the sum of the coefficients at level k, and row 0 nothing.
+            sums = coo_array((np.ones(len(images)), (level_of + 1, images))) @ self.coefficients
+            totals, below = sums.cumsum(axis=0), np.searchsorted(levels, x)
+            scores += (sums * np.r_[0, levels][:, None]).cumsum(axis=0)[below]
+            scores += (totals[-1] - totals[below]) * x[:, None]
+        return scores
 
 
 def fit_svms(
     vectors: np.ndarray, labels: np.ndarray, known: np.ndarray, relative_Cs: Sequence[float]
 ) -> list[IntersectionSVMs]:
     """One set of SVMs for each C, which is given in units of 1 / the kernel's variance."""
-    copies = max(3, 1 + min(workers(), len(relative_Cs)))
+    for relative_C in relative_Cs:
+        check_number(relative_C, "relative_C", above_zero=True)
+    parts = [np.arange(len(vectors))]
+    if len(vectors) > MOST_IMAGES:
+        parts = [part for _, part in stratified_folds(labels, -(-len(vectors) // MOST_IMAGES))]
+    coefficients = np.zeros((len(relative_Cs), *labels.shape))
+    intercepts, fits = np.zeros((2, len(relative_Cs), labels.shape[1]))
+    for part in progress(parts, "SVMs"):
+        coefficients[:, part], own = _fit(vectors[part], labels[part], known[part], relative_Cs)
+        intercepts += own
+        fits += coefficients[:, part].any(axis=1)
+    means = zip(coefficients / fits.clip(1)[:, None], intercepts / fits.clip(1), strict=True)
+    return [IntersectionSVMs(vectors, *arrays) for arrays in means]
+
+
+def _fit(
+    vectors: np.ndarray, labels: np.ndarray, known: np.ndarray, relative_Cs: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients and the intercepts, with a row for each C."""
+    copies = 1 if known.all() else 1 + workers()
     work = f"The SVMs' kernel for {len(vectors):,} images"
     require_memory(8 * copies * len(vectors) ** 2, work, "Use fewer images.")
     kernel = intersection_kernel(vectors, vectors)
     variance = kernel.diagonal().mean() - kernel.mean()
+    coefficients = np.zeros((len(relative_Cs), *labels.shape))
+    intercepts = np.zeros((len(relative_Cs), labels.shape[1]))
 
-    def fit(relative_C: float) -> IntersectionSVMs:
-        coefficients, intercepts = np.zeros(labels.shape), np.zeros(labels.shape[1])
-        for label, (relevant, usable) in enumerate(zip(labels.T, known.T, strict=True)):
-            rows = np.flatnonzero(usable)
-            if variance > 1e-12 * kernel.max() and 0 < relevant.sum() < len(rows):
+    def fit(label: int) -> None:
+        rows = np.flatnonzero(known[:, label])
+        if 0 < labels[rows, label].sum() < len(rows):
+            own = kernel if len(rows) == len(kernel) else kernel[np.ix_(rows, rows)]
+            for i, relative_C in enumerate(relative_Cs):
                 svm = SVC(C=relative_C / variance, kernel="precomputed", class_weight="balanced")
-                svm.fit(kernel[np.ix_(rows, rows)], relevant[rows])
-                coefficients[rows[svm.support_], label] = svm.dual_coef_[0]
-                intercepts[label] = svm.intercept_[0]
-        return IntersectionSVMs(vectors, coefficients, intercepts)
+                svm.fit(own, labels[rows, label])
+                coefficients[i, rows[svm.support_], label] = svm.dual_coef_[0]
+                intercepts[i, label] = svm.intercept_[0]
 
-    for relative_C in relative_Cs:
-        check_number(relative_C, "relative_C", above_zero=True)
-    return thread_map(fit, relative_Cs)
+    if variance > 1e-12 * kernel.max():
+        thread_map(fit, range(labels.shape[1]))
+    return coefficients, intercepts

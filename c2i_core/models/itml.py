@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 
 from c2i_core.arrays import check_count, check_number
 from c2i_core.metric.base import MetricLearner
-from c2i_core.store.progress import parallel
+from c2i_core.store.cluster import spread
 
 _BOUND_PERCENTILES = (5, 95)
 _BOUND_SAMPLE = 5000
@@ -57,7 +57,7 @@ class ITML(MetricLearner):
             similar, dissimilar = self._differences(inside, outside, rng)
             return fit_pairs(similar, dissimilar, upper, lower, self.slack)
 
-        return np.array(parallel(learn, range(labels.shape[1]), "ITML"))
+        return np.array(spread(learn, range(labels.shape[1]), "ITML"))
 
     def _differences(
         self, inside: np.ndarray, outside: np.ndarray, rng: np.random.Generator

@@ -13,7 +13,7 @@ from c2i_core.models.training import INNER_FOLDS, ClassPatches, Training
 from c2i_core.scoring import average_precision
 from c2i_core.solver import Method, solve
 from c2i_core.store.cache import Arrays, cached, digest
-from c2i_core.store.progress import parallel
+from c2i_core.store.cluster import spread
 
 _INNER_TOL = 0.03  # Close enough to compare rankings, and several times faster.
 
@@ -42,7 +42,7 @@ class LargeMarginModel(SelectionModel):
             check_number(value, name)
         problems = TrainingProblems(training)
         self.relative_C_ = None if self.C else self.relative_C or self._search(training, problems)
-        results = parallel(
+        results = spread(
             lambda label: self._learn_class(*problems.of_class(label)), problems.classes, "Weights"
         )
         self.kept_ = [kept for kept, _, _ in results]
@@ -54,7 +54,7 @@ class LargeMarginModel(SelectionModel):
         folds = training.folds
 
         def validate() -> Arrays:
-            totals = parallel(
+            totals = spread(
                 lambda label: self._validate_class(problems.of_class(label)[1], folds),
                 problems.classes,
                 "Choosing C",

@@ -13,7 +13,7 @@ from c2i_core.folds import inner_folds
 from c2i_core.models.base import Ranker
 from c2i_core.models.training import INNER_FOLDS
 from c2i_core.scoring import average_precision
-from c2i_core.store.progress import parallel
+from c2i_core.store.cluster import spread
 
 RELATIVE_CS = (3.0, 0.3, 30.0, 300.0, 0.03)
 
@@ -82,4 +82,4 @@ def _regressions(
         model = LogisticRegression(C=C, max_iter=2000).fit(vectors[rows], labels[rows, label])
         return np.r_[model.coef_[0], model.intercept_]
 
-    return np.transpose(parallel(fit, range(labels.shape[1]), "Regressions"))
+    return np.transpose(spread(fit, range(labels.shape[1]), "Regressions"))

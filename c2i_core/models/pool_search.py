@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from c2i_core.distance import Stack
+from c2i_core.distance.stack import Stack
 from c2i_core.models.training import Pool, evenly
 from c2i_core.store.progress import parallel
 from c2i_core.store.table import distance_table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from c2i_core.distance import Stack
+from c2i_core.distance.stack import Stack
 from c2i_core.models.patch_model import PatchModel
 from c2i_core.models.training import ClassPatches
 from c2i_core.store.cache import Arrays

@@ -17,6 +17,14 @@ def hinge_loss(scores: np.ndarray, relevant: np.ndarray) -> float:
     return max(0.0, float(count @ limits - _running_total(others)[count].sum()))
 
 
+def hinge_slopes(scores: np.ndarray, relevant: np.ndarray) -> np.ndarray:
+    """That sum's subgradient in the scores: each image's number of violated pairs, signed."""
+    limits, others, slopes = scores[relevant] + 1, scores[~relevant], np.empty(len(scores))
+    slopes[relevant] = np.searchsorted(np.sort(others), limits)
+    slopes[~relevant] = np.searchsorted(np.sort(limits), others, "right") - len(limits)
+    return slopes
+
+
 class SmoothHinge:
     """Derivatives, in the scores, of the loss smoothed over `width` (a power of two)."""
 

@@ -12,11 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from c2i_core.arrays import slices
 from c2i_core.solver.hinge import hinge_loss
 
 Callback = Callable[[np.ndarray], object]
 
 _COLUMNS_AT_ONCE = 512
+_ENTRIES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,11 @@ def slopes_at_zero(relevant: np.ndarray) -> np.ndarray:
 
 def column_gains(distances: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """−slopes · distances in float64, without a float64 copy of the table."""
-    rows = np.flatnonzero(slopes)
-    gains = np.empty(distances.shape[1])
-    for start in range(0, len(gains), _COLUMNS_AT_ONCE):
-        block = slice(start, start + _COLUMNS_AT_ONCE)
-        gains[block] = -slopes[rows] @ distances[rows, block].astype(float, copy=False)
+    gains, rows = np.empty(distances.shape[1]), np.flatnonzero(slopes)
+    if distances.flags.f_contiguous:  # Picking rows out would cost more than it saves.
+        for block in slices(len(gains), max(1, _ENTRIES_AT_ONCE // len(slopes))):
+            gains[block] = -slopes @ distances[:, block].astype(float, copy=False)
+    else:
+        for block in slices(len(gains), _COLUMNS_AT_ONCE):
+            gains[block] = -slopes[rows] @ distances[rows, block].astype(float, copy=False)
     return gains

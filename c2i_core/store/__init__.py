@@ -1,1 +1,1 @@
-"""The disk cache and long-running parallel work. Nothing here is public."""
+"""The disk cache, scratch files, and long work on threads or on a cluster."""

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 
 from c2i_core.store.eviction import files_in, note_written
 from c2i_core.store.files import replacing
+from c2i_core.store.variables import variable
 
 # All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.
 LAYOUT = "c2i-v1"
@@ -21,7 +22,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("C2I_CACHE")
+    chosen = variable("C2I_CACHE")
     return (Path(chosen).expanduser() if chosen else user_cache_path("c2i")).absolute() / LAYOUT
 
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from c2i_core.store.files import is_abandoned
-from c2i_core.store.memory import gigabytes_setting, size_in_words
+from c2i_core.store.memory import size_in_words
+from c2i_core.store.variables import gigabytes_setting
 
 DEFAULT_LIMIT = 20e9
 # A collection points at the scenes' files, and the receipts of `c2i tag` cannot be made again.

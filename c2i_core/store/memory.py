@@ -1,10 +1,11 @@
 """Refusing work that the memory cannot hold, before the system kills the process for it."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from c2i_core.store.variables import gigabytes_setting
 
 _CGROUP = Path("/sys/fs/cgroup")
 # For cgroup v2 and v1: a container's limit, its counters, and the one that it cannot give back.
@@ -35,16 +36,6 @@ def free_memory() -> float:
             used = int(words[words.index(held) + 1])
             free = min(free, int((_CGROUP / limit).read_text(encoding="ascii")) - used)
     return free
-
-
-def gigabytes_setting(name: str) -> float | None:
-    """The bytes that an environment variable gives, if it is set."""
-    if not (text := os.environ.get(name, "").strip()):
-        return None
-    with suppress(ValueError):
-        if float(text) > 0:
-            return float(text) * 1e9
-    raise ValueError(f"{name} must be a number of gigabytes above 0, such as 8, not {text!r}")
 
 
 def size_in_words(size: float) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tqdm import tqdm
 
-from c2i_core.threads import Item, Result, thread_map
+from c2i_core.threads import Item, Result, in_worker, thread_map
 
 
 def progress(items: Iterable[Item] | None, title: str, total: int | None = None) -> tqdm:
     layout = "{desc}: {percentage:3.0f}% |{bar:24}| {elapsed}, {remaining} left"
+    quiet = {"disable": True} if in_worker() else {}  # The caller's bar stands for this work.
     # position=0 makes nested bars share a line; notebooks cannot move the cursor up.
-    return tqdm(
-        items, title, total, leave=False, delay=1, mininterval=0.5, position=0, bar_format=layout
-    )
+    options = {"leave": False, "delay": 1, "mininterval": 0.5, "position": 0, **quiet}
+    return tqdm(items, title, total, bar_format=layout, **options)
 
 
 def parallel(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:

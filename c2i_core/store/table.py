@@ -9,19 +9,25 @@ interrupted run resumes.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
 
-from c2i_core.distance import STRIP, Stack, nearest_distances
+from c2i_core.distance import STRIP, nearest_distances
+from c2i_core.distance.stack import Stack
 from c2i_core.store.cache import cache_folder, digest, read_entry, write_entry
+from c2i_core.store.cluster import spread_batches
+from c2i_core.store.eviction import cache_limit
 from c2i_core.store.memory import require_memory
 from c2i_core.store.progress import progress
+from c2i_core.store.scratch import require_disk
 from c2i_core.threads import thread_map
 
 TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3
+_BYTES_PER_KEY = 128
 
 _uncached = ContextVar("uncached", default=False)
 
@@ -85,7 +91,7 @@ class DistanceTable:
         # Only a damaged entry, or another process at work on the cache, leaves any to compute.
         if lost := sorted(set(self._target_keys) - rows.keys()):
             distances = nearest_distances(self._bags[key], [self._bags[other] for other in lost])
-            self._write(key, dict(zip(lost, distances, strict=True)))
+            _write(self._folder / key, dict(zip(lost, distances, strict=True)))
             rows.update(zip(lost, distances, strict=True))
         return np.array([rows[target] for target in self._target_keys])
 
@@ -101,37 +107,80 @@ class DistanceTable:
             row &= [other not in stored for other in self._keys]
         missing = wanted & kept
         pairs = np.triu(missing | missing.T)
-        with progress(None, "Distances", int(pairs.sum())) as bar:
-            for rows, columns in combinations_with_replacement(self._tiles(), 2):
-                found: dict[int, dict[str, np.ndarray]] = {}
-                for i, j, forward, backward in self._match(pairs, rows, columns):
-                    for source, target, distances in (i, j, forward), (j, i, backward):
-                        if kept[source, target]:
-                            found.setdefault(source, {})[self._keys[target]] = distances
-                    bar.update()
-                for source, distances_by_target in found.items():
-                    self._write(self._keys[source], distances_by_target)
+        bags = list(self._bags.values())
+        size = kept.sum(axis=1) @ [4 * len(bag) + _BYTES_PER_KEY for bag in bags]
+        require_disk(min(size, cache_limit()), work)
 
-    def _tiles(self) -> list[np.ndarray]:
+        def tile(rows: np.ndarray, columns: np.ndarray) -> _Tile:
+            members = np.union1d(rows, columns)
+            within = np.ix_(members, members)
+            marked = pairs[within] & np.outer(np.isin(members, rows), np.isin(members, columns))
+            keys = [self._keys[i] for i in members]
+            return _Tile(self._folder, keys, [bags[i] for i in members], marked, kept[within])
+
+        tiles = (
+            tile(rows, columns)
+            for rows, columns in combinations_with_replacement(self._runs(), 2)
+            if pairs[np.ix_(rows, columns)].any()
+        )
+        with progress(None, "Distances", int(pairs.sum())) as bar:
+            for count in spread_batches(_Tile.fill, tiles):
+                bar.update(count)
+
+    def _runs(self) -> list[np.ndarray]:
         """Runs of bags small enough to match in memory."""
         sizes = [max(len(bag), STRIP // TILE_BAGS) for bag in self._bags.values()]
-        tile = (np.cumsum(sizes) - 1) // STRIP
-        return [np.flatnonzero(tile == number) for number in np.unique(tile)]
+        run = (np.cumsum(sizes) - 1) // STRIP
+        return [np.flatnonzero(run == number) for number in np.unique(run)]
 
-    def _match(
-        self, pairs: np.ndarray, rows: np.ndarray, columns: np.ndarray
-    ) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
-        """Yield (i, j, i to j, j to i) for the marked pairs of one tile."""
-        bags = list(self._bags.values())
+    def _merge(self, key: str) -> None:
+        """Join a source's segments, since opening a file costs more than reading it."""
+        if len(segments := self._segments(key)) > _MOST_SEGMENTS:
+            merged = _write(self._folder / key, _read_rows(segments))
+            for segment in set(segments) - {merged}:
+                with suppress(OSError):  # Another process has removed it, or has it open.
+                    segment.unlink()
+
+    def _segments(self, key: str) -> list[Path]:
+        return sorted((self._folder / key).glob("*.npz"))
+
+    def _stored_targets(self, key: str) -> set[str]:
+        entries = (read_entry(segment, "targets") for segment in self._segments(key))
+        return {target for entry in entries if entry for target in entry["targets"].tolist()}
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """A part of the table that one machine computes and files."""
+
+    folder: Path
+    keys: list[str]
+    bags: list[np.ndarray]
+    pairs: np.ndarray  # Bags × bags: those to match.
+    kept: np.ndarray  # Sources × targets: the directions to file.
+
+    def fill(self) -> int:
+        """Returns the number of pairs."""
+        found: dict[int, dict[str, np.ndarray]] = {}
+        for i, j, forward, backward in self._matches():
+            for source, target, distances in (i, j, forward), (j, i, backward):
+                if self.kept[source, target]:
+                    found.setdefault(source, {})[self.keys[target]] = distances
+        for source, distances_by_target in found.items():
+            _write(self.folder / self.keys[source], distances_by_target)
+        return int(self.pairs.sum())
+
+    def _matches(self) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+        """Yield (i, j, i to j, j to i)."""
         # Columns that need the same rows share a stack, which is costly to prepare.
         columns_by_rows: dict[tuple[int, ...], list[int]] = {}
-        for j in columns:
-            if needed := tuple(rows[pairs[rows, j]]):
+        for j, column in enumerate(self.pairs.T):
+            if needed := tuple(np.flatnonzero(column).tolist()):
                 columns_by_rows.setdefault(needed, []).append(j)
 
         def match(needed: tuple[int, ...]) -> list[tuple[int, int, np.ndarray, np.ndarray]]:
-            stack, others = Stack([bags[i] for i in needed]), columns_by_rows[needed]
-            results = thread_map(stack.both_ways, [bags[j] for j in others])
+            stack, others = Stack([self.bags[i] for i in needed]), columns_by_rows[needed]
+            results = thread_map(stack.both_ways, [self.bags[j] for j in others])
             return [
                 (i, j, forward[stack.edges[k] : stack.edges[k + 1]], backward[k])
                 for j, (forward, backward) in zip(others, results, strict=True)
@@ -145,27 +194,12 @@ class DistanceTable:
         for matches in thread_map(match, lone):
             yield from matches
 
-    def _merge(self, key: str) -> None:
-        """Join a source's segments, since opening a file costs more than reading it."""
-        if len(segments := self._segments(key)) > _MOST_SEGMENTS:
-            merged = self._write(key, _read_rows(segments))
-            for segment in set(segments) - {merged}:
-                with suppress(OSError):  # Another process has removed it, or has it open.
-                    segment.unlink()
 
-    def _segments(self, key: str) -> list[Path]:
-        return sorted((self._folder / key).glob("*.npz"))
-
-    def _stored_targets(self, key: str) -> set[str]:
-        entries = (read_entry(segment, "targets") for segment in self._segments(key))
-        return {target for entry in entries if entry for target in entry["targets"].tolist()}
-
-    def _write(self, key: str, distances_by_target: dict[str, np.ndarray]) -> Path:
-        targets = list(distances_by_target)
-        segment = {"targets": targets, "distances": list(distances_by_target.values())}
-        path = self._folder / key / f"{digest(targets)}.npz"
-        write_entry(path, segment)
-        return path
+def _write(folder: Path, distances_by_target: dict[str, np.ndarray]) -> Path:
+    targets = list(distances_by_target)
+    path = folder / f"{digest(targets)}.npz"
+    write_entry(path, {"targets": targets, "distances": list(distances_by_target.values())})
+    return path
 
 
 def _read_rows(segments: list[Path]) -> dict[str, np.ndarray]:

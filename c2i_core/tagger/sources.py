@@ -20,8 +20,9 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 class Source:
     path: Path
     shape: tuple[int, int]  # The full photo's height and width.
+    # These two are empty if no patch of the photo was kept.
     boxes: np.ndarray  # Of all its patches.
-    thumbnail: bytes  # A JPEG. Empty if no patch of the photo was kept.
+    thumbnail: bytes  # A JPEG.
 
     def pixels(self) -> np.ndarray:
         with Image.open(io.BytesIO(self.thumbnail), formats=["JPEG"]) as image:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c2i_core.distance import Stack, nearest_distances
+from c2i_core.distance import nearest_distances
+from c2i_core.distance.stack import Stack
 from c2i_core.features.patches import Patches
 from c2i_core.store.progress import progress
 

@@ -1,7 +1,7 @@
 """Features, a model and class names in one object that works on image files."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from c2i_core.arrays import check_count
+from c2i_core.arrays import check_count, slices
 from c2i_core.datasets.collection import Collection, class_index, labelled
 from c2i_core.datasets.decoding import PathLike
 from c2i_core.datasets.near_duplicates import warn_of_near_duplicates
@@ -21,6 +21,7 @@ from c2i_core.models import Evidence
 from c2i_core.models.bag_model import empty_class_message
 from c2i_core.models.base import EmptyClassWarning
 from c2i_core.models.patch_model import PatchModel
+from c2i_core.store.cluster import reachable, spread_batches
 from c2i_core.store.progress import parallel, progress
 from c2i_core.tagger import calibration, model_file
 from c2i_core.tagger.choices import build_features, build_model
@@ -83,10 +84,13 @@ class Tagger(BaseEstimator):
         """Images × classes. Within a class, higher is likelier; classes have their own scales."""
         check_is_fitted(self)
         images = as_images(paths)
-        parts = [
-            self.model_.decision_function([image.descriptors for image in batch])
-            for batch in self._batches(images)
-        ]
+        features, model, network = self.features_, self.model_, self._learned.network
+
+        def score(batch: Sequence[ImageLike]) -> np.ndarray:
+            return model.decision_function([i.descriptors for i in _seen(features, network, batch)])
+
+        batches = [reachable(images[part]) for part in slices(len(images), _PHOTOS_AT_ONCE)]
+        parts = list(progress(spread_batches(score, batches), "Photos", len(batches)))
         names = [
             i if isinstance(image, np.ndarray) else str(image) for i, image in enumerate(images)
         ]
@@ -131,7 +135,7 @@ class Tagger(BaseEstimator):
         """Take one photo's score for one class apart into matches."""
         check_is_fitted(self)
         column = class_index(self.classes_, label)
-        ((image,),) = self._batches([path])
+        (image,) = _seen(self.features_, self._learned.network, [path])
         matching = self.model_.match(image.descriptors, column)
         order = np.argsort(-matching.contributions, kind="stable")
         matches = [
@@ -165,6 +169,7 @@ class Tagger(BaseEstimator):
         learned = model_file.read(Path(path).expanduser())
         if "device" in learned.features.get_params():
             learned.features.set_params(device=device, **({"weights": weights} if weights else {}))
+            learned = replace(learned, features=build_features(learned.features))
         tagger = cls(
             features=clone(learned.features),
             model=clone(learned.model),
@@ -173,7 +178,8 @@ class Tagger(BaseEstimator):
         )
         return tagger._adopt(learned)
 
-    def _fit(self, photos: Collection, strikes: list[Strike]) -> Self:
+    def _fit(self, photos: Collection, strikes: list[Strike], *, vetted: bool = False) -> Self:
+        """`vetted` says that the near-duplicates among these photos are named elsewhere."""
         if not isinstance(photos, Collection):
             raise TypeError("fit takes a Collection, as read_collection and load_dataset return")
         features, model = build_features(self.features), build_model(self.model, self.random_state)
@@ -183,7 +189,8 @@ class Tagger(BaseEstimator):
         images = features.patches(photos)
         if any(strike.descriptor.shape != images[0].descriptors.shape[1:] for strike in strikes):
             raise ValueError("the struck patches come from other features; use fit to start anew")
-        warn_of_near_duplicates(photos)
+        if not vetted:
+            warn_of_near_duplicates(photos)
         bags = [image.descriptors for image in images]
         training = model._training(bags, photos.labels, photos.groups, photos.known)
         training = replace(training, struck=struck_patches(strikes, images, photos.classes))
@@ -203,10 +210,14 @@ class Tagger(BaseEstimator):
         }
 
         def source(i: int) -> Source:
-            small = thumbnail(photos.paths[i], images[i]) if i in used else b""
-            return Source(photos.paths[i], images[i].shape, images[i].boxes, small)
+            small = thumbnail(photos.paths[i], images[i])
+            return Source(photos.paths[i], images[i].shape, images[i].boxes.copy(), small)
 
-        sources = parallel(source, range(len(photos)), "Thumbnails")
+        shown = dict(zip(used, parallel(source, list(used), "Thumbnails"), strict=True))
+        sources = [
+            shown.get(i) or Source(path, image.shape, np.empty((0, 4)), b"")
+            for i, (path, image) in enumerate(zip(photos.paths, images, strict=True))
+        ]
         classes, network = list(photos.classes), features._fingerprint()
         return self._adopt(Learned(features, network, model, classes, sources, validation, strikes))
 
@@ -218,16 +229,6 @@ class Tagger(BaseEstimator):
             learned.classes,
         )
         return self
-
-    def _batches(self, images: list[ImageLike]) -> Iterator[list[Patches]]:
-        """A few photos at a time, and none kept in the cache, so that any number can be tagged."""
-        if self.features_._fingerprint() != self._learned.network:
-            raise ValueError("these DINOv2 weights are not the ones that the tagger was trained on")
-        for start in progress(range(0, len(images), _PHOTOS_AT_ONCE), "Photos"):
-            batch = images[start : start + _PHOTOS_AT_ONCE]
-            yield [
-                self.features_._located(e) for e in self.features_._describe_all(batch, store=False)
-            ]
 
     def _kept(self, label: str, chosen: np.ndarray | None = None) -> list[KeptPatch]:
         kept = self.model_.class_patches(class_index(self.classes_, label))
@@ -256,3 +257,12 @@ class Tagger(BaseEstimator):
         if self._learned.validation is None:
             raise ValueError("this tagger was fitted with calibrate=False, so it only gives scores")
         return self._learned.validation
+
+
+def _seen(
+    features: PatchExtractor, network: str | None, images: Sequence[ImageLike]
+) -> list[Patches]:
+    """None is kept in the cache, so that any number of photos can be tagged."""
+    if features._fingerprint() != network:
+        raise ValueError("these DINOv2 weights are not the ones that the tagger was trained on")
+    return [features._located(entry) for entry in features._entries(images, store=False)]

@@ -43,6 +43,11 @@ labels_option = click.option(
     help="A table (CSV, TSV, xlsx), a COCO file, or a folder of label files. Or the format to look "
     "for: coco, voc, yolo, xmp or folders. By default it is detected.",
 )
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work on a Dask cluster, whose workers share the photos and the cache with this machine.",
+)
 model_argument = click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
 
 
@@ -89,6 +94,7 @@ def network_options(command: Callable[..., None]) -> Callable[..., None]:
     metavar="NAME A,B,...",
     help="Write a report for each value, and index.html to compare them.",
 )
+@scheduler_option
 @click.option(
     "--out",
     required=True,
@@ -101,6 +107,7 @@ def report(
     pairs: tuple[tuple[str, str], ...],
     files: tuple[Path, ...],
     sweeps: tuple[tuple[str, str], ...],
+    scheduler: str | None,
     out: Path,
 ) -> None:
     """Train the tagger on SOURCE, compare it with other methods, and write a report.
@@ -115,9 +122,10 @@ def report(
     values = {name: value for file in files for name, value in read_parameter_file(file).items()}
     values |= dict(pairs)
     values |= {name: value for name, value in [("source", source), ("labels", labels)] if value}
-    click.echo(
-        write_sweep(values, sweeps, out) if sweeps else write_report(checked_settings(values), out)
-    )
+    if sweeps:
+        click.echo(write_sweep(values, sweeps, out, scheduler))
+    else:
+        click.echo(write_report(checked_settings(values), out, scheduler))
 
 
 @main.command()
@@ -183,6 +191,7 @@ def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> 
     help="Shares of each photo to ignore. For a banner below: 0 0 0 0.1.",
 )
 @network_options
+@scheduler_option
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file."
 )
@@ -193,19 +202,22 @@ def train(
     gap: float,
     features: str,
     model: str,
+    scheduler: str | None,
     out: Path,
     **options: Any,
 ) -> None:
     """Fit a tagger on all the labelled photos of SOURCE, a folder or the name of a data set."""
     from c2i_core.datasets.named import open_source
+    from c2i_core.store.cluster import on_cluster
     from c2i_core.workbook import training
     from c2i_core.workbook.inspection import as_text
 
     tagger = training.configured_tagger(features, model, options)
     training.check_destination(out)
-    photos = open_source(source, labels, group_by=group_by, gap=gap)
-    click.echo(as_text(photos, counts=False))
-    training.fit_and_save(tagger, photos, out)
+    with on_cluster(scheduler):
+        photos = open_source(source, labels, group_by=group_by, gap=gap)
+        click.echo(as_text(photos, counts=False))
+        training.fit_and_save(tagger, photos, out)
     click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}")
 
 
@@ -219,6 +231,7 @@ def train(
     type=click.Path(exists=True, path_type=Path),
 )
 @network_options
+@scheduler_option
 @click.option(
     "--out",
     default="predicted.csv",
@@ -227,14 +240,21 @@ def train(
     help="A new file, or an earlier output that you have not edited.",
 )
 def tag(
-    model: Path, paths: tuple[Path, ...], device: str | None, weights: str | None, out: Path
+    model: Path,
+    paths: tuple[Path, ...],
+    device: str | None,
+    weights: str | None,
+    scheduler: str | None,
+    out: Path,
 ) -> None:
     """Tag photos, or all those in folders, and write a CSV file."""
+    from c2i_core.store.cluster import on_cluster
     from c2i_core.tagger import Tagger
     from c2i_core.workbook.tagging import write_tags
 
     tagger = Tagger.load(model, device=device or "cpu", weights=weights)
-    click.echo(f"Wrote {out}: {write_tags(tagger, paths, out)}.")
+    with on_cluster(scheduler):
+        click.echo(f"Wrote {out}: {write_tags(tagger, paths, out)}.")
 
 
 @main.command()
@@ -271,9 +291,11 @@ def cache(clear: bool) -> None:
     """Show the cache's folder and size. C2I_CACHE moves it, and C2I_CACHE_GB sets its limit."""
     from c2i_core.store.cache import cache_folder, clear_cache, section_sizes
     from c2i_core.store.eviction import cache_limit
+    from c2i_core.store.scratch import remove_abandoned
 
     if clear:
         clear_cache()
+        remove_abandoned()
     sizes = section_sizes()
     click.echo(cache_folder())
     for name, size in [*sizes.items(), ("total", sum(sizes.values())), ("limit", cache_limit())]:

@@ -107,6 +107,7 @@ class _NotebookSettings(Settings):
     sweep: bool = True
     new_photos: str | None = None
     out: str | None = None
+    scheduler: str | None = None
 
 
 _Checked = TypeVar("_Checked", bound=Settings)

@@ -2,22 +2,23 @@
 
 import csv
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.datasets.formulas import as_cell
 from c2i_core.datasets.labels import predictions
 from c2i_core.datasets.labels.predictions import NO_TAG, TAGGED, UNREADABLE
-from c2i_core.datasets.listing import list_files
-from c2i_core.datasets.wording import listed, skipped_files
+from c2i_core.datasets.listing import Found, walk
+from c2i_core.datasets.wording import MOST_LISTED, listed, printable, skipped
 from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
+from c2i_core.store.cluster import PHOTOS_PER_TASK, reachable, spread_batches
 from c2i_core.store.files import check_writable, replacing
 from c2i_core.store.progress import progress
 from c2i_core.tagger import Tagger
-
-_PHOTOS_AT_ONCE = 64
 
 
 def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
@@ -26,20 +27,24 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
     check_writable(out)
     if tagger.quality()["threshold"].isna().all():
         warnings.warn("no class of this model beat chance, so it gives no tags", stacklevel=2)
-    photos, statuses = _photos(paths, out), Counter[str]()
-    with replacing(out) as partial:
+    total, statuses = _count_photos(paths, out), Counter[str]()
+    with replacing(out) as unfinished:
         # With the byte-order mark, Excel reads accents rightly.
-        with partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        with unfinished.open(
+            "w", encoding="utf-8-sig", errors="backslashreplace", newline=""
+        ) as file:
             writer = csv.writer(file)
             writer.writerow(predictions.headings(tagger.classes_))
-            for start in progress(range(0, len(photos), _PHOTOS_AT_ONCE), "Tagging"):
-                for row in _rows(tagger, photos[start : start + _PHOTOS_AT_ONCE]):
-                    writer.writerow([*map(as_cell, row), predictions.FORMAT])
-                    statuses[row[2].partition(":")[0]] += 1
-        if statuses[UNREADABLE] == len(photos):
-            raise ValueError(f"no photo could be read; {row[0]} is {row[2]}")
+            rows = chain.from_iterable(spread_batches(partial(_rows, tagger), _batches(paths)))
+            last = ""
+            for row in progress(rows, "Tagging", total):
+                writer.writerow([*map(as_cell, row), predictions.FORMAT])
+                statuses[row[2].partition(":")[0]] += 1
+                last = f"; {row[0]} is {row[2]}"
+        if statuses[UNREADABLE] == statuses.total():
+            raise ValueError(f"no photo could be read{last}")
         _refuse_to_overwrite(out)  # It may have been edited meanwhile.
-        write_entry(_receipt(partial, out), {})
+        write_entry(_receipt(unfinished, out), {})
     counts = (f"{statuses[s]} {s}" for s in (TAGGED, NO_TAG, UNREADABLE) if statuses[s])
     return ", ".join(counts)
 
@@ -58,45 +63,51 @@ def _receipt(content: Path, out: Path) -> Path:
     return entry_path("outputs", digest(file_digest(content), str(out.resolve())))
 
 
-def _photos(paths: Sequence[Path], out: Path) -> list[Path]:
-    photos: list[Path] = []
-    left_out: dict[Path, str] = {}
-    for path in paths:
-        if not path.is_dir():
-            photos.append(path)
-            continue
-        listing = list_files(path)
-        photos += listing.photos
-        left_out |= listing.left_out()
-    names = {str(path): why for path, why in left_out.items() if path.absolute() != out.absolute()}
-    for sentence in skipped_files(names):
-        warnings.warn(sentence, stacklevel=2)
-    if not photos:
+def _files(paths: Sequence[Path]) -> Iterator[Found]:
+    """As `walk` gives them, but each only once. Only paths that overlap need remembering."""
+    given, seen = dict.fromkeys(paths), set[Path]()
+    for path in given:
+        for file, why in walk(path) if path.is_dir() else [(path, None)]:
+            if file in seen:
+                continue
+            if why is None and sum(place in given for place in (file, *file.parents)) > 1:
+                seen.add(file)
+            yield file, why
+
+
+def _count_photos(paths: Sequence[Path], out: Path) -> int:
+    """Also warns of the other files, with a few names for each reason."""
+    counts, names = Counter[str | None](), defaultdict[str, list[str]](list)
+    for path, why in _files(paths):
+        if why is None or path.absolute() != out.absolute():
+            counts[why] += 1
+            if why and len(names[why]) < MOST_LISTED:
+                names[why].append(printable(str(path)))
+    for why, own in names.items():
+        warnings.warn(skipped(own, why, counts[why]), stacklevel=2)
+    if not counts[None]:
         raise ValueError(f"there is no photo in {listed([str(path) for path in paths])}")
-    return list(dict.fromkeys(photos))
+    return counts[None]
 
 
-def _rows(tagger: Tagger, photos: list[Path]) -> Iterator[list[str]]:
+def _batches(paths: Sequence[Path]) -> Iterator[list[tuple[str, Path]]]:
+    """Each photo's name for the table, and where it can be read."""
+    photos = (path for path, why in _files(paths) if why is None)
+    while batch := list(islice(photos, PHOTOS_PER_TASK)):
+        yield list(zip(map(str, batch), reachable(batch), strict=True))
+
+
+def _rows(tagger: Tagger, photos: list[tuple[str, Path]]) -> list[list[str]]:
+    names, paths = zip(*photos, strict=True)
     try:
-        probabilities = tagger.probabilities(photos)
+        probabilities = tagger.probabilities(paths)
     except UnreadableImageError as error:
-        if len(photos) == 1:
-            yield [
-                str(photos[0]),
-                "",
-                f"{UNREADABLE}: {error.reason}",
-                *[""] * len(tagger.classes_),
-            ]
-        else:
-            yield from _rows(tagger, photos[: len(photos) // 2])
-            yield from _rows(tagger, photos[len(photos) // 2 :])
-        return
-    for photo, tags, values in zip(
-        photos, tagger._tags(probabilities), probabilities.to_numpy(), strict=True
-    ):
-        yield [
-            str(photo),
-            "; ".join(tags),
-            TAGGED if tags else NO_TAG,
-            *map("{:.4f}".format, values),
-        ]
+        if half := len(photos) // 2:
+            return _rows(tagger, photos[:half]) + _rows(tagger, photos[half:])
+        return [[names[0], "", f"{UNREADABLE}: {error.reason}", *[""] * len(tagger.classes_)]]
+    return [
+        [name, "; ".join(tags), TAGGED if tags else NO_TAG, *map("{:.4f}".format, values)]
+        for name, tags, values in zip(
+            names, tagger._tags(probabilities), probabilities.to_numpy(), strict=True
+        )
+    ]

@@ -1,6 +1,5 @@
 """What `c2i train` does and prints."""
 
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from sklearn.base import clone
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.near_duplicates import NearDuplicateWarning
 from c2i_core.experiments.curation import StruckPatch, as_strikes
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.store.files import check_writable
@@ -47,10 +45,7 @@ def check_destination(out: Path) -> None:
 
 
 def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
-    with warnings.catch_warnings():
-        if photos.dataset is None:  # The reader of a folder has already listed them.
-            warnings.simplefilter("ignore", NearDuplicateWarning)
-        tagger.fit(photos)
+    tagger._fit(photos, [], vetted=photos.dataset is None)  # A folder's reader has named them.
     if not tagger.model_.n_kept_.any():
         hint = "A class also needs photos without it: give those a row too."
         if len(set(photos.groups)) < 3:

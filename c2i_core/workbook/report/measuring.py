@@ -9,7 +9,6 @@ from sklearn.pipeline import make_pipeline
 
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import labelled, with_classes
-from c2i_core.datasets.near_duplicates import NearDuplicateWarning
 from c2i_core.experiments import MetricComparison, compare
 from c2i_core.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
@@ -23,15 +22,16 @@ from c2i_core.folds import Split, stratified_folds
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 from c2i_core.models import C2I, I2C, LC2IL1, BagOfWords, LogisticProbe
 from c2i_core.models.base import EmptyClassWarning
+from c2i_core.models.intersection_svm import MOST_IMAGES
 from c2i_core.tagger import Tagger
 from c2i_core.tagger.choices import build_features
 from c2i_core.tagger.striking import Strike
+from c2i_core.workbook.report import thinning
+from c2i_core.workbook.report.estimate import announce, estimate
 from c2i_core.workbook.report.findings import CONTEXTUAL, TAGGER, Findings
 from c2i_core.workbook.settings import Settings
 from c2i_core.workbook.training import configured_tagger
 
-_MOST_CANDIDATES = 50_000  # The paper's methods match each of them with every photo.
-_LEAST_PER_PHOTO = 5
 _TUNED = {"strike", "C", "relative_C", "l2"}
 
 
@@ -43,12 +43,15 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     compared = with_classes(usable, _measurable(usable, splits))
     strikes = as_strikes(settings.strike, photos, features)
     train, test = (compared[part] for part in splits[0])
-    paper, notices = _paper_methods(settings, features, len(train))
+    paper, notices = _paper_methods(settings, features, train.labels)
+    if len(train) > MOST_IMAGES and not isinstance(features, DINOv2):
+        notices.append(f"Bag of words averaged SVMs that each saw at most {MOST_IMAGES} photos.")
     if settings.protocol == "paper" and _TUNED.intersection(settings.changed()):
         notices.append(
             "The ten folds test on every photo. If these parameters were tuned on some of them, "
             "as in the widgets, the figures are too good."
         )
+    announce(estimate(usable, splits, features, settings))
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore", EmptyClassWarning)  # The findings name these classes.
@@ -63,9 +66,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
             known=compared.known,
             classes=compared.classes,
         )
-        if photos.dataset is None:  # The reader of a folder has already listed them.
-            warnings.simplefilter("ignore", NearDuplicateWarning)
-        tagger._fit(usable, strikes)
+        tagger._fit(usable, strikes, vetted=photos.dataset is None)
     notices += dict.fromkeys(str(warning.message) for warning in caught)
     first = on_splits.fitted[0]
     return Findings(
@@ -97,8 +98,7 @@ class _OnEachSplit(BaseEstimator):
         train = self.photos[[rows[path] for path in paths]]
         strikes = [strike for strike in self.strikes if strike.label in train.classes]
         tagger = clone(self.tagger).set_params(calibrate=not self.fitted)
-        with warnings.catch_warnings(action="ignore", category=NearDuplicateWarning):
-            tagger._fit(train, strikes)  # The fit on all the photos names them.
+        tagger._fit(train, strikes, vetted=True)
         self.fitted[1:] = [tagger]
         self.n_kept_, self.n_candidates_ = tagger.model_.n_kept_, tagger.model_.n_candidates_
         return self
@@ -139,23 +139,25 @@ def _baseline(features: PatchExtractor, seed: int) -> dict[str, Any]:
 
 
 def _paper_methods(
-    settings: Settings, features: PatchExtractor, n_train: int
+    settings: Settings, features: PatchExtractor, labels: np.ndarray
 ) -> tuple[dict[str, Any], list[str]]:
     """The methods, and notices of what was done to keep their cost in bounds."""
-    count, notices = None, []
-    if settings.protocol == "quick":
-        count, most = settings.patches_per_image, _MOST_CANDIDATES // n_train
-        remedy = "For all patches, run with -p protocol paper."
-        if most < _LEAST_PER_PHOTO:
-            return {}, [f"LC2I-L1, C2I and I2C were left out: they would be slow. {remedy}"]
-        if count is None or count > most:
-            notice = f"To save time, LC2I-L1, C2I and I2C drew at most {most} patches from a photo."
-            count, notices = most, [f"{notice} {remedy}"]
+    n_photos, count = thinning.paper_sample(settings, labels)
+    savings = []
+    if n_photos < len(labels):
+        savings.append(f"learned from only {n_photos} of the {len(labels)} training photos")
+    if count not in (None, settings.patches_per_image):
+        savings.append(f"drew at most {count} patches from a photo")
+    notice = (
+        f"Their cost is quadratic, so LC2I-L1, C2I and I2C {' and '.join(savings)}. "
+        "For all of them, run with -p protocol paper."
+    )
     sample: dict[str, Any] = {"patches_per_image": count, "random_state": settings.random_state}
     learning = settings.model_dump(include={"C", "relative_C", "l2", "solver"})
     models = {"LC2I-L1": LC2IL1(**sample, **learning), "C2I": C2I(**sample), "I2C": I2C(**sample)}
+    joined = thinning.Thinned if settings.protocol == "quick" else make_pipeline
     sift = DenseSIFT(margins=features.margins)
-    return {name: make_pipeline(sift, model) for name, model in models.items()}, notices
+    return {name: joined(sift, model) for name, model in models.items()}, [notice] * bool(savings)
 
 
 def _annotation(
@@ -165,9 +167,12 @@ def _annotation(
     if min(len(photos.classes), settings.n_classes) < 2:
         return None, None
     options = settings.model_dump(include={"vectors", "n_tags", "random_state"})
-    task = AnnotationTask.of(
-        *annotation_split(photos, settings.random_state, settings.n_classes), **options
-    )
+    train, test = annotation_split(photos, settings.random_state, settings.n_classes)
+    voters = train[thinning.thinned(train.labels, thinning.MOST_VOTERS, settings.random_state)]
+    if len(voters) < len(train):
+        notice = f"To save time, the annotator used {len(voters)} of {len(train)} training photos."
+        warnings.warn(notice, stacklevel=1)
+    task = AnnotationTask.of(voters, test, **options)
     context = settings.model_dump(include={"context_weight", "threshold", "dissimilar_weight"})
     metrics = {
         EUCLIDEAN: None,

@@ -12,14 +12,17 @@ from c2i_core.workbook.settings import Settings
 from c2i_core.workbook.training import check_destination
 
 
-def write_report(settings: Settings, out: Path) -> Path:
+def write_report(settings: Settings, out: Path, scheduler: str | None = None) -> Path:
     """Write report.html, report.ipynb, results.json and model.c2i. A failed run changes none."""
     check_writable(out / "report.html")
     check_destination(out / "model.c2i")
     with staging_folder(out) as staging:
-        parameters = settings.model_dump(mode="json") | {"out": str(staging)}
+        parameters = settings.model_dump(mode="json") | {
+            "out": str(staging),
+            "scheduler": scheduler,
+        }
         notebook = execute(notebook_folder() / "report.ipynb", parameters)
-        _drop_staging_path(notebook)
+        _drop_this_run(notebook)
         write_text(staging / "report.ipynb", nbformat.writes(notebook))
         title = f"c2i report: {Path(settings.source).name}"
         write_text(staging / "report.html", page(title, without_code(notebook)))
@@ -27,10 +30,12 @@ def write_report(settings: Settings, out: Path) -> Path:
     return out / "report.html"
 
 
-def _drop_staging_path(notebook: nbformat.NotebookNode) -> None:
+def _drop_this_run(notebook: nbformat.NotebookNode) -> None:
     """Leave a notebook that stands alone and can be run again."""
     notebook.metadata.pop("jupytext", None)
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", []):
             lines = cell.source.splitlines()
-            cell.source = "\n".join(line for line in lines if not line.startswith("out ="))
+            cell.source = "\n".join(
+                line for line in lines if not line.startswith(("out =", "scheduler ="))
+            )

@@ -28,7 +28,12 @@ _CAUTION = (
 )
 
 
-def write_sweep(values: Mapping[str, Any], sweeps: Sequence[tuple[str, str]], out: Path) -> Path:
+def write_sweep(
+    values: Mapping[str, Any],
+    sweeps: Sequence[tuple[str, str]],
+    out: Path,
+    scheduler: str | None = None,
+) -> Path:
     """`sweeps` pairs a name with its values, parted by commas. One failed run stops no other."""
     runs = _combinations(sweeps)
     settings = [checked_settings({**values, **run}) for run in runs]
@@ -39,7 +44,7 @@ def write_sweep(values: Mapping[str, Any], sweeps: Sequence[tuple[str, str]], ou
         folder = f"{number:02}-" + re.sub(r"[^A-Za-z0-9_.]+", "-", title)[:60].rstrip("-.")
         print(f"Report {number} of {len(runs)}: {title}", file=sys.stderr)
         try:
-            write_report(chosen, out / folder)
+            write_report(chosen, out / folder, scheduler)
         except (ValueError, OSError) as error:
             failures.append(f"{title}: {error}")
             with suppress(OSError):

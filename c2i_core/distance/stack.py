@@ -1,0 +1,89 @@
+"""Patches prepared once for matching against many bags."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+
+import numpy as np
+
+from c2i_core.arrays import slices
+from c2i_core.distance.encoding import Encoded, as_bytes, as_floats
+from c2i_core.distance.kernel import match
+
+BLOCK = 1024  # Patches on each side of a block: 4 MB, which stays in the processor's cache.
+
+
+class Stack:
+    """Several bags laid end to end."""
+
+    def __init__(self, bags: Sequence[np.ndarray]) -> None:
+        patches = np.concatenate(bags)
+        self.edges = np.cumsum([0, *map(len, bags)])
+        # Measuring from the middle of the data keeps float32's precision. A median is one of the
+        # values, so descriptors on a grid, such as SIFT's, stay on it and give exact distances.
+        sample = patches[:: max(1, len(patches) // 64)]
+        self._origin = np.sort(sample, axis=0)[len(sample) // 2]
+        self._encoded = as_bytes(patches) or as_floats(patches, self._origin)
+        self._decoded: Encoded | None = None
+
+    def distances_to(self, bag: np.ndarray) -> np.ndarray:
+        """Each stacked patch's distance to its nearest in `bag`."""
+        return _minima(*self._pair(bag))[0]
+
+    def nearest_in(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The index of each stacked patch's nearest in `bag`, and the distance to it."""
+        own, other = self._pair(bag)
+        indices = np.empty(len(own.panels()[1]), np.int32)
+        (distances,) = _minima(own, other, indices=indices)
+        return indices[: len(distances)].astype(int), distances
+
+    def both_ways(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`distances_to(bag)`, and from the same products the reverse: stacked bags × patches."""
+        own, other = self._pair(bag)
+        forward = np.full(self.edges[-1], np.inf, np.float32)
+        backward = _minima(other, own, self.edges, row_minima=forward)
+        return np.maximum(forward, 0), backward
+
+    def take(self, rows: np.ndarray) -> "Stack":
+        """Some of the patches, as one bag."""
+        part = copy(self)
+        part._encoded, part._decoded = self._encoded[rows], None
+        part.edges = np.array([0, len(rows)])
+        return part
+
+    def blocks(self, bag: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """Yield (rows, columns, all their squared distances), for more than the nearest."""
+        own, other = self._floats(), as_floats(bag, self._origin)
+        for columns in slices(len(bag), BLOCK):
+            right = -2 * other.values[columns].T
+            for rows in slices(self.edges[-1], BLOCK):
+                block = own.values[rows] @ right
+                block += own.squares[rows, None]
+                block += other.squares[columns]
+                yield rows, columns, block
+
+    def _pair(self, bag: np.ndarray) -> tuple[Encoded, Encoded]:
+        """The stack and the bag in the same form."""
+        if self._encoded.unit and (other := as_bytes(bag, self._encoded.unit)):
+            return self._encoded, other
+        return self._floats(), as_floats(bag, self._origin)
+
+    def _floats(self) -> Encoded:
+        if (unit := self._encoded.unit) and not self._decoded:
+            self._decoded = as_floats(self._encoded.values * np.float32(unit), self._origin)
+        return self._decoded or self._encoded
+
+
+def _minima(
+    patches: Encoded,
+    bags: Encoded,
+    edges: np.ndarray | None = None,
+    *,
+    indices: np.ndarray | None = None,
+    row_minima: np.ndarray | None = None,
+) -> np.ndarray:
+    """Bags × patches. Without `edges` there is one bag."""
+    edges = np.array([0, len(bags.values)]) if edges is None else edges
+    panels, offsets = patches.panels()
+    minima = np.empty((len(edges) - 1, len(offsets)), np.float32)
+    match(panels, offsets, *bags.rows(), bags.factor, edges, minima, indices, row_minima)
+    return np.maximum(minima[:, : len(patches.values)], 0)

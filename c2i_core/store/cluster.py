@@ -1,0 +1,177 @@
+"""Running the same functions on this machine's cores, or on the workers of a Dask cluster.
+
+A function and its items travel as files in the shared scratch folder, and Dask holds only their
+names. The scheduler so stays out of the data's way, and a worker that dies takes nothing with it.
+"""
+
+import os
+import pickle
+import socket
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import lru_cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from c2i_core import __version__
+from c2i_core.arrays import slices
+from c2i_core.store.cache import cache_folder
+from c2i_core.store.progress import parallel, progress
+from c2i_core.store.scratch import explained, scratch_folder
+from c2i_core.store.variables import overridden, variable
+from c2i_core.threads import Item, Result, on_one_core
+
+PHOTOS_PER_TASK = 64
+
+_WAITING_PER_THREAD = 4  # Tasks, which bounds the files and the results that wait.
+_SECONDS_TO_CONNECT = 10
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+@contextmanager
+def on_cluster(client: Any) -> Iterator[None]:
+    """Within the block, features, distance blocks and per-class fits run on Dask.
+
+    The workers need this version of c2i, and the photos and the cache under the same paths.
+
+    Args:
+        client: a `distributed.Client`, which stays open, or a scheduler's address. None means
+            this machine.
+    """
+    with ExitStack() as stack:
+        if isinstance(client, str):
+            client = stack.enter_context(_connected(client))
+        if client is not None and not hasattr(client, "nthreads"):
+            raise TypeError(f"on_cluster takes a Dask Client or an address, not {client!r}")
+        stack.callback(_client.reset, _client.set(client))
+        yield
+
+
+def is_on_cluster() -> bool:
+    return _client.get() is not None
+
+
+def reachable(images: Sequence[Any]) -> Sequence[Any]:
+    """Paths as the workers will find them, since each has its own working folder."""
+    if not is_on_cluster():
+        return images
+    return [Path(i).absolute() if isinstance(i, str | os.PathLike) else i for i in images]
+
+
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], title: str, *, per_task: int = 1
+) -> list[Result]:
+    """`parallel`, but on the cluster if there is one. `function` must only return its result."""
+    if not is_on_cluster():
+        return parallel(function, items, title)
+    batches = [items[part] for part in slices(len(items), per_task)]
+    results = spread_batches(partial(_each, function), batches)
+    return list(chain.from_iterable(progress(results, title, len(batches))))
+
+
+def spread_batches(function: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, for a function that has threads of its own. On a worker it keeps to one."""
+    client = _client.get()
+    return map(function, batches) if client is None else _submitted(client, function, batches)
+
+
+def _connected(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError(
+            'a cluster needs Dask: run pip install ".[cluster]" in a checkout of c2i'
+        ) from None
+    try:
+        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
+
+
+def _submitted(
+    client: Any, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    variables = {"C2I_CACHE": str(cache_folder().parent), "C2I_CACHE_GB": variable("C2I_CACHE_GB")}
+    waiting: deque[tuple[Any, Path]] = deque()
+
+    def first_result() -> Result:
+        future, item = waiting[0]
+        result = future.result()
+        waiting.popleft()
+        item.unlink()
+        return result
+
+    with scratch_folder() as folder, _failures_in_words(), ExitStack() as stack:
+        stack.callback(lambda: [future.release() for future, _ in waiting])
+        if not (threads := sum(client.nthreads().values())):
+            warnings.warn("the cluster has no worker yet, so this waits for one", stacklevel=1)
+        task = partial(_run, __version__, variables, _packed(function, folder))
+        for item in (_packed(item, folder) for item in items):
+            waiting.append((client.submit(task, item, key=f"c2i-{item.stem}"), item))
+            if len(waiting) > _WAITING_PER_THREAD * max(threads, 1):
+                yield first_result()
+                threads = sum(client.nthreads().values())
+        while waiting:
+            yield first_result()
+
+
+@contextmanager
+def _failures_in_words() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise OSError(
+            "several workers in turn died on one task, probably for lack of memory: give each "
+            "more, or fewer threads"
+        ) from error
+    except (CancelledError, CommClosedError) as error:
+        raise OSError("the Dask scheduler was lost, or it cancelled the work") from error
+
+
+def _packed(value: object, folder: Path) -> Path:
+    import cloudpickle  # It comes with Dask, and takes local functions too.
+
+    path = folder / f"{uuid.uuid4().hex}.pickle"
+    with explained(), path.open("wb") as file:
+        cloudpickle.dump(value, file, protocol=5)
+    return path
+
+
+def _run(version: str, variables: dict[str, str], function: Path, item: Path) -> Any:
+    """A task, as a worker runs it."""
+    worker = f"the worker on {socket.gethostname()}"
+    if version != __version__:
+        raise ValueError(f"{worker} has c2i {__version__}, but this machine has {version}")
+    if not os.access(item, os.R_OK):
+        raise OSError(
+            f"{worker} cannot read {item.parents[1]}: set C2I_CACHE to a folder that all machines "
+            "share under one path, and run the workers as the same user"
+        )
+
+    def call() -> Any:
+        with overridden(variables):
+            return _function(function)(_unpacked(item))
+
+    return on_one_core(call)
+
+
+def _unpacked(path: Path) -> Any:
+    with path.open("rb") as file:
+        return pickle.load(file)
+
+
+_function = lru_cache(maxsize=1)(_unpacked)
+
+
+def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in items]

@@ -1,0 +1,149 @@
+"""What keeps time and memory in bounds on a large set, tried with the bounds made small."""
+
+import mmap
+import os
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from c2i_core import Tagger
+from c2i_core.datasets import near_duplicates
+from c2i_core.features import Classic
+from c2i_core.models import Evidence, intersection_svm
+from c2i_core.models.intersection_svm import fit_svms
+from c2i_core.scoring import mean_average_precision
+from c2i_core.solver import paper, solve
+from c2i_core.store import scratch
+from c2i_core.workbook import tagging
+from tests.command_line import c2i
+
+
+def peak_of(work):
+    """Bytes that Python and NumPy hold, which leaves out what is mapped from disk."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_tagger_fitted_from_disk_is_the_same(scenes, tagger, monkeypatch, tmp_path):
+    in_memory = Classic().patches(scenes)
+    monkeypatch.setattr(scratch, "_MOST_HELD", 100_000)
+    for a, b in zip(in_memory, mapped := Classic().patches(scenes), strict=True):
+        assert_array_equal(np.c_[a.descriptors, a.boxes], np.c_[b.descriptors, b.boxes])
+    assert isinstance(mapped[-1].descriptors.base, mmap.mmap)
+    tagger.save(tmp_path / "memory.c2i")
+    Tagger().fit(scenes).save(tmp_path / "disk.c2i")
+    assert (tmp_path / "disk.c2i").read_bytes() == (tmp_path / "memory.c2i").read_bytes()
+    assert not list(scratch._root().iterdir())
+
+
+def test_distances_on_disk_need_less_memory_than_their_size(monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = rng.random((3000, 1)) < 0.5
+    bags = [rng.normal(3 * row, size=(4, 4)).astype("f4") for row in labels]
+    model = Evidence(l1=0.3, l2=0.01).fit(bags[:30], labels[:30])  # Compiles, and imports.
+    monkeypatch.setattr(scratch, "_MOST_HELD", 1e6)
+    assert peak_of(lambda: model.fit(bags, labels)) < 0.5 * 4 * 3000 * 6000
+    assert model.score(bags, labels) > 0.99
+
+
+def test_a_full_disk_is_named_before_the_work(planted, monkeypatch):
+    monkeypatch.setattr(scratch, "_MOST_HELD", 1)
+    usage = scratch.shutil.disk_usage(".")._replace(free=10)
+    monkeypatch.setattr(scratch.shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(OSError, match=r"Learning from 24 images needs about .* set C2I_CACHE"):
+        Evidence().fit(*planted)
+
+
+def test_a_killed_runs_scratch_files_go_but_a_running_ones_stay(empty_cache):
+    killed = (
+        "import os; from c2i_core.store.scratch import scratch_folder\n"
+        "with scratch_folder() as folder: (folder / 'left').touch(); os._exit(0)"
+    )
+    with scratch.scratch_folder() as own:
+        subprocess.run([sys.executable, "-c", killed], check=True)
+        assert list(empty_cache.rglob("left"))
+        c2i("cache", "--clear")
+        assert (list(empty_cache.rglob("left")), own.is_dir()) == ([], True)
+
+
+def test_tagging_many_photos_holds_no_more_than_a_few(tagger, make_photos, tmp_path):
+    photo, peaks = make_photos("a.png") / "a.png", []
+    for count in 64, 128, 1280:
+        for i in range(count):
+            (folder := tmp_path / str(count) / str(i // 64)).mkdir(parents=True, exist_ok=True)
+            os.link(photo, folder / f"{i}.png")
+        folders, out = [folder.parent], tmp_path / f"{count}.csv"
+        peaks.append(peak_of(lambda f=folders, out=out: tagging.write_tags(tagger, f, out)))
+    assert len(out.read_bytes().splitlines()) == 1281
+    assert peaks[2] < peaks[1] + 400_000  # The descriptors of all would take 1.4 MB more.
+
+
+def test_paths_that_overlap_give_each_photo_once(make_photos):
+    folder = make_photos("a/1.png", "a/b/2.png", "a/.3.png", "c/4.png")
+    given = ["a/b/2.png", "a", "a/b", "a/.3.png", ".", "a", "c/4.png"]
+    found = [path.name for path, _ in tagging._files([folder / name for name in given])]
+    assert found == ["2.png", "1.png", ".3.png", "4.png"]
+
+
+@pytest.fixture
+def histograms():
+    rng = np.random.default_rng(0)
+    labels = rng.random((400, 3)) < [0.5, 0.2, 0]
+    vectors = rng.poisson(1 + 3 * np.c_[labels, np.zeros((400, 5))]).astype(float)
+    return vectors, labels, np.ones_like(labels)
+
+
+def test_scores_from_sorted_vectors_are_the_kernels(histograms, monkeypatch):
+    (svms,) = fit_svms(*histograms, [1.0])
+    queries = np.random.default_rng(1).integers(0, 30, (50, 8)) / 2
+    kernel = np.minimum(queries[:, None], svms.vectors).sum(axis=2)
+    monkeypatch.setattr(intersection_svm, "_SMALL_KERNEL", 0)
+    assert_allclose(svms.scores(queries), kernel @ svms.coefficients + svms.intercepts, atol=1e-9)
+
+
+def test_svms_on_parts_rank_as_well_and_hold_no_whole_kernel(histograms, monkeypatch):
+    train, (vectors, labels, _) = [a[:300] for a in histograms], [a[300:] for a in histograms]
+    (whole,) = fit_svms(*train, [1.0])
+    monkeypatch.setattr(intersection_svm, "MOST_IMAGES", 100)
+    assert peak_of(lambda: fit_svms(*train, [1.0])) < 8 * 300**2
+    (parts,) = fit_svms(*train, [1.0])
+    assert parts.learned.tolist() == [True, True, False]
+    maps = [mean_average_precision(labels, svms.scores(vectors)) for svms in (whole, parts)]
+    assert maps[1] > maps[0] - 0.02 > 0.8
+
+
+def test_algorithm_1_without_a_list_of_triplets_scans_them_all(monkeypatch):
+    rng = np.random.default_rng(0)
+    distances, relevant = rng.random((600, 5)), np.arange(600) < 300
+
+    def history():
+        return solve(distances, relevant, C=0.01, method="paper", max_iter=30).history
+
+    monkeypatch.setattr(paper, "_FULL_SCAN_EVERY", 1)
+    scanned = history()
+    monkeypatch.setattr(paper, "_MOST_TRIPLETS", 0)
+    assert_allclose(history(), scanned)
+    assert peak_of(history) < 300 * 300 * 2
+
+
+def test_near_duplicates_are_sought_a_bounded_way_back(monkeypatch):
+    monkeypatch.setattr(near_duplicates, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(near_duplicates, "_LOOK_BACK", 4)
+    signatures = np.eye(12)[[0, 1, 2, 3, 4, 5, 6, 7, 8, 0, 7, 11]]
+    (said,) = near_duplicates.near_duplicate_problems(signatures, np.arange(12), "abcdefghijkl")
+    assert "group: h ≈ k." in said
+
+
+def test_a_worker_process_keeps_to_its_share_of_the_cores():
+    code = "from c2i_core.threads import workers; assert workers() == 1"
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True
+    )
