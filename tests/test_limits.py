@@ -51,11 +51,9 @@ def test_an_archive_is_judged_by_its_unpacked_size(make_photos, monkeypatch):
             read()
 
 
-def test_a_lack_of_memory_names_the_setting_to_change(
-    scenes, awkward_folder, tmp_path, monkeypatch
-):
+def test_a_lack_of_memory_names_the_setting_to_change(tmp_path, monkeypatch):
     monkeypatch.setenv("C2I_MEMORY_GB", "0.005")
-    result = c2i("train", awkward_folder, "--out", tmp_path / "model.c2i")
+    result = c2i("train", "scenes", "--max-side", 319, "--out", tmp_path / "model.c2i")
     assert (result.exit_code, "Set max_side lower" in result.output) == (1, True)
     with pytest.raises(MemoryError, match="photos of 900 × 700 pixels"):
         Classic(max_side=None).transform(np.zeros((700, 900), "u1"))

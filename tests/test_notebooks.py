@@ -83,7 +83,7 @@ def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
         {},
         values,
     )
-    assert values == Settings().model_dump() | {"out": None}
+    assert values == Settings().model_dump() | {"out": None, "scheduler": None}
 
 
 def papermill(notebook, folder, *options):

@@ -181,7 +181,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(planted, monkeypatch):
     model, fresh = Evidence().fit(bags, labels), Evidence()
     before = model.decision_function(bags)
     with monkeypatch.context() as patch:
-        patch.setattr(Evidence, "_solve", interrupt)
+        patch.setattr("c2i_core.models.evidence_class.ClassLearner.learn", interrupt)
         for estimator in model, fresh:
             with pytest.raises(KeyboardInterrupt):
                 estimator.fit([3 * bag for bag in bags], labels)

@@ -50,16 +50,16 @@ class Stack:
         part.edges = np.array([0, len(rows)])
         return part
 
-    def blocks(self, bag: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Yield (rows, columns, all their squared distances), for more than the nearest."""
+    def blocks(self, rows: np.ndarray, bag: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield some of `rows`, and their distances to some of `bag`: for more than the nearest."""
         own, other = self._floats(), as_floats(bag, self._origin)
         for columns in slices(len(bag), BLOCK):
             right = -2 * other.values[columns].T
-            for rows in slices(self.edges[-1], BLOCK):
-                block = own.values[rows] @ right
-                block += own.squares[rows, None]
+            for part in slices(len(rows), BLOCK):
+                block = own.values[rows[part]] @ right
+                block += own.squares[rows[part], None]
                 block += other.squares[columns]
-                yield rows, columns, block
+                yield rows[part], block
 
     def _pair(self, bag: np.ndarray) -> tuple[Encoded, Encoded]:
         """The stack and the bag in the same form."""

@@ -62,10 +62,10 @@ class Batch:
         best, stack = np.full((len(bound), count), np.inf, np.float32), Stack(self.bags)
         for image, rows in _marked(self.nearest <= bound):
             rows = rows[self.nearest[image, rows] < best[rows, -1]]
-            for part, _, block in stack.take(rows).blocks(self.pool.bags[image]):
-                merged = np.hstack([best[rows[part]], block])
+            for part, block in stack.blocks(rows, self.pool.bags[image]):
+                merged = np.hstack([best[part], block])
                 merged.partition(count - 1, axis=1)
-                best[rows[part]] = merged[:, :count]
+                best[part] = merged[:, :count]
         return np.maximum(np.sort(best, axis=1), 0)
 
 
