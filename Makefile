@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: report lab test test-browser test-dinov2 dinov2 lint notebooks reproduce lock
+.PHONY: report lab test test-browser test-dinov2 dinov2 lint notebooks bench reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -31,11 +31,14 @@ notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
 	$(BIN)/python tools/execute_notebooks.py
 	$(BIN)/python tools/draw_readme_figure.py
 
-reproduce: $(READY)-dinov2  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"
+bench: $(READY)-bench  ## Time each piece of work beside its peer; others with ARGS="approximate growth"
+	$(BIN)/python -m benchmarks $(or $(ARGS),peers)
+
+reproduce: $(READY)-dinov2 $(READY)-bench  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:  ## Pin every dependency anew; needs uv
-	uv pip compile pyproject.toml --extra dev --extra heic --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra dev --extra heic --extra cluster --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 $(READY): pyproject.toml requirements.txt
@@ -45,6 +48,6 @@ $(READY): pyproject.toml requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-$(READY)-dinov2: $(READY) requirements-dinov2.txt
-	$(BIN)/python -m pip install --quiet --requirement requirements-dinov2.txt
+$(READY)-%: $(READY) requirements-%.txt
+	$(BIN)/python -m pip install --quiet --requirement requirements-$*.txt
 	touch $@

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 import click
 
@@ -7,6 +8,7 @@ from benchmarks import (
     annotation_dinov2,
     dense_grid,
     few_photos,
+    growth,
     msrc_variants,
     notebook_runs,
     repeats,
@@ -16,6 +18,12 @@ from benchmarks import (
     widgets,
 )
 from benchmarks.pages import PAGES, refreshed
+
+
+def _with_bench_extra(module: str) -> None:
+    """Imported late, so that the other experiments need neither faiss nor OpenCV."""
+    import_module(f"benchmarks.{module}").run()
+
 
 EXPERIMENTS: dict[str, Callable[[], None]] = {
     **{name: partial(notebook_runs.paper_tables, name) for name in notebook_runs.STEPS},
@@ -27,6 +35,8 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
     **{f"tagger-{name}": partial(tagger_study.run, name) for name in notebook_runs.STEPS},
     "few-photos": few_photos.run,
     "repeats": repeats.run,
+    **{name: partial(_with_bench_extra, name) for name in ("peers", "approximate")},
+    "growth": growth.run,
     "speed": speed.run,
     "widgets": widgets.run,
 }
@@ -45,12 +55,8 @@ def main(names: tuple[str, ...]) -> None:
             click.echo(name)
             try:
                 EXPERIMENTS[name]()
-            except (
-                ValueError,
-                OSError,
-                ImportError,
-            ) as error:  # A missing set need not stop the others.
-                click.echo(error, err=True)
+            except (ValueError, OSError, ImportError) as error:
+                click.echo(error, err=True)  # A missing set need not stop the others.
                 failed.append(name)
     for page in PAGES:
         page.write_text(refreshed(page), encoding="utf-8")

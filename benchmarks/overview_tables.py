@@ -28,41 +28,6 @@ def _headline_annotation() -> str:
     return markdown(["F1 (the paper's)", *cells], [["Corel5k", *cells.values()]])
 
 
-def _reports() -> str:
-    rows = [
-        [f"`c2i report {row.source}`", row.cache, f"{row.seconds:.0f} s", f"{row.megabytes:.0f} MB"]
-        for row in load("speed", "reports").itertuples()
-    ]
-    return markdown(["Command", "Cache", "Time", "Peak memory of the largest process"], rows)
-
-
-def _redraws() -> str:
-    rows = [
-        [
-            row.widget,
-            f"`{row.source}`",
-            str(row.changes),
-            f"{row.median:.2f} s",
-            f"{row.slowest:.2f} s",
-        ]
-        for row in load("widgets", "redraws").itertuples()
-    ]
-    return markdown(["Widget", "Data", "Changes", "Median", "Slowest"], rows)
-
-
-def _notebooks() -> str:
-    rows = [
-        [f"`{r.notebook}`", f"{r.seconds:.0f} s"] for r in load("speed", "notebooks").itertuples()
-    ]
-    return markdown(["Notebook", "Time"], rows)
-
-
-def _fits() -> str:
-    seconds = load("speed", "fits").set_index("metric")["seconds"]
-    rows = [[name, f"{s:.3f} s", f"{seconds['ITML'] / s:.0f}×"] for name, s in seconds.items()]
-    return markdown(["Metric", "All 70 classes", "Speed relative to ITML"], rows)
-
-
 def _environment() -> str:
     used = dict.fromkeys(
         ", ".join(value if key == "hardware" else f"{key} {value}" for key, value in facts.items())
@@ -75,8 +40,4 @@ TABLES: Tables = {
     "headline": _headline,
     "headline_annotation": _headline_annotation,
     "environment": _environment,
-    "reports": _reports,
-    "notebooks": _notebooks,
-    "redraws": _redraws,
-    "fits": _fits,
 }

@@ -1,7 +1,8 @@
 """Result files: the only source of the figures in the docs."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ WORK = ROOT / "out" / "reproduce"  # Finished parts, executed notebooks and thei
 SEED = 0
 
 
-def save(name: str, tables: dict[str, pd.DataFrame], data: str) -> None:
-    """`data` is the fingerprint of the images and labels."""
+def save(name: str, tables: dict[str, pd.DataFrame], data: str, peers: Sequence[str] = ()) -> None:
+    """`data` is the fingerprint of the images and labels, and `peers` names further packages."""
     header = {"format": 1, "seed": SEED, "data": data, "environment": environment()}
+    if peers:
+        header["peers"] = {name: version(name) for name in peers}
     # One row a line, so that a rerun gives a readable diff.
     parts = [f'"{key}": {json.dumps(value)}' for key, value in header.items()]
     for title, table in tables.items():
@@ -44,6 +47,10 @@ def load(name: str, table: str) -> pd.DataFrame:
 
 def load_environment(name: str) -> dict[str, str]:
     return _read(name)["environment"]
+
+
+def load_peers(name: str) -> dict[str, str]:
+    return _read(name)["peers"]
 
 
 def _read(name: str) -> dict[str, Any]:

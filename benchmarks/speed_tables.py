@@ -1,0 +1,91 @@
+"""The tables of docs/speed-results.md."""
+
+from benchmarks.markdown import Tables, markdown
+from benchmarks.records import load, load_environment, load_peers
+
+
+def _seconds(value: float) -> str:
+    return f"{value:.0f} s" if value >= 10 else f"{value:#.2g} s"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
+
+
+def _peers() -> str:
+    rows = []
+    for row in load("peers", "rows").fillna({"target": 0}).itertuples():
+        ratio = row.peer_seconds / row.seconds
+        target = f"{row.target:g}×" + ", **missed**" * (ratio < row.target) if row.target else ""
+        ours, theirs = _seconds(row.seconds), _seconds(row.peer_seconds)
+        rows.append([row.work, ours, row.peer, theirs, _times(ratio), target, row.answers])
+    table = markdown(["Work", "Time", "Peer", "Its time", "Speed", "Target", "Answers"], rows)
+    versions = ", ".join(map(" ".join, load_peers("peers").items()))
+    return f"{table}\n\nOn {load_environment('peers')['hardware']}, with {versions}."
+
+
+def _approximate() -> str:
+    rows = [
+        [
+            row.work,
+            f"{_seconds(row.exact_seconds)}, MAP {row.exact_map:.3f}",
+            row.way,
+            f"{_seconds(row.approximate_seconds)}, MAP {row.approximate_map:.3f}",
+            _times(row.exact_seconds / row.approximate_seconds),
+        ]
+        for row in load("approximate", "rows").itertuples()
+    ]
+    return markdown(["Model", "Exact", "Approximation", "With it", "Its speed"], rows)
+
+
+def _growth() -> str:
+    commands = load("growth", "commands").sort_values("command", ascending=False, kind="stable")
+    first = commands.groupby("command")["seconds"].first()
+    rows = [
+        [
+            f"`{f'{row.variables} c2i'.strip()} {row.command}`",
+            f"{row.photos:,}",
+            _seconds(row.seconds),
+            f"{row.seconds / first[row.command]:.1f}×",
+            f"{row.megabytes:.0f} ({row.private:.0f}) MB",
+            f"{row.disk / 1e6:.0f} MB",
+            f"{row.threads:.1f}",
+            row.estimate,
+        ]
+        for row in commands.fillna({"estimate": ""}).itertuples()
+    ]
+    header = ["Command", "Photos", "Time", "Growth", "Memory", "Cache", "Busy threads", "Estimate"]
+    return markdown(header, rows)
+
+
+def _commands() -> str:
+    rows = [
+        [f"`c2i {row.command}`", row.cache, _seconds(row.seconds), f"{row.megabytes:.0f} MB"]
+        for row in load("speed", "commands").itertuples()
+    ]
+    return markdown(["Command", "Cache", "Time", "Memory"], rows)
+
+
+def _notebooks() -> str:
+    rows = [
+        [f"`{r.notebook}`", _seconds(r.seconds)] for r in load("speed", "notebooks").itertuples()
+    ]
+    return markdown(["Notebook", "Time"], rows)
+
+
+def _redraws() -> str:
+    rows = [
+        [row.widget, f"`{row.source}`", row.changes, _seconds(row.median), _seconds(row.slowest)]
+        for row in load("widgets", "redraws").itertuples()
+    ]
+    return markdown(["Widget", "Data", "Changes", "Median", "Slowest"], rows)
+
+
+TABLES: Tables = {
+    "peers": _peers,
+    "approximate": _approximate,
+    "growth": _growth,
+    "commands": _commands,
+    "notebooks": _notebooks,
+    "redraws": _redraws,
+}
