@@ -1,6 +1,5 @@
 """One way to use every core without oversubscribing them."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
+import psutil
 import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that the controller finds it too.
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -17,16 +17,19 @@ Result = TypeVar("Result")
 
 _WORKER_NAME = "c2i-worker"
 
+_limit_lock = threading.Lock()
+
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
 def workers() -> int:
     """The cores that this process may use. joblib and Dask set the variable for their workers."""
-    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    # As the process was started: a local Dask cluster later sets it to 1 in its client too.
+    chosen = psutil.Process().environ().get("OMP_NUM_THREADS", "")
     return min(cpu_count(), int(chosen)) if chosen.isdecimal() and int(chosen) else cpu_count()
 
 
@@ -36,17 +39,22 @@ def in_worker() -> bool:
 
 def single_threaded_blas() -> AbstractContextManager[Any]:
     """Keep BLAS on the calling thread, which is faster for small matrices."""
-    return nullcontext() if in_worker() else _controller().limit(limits=1, user_api="blas")
+    if in_worker():
+        return nullcontext()
+    # The limit is the whole process's. One that began under another's would restore that for good.
+    with _limit_lock:
+        limited = all(pool["num_threads"] == 1 for pool in _blas().info())
+        return nullcontext() if limited else _blas().limit(limits=1)
 
 
 def on_one_core(function: Callable[[], Result]) -> Result:
     """Call `function` with every thread pool, ours and the libraries', held to one thread."""
 
     def limited() -> Result:
-        with ThreadpoolController().limit(limits=1):
+        with ThreadpoolController().select(user_api="openmp").limit(limits=1):
             return function()
 
-    with ThreadPoolExecutor(1, thread_name_prefix=_WORKER_NAME) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(1, thread_name_prefix=_WORKER_NAME) as pool:
         return pool.submit(limited).result()
 
 

@@ -9,12 +9,14 @@ import socket
 import time
 from contextlib import suppress
 from pathlib import Path
+from threading import get_ident
 
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
 from c2i_core import Tagger, compare, on_cluster
+from c2i_core.datasets import scan
 from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.distance import stack
 from c2i_core.features import Classic, DenseSIFT
@@ -22,6 +24,7 @@ from c2i_core.models import C2I, I2C, LC2IL1, Evidence
 from c2i_core.models.evidence_class import ClassLearner
 from c2i_core.store import cluster, scratch, table
 from c2i_core.store.cluster import spread
+from c2i_core.threads import thread_map
 from tests.command_line import c2i
 
 
@@ -137,19 +140,20 @@ def test_a_report_runs_on_the_cluster_and_does_not_keep_its_address(
 
 def test_results_keep_their_order_and_each_task_has_one_thread(client):
     def look(number):
-        from threadpoolctl import threadpool_info
-
         time.sleep(0.05 * (number % 3 == 0))
-        return number, {pool["num_threads"] for pool in threadpool_info()}
+        return number, len(set(thread_map(lambda _: get_ident(), range(4))) | {get_ident()})
 
     with on_cluster(client):
-        assert spread(look, range(30), "", per_task=2) == [(i, {1}) for i in range(30)]
+        assert spread(look, range(30), "", per_task=2) == [(i, 1) for i in range(30)]
 
 
 def test_faults_are_named(client, tmp_path, monkeypatch):
     with on_cluster(client):
-        with pytest.raises(UnreadableImageError, match=r"gone\.jpg: No such file"):
-            Classic().transform([tmp_path / "gone.jpg"])
+        (tmp_path / "text.jpg").write_bytes(b"text")
+        with pytest.raises(UnreadableImageError, match=r"text\.jpg: not an image"):
+            Classic().transform([tmp_path / "text.jpg"])
+        with pytest.raises(OSError, match=r"the worker on .* cannot find .*unshared\.jpg"):
+            spread(scan._look, [tmp_path / "unshared.jpg"], "")
         with monkeypatch.context() as patch, pytest.raises(ValueError, match="machine has 99"):
             patch.setattr(cluster, "__version__", "99")
             spread(str, [1], "")
@@ -159,6 +163,13 @@ def test_faults_are_named(client, tmp_path, monkeypatch):
     assert spread(str, [1], "") == ["1"]  # On this machine again.
     with pytest.raises(TypeError, match="a Dask Client or an address"), on_cluster(4):
         pass
+
+
+def test_a_client_that_has_closed_is_named(client):
+    with Client(client.scheduler.address, set_as_default=False) as closed:
+        pass
+    with on_cluster(closed), pytest.raises(OSError, match="scheduler was lost"):
+        spread(str, [1], "")
 
 
 def test_a_scheduler_that_does_not_answer_is_named(awkward_folder, tmp_path, monkeypatch):

@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info
 
 from c2i_core import Tagger
 from c2i_core.datasets import near_duplicates
@@ -18,6 +21,8 @@ from c2i_core.models.intersection_svm import fit_svms
 from c2i_core.scoring import mean_average_precision
 from c2i_core.solver import paper, solve
 from c2i_core.store import scratch
+from c2i_core.store.table import DistanceTable
+from c2i_core.threads import on_one_core, workers
 from c2i_core.workbook import tagging
 from tests.command_line import c2i
 
@@ -147,3 +152,46 @@ def test_a_worker_process_keeps_to_its_share_of_the_cores():
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True
     )
+
+
+def test_a_client_keeps_its_cores_when_dask_sets_the_variable(monkeypatch):
+    before = workers.__wrapped__()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert workers.__wrapped__() == before
+
+
+def test_blas_gets_its_threads_back_after_tasks_that_overlap():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def until_the_second_begins():
+        first_began.set()
+        second_began.wait(10)
+        return blas_threads()
+
+    def outlast_the_first():
+        second_began.set()
+        return first.result()
+
+    first_began, second_began, before = Event(), Event(), blas_threads()
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(on_one_core, until_the_second_begins)
+        first_began.wait(10)
+        assert on_one_core(outlast_the_first) == {1}
+    assert blas_threads() == before
+
+
+def test_a_table_of_few_images_against_many_holds_nothing_square(empty_cache):
+    bags = list(np.random.default_rng(0).random((3000, 1, 2), np.float32))
+    DistanceTable(bags[:2], bags[:3])  # Compiling takes memory too.
+    tables = []
+    assert peak_of(lambda: tables.append(DistanceTable(bags[:2], bags))) < 3000**2 / 2
+    assert_allclose(tables[0].from_source(1), ((bags - bags[1]) ** 2).sum(axis=2), atol=1e-6)
+
+
+@pytest.mark.parametrize("model", ["c2i", "i2c"])
+def test_tagging_files_no_distances(model, scenes, empty_cache):
+    tagger = Tagger(features="sift", model=model, calibrate=False).fit(scenes[:12])
+    before = set(empty_cache.rglob("*"))
+    assert tagger.scores(scenes[12:15]).notna().all(axis=None)
+    assert set(empty_cache.rglob("*")) == before

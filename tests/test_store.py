@@ -7,6 +7,7 @@ from c2i_core import compare
 from c2i_core.distance import stack
 from c2i_core.models import C2I, I2C, LC2IL1
 from c2i_core.store import table as table_module
+from c2i_core.store import tile
 from c2i_core.store.cache import clear_cache, digest
 from c2i_core.store.table import DistanceTable
 
@@ -67,7 +68,7 @@ def test_folds_and_both_directions_share_each_product(planted, products):
 def test_an_interrupted_run_resumes(planted, products, monkeypatch):
     bags = planted[0]
     monkeypatch.setattr(table_module, "STRIP", 30)
-    write, written = table_module.write_entry, []
+    write, written = tile.write_entry, []
 
     def fail_later(*arguments):
         if len(written) == 60:
@@ -75,7 +76,7 @@ def test_an_interrupted_run_resumes(planted, products, monkeypatch):
         written.append(write(*arguments))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(table_module, "write_entry", fail_later)
+        patch.setattr(tile, "write_entry", fail_later)
         DistanceTable(bags, bags)
     products.clear()
     assert_correct(bags, bags)

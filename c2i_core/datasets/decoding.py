@@ -14,6 +14,7 @@ import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from c2i_core.datasets.limits import MOST_PIXELS, PHOTO_BYTES, check_size
+from c2i_core.store.cluster import require_shared
 from c2i_core.store.memory import require_memory
 
 _FORMATS = {
@@ -59,6 +60,7 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
 
 @contextmanager
 def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
+    require_shared(path)
     try:
         if not stat.S_ISREG(Path(path).stat().st_mode):
             raise ValueError("not a regular file")

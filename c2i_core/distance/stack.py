@@ -63,6 +63,10 @@ class Stack:
 
     def _pair(self, bag: np.ndarray) -> tuple[Encoded, Encoded]:
         """The stack and the bag in the same form."""
+        if bag.shape[1] != len(self._origin):  # The kernel would read beyond its arrays.
+            raise ValueError(
+                f"cannot match {len(self._origin)}-d patches with {bag.shape[1]}-d ones"
+            )
         if self._encoded.unit and (other := as_bytes(bag, self._encoded.unit)):
             return self._encoded, other
         return self._floats(), as_floats(bag, self._origin)

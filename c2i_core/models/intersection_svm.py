@@ -15,7 +15,7 @@ from c2i_core.store.progress import progress
 from c2i_core.threads import thread_map, workers
 
 RELATIVE_CS = (0.3, 1.0, 0.1, 3.0)
-MOST_IMAGES = 5000  # In one kernel. More are split into parts, whose SVMs are averaged.
+MOST_IMAGES = 5000  # In one kernel, roughly. More are split into parts, whose SVMs are averaged.
 
 _ROWS_AT_ONCE = 64
 _SMALL_KERNEL = 10**6  # Entries. Beyond that, scores come from the sorted training vectors.

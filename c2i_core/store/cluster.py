@@ -1,14 +1,15 @@
 """Running the same functions on this machine's cores, or on the workers of a Dask cluster.
 
 A function and its items travel as files in the shared scratch folder, and Dask holds only their
-names. The scheduler so stays out of the data's way, and a worker that dies takes nothing with it.
+names. A worker that dies so takes nothing with it. Results come back through Dask.
 """
 
 import os
 import pickle
 import socket
+import sys
+import threading
 import uuid
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -31,8 +32,11 @@ PHOTOS_PER_TASK = 64
 
 _WAITING_PER_THREAD = 4  # Tasks, which bounds the files and the results that wait.
 _SECONDS_TO_CONNECT = 10
+_LOST = "the Dask scheduler was lost, or its client closed, or the work was cancelled"
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
+_worker: ContextVar[str] = ContextVar("worker", default="")  # In words, while a task runs.
+_unpacking = threading.Lock()  # A function may be large, so a worker's threads share one copy.
 
 
 @contextmanager
@@ -63,6 +67,14 @@ def reachable(images: Sequence[Any]) -> Sequence[Any]:
     if not is_on_cluster():
         return images
     return [Path(i).absolute() if isinstance(i, str | os.PathLike) else i for i in images]
+
+
+def require_shared(photo: str | os.PathLike[str]) -> None:
+    """A photo that one worker cannot see must stop the work, and not pass for a damaged one."""
+    if _worker.get() and not os.path.lexists(photo):
+        raise OSError(
+            f"{_worker.get()} cannot find {photo}: all machines need the photos under one path"
+        )
 
 
 def spread(
@@ -110,16 +122,22 @@ def _submitted(
 
     with scratch_folder() as folder, _failures_in_words(), ExitStack() as stack:
         stack.callback(lambda: [future.release() for future, _ in waiting])
-        if not (threads := sum(client.nthreads().values())):
-            warnings.warn("the cluster has no worker yet, so this waits for one", stacklevel=1)
+        if not (threads := sum(_open(client).nthreads().values())):
+            print("The cluster has no worker yet. Waiting for one.", file=sys.stderr)
         task = partial(_run, __version__, variables, _packed(function, folder))
         for item in (_packed(item, folder) for item in items):
-            waiting.append((client.submit(task, item, key=f"c2i-{item.stem}"), item))
+            waiting.append((_open(client).submit(task, item, key=f"c2i-{item.stem}"), item))
             if len(waiting) > _WAITING_PER_THREAD * max(threads, 1):
                 yield first_result()
-                threads = sum(client.nthreads().values())
+                threads = sum(_open(client).nthreads().values())
         while waiting:
             yield first_result()
+
+
+def _open(client: Any) -> Any:
+    if client.status != "running":
+        raise OSError(_LOST)
+    return client
 
 
 @contextmanager
@@ -135,7 +153,7 @@ def _failures_in_words() -> Iterator[None]:
             "more, or fewer threads"
         ) from error
     except (CancelledError, CommClosedError) as error:
-        raise OSError("the Dask scheduler was lost, or it cancelled the work") from error
+        raise OSError(_LOST) from error
 
 
 def _packed(value: object, folder: Path) -> Path:
@@ -159,8 +177,11 @@ def _run(version: str, variables: dict[str, str], function: Path, item: Path) ->
         )
 
     def call() -> Any:
+        _worker.set(worker)  # This thread ends with the task.
         with overridden(variables):
-            return _function(function)(_unpacked(item))
+            with _unpacking:
+                unpacked = _function(function)
+            return unpacked(_unpacked(item))
 
     return on_one_core(call)
 

@@ -53,6 +53,7 @@ def empty_table(rows: int, columns: int) -> np.ndarray:
     size = 4 * rows * columns
     if size * workers() <= memory_budget():
         return np.empty((rows, columns), np.float32)
+    require_disk(size, f"A table of {rows:,} patches and {columns:,} images")
     with _nameless_file() as file:
         # A mapped page that finds the disk full kills the process, so the room is taken first.
         zeros = np.zeros(columns, np.float32)

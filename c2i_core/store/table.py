@@ -9,21 +9,19 @@ interrupted run resumes.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
 
 from c2i_core.distance import STRIP, nearest_distances
-from c2i_core.distance.stack import Stack
-from c2i_core.store.cache import cache_folder, digest, read_entry, write_entry
+from c2i_core.store.cache import cache_folder, digest, read_entry
 from c2i_core.store.cluster import spread_batches
 from c2i_core.store.eviction import cache_limit
 from c2i_core.store.memory import require_memory
 from c2i_core.store.progress import progress
 from c2i_core.store.scratch import require_disk
-from c2i_core.threads import thread_map
+from c2i_core.store.tile import Tile, write_segment
 
 TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3
@@ -74,8 +72,8 @@ class DistanceTable:
         keep_reverse: bool = False,
     ) -> None:
         self._folder = cache_folder() / "distances"
-        self._source_keys = [digest(bag) for bag in sources]
-        self._target_keys = [digest(bag) for bag in targets]
+        self._source_keys = list(map(digest, sources))
+        self._target_keys = self._source_keys if targets is sources else list(map(digest, targets))
         self._bags = dict(
             zip(self._source_keys + self._target_keys, [*sources, *targets], strict=True)
         )
@@ -91,40 +89,43 @@ class DistanceTable:
         # Only a damaged entry, or another process at work on the cache, leaves any to compute.
         if lost := sorted(set(self._target_keys) - rows.keys()):
             distances = nearest_distances(self._bags[key], [self._bags[other] for other in lost])
-            _write(self._folder / key, dict(zip(lost, distances, strict=True)))
+            write_segment(self._folder / key, dict(zip(lost, distances, strict=True)))
             rows.update(zip(lost, distances, strict=True))
         return np.array([rows[target] for target in self._target_keys])
 
     def _fill(self, keep_reverse: bool) -> None:
-        work = f"Matching {len(self._keys):,} images with each other"
-        require_memory(6 * len(self._keys) ** 2, work, "Use fewer, or the evidence model.")
-        wanted = np.outer(
-            np.isin(self._keys, self._source_keys), np.isin(self._keys, self._target_keys)
+        is_source, is_target = (
+            np.isin(self._keys, keys) for keys in (self._source_keys, self._target_keys)
         )
-        kept = wanted | wanted.T if keep_reverse else wanted
-        for key, row in zip(self._keys, kept, strict=True):
-            stored = self._stored_targets(key) if row.any() else set()
-            row &= [other not in stored for other in self._keys]
-        missing = wanted & kept
-        pairs = np.triu(missing | missing.T)
-        bags = list(self._bags.values())
-        size = kept.sum(axis=1) @ [4 * len(bag) + _BYTES_PER_KEY for bag in bags]
+        work = f"Matching {is_source.sum():,} images with {is_target.sum():,}"
+        require_memory(3 * is_source.sum() * is_target.sum(), work, "Use the evidence model.")
+        wanted = _Marks(is_source, is_target)
+        reverse = _Marks(is_target & keep_reverse, is_source)
+        reverse.marks[:-1, :-1] &= ~np.outer(is_source[reverse.sources], is_target[is_source])
+        bags, size = list(self._bags.values()), 0
+        for marks in wanted, reverse:
+            targets = [self._keys[i] for i in marks.targets]
+            for source, row in zip(marks.sources, marks.marks[:-1, :-1], strict=True):
+                stored = self._stored_targets(self._keys[source]) if row.any() else set()
+                row &= [target not in stored for target in targets]
+                size += row.sum() * (4 * len(bags[source]) + _BYTES_PER_KEY)
         require_disk(min(size, cache_limit()), work)
 
-        def tile(rows: np.ndarray, columns: np.ndarray) -> _Tile:
-            members = np.union1d(rows, columns)
-            within = np.ix_(members, members)
-            marked = pairs[within] & np.outer(np.isin(members, rows), np.isin(members, columns))
+        def tile(first: np.ndarray, second: np.ndarray) -> Tile:
+            members = np.union1d(first, second)
+            across = np.outer(np.isin(members, first), np.isin(members, second))
+            missing = wanted.between(members, members) & (across | across.T)
+            kept = missing | reverse.between(members, members)
             keys = [self._keys[i] for i in members]
-            return _Tile(self._folder, keys, [bags[i] for i in members], marked, kept[within])
+            return Tile(self._folder, keys, [bags[i] for i in members], missing, kept)
 
         tiles = (
-            tile(rows, columns)
-            for rows, columns in combinations_with_replacement(self._runs(), 2)
-            if pairs[np.ix_(rows, columns)].any()
+            tile(first, second)
+            for first, second in combinations_with_replacement(self._runs(), 2)
+            if wanted.between(first, second).any() or wanted.between(second, first).any()
         )
-        with progress(None, "Distances", int(pairs.sum())) as bar:
-            for count in spread_batches(_Tile.fill, tiles):
+        with progress(None, "Distances", int(wanted.marks.sum())) as bar:
+            for count in spread_batches(Tile.fill, tiles):
                 bar.update(count)
 
     def _runs(self) -> list[np.ndarray]:
@@ -136,7 +137,7 @@ class DistanceTable:
     def _merge(self, key: str) -> None:
         """Join a source's segments, since opening a file costs more than reading it."""
         if len(segments := self._segments(key)) > _MOST_SEGMENTS:
-            merged = _write(self._folder / key, _read_rows(segments))
+            merged = write_segment(self._folder / key, _read_rows(segments))
             for segment in set(segments) - {merged}:
                 with suppress(OSError):  # Another process has removed it, or has it open.
                     segment.unlink()
@@ -149,57 +150,19 @@ class DistanceTable:
         return {target for entry in entries if entry for target in entry["targets"].tolist()}
 
 
-@dataclass(frozen=True)
-class _Tile:
-    """A part of the table that one machine computes and files."""
+class _Marks:
+    """A mark for each source and target among some bags, and no room for any other pair."""
 
-    folder: Path
-    keys: list[str]
-    bags: list[np.ndarray]
-    pairs: np.ndarray  # Bags × bags: those to match.
-    kept: np.ndarray  # Sources × targets: the directions to file.
+    def __init__(self, is_source: np.ndarray, is_target: np.ndarray) -> None:
+        self.sources, self.targets = np.flatnonzero(is_source), np.flatnonzero(is_target)
+        # All other bags share the last row and column, which stay blank.
+        self.marks = np.pad(np.ones((len(self.sources), len(self.targets)), bool), (0, 1))
+        self._rows, self._columns = (
+            np.where(m, m.cumsum() - 1, -1) for m in (is_source, is_target)
+        )
 
-    def fill(self) -> int:
-        """Returns the number of pairs."""
-        found: dict[int, dict[str, np.ndarray]] = {}
-        for i, j, forward, backward in self._matches():
-            for source, target, distances in (i, j, forward), (j, i, backward):
-                if self.kept[source, target]:
-                    found.setdefault(source, {})[self.keys[target]] = distances
-        for source, distances_by_target in found.items():
-            _write(self.folder / self.keys[source], distances_by_target)
-        return int(self.pairs.sum())
-
-    def _matches(self) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
-        """Yield (i, j, i to j, j to i)."""
-        # Columns that need the same rows share a stack, which is costly to prepare.
-        columns_by_rows: dict[tuple[int, ...], list[int]] = {}
-        for j, column in enumerate(self.pairs.T):
-            if needed := tuple(np.flatnonzero(column).tolist()):
-                columns_by_rows.setdefault(needed, []).append(j)
-
-        def match(needed: tuple[int, ...]) -> list[tuple[int, int, np.ndarray, np.ndarray]]:
-            stack, others = Stack([self.bags[i] for i in needed]), columns_by_rows[needed]
-            results = thread_map(stack.both_ways, [self.bags[j] for j in others])
-            return [
-                (i, j, forward[stack.edges[k] : stack.edges[k + 1]], backward[k])
-                for j, (forward, backward) in zip(others, results, strict=True)
-                for k, i in enumerate(needed)
-            ]
-
-        for needed, others in columns_by_rows.items():
-            if len(others) > 1:
-                yield from match(needed)
-        lone = [needed for needed, others in columns_by_rows.items() if len(others) == 1]
-        for matches in thread_map(match, lone):
-            yield from matches
-
-
-def _write(folder: Path, distances_by_target: dict[str, np.ndarray]) -> Path:
-    targets = list(distances_by_target)
-    path = folder / f"{digest(targets)}.npz"
-    write_entry(path, {"targets": targets, "distances": list(distances_by_target.values())})
-    return path
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.marks[np.ix_(self._rows[sources], self._columns[targets])]
 
 
 def _read_rows(segments: list[Path]) -> dict[str, np.ndarray]:

@@ -23,6 +23,7 @@ from c2i_core.models.base import EmptyClassWarning
 from c2i_core.models.patch_model import PatchModel
 from c2i_core.store.cluster import reachable, spread_batches
 from c2i_core.store.progress import parallel, progress
+from c2i_core.store.table import uncached
 from c2i_core.tagger import calibration, model_file
 from c2i_core.tagger.choices import build_features, build_model
 from c2i_core.tagger.explanation import Explanation, KeptPatch, Match
@@ -87,7 +88,9 @@ class Tagger(BaseEstimator):
         features, model, network = self.features_, self.model_, self._learned.network
 
         def score(batch: Sequence[ImageLike]) -> np.ndarray:
-            return model.decision_function([i.descriptors for i in _seen(features, network, batch)])
+            bags = [image.descriptors for image in _seen(features, network, batch)]
+            with uncached():
+                return model.decision_function(bags)
 
         batches = [reachable(images[part]) for part in slices(len(images), _PHOTOS_AT_ONCE)]
         parts = list(progress(spread_batches(score, batches), "Photos", len(batches)))

@@ -18,6 +18,7 @@ from c2i_core.features.gist import Gist
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.folds import Split
 from c2i_core.models.training import evenly
+from c2i_core.store.cache import section_sizes
 from c2i_core.store.cluster import is_on_cluster, on_cluster
 from c2i_core.store.eviction import cache_limit
 from c2i_core.store.memory import size_in_words
@@ -66,6 +67,7 @@ def estimate(
     per_photo = classes * _PER_LABEL + candidates * own.patches * _TAGGERS_DIMENSIONS * _PER_PRODUCT
     tagger = per_photo * (n + len(splits) * len(train))
     scratch = [4 * n * min(candidates, 2**17), 2 * own.stored * n]
+    scratch += [4 * n * _TAGGERS_CANDIDATES * workers()] * 2  # Each thread's class, and its copy.
     baseline = len(splits) * classes * len(train) * min(len(train), 5000) * _PER_SVM_ENTRY
 
     paper, table = _paper_methods(photos, splits, sift.patches, settings)
@@ -84,7 +86,8 @@ def announce(expected: Estimate) -> None:
         "if the cache holds earlier work.",
         file=sys.stderr,
     )
-    require_disk(expected.disk, "The report")
+    # What the cache holds is either reused, or may be evicted.
+    require_disk(expected.disk - sum(section_sizes().values()), "The report")
 
 
 def _paper_methods(
@@ -105,9 +108,10 @@ def _paper_methods(
 def _cost(extractor: Extractor, photos: Collection) -> _Cost:
     first, *sample = photos[evenly(len(photos), _SAMPLE + 1)].paths
     with on_cluster(None):
-        list(extractor._entries([first]))  # This loads the network, or the compiled code.
+        # This loads the network, or the compiled code.
+        list(extractor._entries([first], store=False))
         started = time.perf_counter()
-        entries = list(extractor._entries(sample))
+        entries = list(extractor._entries(sample, store=False))
     seconds = (time.perf_counter() - started) / len(sample)
     stored = np.mean([sum(array.nbytes for array in entry.values()) for entry in entries])
     return _Cost(seconds, float(stored), float(np.mean([len(e.get("boxes", ())) for e in entries])))

@@ -45,7 +45,9 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     train, test = (compared[part] for part in splits[0])
     paper, notices = _paper_methods(settings, features, train.labels)
     if len(train) > MOST_IMAGES and not isinstance(features, DINOv2):
-        notices.append(f"Bag of words averaged SVMs that each saw at most {MOST_IMAGES} photos.")
+        notices.append(
+            f"Bag of words averaged SVMs that each saw up to about {MOST_IMAGES} photos."
+        )
     if settings.protocol == "paper" and _TUNED.intersection(settings.changed()):
         notices.append(
             "The ten folds test on every photo. If these parameters were tuned on some of them, "
