@@ -12,6 +12,10 @@ def _times(ratio: float) -> str:
     return f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
 
 
+def _on_hardware(name: str, header: list[str], rows: list[list[str]]) -> str:
+    return f"{markdown(header, rows)}\n\nOn {load_environment(name)['hardware']}."
+
+
 def _peers() -> str:
     rows = []
     for row in load("peers", "rows").fillna({"target": 0}).itertuples():
@@ -19,9 +23,10 @@ def _peers() -> str:
         target = f"{row.target:g}×" + ", **missed**" * (ratio < row.target) if row.target else ""
         ours, theirs = _seconds(row.seconds), _seconds(row.peer_seconds)
         rows.append([row.work, ours, row.peer, theirs, _times(ratio), target, row.answers])
-    table = markdown(["Work", "Time", "Peer", "Its time", "Speed", "Target", "Answers"], rows)
+    header = ["Work", "Time", "Peer", "Its time", "Speed", "Target", "Answers"]
     versions = ", ".join(map(" ".join, load_peers("peers").items()))
-    return f"{table}\n\nOn {load_environment('peers')['hardware']}, with {versions}."
+    kernels = ", ".join(load("peers", "blas")["architecture"].dropna().unique())
+    return f"{_on_hardware('peers', header, rows)} With {versions}, and BLAS kernels for {kernels}."
 
 
 def _approximate() -> str:
@@ -35,7 +40,7 @@ def _approximate() -> str:
         ]
         for row in load("approximate", "rows").itertuples()
     ]
-    return markdown(["Model", "Exact", "Approximation", "With it", "Its speed"], rows)
+    return _on_hardware("approximate", ["Model", "Exact", "Approximation", "With it", "Its speed"], rows)
 
 
 def _growth() -> str:
@@ -55,7 +60,7 @@ def _growth() -> str:
         for row in commands.fillna({"estimate": ""}).itertuples()
     ]
     header = ["Command", "Photos", "Time", "Growth", "Memory", "Cache", "Busy threads", "Estimate"]
-    return markdown(header, rows)
+    return _on_hardware("growth", header, rows)
 
 
 def _commands() -> str:
@@ -70,7 +75,7 @@ def _notebooks() -> str:
     rows = [
         [f"`{r.notebook}`", _seconds(r.seconds)] for r in load("speed", "notebooks").itertuples()
     ]
-    return markdown(["Notebook", "Time"], rows)
+    return _on_hardware("speed", ["Notebook", "Time"], rows)
 
 
 def _redraws() -> str:
@@ -78,7 +83,7 @@ def _redraws() -> str:
         [row.widget, f"`{row.source}`", row.changes, _seconds(row.median), _seconds(row.slowest)]
         for row in load("widgets", "redraws").itertuples()
     ]
-    return markdown(["Widget", "Data", "Changes", "Median", "Slowest"], rows)
+    return _on_hardware("widgets", ["Widget", "Data", "Changes", "Median", "Slowest"], rows)
 
 
 TABLES: Tables = {

@@ -1,21 +1,20 @@
 """Each piece of work beside its peer, in one run and on the same cores. Needs the bench extra."""
 
-import pandas as pd
+import os
+import subprocess
+import sys
 
-from benchmarks.peers import distances, metrics, report, sift, solver, tagging
-from benchmarks.records import save
-from c2i_core import load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.store.progress import progress
+from c2i_core.distance.lanes import LANES
 
 
 def run() -> None:
-    photos = load_dataset("msrc")
-    parts = progress([distances, solver, sift, metrics, tagging, report], "Peers")
-    rows = [row for part in parts for row in part.rows(photos)]
-    save(
-        "peers",
-        {"rows": pd.DataFrame(rows)},
-        fingerprint(photos),
-        ["faiss-cpu", "opencv-python-headless", "numba"],
-    )
+    """In a new process, so that the peers get the same instructions as our kernel.
+
+    faiss's own OpenBLAS is older than some processors, and then falls back to its slowest code.
+    """
+    variables = dict(os.environ)
+    if LANES == 64:
+        variables.pop("OPENBLAS_L2_SIZE", None)
+        variables["OPENBLAS_CORETYPE"] = "SkylakeX"  # OpenBLAS's name for AVX-512.
+    if subprocess.run([sys.executable, "-m", __name__], env=variables, check=False).returncode:
+        raise OSError("the comparison with the peers failed")

@@ -18,15 +18,16 @@ from c2i_core.models.class_problem import ClassProblem
 from c2i_core.solver import critical_C, solve
 
 _IMAGES, _PATCHES, _GAP = 531, 4000, 1e-3
+_OPTIONS: dict[str, object] = {"presolve": False}  # Both methods are faster without it.
 _RELATIVE_C = 30  # What the inner folds choose on MSRC.
 
 
 def rows(photos: Collection) -> Iterator[Row]:
-    """The rarest class, the middle one and the commonest, since the pairs decide HiGHS's time."""
+    """The rarest class and the middle one. HiGHS slows with the pairs, so these suit it best."""
     rng = np.random.default_rng(SEED)
     photos = photos[np.sort(rng.permutation(len(photos))[:_IMAGES])]
     bags, by_size = DenseSIFT().transform(photos), np.argsort(photos.labels.sum(0), kind="stable")
-    for label in by_size[[0, len(by_size) // 2, -1]]:
+    for label in by_size[[0, len(by_size) // 2]]:
         relevant = photos.labels[:, label]
         members = np.flatnonzero(relevant)
         sources = np.repeat(members, [len(bags[i]) for i in members])
@@ -41,17 +42,18 @@ def _row(work: str, distances: np.ndarray, relevant: np.ndarray) -> Row:
     C = _RELATIVE_C * critical_C(distances, relevant)
     ours = race({"ours": partial(solve, distances, relevant, C=C, tol=_GAP)})["ours"]
     highs = partial(linprog, **_linear_program(distances, relevant, C))
-    timed = race({"dual simplex": partial(highs, method="highs-ds")}, 1)
-    # This method can stop at our gap too. SciPy warns of the second option, but passes it on.
-    options = {"ipm_optimality_tolerance": _GAP, "run_crossover": "off"}
-    options["time_limit"] = timed["dual simplex"].seconds
+    [simplex] = race({"ds": partial(highs, method="highs-ds", options=_OPTIONS)}, 1).values()
+    # This method may stop at our gap. SciPy warns of the second option, but passes it on.
+    options = _OPTIONS | {"ipm_optimality_tolerance": _GAP, "run_crossover": "off"}
+    options["time_limit"] = 1.1 * simplex.seconds
     with warnings.catch_warnings(action="ignore", category=OptimizeWarning):
-        timed |= race({"interior point": partial(highs, method="highs-ipm", options=options)}, 1)
-    timed = {name: found for name, found in timed.items() if found.answer.success}
-    method = min(timed, key=lambda name: timed[name].seconds)
-    error = abs(ours.answer.objective / timed[method].answer.fun - 1)
-    answers = agreement(error <= 2 * _GAP, f"objectives differ by {error:.0e}")
-    return Row(work, ours.seconds, f"HiGHS, {method}", timed[method].seconds, 40, answers)
+        [interior] = race({"ipm": partial(highs, method="highs-ipm", options=options)}, 1).values()
+    seconds, method = simplex.seconds, "dual simplex"
+    if interior.answer.success and interior.seconds < seconds:
+        seconds, method = interior.seconds, "interior point"
+    error = abs(ours.answer.objective / simplex.answer.fun - 1)
+    answers = agreement(error <= _GAP, f"objectives differ by {error:.0e}")
+    return Row(work, ours.seconds, f"HiGHS, {method}", seconds, 40, answers)
 
 
 def _linear_program(distances: np.ndarray, relevant: np.ndarray, C: float) -> dict:
