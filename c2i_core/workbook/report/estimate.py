@@ -1,6 +1,6 @@
 """The time and the disk that a report will take, from a few of its photos.
 
-Describing those is timed here. The other rates were measured on the machine of the docs' results.
+Describing those is timed here. The other rates were measured on the machine of the growth table.
 """
 
 import sys
