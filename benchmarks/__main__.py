@@ -6,6 +6,7 @@ import click
 
 from benchmarks import (
     annotation_dinov2,
+    costs,
     dense_grid,
     few_photos,
     growth,
@@ -27,6 +28,7 @@ def _with_bench_extra(module: str) -> None:
 
 EXPERIMENTS: dict[str, Callable[[], None]] = {
     **{name: partial(notebook_runs.paper_tables, name) for name in notebook_runs.STEPS},
+    "costs": costs.run,
     "msrc-variants": msrc_variants.run,
     "dense-grid": dense_grid.run,
     "annotation-corel5k": partial(notebook_runs.annotation, "corel5k"),

@@ -14,6 +14,7 @@ from c2i_core.workbook.notebook_files import execute, notebook_folder
 
 # Pixels between patches. The paper has 10; VOC is thinned to fit an hour on two cores.
 STEPS = {"msrc": 10, "voc2007": 20, "mirflickr": 10}
+_ACCURACY = ["method", "split", "map", "classes_scored", "kept", "setting"]
 
 
 def paper_tables(source: str) -> None:
@@ -42,7 +43,7 @@ def paper_tables(source: str) -> None:
     precisions = exported("comparison/average_precisions").drop(columns="split")
     tables = {
         "facts": pd.DataFrame([facts]),
-        "runs": exported("comparison/runs").fillna({"setting": ""}),
+        "runs": exported("comparison/runs")[_ACCURACY].fillna({"setting": ""}),
         "per_class": precisions.groupby("method", sort=False).mean().reset_index(),
     }
     if sweep:

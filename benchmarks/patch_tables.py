@@ -1,12 +1,13 @@
 """The tables of docs/class-to-image-results.md."""
 
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
 
 from benchmarks.dense_grid import BASELINE
 from benchmarks.markdown import Tables, from_frame, markdown
-from benchmarks.records import load
+from benchmarks.records import load, load_environment
 from c2i_core.experiments.cells import interval, with_spread
 from c2i_core.experiments.intervals import across_splits
 from c2i_core.experiments.paper_methods import MAIN, table_1
@@ -26,6 +27,11 @@ def _runs(name: str, table: str = "runs") -> pd.DataFrame:
     return load(name, table).set_index(["method", "split"])
 
 
+def _costs(name: str) -> pd.DataFrame:
+    runs = load("costs", "runs")
+    return runs[runs["source"] == name].set_index(["method", "split"])
+
+
 def _sets() -> str:
     formats = {
         "images": ("Images", ".0f"),
@@ -41,15 +47,22 @@ def _sets() -> str:
     return markdown(["", *SETS.values()], rows)
 
 
-def _beside_paper(measure: str, methods: list[str] | None = None) -> str:
+def _beside_paper(
+    measure: str, methods: list[str] | None = None, runs: Callable[[str], pd.DataFrame] = _runs
+) -> str:
     parts = [
-        paper_tables.beside_paper(_runs(name), published(name), [measure]).set_axis(
+        paper_tables.beside_paper(runs(name), published(name), [measure]).set_axis(
             [title, "Paper"], axis=1
         )
         for name, title in SETS.items()
     ]
     cells = pd.concat(parts, axis=1)
     return from_frame(cells.loc[methods] if methods else cells, "Method")
+
+
+def _times() -> str:
+    table = _beside_paper("seconds_per_image", runs=_costs)
+    return f"{table}\n\nOn {load_environment('costs')['hardware']}."
 
 
 def _differences(pairs: list[tuple[str, str]]) -> str:
@@ -66,7 +79,7 @@ def _differences(pairs: list[tuple[str, str]]) -> str:
 def _savings() -> str:
     columns = []
     for name in SETS:
-        here = paper_tables.savings(_runs(name))
+        here = paper_tables.savings(_costs(name))
         paper = published(name).loc["C2I"] / published(name).loc[MAIN]
         columns += [
             [f"{ratios[measure]:.0f}×" for measure in here.index] for ratios in (here, paper)
@@ -125,13 +138,12 @@ def _dense_grid() -> str:
 
 
 _ALL = list(table_1())
-_TEN = _ALL[:10]
 TABLES: Tables = {
     "patch_sets": _sets,
     "table_1": partial(_beside_paper, "map"),
     "table_2": partial(_beside_paper, "kept", [MAIN, "LC2I-L2", "C2I-DVW-FS"]),
-    "table_3": partial(_beside_paper, "seconds_per_image", _TEN),
-    "table_4": partial(_beside_paper, "megabytes", _TEN),
+    "table_3": _times,
+    "table_4": partial(_beside_paper, "megabytes", runs=_costs),
     "table_5": lambda: from_frame(paper_tables.sweep(_runs("msrc", "sweep")), "C"),
     "differences": partial(
         _differences,

@@ -40,7 +40,9 @@ def _approximate() -> str:
         ]
         for row in load("approximate", "rows").itertuples()
     ]
-    return _on_hardware("approximate", ["Model", "Exact", "Approximation", "With it", "Its speed"], rows)
+    return _on_hardware(
+        "approximate", ["Model", "Exact", "Approximation", "With it", "Its speed"], rows
+    )
 
 
 def _growth() -> str:
