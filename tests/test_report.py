@@ -156,7 +156,7 @@ def test_many_test_photos_get_the_same_scores_and_fill_no_table(scenes, monkeypa
     assert np.array_equal(streamed, method.decision_function(paths[30:]))
 
 
-def test_a_report_that_the_disk_cannot_hold_is_refused_first(scenes, monkeypatch):
+def test_a_report_that_the_disk_cannot_hold_is_refused_first(scenes, monkeypatch, empty_cache):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e6))
     with pytest.raises(OSError, match=r"The report needs about .* of disk, and 1 MB is free"):
         evaluate(scenes, Settings())
