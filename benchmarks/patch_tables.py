@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.dense_grid import BASELINE
 from benchmarks.markdown import Tables, from_frame, markdown
-from benchmarks.records import load, load_environment
+from benchmarks.records import load, on_hardware
 from c2i_core.experiments.cells import interval, with_spread
 from c2i_core.experiments.intervals import across_splits
 from c2i_core.experiments.paper_methods import MAIN, table_1
@@ -58,11 +58,6 @@ def _beside_paper(
     ]
     cells = pd.concat(parts, axis=1)
     return from_frame(cells.loc[methods] if methods else cells, "Method")
-
-
-def _times() -> str:
-    table = _beside_paper("seconds_per_image", runs=_costs)
-    return f"{table}\n\nOn {load_environment('costs')['hardware']}."
 
 
 def _differences(pairs: list[tuple[str, str]]) -> str:
@@ -142,7 +137,7 @@ TABLES: Tables = {
     "patch_sets": _sets,
     "table_1": partial(_beside_paper, "map"),
     "table_2": partial(_beside_paper, "kept", [MAIN, "LC2I-L2", "C2I-DVW-FS"]),
-    "table_3": _times,
+    "table_3": lambda: on_hardware("costs", _beside_paper("seconds_per_image", runs=_costs)),
     "table_4": partial(_beside_paper, "megabytes", runs=_costs),
     "table_5": lambda: from_frame(paper_tables.sweep(_runs("msrc", "sweep")), "C"),
     "differences": partial(

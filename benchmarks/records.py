@@ -49,6 +49,11 @@ def load_environment(name: str) -> dict[str, str]:
     return _read(name)["environment"]
 
 
+def on_hardware(name: str, table: str) -> str:
+    """A table of times, above a line that names the machine of that result file."""
+    return f"{table}\n\nOn {load_environment(name)['hardware']}."
+
+
 def load_peers(name: str) -> dict[str, str]:
     return _read(name)["peers"]
 

@@ -1,7 +1,7 @@
 """The tables of docs/speed-results.md."""
 
 from benchmarks.markdown import Tables, markdown
-from benchmarks.records import load, load_environment, load_peers
+from benchmarks.records import load, load_peers, on_hardware
 
 
 def _seconds(value: float) -> str:
@@ -10,10 +10,6 @@ def _seconds(value: float) -> str:
 
 def _times(ratio: float) -> str:
     return f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
-
-
-def _on_hardware(name: str, header: list[str], rows: list[list[str]]) -> str:
-    return f"{markdown(header, rows)}\n\nOn {load_environment(name)['hardware']}."
 
 
 def _peers() -> str:
@@ -26,7 +22,8 @@ def _peers() -> str:
     header = ["Work", "Time", "Peer", "Its time", "Speed", "Target", "Answers"]
     versions = ", ".join(map(" ".join, load_peers("peers").items()))
     kernels = ", ".join(load("peers", "blas")["architecture"].dropna().unique())
-    return f"{_on_hardware('peers', header, rows)} With {versions}, and BLAS kernels for {kernels}."
+    table = on_hardware("peers", markdown(header, rows))
+    return f"{table} With {versions}, and BLAS kernels for {kernels}."
 
 
 def _approximate() -> str:
@@ -40,9 +37,8 @@ def _approximate() -> str:
         ]
         for row in load("approximate", "rows").itertuples()
     ]
-    return _on_hardware(
-        "approximate", ["Model", "Exact", "Approximation", "With it", "Its speed"], rows
-    )
+    header = ["Model", "Exact", "Approximation", "With it", "Its speed"]
+    return on_hardware("approximate", markdown(header, rows))
 
 
 def _growth() -> str:
@@ -62,7 +58,7 @@ def _growth() -> str:
         for row in commands.fillna({"estimate": ""}).itertuples()
     ]
     header = ["Command", "Photos", "Time", "Growth", "Memory", "Cache", "Busy threads", "Estimate"]
-    return _on_hardware("growth", header, rows)
+    return on_hardware("growth", markdown(header, rows))
 
 
 def _commands() -> str:
@@ -77,7 +73,7 @@ def _notebooks() -> str:
     rows = [
         [f"`{r.notebook}`", _seconds(r.seconds)] for r in load("speed", "notebooks").itertuples()
     ]
-    return _on_hardware("speed", ["Notebook", "Time"], rows)
+    return on_hardware("speed", markdown(["Notebook", "Time"], rows))
 
 
 def _redraws() -> str:
@@ -85,7 +81,9 @@ def _redraws() -> str:
         [row.widget, f"`{row.source}`", row.changes, _seconds(row.median), _seconds(row.slowest)]
         for row in load("widgets", "redraws").itertuples()
     ]
-    return _on_hardware("widgets", ["Widget", "Data", "Changes", "Median", "Slowest"], rows)
+    return on_hardware(
+        "widgets", markdown(["Widget", "Data", "Changes", "Median", "Slowest"], rows)
+    )
 
 
 TABLES: Tables = {
