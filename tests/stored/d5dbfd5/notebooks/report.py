@@ -1,0 +1,129 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Image tagging report
+
+# %% tags=["parameters"]
+source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
+labels = None  # For a folder: its labels, if they are not found in it.
+group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
+gap = 60.0  # For "time": the pause in seconds that ends a group.
+protocol = "quick"  # "quick": one split and a sample of patches. "paper": ten folds and all.
+random_state = 0
+out = None  # A folder for results.json and model.c2i.
+scheduler = None  # The address of a Dask cluster to work on.
+
+# The tagger.
+features = "classic"  # Or "dinov2", which needs that extra, or "sift".
+max_side = None  # The photos' working size in pixels.
+margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
+device = None  # For "dinov2".
+weights = None  # For "dinov2": a folder with the network.
+strike = []  # Patches to do without, as notebook 3 saves them.
+
+# The class-to-image paper's methods; see notebook 2.
+patches_per_image = 100
+C = None
+relative_C = None  # None chooses it inside the training images.
+l2 = 0.0
+solver = "exact"  # Or "paper", for Algorithm 1.
+
+# Annotation; see notebook 4.
+vectors = "paper"
+n_classes = 70
+n_tags = None
+context_weight = 0.1
+threshold = 0.1
+dissimilar_weight = 0.0
+
+# %%
+from pathlib import Path
+
+from IPython.display import display
+
+from c2i_core import on_cluster
+from c2i_core.datasets.named import open_source
+from c2i_core.workbook.report import sections
+from c2i_core.workbook.report.measuring import evaluate
+from c2i_core.workbook.settings import Settings, check_parameters, checked_settings
+from c2i_core.workbook.training import check_destination
+
+check_parameters(globals())
+
+# %% tags=["nbval-ignore-output"]
+settings = checked_settings({name: globals()[name] for name in Settings.model_fields})
+if out:
+    check_destination(Path(out).expanduser() / "model.c2i")
+with on_cluster(scheduler):
+    photos = open_source(source, labels, group_by=group_by, gap=gap)
+    findings = evaluate(photos, settings)
+display(*sections.summary(findings))
+
+# %% [markdown]
+# ## The data
+
+# %%
+display(*sections.data(findings))
+
+# %% [markdown]
+# ## The methods compared
+#
+# For each class, a method ranks the held-out photos. **Average precision (AP)** is 1 when all the
+# class's photos come first, and **MAP** is its mean over classes.
+
+# %%
+display(*sections.methods(findings))
+
+# %% [markdown]
+# ## Class by class
+#
+# Each method's AP, and then the tagger's tags: **precision** is the share of them that is right,
+# and **recall** the share of the class's photos that gets one. A note, if there is one, judges the
+# saved model among all the photos, and so may disagree with an AP that rests on a few.
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.classes(findings))
+
+# %% [markdown]
+# ## The evidence for each class
+#
+# On the left is the class's held-out photo with the middle score, and where it speaks for the class
+# (red) or against it (blue). Then come the training patches that count most for the class, in red,
+# and against it, in blue, at most one from a photo. They often show a class's surroundings.
+
+# %%
+display(*sections.evidence(findings))
+
+# %% [markdown]
+# ## The worst errors
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.errors(findings))
+
+# %% [markdown]
+# ## Which classes go together
+
+# %%
+display(*sections.context(findings))
+
+# %% [markdown]
+# ## How to rerun it
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.rerun(findings))
+if out:
+    findings.save(Path(out).expanduser())

@@ -1,0 +1,1 @@
+"""Recording what a release lets users store and call, so that later ones are tested against it."""

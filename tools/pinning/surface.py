@@ -1,0 +1,84 @@
+"""The public signatures and the commands' options, as plain data."""
+
+import inspect
+from importlib import import_module
+from typing import Any
+
+import click
+
+from c2i_core.workbook.cli import main
+
+PUBLIC_MODULES = (
+    "c2i_core",
+    "c2i_core.datasets",
+    "c2i_core.distance",
+    "c2i_core.experiments",
+    "c2i_core.features",
+    "c2i_core.metric",
+    "c2i_core.models",
+    "c2i_core.scoring",
+    "c2i_core.solver",
+    "c2i_core.tagger",
+    "c2i_core.workbook.plots",
+)
+
+
+def signatures() -> dict[str, list[str] | None]:
+    """The parameters of each public function, class and method. A property has None."""
+    found: dict[str, list[str] | None] = {}
+    for module in map(import_module, PUBLIC_MODULES):
+        for name in module.__all__:
+            item, full_name = getattr(module, name), f"{module.__name__}:{name}"
+            found[full_name] = parameters(item)
+            for member in _own_members(item):
+                found[f"{full_name}.{member}"] = parameters(getattr(item, member))
+    return found
+
+
+def parameters(item: Any) -> list[str] | None:
+    """Each parameter as `name` or `name=default`, with `*` before the keyword-only ones."""
+    if not callable(item):
+        return None
+    words: list[str] = []
+    for parameter in inspect.signature(item).parameters.values():
+        if parameter.kind is parameter.KEYWORD_ONLY and "*" not in words:
+            words.append("*")
+        if not parameter.name.startswith("_"):
+            words.append(str(parameter.replace(annotation=parameter.empty)))
+    return words
+
+
+def commands() -> dict[str, dict[str, Any]]:
+    """Each command's arguments in order, and its options by flag."""
+    return {
+        name: {
+            "arguments": [_described(p) for p in command.params if isinstance(p, click.Argument)],
+            "options": {
+                flag: _described(option)
+                for option in command.params
+                if isinstance(option, click.Option)
+                for flag in option.opts
+            },
+        }
+        for name, command in {"": main, **main.commands}.items()
+    }
+
+
+def _own_members(item: Any) -> list[str]:
+    """The public methods and properties that c2i defines, and not scikit-learn."""
+    own = [kind for kind in getattr(item, "__mro__", ()) if kind.__module__.startswith("c2i")]
+    return sorted(
+        {
+            name
+            for kind in own
+            for name, value in vars(kind).items()
+            if hasattr(value, "__get__") and not name.startswith(("_", "set_"))
+        }
+    )
+
+
+def _described(parameter: click.Parameter) -> dict[str, Any]:
+    facts = parameter.to_info_dict()
+    described = {key: facts[key] for key in ("required", "nargs", "multiple", "default")}
+    described["is_flag"] = facts.get("is_flag", False)
+    return described | {"choices": list(facts["type"].get("choices", ()))}
