@@ -1,9 +1,13 @@
-"""One way to use every core without oversubscribing them."""
+"""One way to use every core, without oversubscribing them or letting their number change a result.
+
+BLAS and OpenMP round differently as they cut a sum into more parts. So they are held to one
+thread, and the cores work side by side on whole items, such as images or classes.
+"""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,12 +21,60 @@ Result = TypeVar("Result")
 
 _WORKER_NAME = "c2i-worker"
 
-_limit_lock = threading.Lock()
+
+class SharedSetting(ContextDecorator):
+    """A setting of the whole process, which holds from the first thread in to the last one out.
+
+    If each thread set and restored it, one would undo it under another, or restore it for good.
+    """
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._users = setting, 0
+        self._lock, self._active = threading.Lock(), ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._active.enter_context(self._setting())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._active.close()
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _limit_blas(limits: Any) -> None:
+    """Set BLAS's threads, and leave any other thread free to set them next."""
+    _blas().limit(limits=limits)
+    # threadpoolctl reserves OpenBLAS for the thread that limited it, until a context of its ends.
+    with _blas().limit(limits=None):
+        pass
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    before = _blas().info()
+    _limit_blas(1)
+    try:
+        yield
+    finally:
+        _limit_blas(before)
+
+
+# A context or a decorator, for any code whose matrix products reach a result.
+single_threaded_blas = SharedSetting(_one_blas_thread)
+
+
+def _pool(size: int) -> ThreadPoolExecutor:
+    """Threads for use within `single_threaded_blas`. MKL's limit must be set on each of them."""
+    return ThreadPoolExecutor(size, _WORKER_NAME, initializer=_limit_blas, initargs=(1,))
 
 
 @cache
@@ -37,27 +89,23 @@ def in_worker() -> bool:
     return threading.current_thread().name.startswith(_WORKER_NAME)
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS on the calling thread, which is faster for small matrices."""
-    if in_worker():
-        return nullcontext()
-    # The limit is the whole process's. One that began under another's would restore that for good.
-    with _limit_lock:
-        limited = all(pool["num_threads"] == 1 for pool in _blas().info())
-        return nullcontext() if limited else _blas().limit(limits=1)
+def single_threaded_openmp() -> AbstractContextManager[Any]:
+    """Keep scikit-learn's compiled loops, such as k-means, on the calling thread."""
+    return ThreadpoolController().select(user_api="openmp").limit(limits=1)
 
 
 def on_one_core(function: Callable[[], Result]) -> Result:
     """Call `function` with every thread pool, ours and the libraries', held to one thread."""
 
     def limited() -> Result:
-        with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+        with single_threaded_openmp():
             return function()
 
-    with single_threaded_blas(), ThreadPoolExecutor(1, thread_name_prefix=_WORKER_NAME) as pool:
+    with single_threaded_blas, _pool(1) as pool:
         return pool.submit(limited).result()
 
 
+@single_threaded_blas
 def thread_map(
     function: Callable[[Item], Result],
     items: Sequence[Item],
@@ -78,9 +126,8 @@ def thread_map(
 
     if in_worker() or len(items) < 2:
         return collect(map(function, items))
-    with single_threaded_blas():
-        pool = ThreadPoolExecutor(workers(), thread_name_prefix=_WORKER_NAME)
-        try:
-            return collect(pool.map(function, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    pool = _pool(workers())
+    try:
+        return collect(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

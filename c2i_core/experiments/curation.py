@@ -17,6 +17,7 @@ from c2i_core.models.training import ClassPatches
 from c2i_core.scoring import average_precision
 from c2i_core.store.block_table import BlockTable, Shelf
 from c2i_core.tagger.striking import Strike, struck_patches
+from c2i_core.threads import single_threaded_blas
 
 _HELD_DISTANCES = 2**27  # 512 MB.
 
@@ -85,7 +86,8 @@ class CurationStudy:
         self._model = _Remembering(random_state=random_state)
         bags, photos = [image.descriptors for image in self.images], self.photos
         self._training = self._model._training(bags, photos.labels, photos.groups, photos.known)
-        self._model._learn(self._training)
+        with single_threaded_blas:
+            self._model._learn(self._training)
         self._unstruck = self._measured(range(len(photos.classes)))
         self._refitted = lru_cache(32)(self._refit)
 
@@ -100,6 +102,7 @@ class CurationStudy:
         x, y = box_centres(self.images[image].boxes[kept.patches[index]]).tolist()
         return StruckPatch(label, photo_names(self.photos)[image], round(x, 1), round(y, 1))
 
+    @single_threaded_blas
     def matches(self, kept: ClassPatches, index: int) -> tuple[np.ndarray, np.ndarray]:
         """In each validation photo: the patch nearest to a kept one, and its distance."""
         project = self._model._project
@@ -116,13 +119,15 @@ class CurationStudy:
             known=training.known[:, [column]],
             struck=struck_patches(strikes, self.images, [self.photos.classes[column]]),
         )
-        self._model._learn(alone)
+        with single_threaded_blas:
+            self._model._learn(alone)
         return self._measured([column])[0]
 
+    @single_threaded_blas
     def _measured(self, columns: Sequence[int]) -> list[ClassFit]:
         """The model's classes, which are these of the collection."""
         model, validation = self._model, self.validation
-        model.classes_ = np.arange(len(columns))
+        model._set_classes(len(columns))
         scores = model._scores([image.descriptors for image in self.validation_images])
         precisions = average_precision(
             validation.labels[:, columns], scores, known=validation.known[:, columns]

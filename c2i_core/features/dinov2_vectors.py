@@ -12,6 +12,7 @@ from c2i_core.arrays import check_count
 from c2i_core.features.base import Images
 from c2i_core.features.dinov2 import DINOv2
 from c2i_core.fitting import all_or_nothing
+from c2i_core.threads import single_threaded_blas
 
 
 class DINOv2Vectors(TransformerMixin, BaseEstimator):
@@ -42,7 +43,9 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         self.projection_, self.n_features_out_ = None, vectors.shape[1]
         if self.n_components is not None:
             self.n_features_out_ = min(self.n_components, *vectors.shape)
-            self.projection_ = PCA(self.n_features_out_, svd_solver="covariance_eigh").fit(vectors)
+            self.projection_ = PCA(self.n_features_out_, svd_solver="covariance_eigh")
+            with single_threaded_blas:
+                self.projection_.fit(vectors)
         return self._project(vectors)
 
     def transform(self, images: Images) -> np.ndarray:
@@ -59,6 +62,7 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
             ]
         )
 
+    @single_threaded_blas
     def _project(self, vectors: np.ndarray) -> np.ndarray:
         if self.projection_ is None:
             return normalize(vectors)

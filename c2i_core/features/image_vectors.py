@@ -14,6 +14,7 @@ from c2i_core.features.gist import Gist
 from c2i_core.features.sift import DenseSIFT
 from c2i_core.features.words import SoftWords
 from c2i_core.fitting import all_or_nothing
+from c2i_core.threads import single_threaded_blas
 
 
 class ImageVectors(TransformerMixin, BaseEstimator):
@@ -45,7 +46,7 @@ class ImageVectors(TransformerMixin, BaseEstimator):
         self.words_ = SoftWords(random_state=self.random_state).fit(bags)
         blocks = self._blocks(images, bags)
         # A block that is the same in every image has no shares of variance to report.
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore"), single_threaded_blas:
             self.projections_ = [
                 PCA(min(self.n_components, *block.shape), svd_solver="covariance_eigh").fit(block)
                 for block in blocks
@@ -65,6 +66,7 @@ class ImageVectors(TransformerMixin, BaseEstimator):
         histograms = map(np.sqrt, [*colours, self.words_.transform(bags)])
         return [block.astype(float) for block in (Gist().transform(images), *histograms)]
 
+    @single_threaded_blas
     def _project(self, blocks: list[np.ndarray]) -> np.ndarray:
         # The floor keeps rounding errors small in a block that does not vary.
         scales = [max(pca.explained_variance_.mean(), 1e-8) ** 0.5 for pca in self.projections_]

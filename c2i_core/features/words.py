@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from c2i_core.arrays import as_bags, check_count
 from c2i_core.store.cache import Arrays, cached, digest
 from c2i_core.store.progress import parallel
+from c2i_core.threads import single_threaded_openmp
 
 _PATCHES_PER_WORD = 200  # The size of the sample that is clustered.
 _NEAREST_WORDS = 4
@@ -40,7 +41,8 @@ class SoftWords(TransformerMixin, BaseEstimator):
             means = MiniBatchKMeans(
                 n_words, init="random", n_init=1, batch_size=4096, random_state=self.random_state
             )
-            return {"words": normalize(means.fit(sample).cluster_centers_)}
+            with single_threaded_openmp():
+                return {"words": normalize(means.fit(sample).cluster_centers_)}
 
         self.words_ = cached("words", digest(self.get_params(), sample), cluster)["words"]
         return self

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from c2i_core.distance import nearest_patches
-from c2i_core.threads import thread_map
+from c2i_core.threads import single_threaded_openmp, thread_map
 
 _PATCHES_AT_ONCE = 8192
 _FAR = 100  # From the origin, in units of the patches' own extent.
@@ -27,7 +27,8 @@ def cluster(patches: np.ndarray, n_words: int, iterations: int, seed: int) -> np
         return distinct
     start = np.random.default_rng(seed).choice(distinct, n_words, replace=False)
     means = KMeans(n_words, init=start, n_init=1, max_iter=iterations, random_state=seed)
-    return means.fit(patches).cluster_centers_
+    with single_threaded_openmp():
+        return means.fit(patches).cluster_centers_
 
 
 def nearest_words(patches: np.ndarray, words: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def triplet_weights(
         if objective - bound <= tol * objective:
             raise StopIteration
 
-    with single_threaded_blas():
+    with single_threaded_blas:
         minimize(
             negated_dual,
             np.zeros(len(near)),
