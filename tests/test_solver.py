@@ -154,3 +154,16 @@ def test_stopping_early_warns_and_reports_the_true_gap():
 def test_bad_input_names_its_cause(changes, message):
     with pytest.raises(ValueError, match=message):
         solve(**{"distances": [[0], [1]], "relevant": [1, 0], "C": 1} | changes)
+
+
+@pytest.mark.parametrize("l2", [0, 1, 100, 1e4])
+@pytest.mark.parametrize("relative_C", [1.001, 1.2])
+def test_just_above_the_critical_C_the_weights_are_found(relative_C, l2):
+    rng = np.random.default_rng(0)
+    distances, relevant = rng.random((30, 40)), np.arange(30) < 10
+    C, X = relative_C * critical_C(distances, relevant), triplets(distances, relevant)
+    # With an L2 term, the weights are so small that every triplet falls short.
+    best = eq5(np.maximum(C * X.sum(axis=0) - 1, 0) / l2, X, C, l2=l2) if l2 else highs(X, C)
+    found, at_zero = solve(distances, relevant, C=C, l2=l2), C * len(X)
+    assert found.weights.any()
+    assert at_zero - found.objective >= 0.96 * (at_zero - best) > 0

@@ -48,7 +48,8 @@ def solve(
         C: the paper's absolute C. At or below `critical_C` every weight is 0.
         l1: the weight of the L1 term. 0, with `l2` above 0, gives LC2I-L2.
         l2: the weight of the L2 term.
-        tol: "exact" stops at this relative duality gap, "paper" at this relative progress.
+        tol: "paper" stops at this relative progress. "exact" stops at this relative duality gap,
+            once it has also made all but √tol of the possible gain over w = 0.
         method: "exact", or "paper" for Algorithm 1.
         max_iter: the most iterations. "exact" warns if it stops here.
         step: Algorithm 1's first step size. By default it moves no weight by more than about 1.
@@ -68,12 +69,12 @@ def solve(
         raise ValueError(f"the solver must be 'exact' or 'paper', not {method!r}")
 
     problem, progress = Problem(distances, relevant, C, l1, l2), Progress(max_iter, callback)
-    if method == "paper":
-        descend(problem, progress, tol, step)
-        return progress.solution()
-    with single_threaded_blas():
-        solve_exactly(problem, progress, tol)
-    if progress.gap > tol:
+    with single_threaded_blas:
+        if method == "paper":
+            descend(problem, progress, tol, step)
+        else:
+            solve_exactly(problem, progress, tol)
+    if method == "exact" and progress.gap > tol:
         warnings.warn(
             f"the gap is {progress.gap:.2g} after {max_iter} iterations, above tol={tol:g}",
             ConvergenceWarning,
@@ -82,6 +83,7 @@ def solve(
     return progress.solution()
 
 
+@single_threaded_blas
 def critical_C(distances: ArrayLike, relevant: ArrayLike, *, l1: float = 1.0) -> float:
     """The largest C at which every weight is 0. Infinite if no column is of any use."""
     distances, relevant = _checked(distances, relevant)

@@ -16,6 +16,7 @@ _NEW_COLUMNS = 100
 _STEPS_PER_ROUND = 30
 _NARROWING = 4
 _NARROWEST = 2.0**-30
+_ROUNDING = 1e-13  # A relative gap this small is no gap.
 
 
 def solve_exactly(problem: Problem, progress: Progress, tol: float) -> None:
@@ -30,7 +31,7 @@ def solve_exactly(problem: Problem, progress: Progress, tol: float) -> None:
     width = 2.0 ** np.ceil(np.log2(max(1, stiffness / 10)))
     damping, goal = 100.0, 0.3
     wider_weights = None
-    while progress.gap > tol and not progress.exhausted:
+    while not _is_solved(progress, tol) and not progress.exhausted:
         chosen = _working_set(weights, gains)
         columns = problem.centred(chosen)
         hinge = SmoothHinge(columns @ weights[chosen], problem.relevant, width)
@@ -59,6 +60,12 @@ def solve_exactly(problem: Problem, progress: Progress, tol: float) -> None:
                 limit = np.where(weights > 0, np.maximum(limit, 0), 0)
                 progress.record(limit, problem.objective(limit, columns @ limit[chosen]))
             wider_weights, width = weights.copy(), width / _NARROWING
+
+
+def _is_solved(progress: Progress, tol: float) -> bool:
+    """Just above the critical C, even w = 0 is within `tol` of the optimum. So the gap must also
+    be small beside all that there is to gain."""
+    return progress.gap <= tol and (progress.gain_left <= tol**0.5 or progress.gap <= _ROUNDING)
 
 
 def _working_set(weights: np.ndarray, gains: np.ndarray) -> np.ndarray:

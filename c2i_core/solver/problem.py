@@ -62,6 +62,12 @@ class Progress:
         return max(0.0, 1 - self._bound / self._objective)
 
     @property
+    def gain_left(self) -> float:
+        """The share of the way from the first objective down to the bound that remains."""
+        whole = self._history[0] - self._bound
+        return (self._objective - self._bound) / whole if whole > 0 else 0.0
+
+    @property
     def exhausted(self) -> bool:
         return len(self._history) > self._max_iter
 
