@@ -64,6 +64,36 @@ def test_a_saved_tagger_takes_its_weights_from_a_folder_but_no_others(scenes, tm
 
 
 @real
+def test_weights_that_do_not_fit_the_network_are_refused(scenes, tmp_path):
+    from safetensors.numpy import load_file, save_file
+
+    folder = shutil.copytree(dinov2_network.weights_folder(WEIGHTS), tmp_path / "weights")
+    tensors = load_file(folder / "model.safetensors")
+    for faulty in (
+        {f"backbone.{name}": tensor for name, tensor in tensors.items()},
+        tensors | {"layernorm.bias": np.zeros(7, "f4")},
+    ):
+        save_file(faulty, folder / "model.safetensors", {"format": "pt"})
+        with pytest.raises(ValueError, match=r"does not fit its config\.json: it lacks"):
+            DINOv2(weights=folder).transform(scenes[:1])
+
+
+@real
+def test_the_default_weights_are_asked_for_by_their_revision(monkeypatch):
+    import huggingface_hub
+
+    folder, asked = dinov2_network.weights_folder(WEIGHTS), []
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(
+        huggingface_hub,
+        "snapshot_download",
+        lambda _, revision, **__: asked.append(revision) or folder,
+    )
+    dinov2_network.weights_folder(WEIGHTS)
+    assert asked == [folder.name] == ["ed25f3a31f01632728cabb09d1542f84ab7b0056"]
+
+
+@real
 def test_the_annotator_takes_the_vectors(scenes):
     vectors = DINOv2Vectors(patches=DINOv2(max_side=140), n_components=16)
     annotator = Annotator().fit(vectors.fit_transform(scenes[:40]), scenes.labels[:40])

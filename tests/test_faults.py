@@ -6,14 +6,15 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from c2i_core import Tagger
+from c2i_core import Tagger, load_dataset
 from c2i_core.features import Classic
-from c2i_core.models import LC2IL1
+from c2i_core.models import C2I, LC2IL1
 from c2i_core.store import cache
 from c2i_core.store.files import check_writable, staging_folder
 from tests.command_line import c2i
@@ -169,3 +170,27 @@ def test_a_cache_too_small_for_the_work_changes_no_result(scenes, monkeypatch):
     cache.clear_cache()
     monkeypatch.setenv("C2I_CACHE_GB", "0.00005")
     assert scores().equals(expected)
+
+
+def test_clearing_the_cache_during_a_run_troubles_neither(scenes):
+    def scores():
+        model = C2I(patches_per_image=10)
+        bags = Classic(step=30).transform(scenes[:30])
+        return model.fit(bags, scenes.labels[:30, :2]).decision_function(bags[:3])
+
+    expected = scores()
+    with ThreadPoolExecutor(1) as pool:
+        cache.clear_cache()
+        running = pool.submit(scores)
+        while not running.done():
+            cache.clear_cache()
+            time.sleep(0.002)
+    assert_allclose(running.result(), expected, rtol=1e-5)  # Either bag may lead a product.
+
+
+def test_scenes_that_were_cleared_away_say_so():
+    photos = load_dataset("scenes", n_images=2)
+    cache.clear_cache()
+    for use in lambda: Classic().transform(photos), lambda: photos.regions(0):
+        with pytest.raises(ValueError, match="the cache, which was cleared meanwhile"):
+            use()

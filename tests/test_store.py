@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from c2i_core import compare
+from c2i_core import compare, features
 from c2i_core.distance import stack
 from c2i_core.models import C2I, I2C, LC2IL1
 from c2i_core.store import table as table_module
@@ -111,3 +111,28 @@ def test_an_unusable_cache_names_the_remedy(planted, empty_cache):
     empty_cache.touch()
     with pytest.raises(OSError, match="set C2I_CACHE"):
         DistanceTable(planted[0], planted[0])
+
+
+def test_an_edited_extractor_does_not_get_its_old_features(make_photos):
+    photo, found = make_photos("a.png") / "a.png", []
+    plain = features.Classic().transform(photo)[0]
+    for factor in 2, 4:
+
+        class Classic(features.Classic):
+            def _describe(self, pixels, factor=factor):
+                entry = super()._describe(pixels)
+                return entry | {"descriptors": factor * entry["descriptors"]}
+
+        found.append(Classic().transform(photo)[0])
+    assert_allclose(found, [2 * plain, 4 * plain])
+    assert_allclose(features.Classic().transform(photo)[0], plain)
+
+
+def test_a_subclass_makes_its_own_choice_of_C(planted):
+    class Mine(LC2IL1):
+        def _validate_class(self, problem, folds):
+            return np.array([0, 0, 0, 1.0])
+
+    parents = LC2IL1().fit(*planted).relative_C_
+    assert Mine().fit(*planted).relative_C_ == 100 != parents
+    assert LC2IL1().fit(*planted).relative_C_ == parents

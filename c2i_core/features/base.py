@@ -22,7 +22,7 @@ from c2i_core.datasets.images import (
     load_image,
     shrink,
 )
-from c2i_core.store.cache import Arrays, digest, entry_path, read_entry, write_entry
+from c2i_core.store.cache import Arrays, digest, entry_path, is_cacheable, read_entry, write_entry
 from c2i_core.store.cluster import PHOTOS_PER_TASK, is_on_cluster, reachable, spread_batches
 from c2i_core.store.memory import require_memory
 from c2i_core.store.progress import progress
@@ -79,7 +79,7 @@ class Extractor(TransformerMixin, BaseEstimator):
     def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
         def describe(image: ImageLike) -> Arrays:
             path = self._entry_path(image, self.get_params())
-            if (entry := read_entry(path)) is None:
+            if (entry := self._recall(path)) is None:
                 pixels, frame = self._load(image)
                 entry = self._describe(pixels) | frame
                 if store:
@@ -97,8 +97,12 @@ class Extractor(TransformerMixin, BaseEstimator):
         key = digest(type(self).__name__, self._revision, settings, content)
         return entry_path("features", key)
 
+    def _recall(self, path: Path) -> Arrays | None:
+        return read_entry(path) if is_cacheable(self) else None
+
     def _store(self, image: ImageLike, settings: object, path: Path, entry: Arrays) -> None:
-        if self._entry_path(image, settings) == path:  # Or it was edited while it was described.
+        # The path differs if the image was edited while it was described.
+        if is_cacheable(self) and self._entry_path(image, settings) == path:
             write_entry(path, entry)
 
     def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:

@@ -12,12 +12,10 @@ from c2i_core.datasets.decoding import PathLike
 from c2i_core.datasets.images import NO_MARGINS, Margins
 from c2i_core.features import dinov2_network as network
 from c2i_core.features.base import ImageLike
-from c2i_core.features.dinov2_network import PATCH
+from c2i_core.features.dinov2_network import PATCH, WEIGHTS
 from c2i_core.features.patches import PatchExtractor
-from c2i_core.store.cache import Arrays, read_entry
+from c2i_core.store.cache import Arrays
 from c2i_core.threads import thread_map
-
-WEIGHTS = "facebook/dinov2-small"
 
 
 class DINOv2(PatchExtractor):
@@ -60,9 +58,9 @@ class DINOv2(PatchExtractor):
         """Each entry also holds the image's "class_token"."""
         check_count(self.max_side, "max_side", least=PATCH)
         folder = network.weights_folder(self.weights)
-        settings = network.fingerprint(folder), self.max_side, self.margins
+        settings = self._fingerprint(), network.configuration(folder), self.max_side, self.margins
         paths = [self._entry_path(image, settings) for image in images]
-        entries = {i: entry for i, path in enumerate(paths) if (entry := read_entry(path))}
+        entries = {i: entry for i, path in enumerate(paths) if (entry := self._recall(path))}
         missing = {i: image for i, image in enumerate(images) if i not in entries}
         for i, entry in self._computed(missing, folder):
             entries[i] = entry

@@ -12,10 +12,11 @@ from c2i_core.models.selection import SelectionModel
 from c2i_core.models.training import INNER_FOLDS, ClassPatches, Training
 from c2i_core.scoring import average_precision
 from c2i_core.solver import Method, solve
-from c2i_core.store.cache import Arrays, cached, digest
+from c2i_core.store.cache import Arrays, cached, digest, is_cacheable
 from c2i_core.store.cluster import spread
 
 _INNER_TOL = 0.03  # Close enough to compare rankings, and several times faster.
+_REVISION = 2  # Raise it when validation or the solver changes, to retire cached choices.
 
 
 class LargeMarginModel(SelectionModel):
@@ -61,10 +62,12 @@ class LargeMarginModel(SelectionModel):
             )
             return {"precision": np.sum(totals, axis=0)}
 
+        if not is_cacheable(self):
+            return self._choose(validate()["precision"])
         # LC2I-L1, LC2I-L1-FS and a tagger of the same images all make the same choice.
         settings = self._grid, INNER_FOLDS, _INNER_TOL, self._penalty(), self.random_state
         labelling = training.labels, training.known, training.groups
-        key = digest(settings, *training.pool.bags, *training.bags, *labelling)
+        key = digest(_REVISION, settings, *training.pool.bags, *training.bags, *labelling)
         return self._choose(cached("validation", key, validate)["precision"])
 
     def _validate_class(self, problem: ClassProblem, folds: list[Split]) -> np.ndarray:

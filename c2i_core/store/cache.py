@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -45,6 +44,15 @@ def file_digest(path: Path) -> str:
         return digest(hashlib.file_digest(file, "sha256").digest())
 
 
+def is_cacheable(maker: object) -> bool:
+    """Whether the results of this extractor or model may be cached: only if its class is c2i's.
+
+    Keys hold names and parameters, not code. A user's subclass may compute something else than
+    its parent does, or than it did itself before an edit.
+    """
+    return type(maker).__module__.startswith("c2i_core.")
+
+
 def read_entry(path: Path, *names: str) -> Arrays | None:
     """The named arrays of an entry, or all of them. None if it is missing or damaged."""
     try:
@@ -68,7 +76,7 @@ def write_entry(path: Path, arrays: dict[str, Any]) -> None:
             size = file.tell()
     except OSError as error:
         # Another process has cleared the cache, or on Windows has this same entry open.
-        if isinstance(error.__cause__, FileNotFoundError) or path.is_file():
+        if isinstance(error.__cause__, FileNotFoundError | FileExistsError) or path.is_file():
             return
         cause = getattr(error.__cause__, "strerror", None) or error
         raise OSError(
@@ -101,5 +109,9 @@ def section_sizes() -> dict[str, int]:
 
 
 def clear_cache() -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(cache_folder())
+    """Remove every entry. A running job goes on, and what it writes meanwhile may stay."""
+    for parent, _, names in os.walk(cache_folder(), topdown=False):
+        for name in names:
+            Path(parent, name).unlink(missing_ok=True)
+        with suppress(OSError):  # A running job has written to it again.
+            Path(parent).rmdir()

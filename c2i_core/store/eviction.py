@@ -13,7 +13,7 @@ from c2i_core.store.memory import size_in_words
 from c2i_core.store.variables import gigabytes_setting
 
 DEFAULT_LIMIT = 20e9
-# A collection points at the scenes' files, and the receipts of `c2i tag` cannot be made again.
+# A collection points at the scenes' files, and older receipts of `c2i tag` cannot be made again.
 _KEPT = ("scenes", "outputs")
 _SLACK = 0.05  # The share of the limit that a process writes between two looks at the total.
 

@@ -143,7 +143,9 @@ class DistanceTable:
                     segment.unlink()
 
     def _segments(self, key: str) -> list[Path]:
-        return sorted((self._folder / key).glob("*.npz"))
+        with suppress(FileNotFoundError):  # The cache may be cleared at any moment.
+            return sorted((self._folder / key).glob("*.npz"))
+        return []
 
     def _stored_targets(self, key: str) -> set[str]:
         entries = (read_entry(segment, "targets") for segment in self._segments(key))
