@@ -1,11 +1,14 @@
 """Checks on the arrays that callers pass in. Each error names the argument and the cause."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csgraph
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.validation import validate_data
 
 
 def as_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
@@ -27,12 +30,41 @@ def as_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
     return matrix
 
 
-def as_vectors(values: ArrayLike, dimensions: int) -> np.ndarray:
-    """Return the X that a fitted model of vectors is asked to score."""
-    vectors = as_matrix(values, "X", "images × d")
-    if vectors.shape[1] != dimensions:
-        raise ValueError(f"X has {vectors.shape[1]} dimensions, where {dimensions} are needed")
-    return vectors
+def as_training_vectors(estimator: Any, X: ArrayLike) -> np.ndarray:
+    """Return images × d input as floats, and record its width and columns on the estimator."""
+    estimator._feature_columns = column_names(X)
+    return _validated(estimator, X, reset=True)
+
+
+def as_vectors(estimator: Any, X: ArrayLike) -> np.ndarray:
+    """Return images × d input as floats, if it is like what the estimator was fitted on."""
+    check_column_order(X, getattr(estimator, "_feature_columns", ()), "X")
+    return _validated(estimator, X, reset=False)
+
+
+def _validated(estimator: Any, X: ArrayLike, *, reset: bool) -> np.ndarray:
+    # scikit-learn would refuse a DataFrame whose names repeat or are of several types.
+    values = np.asarray(X) if column_names(X) else X
+    options = {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
+    return as_matrix(validate_data(estimator, values, reset=reset, **options), "X", "images × d")
+
+
+def column_names(table: object) -> list[Any]:
+    """Those of a DataFrame. An array has none."""
+    return list(getattr(table, "columns", ()))
+
+
+def check_column_order(table: object, expected: Sequence[Any], name: str) -> None:
+    """Refuse a DataFrame that has some of the expected columns in another order."""
+    found = column_names(table)
+    shared = set(found) & set(expected)
+    orders = ([column for column in columns if column in shared] for columns in (found, expected))
+    for here, there in zip(*orders, strict=False):
+        if here != there:
+            raise ValueError(
+                f"the columns of {name} are in another order: "
+                f"{here!r} stands where {there!r} should"
+            )
 
 
 def as_bags(bags: Iterable[ArrayLike], dimensions: int | None = None) -> list[np.ndarray]:
@@ -56,6 +88,7 @@ def as_labels(
     labels: ArrayLike, known: ArrayLike | None, n_images: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return boolean images × classes `labels` and `known`. An unknown label comes back False."""
+    check_column_order(known, column_names(labels), "known")
     values = np.asarray(labels)
     if values.ndim != 2 or len(values) != n_images:
         raise ValueError(
@@ -68,10 +101,19 @@ def as_labels(
     return as_boolean(np.where(mask, values, False), "labels"), mask
 
 
-def as_class_names(classes: Iterable[str], labels: np.ndarray) -> list[str]:
-    names = [str(name) for name in classes]
-    if labels.shape[1] != len(names):
-        raise ValueError(f"labels has {labels.shape[1]} columns for {len(names)} classes")
+def with_label_matrix(tags: Tags) -> Tags:
+    """Tell scikit-learn that an estimator needs a matrix of yes and no, even for one class."""
+    tags.classifier_tags = ClassifierTags(multi_class=False, multi_label=True)
+    tags.target_tags.required = tags.target_tags.multi_output = True
+    tags.target_tags.single_output = False
+    return tags
+
+
+def as_class_names(classes: Iterable[str], labels: ArrayLike) -> list[str]:
+    names, width = [str(name) for name in classes], np.shape(labels)[1]
+    if width != len(names):
+        raise ValueError(f"labels has {width} columns for {len(names)} classes")
+    check_column_order(labels, names, "labels")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"the class {repeated[0]!r} is named twice")
     return names

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_labels, as_matrix, check_count
+from c2i_core.arrays import as_labels, as_matrix, check_column_order, check_count, column_names
 
 __all__ = [
     "annotation_scores",
@@ -17,46 +17,65 @@ __all__ = [
 
 
 def average_precision(
-    labels: ArrayLike, scores: ArrayLike, *, known: ArrayLike | None = None
+    labels: ArrayLike,
+    scores: ArrayLike,
+    *,
+    known: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> np.ndarray:
     """VOC 2011 average precision: the area under the monotone precision envelope.
 
     Takes one class as vectors and returns a number, or images × classes and returns one number
     per class. Images whose label is unknown are left out. A class with no positive gets NaN.
+    An image with a `sample_weight` of 2 counts as two.
     """
+    check_column_order(scores, column_names(labels), "scores")
     scores = np.asarray(scores, float)
     if np.shape(labels) != scores.shape:
         raise ValueError(f"labels has shape {np.shape(labels)}, but scores has {scores.shape}")
     if scores.ndim == 1:
         column = None if known is None else np.asarray(known)[:, None]
-        return average_precision(np.asarray(labels)[:, None], scores[:, None], known=column)[0]
+        return average_precision(
+            np.asarray(labels)[:, None], scores[:, None], known=column, sample_weight=sample_weight
+        )[0]
     labels, known = as_labels(labels, known, len(scores))
     if np.isnan(scores[known]).any():
         raise ValueError("scores holds NaN, which has no place in a ranking")
-    return np.array(
-        [_area(y[k], s[k]) for y, s, k in zip(labels.T, scores.T, known.T, strict=True)]
-    )
+    weights = _as_weights(sample_weight, len(scores))
+    classes = zip(labels.T, scores.T, known.T & (weights > 0), strict=True)
+    return np.array([_area(y[k], s[k], weights[k]) for y, s, k in classes])
 
 
 def mean_average_precision(
-    labels: ArrayLike, scores: ArrayLike, *, known: ArrayLike | None = None
+    labels: ArrayLike,
+    scores: ArrayLike,
+    *,
+    known: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean of `average_precision` over the classes that have a positive."""
-    precisions = average_precision(labels, scores, known=known)
+    precisions = average_precision(labels, scores, known=known, sample_weight=sample_weight)
     if np.isnan(precisions).all():
         raise ValueError("no class has a positive image, so MAP is undefined")
     return float(np.nanmean(precisions))
 
 
-def _area(relevant: np.ndarray, scores: np.ndarray) -> float:
+def _as_weights(sample_weight: ArrayLike | None, n_images: int) -> np.ndarray:
+    weights = np.ones(n_images) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != (n_images,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"sample_weight must be {n_images} numbers of at least 0")
+    return weights
+
+
+def _area(relevant: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
     if not relevant.any():
         return np.nan
     # Tied images pass a threshold together, so their order cannot matter.
     _, rank = np.unique(-scores, return_inverse=True)
-    hits = np.bincount(rank, weights=relevant)
-    precision = np.cumsum(hits) / np.cumsum(np.bincount(rank))
+    hits = np.bincount(rank, weights * relevant)
+    precision = np.cumsum(hits) / np.cumsum(np.bincount(rank, weights))
     envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    return float(envelope @ hits / hits.sum())
+    return float((envelope * hits).sum() / hits.sum())
 
 
 class Reliability(NamedTuple):
@@ -74,6 +93,7 @@ class Reliability(NamedTuple):
 def reliability(
     labels: ArrayLike, probabilities: ArrayLike, known: ArrayLike | None = None
 ) -> Reliability:
+    check_column_order(probabilities, column_names(labels), "probabilities")
     values = as_matrix(probabilities, "probabilities", "images × classes")
     labels, known = as_labels(labels, known, len(values))
     if labels.shape != values.shape:
@@ -121,6 +141,7 @@ def annotation_scores(
     A word that is never given has precision 0. A word that no image has is left out, and so is
     a tag whose truth is unknown.
     """
+    check_column_order(tags, column_names(labels), "tags")
     if np.shape(labels) != np.shape(tags):
         raise ValueError(f"labels has shape {np.shape(labels)}, but tags has {np.shape(tags)}")
     labels, known = as_labels(labels, known, len(np.asarray(tags)))

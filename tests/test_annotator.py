@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -113,3 +115,39 @@ def test_a_comparison_that_would_mislead_warns(data, classes, n_tags, message):
     train, test = (Vectors(data[0], names, data[1]) for names in ("abc", classes))
     with pytest.warns(UserWarning, match=message):
         compare_metrics(train, test, metrics={"plain": None}, n_tags=n_tags)
+
+
+def test_images_are_ranked_as_in_exact_arithmetic_where_probabilities_saturate():
+    rng = np.random.default_rng(0)
+    Y = np.c_[np.arange(40) % 2 == 0]
+    X = 8 * Y + rng.normal(size=(40, 6))
+    model = Annotator().fit(X[:24], Y[:24])
+    model.decays_[:] = 10
+    assert len(np.unique(model.predict_proba(X[24:]))) == 2
+
+    weights = [[Decimal(-10 * d).exp() for d in row] for row in cdist(X[24:], X[:24])]
+    odds = [sum(np.array(w)[Y[:24, 0]]) / sum(np.array(w)[~Y[:24, 0]]) for w in weights]
+    assert_allclose(model.decision_function(X[24:])[:, 0], [float(x.ln()) for x in odds])
+
+
+def test_unanimous_votes_tie_and_rank_beyond_all_others(data):
+    X, Y = data
+    model = Annotator(n_neighbors=3).fit(X[:60], Y[:60])
+    votes = Y[cdist(X[60:], X[:60]).argsort()[:, :3]].sum(axis=1)
+    scores = model.decision_function(X[60:])
+    assert (set(scores[votes == 0]), set(scores[votes == 3])) == ({-1e30}, {1e30})
+    assert np.abs(scores[(votes > 0) & (votes < 3)]).max() < 100
+
+
+def test_rounding_does_not_move_a_comparisons_map():
+    rng, maps = np.random.default_rng(0), []
+    Y = rng.random((48, 2)) < 0.5
+    X = 6 * np.c_[Y, np.zeros((48, 4))] + rng.normal(size=(48, 6))
+    for _ in range(5):
+        moved = X * (1 + 1e-12 * rng.normal(size=X.shape))
+        parts = (
+            Vectors(moved[:24], "ab", Y[:24]),
+            Vectors(moved[24:], "ab", Y[24:] ^ (X[24:, 2:4] > 1)),
+        )
+        maps.append(compare_metrics(*parts, metrics={"": None}, n_tags=1).summary["map"].item())
+    assert np.ptp(maps) == 0

@@ -99,7 +99,7 @@ def test_compare_names_a_faulty_bag_by_its_own_number(planted):
 def test_a_faulty_vector_is_named(planted, model):
     X = np.array([bag[-1] for bag in planted[0]])
     fitted = clone(model).fit(X, planted[1])
-    with pytest.raises(ValueError, match="4 dimensions, where 5"):
+    with pytest.raises(ValueError, match=r"4 features, but \w+ is expecting 5"):
         fitted.decision_function(X[:, :4])
     X[7, 1] = np.inf
     with pytest.raises(ValueError, match="NaN or infinity, first in row 7"):

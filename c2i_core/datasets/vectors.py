@@ -42,7 +42,7 @@ class Vectors:
     ) -> None:
         self.features = as_matrix(features, "features", "images × d")
         self.labels, self.known = as_labels(labels, known, len(self.features))
-        self.classes = as_class_names(classes, self.labels)
+        self.classes = as_class_names(classes, labels)
         self.groups = as_groups(groups, len(self.features))
         self.feature_names = None if feature_names is None else list(feature_names)
         if self.feature_names is not None and len(self.feature_names) != self.features.shape[1]:

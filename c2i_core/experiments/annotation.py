@@ -15,6 +15,7 @@ from c2i_core.datasets import Vectors
 from c2i_core.experiments.intervals import percentile_interval
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 from c2i_core.models import ITML, Annotator
+from c2i_core.models.annotator import vote_probabilities
 from c2i_core.scoring import (
     annotation_scores,
     mean_average_precision,
@@ -48,6 +49,7 @@ class MetricComparison:
 
     annotators: dict[str, Annotator]
     scores: dict[str, pd.DataFrame]
+    _log_odds: dict[str, np.ndarray]  # These rank the images and the tags.
     _test: Vectors
     _random_state: int
 
@@ -64,7 +66,7 @@ class MetricComparison:
         rows = {
             name: annotation_scores(truth, self._tags(name), known=known)._asdict()
             | {"map": mean_average_precision(truth, scores, known=known)}
-            for name, scores in self.scores.items()
+            for name, scores in self._log_odds.items()
         }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
 
@@ -82,7 +84,7 @@ class MetricComparison:
         return repr(self.summary)
 
     def _tags(self, name: str) -> np.ndarray:
-        return top_tags(self.scores[name], self.annotators[name].n_tags) & self._test.known
+        return top_tags(self._log_odds[name], self.annotators[name].n_tags) & self._test.known
 
     @cached_property
     def _resampled_f1(self) -> pd.DataFrame:
@@ -135,7 +137,7 @@ def compare_metrics(
         warnings.warn(message, stacklevel=2)
     train, test = (_aligned(part, classes, train.feature_names) for part in (train, test))
     labels = pd.DataFrame(train.labels, columns=classes)
-    annotators, scores = {}, {}
+    annotators, log_odds = {}, {}
     for name, metric in progress((metrics or standard_metrics(random_state)).items(), "Metrics"):
         given = (
             metric.get_params(deep=False) if isinstance(metric, Annotator) else {"metric": metric}
@@ -144,8 +146,12 @@ def compare_metrics(
         annotators[name] = annotator.fit(
             train.features, labels, groups=train.groups, known=train.known
         )
-        scores[name] = pd.DataFrame(annotator.predict_proba(test.features), columns=classes)
-    return MetricComparison(annotators, scores, test, random_state)
+        log_odds[name] = annotator.decision_function(test.features)
+    scores = {
+        name: pd.DataFrame(vote_probabilities(values), columns=classes)
+        for name, values in log_odds.items()
+    }
+    return MetricComparison(annotators, scores, log_odds, test, random_state)
 
 
 def _spelled_like(part: Vectors, classes: list[str]) -> Vectors:

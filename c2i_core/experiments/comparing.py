@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_bags, as_groups, as_labels
+from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order
 from c2i_core.datasets.decoding import PathLike
 from c2i_core.experiments.comparison import Comparison
 from c2i_core.experiments.resuming import data_fingerprint, resumed
@@ -51,6 +51,7 @@ def compare(
             estimator that the running script or notebook defines always runs anew.
         random_state: the seed of the folds, when `cv` is a number.
     """
+    check_column_order(labels, [] if classes is None else classes, "labels")
     labels, known = as_labels(labels, known, len(bags))
     groups = as_groups(groups, len(bags))
     if not isinstance(methods, Mapping) or not methods:

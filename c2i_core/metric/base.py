@@ -6,8 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
-from c2i_core.arrays import as_labels, as_matrix
+from c2i_core.arrays import (
+    as_labels,
+    as_training_vectors,
+    column_names,
+    with_label_matrix,
+)
 from c2i_core.fitting import all_or_nothing
 from c2i_core.threads import single_threaded_blas
 
@@ -21,12 +27,11 @@ class MetricLearner(BaseEstimator):
 
         If `Y` is a DataFrame, errors name classes by its columns.
         """
-        vectors = as_matrix(X, "X", "images × d").astype(float)
+        vectors = as_training_vectors(self, X)
         labels, known = as_labels(Y, known, len(vectors))
-        names = list(getattr(Y, "columns", range(labels.shape[1])))
-        with single_threaded_blas():
+        names = column_names(Y) or range(labels.shape[1])
+        with single_threaded_blas:
             self.metrics_ = self._learn(vectors - vectors.mean(axis=0), labels, known, names)
-        self.n_features_in_ = vectors.shape[1]
         return self
 
     def _learn(
@@ -34,6 +39,9 @@ class MetricLearner(BaseEstimator):
     ) -> np.ndarray:
         """`vectors` is centred."""
         raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_label_matrix(super().__sklearn_tags__())
 
 
 def moments(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,19 +4,36 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
+from scipy.special import expit
 from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from c2i_core.arrays import as_groups, as_labels, as_matrix, as_vectors, check_count, join_groups
+from c2i_core.arrays import (
+    as_groups,
+    as_labels,
+    as_matrix,
+    as_training_vectors,
+    as_vectors,
+    check_count,
+    column_names,
+    join_groups,
+)
 from c2i_core.fitting import all_or_nothing
 from c2i_core.models.base import Ranker
 from c2i_core.scoring import top_tags
 from c2i_core.store.progress import parallel
+from c2i_core.threads import single_threaded_blas
 
 EPSILON = 1e-5  # A neighbour votes 1 − ε for a class that it has, and ε for one that it lacks.
+UNANIMOUS = 1e30  # The log odds of a vote without dissent. scikit-learn's scores refuse infinity.
 _MOST_QUERIES = 1000  # A decay is fitted on at most this many positives, and as many negatives.
+# Where the nearest image always votes rightly, the loss only levels off as the decay grows. This
+# cost per unit of decay gives it a lowest point, which rounding would otherwise choose.
+_DECAY_COST = 1e-9
 _BLOCK = 2**20  # Distances held at once.
 
 
@@ -48,6 +65,7 @@ class Annotator(Ranker):
         self.random_state = random_state
 
     @all_or_nothing
+    @single_threaded_blas
     def fit(
         self,
         X: ArrayLike,
@@ -57,7 +75,7 @@ class Annotator(Ranker):
         known: ArrayLike | None = None,
     ) -> Self:
         """Learn from images × d vectors `X` and boolean images × classes labels `y`."""
-        vectors = as_matrix(X, "X", "images × d").astype(float)
+        vectors = as_training_vectors(self, X)
         labels, known = as_labels(y, known, len(vectors))
         if not labels.any():
             raise ValueError("no training image has a label")
@@ -72,34 +90,42 @@ class Annotator(Ranker):
         self._factors = np.array([_factor(metric, i) for i, metric in enumerate(self.metrics_)])
         self._origin = vectors.mean(axis=0)
         self._vectors, self._labels, self._known = vectors - self._origin, labels, known
-        self.n_features_in_, self.classes_ = vectors.shape[1], np.arange(labels.shape[1])
+        self._label_columns = column_names(y)
+        self._set_classes(labels.shape[1])
         decays = parallel(lambda i: self._fit_decay(i, groups), range(labels.shape[1]), "Decays")
         self.decays_ = np.array(decays)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Eq. 23: images × classes."""
+        return vote_probabilities(self.decision_function(X))
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Images × classes: the log odds of the vote, or ±1e30 if it is unanimous.
+
+        They rank images as Eq. 23 does in exact arithmetic. The probabilities themselves come so
+        close to ε and to 1 − ε that rounding would rank them.
+        """
         queries = self._centred(X)
 
-        def shares(label: int) -> np.ndarray:
+        def log_odds(label: int) -> np.ndarray:
             blocks = [
-                (_weights(distances, self.decays_[label]) * self._labels[images, label]).sum(axis=1)
+                _log_odds(distances, self._labels[images, label], self.decays_[label])
                 for images, distances in self._nearest(queries, label)
             ]
             return np.concatenate(blocks)
 
-        return _smoothed(np.transpose(parallel(shares, range(len(self.classes_)), "Voting")))
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        return self.predict_proba(X)
+        return np.transpose(parallel(log_odds, range(len(self.classes_)), "Voting"))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Boolean, images × classes: each image's `n_tags` likeliest classes."""
-        return top_tags(self.predict_proba(X), self.n_tags)
+        return top_tags(self.decision_function(X), self.n_tags)
 
+    @single_threaded_blas
     def neighbors(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
         """One vector's nearest training images under a class's metric, and their weights π."""
-        query = self._centred(np.reshape(x, (1, -1)))
+        row = pd.DataFrame([x]) if isinstance(x, pd.Series) else np.reshape(x, (1, -1))
+        query = self._centred(row)
         if label not in range(len(self.classes_)):
             raise ValueError(
                 f"label must be a class's column, below {len(self.classes_)}: {label!r}"
@@ -116,7 +142,7 @@ class Annotator(Ranker):
 
     def _centred(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return as_vectors(X, self.n_features_in_) - self._origin
+        return as_vectors(self, X) - self._origin
 
     def _nearest(
         self, queries: np.ndarray, label: int, groups: tuple[np.ndarray, np.ndarray] | None = None
@@ -153,6 +179,11 @@ class Annotator(Ranker):
         images, distances = map(np.vstack, zip(*blocks, strict=True))
         return best_decay(distances, relevant[images], relevant[queries])
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # Each image gets `n_tags` tags, right or wrong.
+        return tags
+
 
 def best_decay(distances: np.ndarray, votes: np.ndarray, truth: np.ndarray) -> float:
     """TagProp's fit of w ≥ 0, in which positives weigh 1/n⁺ and negatives 1/n⁻."""
@@ -163,7 +194,7 @@ def best_decay(distances: np.ndarray, votes: np.ndarray, truth: np.ndarray) -> f
 
     def loss(decay: float) -> float:
         p = _smoothed(np.einsum("ij,ij->i", _weights(gaps, decay / unit), votes))
-        return -np.log(p[truth]).mean() - np.log1p(-p[~truth]).mean()
+        return -np.log(p[truth]).mean() - np.log1p(-p[~truth]).mean() + _DECAY_COST * decay
 
     # The loss need not be convex, so a coarse search finds the valley first.
     grid = np.r_[0, np.geomspace(0.25, 256, 6)]
@@ -172,6 +203,23 @@ def best_decay(distances: np.ndarray, votes: np.ndarray, truth: np.ndarray) -> f
     bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     found = minimize_scalar(loss, bounds=bounds, options={"xatol": bounds[1] * 1e-3})
     return float((found.x if found.fun < losses[best] else grid[best]) / unit)
+
+
+def vote_probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """Eq. 23, from the annotator's `decision_function`."""
+    return _smoothed(expit(log_odds))
+
+
+def _log_odds(distances: np.ndarray, votes: np.ndarray, decay: float) -> np.ndarray:
+    """For each row, the logarithm of the weight of the votes for, over that of those against."""
+
+    def log_weight(side: np.ndarray) -> np.ndarray:
+        exponents = np.where(side, -decay * distances, -UNANIMOUS)
+        return np.logaddexp.reduce(exponents, axis=1, initial=-UNANIMOUS)
+
+    if votes.shape[1] == 0:  # No label of the class is known.
+        return np.full(len(votes), -UNANIMOUS)
+    return log_weight(votes) - log_weight(~votes)
 
 
 def _weights(distances: np.ndarray, decay: float) -> np.ndarray:

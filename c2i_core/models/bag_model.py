@@ -6,15 +6,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from c2i_core.arrays import as_bags, as_groups, as_labels, join_groups
+from c2i_core.arrays import as_bags, as_groups, as_labels, column_names, join_groups
 from c2i_core.fitting import all_or_nothing
 from c2i_core.models.base import EmptyClassWarning, Ranker
 from c2i_core.models.training import Pool, Training
 from c2i_core.scoring import average_precision
 from c2i_core.store.cache import digest
 from c2i_core.store.progress import progress
+from c2i_core.threads import single_threaded_blas
 
 Bags = Iterable[ArrayLike]
 # Given an inner fold's (train, held out) images: the held-out scores under each value of the grid.
@@ -45,6 +47,7 @@ class BagModel(Ranker):
     ) -> Self:
         """Learn from bags `X` and boolean images × classes labels `y`."""
         self._fit(self._training(X, y, groups, known))
+        self._label_columns = column_names(y)
         return self
 
     def _training(
@@ -60,12 +63,14 @@ class BagModel(Ranker):
 
     def _fit(self, training: Training) -> None:
         self.best_params_: dict[str, Any] = {}
-        learned = self._learn(training)
+        with single_threaded_blas:
+            learned = self._learn(training)
         self.n_features_in_ = training.bags[0].shape[1]
-        self.classes_ = np.arange(training.labels.shape[1])
+        self._set_classes(training.labels.shape[1])
         if empty := np.flatnonzero(~learned).tolist():
             warnings.warn(empty_class_message(empty, self), EmptyClassWarning, stacklevel=3)
 
+    @single_threaded_blas
     def decision_function(self, X: Bags) -> np.ndarray:
         """Images × classes; higher is likelier."""
         check_is_fitted(self, "classes_")
@@ -102,6 +107,11 @@ class BagModel(Ranker):
         if total_precisions.any():  # Otherwise no fold could be scored, and nothing was chosen.
             self.best_params_ = {self._tuned: value}
         return value
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
 
 
 def empty_class_message(classes: list[int] | list[str], model: BagModel) -> str:

@@ -7,13 +7,21 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from c2i_core.arrays import as_groups, as_labels, as_matrix, as_vectors, check_number
+from c2i_core.arrays import (
+    as_groups,
+    as_labels,
+    as_training_vectors,
+    as_vectors,
+    check_number,
+    column_names,
+)
 from c2i_core.fitting import all_or_nothing
 from c2i_core.folds import inner_folds
 from c2i_core.models.base import Ranker
 from c2i_core.models.training import INNER_FOLDS
 from c2i_core.scoring import average_precision
 from c2i_core.store.cluster import spread
+from c2i_core.threads import single_threaded_blas
 
 RELATIVE_CS = (3.0, 0.3, 30.0, 300.0, 0.03)
 
@@ -31,6 +39,7 @@ class LogisticProbe(Ranker):
         self.random_state = random_state
 
     @all_or_nothing
+    @single_threaded_blas
     def fit(
         self,
         X: ArrayLike,
@@ -40,7 +49,7 @@ class LogisticProbe(Ranker):
         known: ArrayLike | None = None,
     ) -> Self:
         """Learn from images × d vectors `X` and boolean images × classes labels `y`."""
-        vectors = as_matrix(X, "X", "images × d").astype(float)
+        vectors = as_training_vectors(self, X)
         labels, known = as_labels(y, known, len(vectors))
         self.mean_, self.scale_ = vectors.mean(axis=0), vectors.var(axis=0).sum() ** 0.5 or 1.0
         vectors, groups = self._standardised(vectors), as_groups(groups, len(vectors))
@@ -57,14 +66,20 @@ class LogisticProbe(Ranker):
             C = self.best_params_["relative_C"] = RELATIVE_CS[totals.argmax()]
         check_number(C, "relative_C", above_zero=True)
         self.weights_ = _regressions(vectors, labels, known, C)
-        self.n_features_in_, self.classes_ = vectors.shape[1], np.arange(labels.shape[1])
+        self._label_columns = column_names(y)
+        self._set_classes(labels.shape[1])
         return self
 
+    @single_threaded_blas
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Images × classes: log odds. 0 for a class that all or none of the images had."""
         check_is_fitted(self, "weights_")
-        vectors = as_vectors(X, self.n_features_in_)
+        vectors = as_vectors(self, X)
         return self._standardised(vectors) @ self.weights_[:-1] + self.weights_[-1]
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Boolean, images × classes: the classes that are more likely than not."""
+        return self.decision_function(X) > 0
 
     def _standardised(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.mean_) / self.scale_

@@ -20,7 +20,7 @@ class SelectionModel(PatchModel):
         if not self.n_kept_.any():
             return np.zeros((len(bags), n_classes))
         kept = ClassPatches.joined([self.class_patches(label) for label in range(n_classes)])
-        labels = np.repeat(self.classes_, self.n_kept_)
+        labels = np.repeat(np.arange(n_classes), self.n_kept_)
         first, rows = kept.distinct()  # A patch that several classes keep is matched once.
         stack = Stack([self._project(kept.descriptors[first])])
 

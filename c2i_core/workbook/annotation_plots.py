@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from c2i_core.datasets.collection import class_index
 from c2i_core.experiments.annotation import standard_metrics
 from c2i_core.experiments.annotation_task import AnnotationTask
-from c2i_core.models import Annotator
+from c2i_core.models.annotator import Annotator, vote_probabilities
 from c2i_core.workbook.figure import (
     BLUE,
     GREY,
@@ -79,17 +79,17 @@ def retrieved(
 def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Figure:
     """Evenly spaced test photos over their tags, likeliest first, and the labels they missed."""
     chosen, test = spread(np.arange(len(task.test)), count), task.test
-    scores = annotator.predict_proba(test.features[chosen])
+    log_odds = annotator.decision_function(test.features[chosen])
     figure = Figure(2.1 + 0.2 * min(annotator.n_tags, _MOST_TAGS))
     photos, captions = figure.subplots(2, count, height_ratios=[1.5, figure.get_figheight() - 1.7])
     for ax in figure.axes:
         ax.set_axis_off()
     figure.suptitle("Tags of held-out photos: ✓ among its labels, ✗ not", fontsize=11)
-    for photo, caption, i, row in zip(photos, captions, chosen, scores, strict=False):
+    for photo, caption, i, row in zip(photos, captions, chosen, log_odds, strict=False):
         draw_photo(photo, task.test_photos.paths[i])
         tags = np.argsort(-row, kind="stable")[: annotator.n_tags]
         lines = [
-            (f"{mark} {literal(test.classes[k], 16)} {row[k]:.2f}", colour)
+            (f"{mark} {literal(test.classes[k], 16)} {vote_probabilities(row[k]):.2f}", colour)
             for k in tags[:_MOST_TAGS]
             for mark, colour in [_verdict(test.labels[i, k], test.known[i, k])]
         ]
@@ -104,8 +104,9 @@ def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Fig
 def voters(task: AnnotationTask, annotator: Annotator, index: int, count: int = 3) -> Figure:
     """For a test photo's likeliest tags, the training photos that voted most, and how much."""
     vector = task.test.features[index]
-    scores = annotator.predict_proba([vector])[0]
-    tags = np.argsort(-scores, kind="stable")[:count].tolist()
+    log_odds = annotator.decision_function([vector])[0]
+    scores = vote_probabilities(log_odds)
+    tags = np.argsort(-log_odds, kind="stable")[:count].tolist()
     figure = Figure(1.55 * len(tags))
     for panel, tag in zip(figure.subfigures(len(tags), 1, squeeze=False)[:, 0], tags, strict=True):
         images, weights = annotator.voters(vector, tag)
