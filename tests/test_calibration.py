@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import f1_score, precision_score, recall_score
 
-from c2i_core.scoring import calibration_error, reliability
-from c2i_core.tagger.calibration import CHANCE, TOO_RARE, calibrate, probabilities
+from c2i_core.scoring import average_precision, calibration_error, reliability
+from c2i_core.tagger.calibration import CHANCE, TOO_RARE, calibrate, probabilities, quality
 
 
 def calibrated(scores, labels, groups=None):
@@ -65,3 +66,37 @@ def test_reliability_is_that_of_scikit_learn():
     assert calibration_error([[1], [0], [0], [0]], [[1.0], [1.0], [0.0], [0.0]]) == 0.25
     with pytest.raises(ValueError, match="from 0 to 1"):
         calibration_error(labels, given + 1)
+
+
+def test_intervals_are_the_exact_binomial_ones_and_repeats_do_not_narrow_them():
+    rng = np.random.default_rng(0)
+    labels = np.arange(40) < 12
+    scores = 2 * labels + rng.normal(size=40)
+    table = calibrated(scores, labels)
+    given = probabilities(table, scores[:, None])[:, 0] >= table["threshold"][0]
+    repeated = calibrated(scores.repeat(5), labels.repeat(5), np.arange(200) // 5)
+    for name, trials in ("precision", given.sum()), ("recall", 12):
+        expected = binomtest((given & labels).sum(), trials).proportion_ci()
+        for found in quality(table), quality(repeated):
+            assert found.loc[0, [f"{name}_low", f"{name}_high"]].tolist() == pytest.approx(expected)
+
+
+def test_intervals_cover_what_new_photos_get_even_with_few_labels():
+    rng = np.random.default_rng(0)
+    labels = np.tile(np.c_[np.arange(32) < 8], 100)
+    table = calibrated(2.5 * labels + rng.normal(size=labels.shape), labels).dropna()
+    new_labels = np.tile(np.c_[np.arange(8000) < 2000], len(table))
+    new_scores = 2.5 * new_labels + rng.normal(size=new_labels.shape)
+    given, stated = (
+        probabilities(table, new_scores) >= table["threshold"].to_numpy(),
+        quality(table),
+    )
+    real = {
+        "precision": (given & new_labels).sum(axis=0) / given.sum(axis=0),
+        "recall": (given & new_labels).sum(axis=0) / 2000,
+        "average_precision": average_precision(new_labels, new_scores),
+    }
+    for name, values in real.items():
+        assert (
+            np.mean((stated[f"{name}_low"] <= values) & (values <= stated[f"{name}_high"])) > 0.93
+        )

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 
 from c2i_core.models import Evidence, LogisticProbe, evidence
 from c2i_core.models.base import EmptyClassWarning
@@ -87,16 +90,44 @@ def test_small_tables_give_the_same_model(planted, monkeypatch):
     assert parts == pytest.approx(whole, abs=1e-3)
 
 
-def test_out_of_fold_scores_are_those_of_models_that_never_saw_the_fold(planted):
-    bags, labels = planted
-    model = Evidence(tol=0.05)
+def few_unlike_images():
+    """As with a network's features, each image's patches lie in a few directions of its own."""
+    rng = np.random.default_rng(0)
+    labels, prototypes = rng.random((24, 3)) < 0.4, 2 * rng.normal(size=(3, 120))
+    own = [rng.normal(size=(10, 3)) @ rng.normal(size=(3, 120)) for _ in labels]
+    marks = [rng.normal(prototypes[row], 0.5) for row in labels]
+    return [np.vstack(parts) for parts in zip(own, marks, strict=True)], labels
+
+
+@pytest.mark.parametrize("variance", [None, 0.85])
+@pytest.mark.parametrize("unlike", [False, True])
+def test_out_of_fold_scores_are_those_of_models_that_never_saw_the_fold(planted, unlike, variance):
+    bags, labels = few_unlike_images() if unlike else planted
+    model = Evidence(tol=0.05, variance=variance)
     training = model._training(bags, labels, np.arange(24) // 2, None)
     scores = model._fit_and_validate(training)
     for train, test in training.folds:
-        alone = Evidence(tol=0.05).fit([bags[i] for i in train], labels[train], groups=train // 2)
+        alone = clone(model).fit([bags[i] for i in train], labels[train], groups=train // 2)
         assert scores[test] == pytest.approx(
             alone.decision_function([bags[i] for i in test]), abs=0.02
         )
+
+
+def test_patches_are_projected_unless_that_would_favour_the_training_images():
+    bags, labels = few_unlike_images()
+    assert Evidence().fit(bags, labels).axes_.shape == (120, 120)
+    assert Evidence(variance=0.85).fit(bags, labels).axes_.shape[1] < 50
+    rng = np.random.default_rng(0)
+    alike = [rng.normal(size=(50, 120)) * 0.8 ** np.arange(120) for _ in labels]
+    assert Evidence().fit(alike, labels).axes_.shape == (120, 16)
+
+
+def test_the_folds_of_a_given_variance_do_without_struck_patches_too(planted):
+    bags, labels = planted
+    struck = {(0, i): np.arange(len(bag)) > 1 for i, bag in enumerate(bags)}
+    training = replace(Evidence()._training(bags, labels, None, None), struck=struck)
+    shared, own = (Evidence(tol=0.05, variance=v)._fit_and_validate(training) for v in (None, 1))
+    assert own == pytest.approx(shared, abs=0.02)
 
 
 def test_blank_images_teach_nothing_and_break_nothing(planted):

@@ -112,3 +112,13 @@ def test_a_model_of_format_1_still_says_the_same():
     assert len(tagger.doubtful_labels(None)) == expected["doubts"]
     assert tagger.explain(photo, expected["tags"][0]).matches[0].pixels().std() > 0
     assert len(tagger._learned.strikes) == 1
+
+
+def test_a_lost_thumbnail_is_damage(saved):
+    with zipfile.ZipFile(saved) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(saved, "w") as archive:
+        for name in members.keys() - {"photos/7.jpg"}:
+            archive.writestr(name, members[name])
+    with pytest.raises(ValueError, match=r"is damaged .*photos/7\.jpg"):
+        Tagger.load(saved)

@@ -1,4 +1,6 @@
+import shutil
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -208,3 +210,24 @@ def test_what_a_tagger_cannot_do_is_said(scenes):
         tagger.refit(scenes, strike=[3])
     with pytest.raises(ValueError, match="n_candidates must be"):
         Tagger(model=Evidence(n_candidates=0)).fit(scenes[:5])
+
+
+def test_a_photo_changed_during_training_lends_the_model_no_new_pixels(
+    scenes, tmp_path, monkeypatch
+):
+    paths, describe = [Path(shutil.copy(p, tmp_path)) for p in scenes.paths[:20]], Classic.patches
+
+    def describe_and_change(self, images):
+        described = describe(self, images)
+        Image.new("RGB", (204, 154), "red").save(paths[0])
+        paths[1].unlink()
+        return described
+
+    monkeypatch.setattr(Classic, "patches", describe_and_change)
+    photos = Collection(paths, ["grass"], scenes.labels[:20, [1]])
+    with pytest.warns(
+        UserWarning, match=r"edited or removed during training.*0000.png, .*0001.png$"
+    ):
+        Tagger(calibrate=False).fit(photos).save(tmp_path / "model.c2i")
+    kept = Tagger.load(tmp_path / "model.c2i").kept_patches("grass")
+    assert {patch.source for patch in kept if np.ptp(patch.pixels()) == 0} == set(paths[:2])

@@ -13,16 +13,16 @@ from c2i_core.models.candidates import Candidates
 from c2i_core.models.evidence_class import ClassLearner, ClassTask
 from c2i_core.models.evidence_problem import similarity
 from c2i_core.models.patch_model import Matching
+from c2i_core.models.projection import fit_projection
 from c2i_core.models.selection import SelectionModel
 from c2i_core.models.training import ClassPatches, Training
 from c2i_core.store.block_table import Block, BlockTable, Shelf, shelf_for
 from c2i_core.store.cache import Arrays
 from c2i_core.store.cluster import PHOTOS_PER_TASK, spread, spread_batches
 from c2i_core.store.progress import progress
-from c2i_core.threads import thread_map
+from c2i_core.threads import single_threaded_blas, thread_map
 
 _PROJECTION_SAMPLE = 20_000
-_LEAST_COMPONENTS = 16  # In plain images, a few colours alone hold most of the variance.
 # Classes whose candidates exceed both bounds take another pass over the images.
 _TABLE_ENTRIES, _TABLE_PATCHES = 2**28, 2**17
 _BLOCKS, _MOST_BAGS_PER_BLOCK = 200, 512  # Few blocks are read faster, but each must fit in memory.
@@ -39,6 +39,7 @@ class Evidence(SelectionModel):
         l2: the weight of the L2 term. More spreads the weight over more patches.
         n_candidates: the most candidates per class on each side, whatever the number of images.
         variance: patches are matched in the principal components that hold this share of it.
+            None means 0.85, or all components if fewer would not carry over to new images.
         tol: the solver's tolerance.
         random_state: the seed of the candidates.
     """
@@ -51,7 +52,7 @@ class Evidence(SelectionModel):
         l1: float = 0.01,
         l2: float = 1.5,
         n_candidates: int = 3000,
-        variance: float = 0.85,
+        variance: float | None = None,
         tol: float = 0.02,
         random_state: int = 0,
     ) -> None:
@@ -62,6 +63,7 @@ class Evidence(SelectionModel):
         self.tol = tol
         self.random_state = random_state
 
+    @single_threaded_blas
     def match(self, bag: np.ndarray, label: int) -> Matching:
         kept = self.kept_[label]
         if len(kept.weights) == 0:
@@ -80,7 +82,10 @@ class Evidence(SelectionModel):
         return _projected(patches, self.origin_, self.axes_)
 
     def _fit_and_validate(self, training: Training) -> np.ndarray:
-        """The folds read the same table of distances as the final fit."""
+        """By default the projection has no preference for the training images, so the folds can
+        share it and its table of distances. With a given `variance`, each fold fits its own."""
+        if self.variance is not None:
+            return super()._fit_and_validate(training)
         scores = np.full(training.labels.shape, np.nan)
         self._fit(replace(training, out_of_fold=scores))
         return scores
@@ -90,17 +95,21 @@ class Evidence(SelectionModel):
 
     def _learn(self, training: Training) -> np.ndarray:
         check_count(self.n_candidates, "n_candidates")
-        check_number(self.variance, "variance", above_zero=True)
-        if self.variance > 1:
-            raise ValueError(f"variance is a share, so at most 1, not {self.variance!r}")
+        if self.variance is not None:
+            check_number(self.variance, "variance", above_zero=True)
+            if self.variance > 1:
+                raise ValueError(f"variance is a share, so at most 1, not {self.variance!r}")
         check_number(self.l1, "l1")
         check_number(self.l2, "l2")
         originals = training.originals
         distinct = np.unique(originals)
         candidates = Candidates(training, distinct)
         everywhere = np.ones(len(originals), bool)
-        self._fit_projection(
-            candidates.descriptors(candidates.draw(None, everywhere, _PROJECTION_SAMPLE))
+        sample = candidates.draw(None, everywhere, _PROJECTION_SAMPLE)
+        self.origin_, self.axes_ = fit_projection(
+            candidates.descriptors(sample),
+            training.groups[candidates.locate(sample)[0]],
+            self.variance,
         )
         pools = [
             np.concatenate(
@@ -122,15 +131,6 @@ class Evidence(SelectionModel):
         self.n_kept_ = np.array([len(kept.weights) for kept in self.kept_])
         self.n_candidates_ = np.array([len(pool) for pool in pools])
         return self.n_kept_ > 0
-
-    def _fit_projection(self, sample: np.ndarray) -> None:
-        """PCA sees no labels, so the folds share it."""
-        self.origin_ = sample.mean(axis=0, dtype=float).astype(np.result_type(sample, np.float32))
-        centred = (sample - self.origin_).astype(float)
-        values, axes = np.linalg.eigh(centred.T @ centred)
-        totals = values[::-1].clip(0).cumsum()
-        count = max(np.searchsorted(totals, self.variance * totals[-1]) + 1, _LEAST_COMPONENTS)
-        self.axes_ = np.ascontiguousarray(axes[:, ::-1][:, :count], np.float32)
 
     def _learn_classes(
         self,

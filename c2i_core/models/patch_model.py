@@ -11,6 +11,7 @@ from c2i_core.models.bag_model import BagModel
 from c2i_core.models.training import ClassPatches, Training
 from c2i_core.store.cache import Arrays
 from c2i_core.store.progress import progress
+from c2i_core.threads import single_threaded_blas
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class PatchModel(BagModel):
     def class_patches(self, label: int) -> ClassPatches:
         raise NotImplementedError
 
+    def _source_images(self) -> list[int]:
+        """The training images from which some class has a patch, in order."""
+        per_class = [self.class_patches(label).images for label in range(len(self.classes_))]
+        return np.unique(np.concatenate(per_class)).tolist()
+
+    @single_threaded_blas
     def match(self, bag: np.ndarray, label: int) -> Matching:
         """Match each of the class's patches with its nearest in the bag."""
         kept = self.class_patches(label)
@@ -50,12 +57,7 @@ class PatchModel(BagModel):
             if training.labels[train].any(axis=0).sum() < self._least_classes():
                 continue
             model = clone(self).set_params(**self.best_params_)
-            model.fit(
-                [training.bags[i] for i in train],
-                training.labels[train],
-                groups=training.groups[train],
-                known=training.known[train],
-            )
+            model._fit(training.subset(train))
             found = model._comparable(model.decision_function([training.bags[i] for i in held_out]))
             scores[held_out] = np.where(model.n_kept_ > 0, found, np.nan)
         return scores
@@ -65,7 +67,7 @@ class PatchModel(BagModel):
 
     def _comparable(self, scores: np.ndarray) -> np.ndarray:
         """Scores on a scale that fits of other images share: the mean gain per unit of weight."""
-        classes = map(self.class_patches, self.classes_.tolist())
+        classes = map(self.class_patches, range(len(self.classes_)))
         offsets, totals = np.transpose([(k.weights @ k.typical, k.weights.sum()) for k in classes])
         return (scores + offsets) / np.where(totals > 0, totals, 1)
 
@@ -76,4 +78,5 @@ class PatchModel(BagModel):
 
     def _restore(self, arrays: Arrays) -> None:
         self.n_kept_, self.n_candidates_ = arrays["n_kept"], arrays["n_candidates"]
-        self.n_features_in_, self.classes_ = int(arrays["dimensions"]), np.arange(len(self.n_kept_))
+        self.n_features_in_ = int(arrays["dimensions"])
+        self._set_classes(len(self.n_kept_))

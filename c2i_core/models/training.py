@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from c2i_core.arrays import check_count
+from c2i_core.arrays import as_groups, check_count
 from c2i_core.folds import Split, inner_folds
 from c2i_core.store.cache import digest
 
@@ -101,6 +101,14 @@ class Training:
     @property
     def labels(self) -> np.ndarray:
         return self.pool.labels
+
+    def subset(self, images: np.ndarray) -> "Training":
+        """What a model would learn from if there were only these images."""
+        places = {image: place for place, image in enumerate(images.tolist())}
+        struck = {(k, places[i]): mask for (k, i), mask in self.struck.items() if i in places}
+        bags, groups = [self.bags[i] for i in images], as_groups(self.groups[images], len(images))
+        pool, known = self.pool.subset(images), self.known[images]
+        return Training(pool, bags, known, groups, self.random_state, struck)
 
     @cached_property
     def originals(self) -> np.ndarray:

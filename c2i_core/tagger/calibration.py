@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
-from scipy.stats import norm, rankdata
+from scipy.stats import beta, norm, rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 
@@ -24,7 +24,8 @@ def calibrate(
     groups: np.ndarray,
     classes: Sequence[str],
 ) -> pd.DataFrame:
-    """A row per class: `QUALITY`, and the slope and intercept of its log odds.
+    """A row per class: `QUALITY`, the slope and intercept of its log odds, and how many
+    `independent` photos its scored positives are worth.
 
     A score of NaN is left out. A class whose threshold is NaN is never given as a tag.
     """
@@ -32,7 +33,31 @@ def calibrate(
         _calibrate_class(s[k], y[k], groups[k])
         for s, y, k in zip(scores.T, labels.T, known.T, strict=True)
     ]
-    return pd.DataFrame(rows, pd.Index(classes, name="class"), [*QUALITY, "slope", "intercept"])
+    columns = [*QUALITY, "slope", "intercept", "independent"]
+    return pd.DataFrame(rows, pd.Index(classes, name="class"), columns)
+
+
+def quality(calibration: pd.DataFrame) -> pd.DataFrame:
+    """`QUALITY`, and then a 95% interval for average precision, precision and recall."""
+    table = calibration[QUALITY].copy()
+    # Older model files do not say which photos repeat each other.
+    positives = calibration.get("independent", table["photos"])
+    trials = {
+        "average_precision": positives,  # It is a mean over the positives, of values from 0 to 1.
+        "precision": positives * table["recall"] / table["precision"],  # The tags given.
+        "recall": positives,
+    }
+    for name, count in trials.items():
+        table[f"{name}_low"], table[f"{name}_high"] = _clopper_pearson(table[name], count)
+    return table
+
+
+def _clopper_pearson(shares: pd.Series, trials: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The exact 95% interval of a share, here for counts that need not be whole."""
+    successes, failures = shares * trials, (1 - shares) * trials
+    low = np.where(shares == 0, 0, beta.ppf(0.025, successes, failures + 1))
+    high = np.where(shares == 1, 1, beta.ppf(0.975, successes + 1, failures))
+    return low, high
 
 
 def probabilities(calibration: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
@@ -52,6 +77,7 @@ def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarra
     scored = np.isfinite(scores)
     scores, relevant, groups = scores[scored], relevant[scored], groups[scored]
     if relevant.any() and not relevant.all():
+        row["independent"] = _independent_photos(relevant, groups)[0]
         row["average_precision"] = float(average_precision(relevant, scores))
         slope, intercept = _platt(scores, relevant, groups)
         if slope > 0 and _beats_chance(scores, relevant, groups):

@@ -74,7 +74,8 @@ def read(path: Path) -> Learned:
                 f"{path} has model format {error}, but this c2i reads up to {FORMAT}: upgrade c2i"
             ) from None
         except _DAMAGE as error:
-            raise ValueError(f"{path} is not a c2i model, or is damaged ({error})") from error
+            cause = error.args[0] if isinstance(error, KeyError) else error  # Without its quotes.
+            raise ValueError(f"{path} is not a c2i model, or is damaged ({cause})") from error
 
 
 def is_model_file(path: Path) -> bool:
@@ -118,10 +119,9 @@ def _learned(archive: zipfile.ZipFile) -> Learned:
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["format"] > FORMAT:
         raise _NewerFormatError(manifest["format"])
-    members = {name: archive.read(name) for name in archive.namelist()}
     arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
-        for name, content in members.items()
+        name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+        for name in archive.namelist()
         if name.endswith(".npy")
     }
     features, model = _built(manifest["features"], FEATURES), _built(manifest["model"], MODELS)
@@ -134,8 +134,9 @@ def _learned(archive: zipfile.ZipFile) -> Learned:
 
     boxes = np.split(arrays["photos/boxes"], arrays["photos/sizes"].cumsum()[:-1])
     photos = zip(manifest["photos"], arrays["photos/shapes"].tolist(), boxes, strict=True)
+    thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in model._source_images()}
     sources = [
-        Source(Path(name), tuple(shape), own, members.get(f"photos/{i}.jpg", b""))
+        Source(Path(name), tuple(shape), own, thumbnails.get(i, b""))
         for i, (name, shape, own) in enumerate(photos)
     ]
     validation = None

@@ -22,13 +22,13 @@ from c2i_core.models.bag_model import empty_class_message
 from c2i_core.models.base import EmptyClassWarning
 from c2i_core.models.patch_model import PatchModel
 from c2i_core.store.cluster import reachable, spread_batches
-from c2i_core.store.progress import parallel, progress
+from c2i_core.store.progress import progress
 from c2i_core.store.table import uncached
 from c2i_core.tagger import calibration, model_file
 from c2i_core.tagger.choices import build_features, build_model
 from c2i_core.tagger.explanation import Explanation, KeptPatch, Match
 from c2i_core.tagger.learned import Learned, Validation
-from c2i_core.tagger.sources import Source, thumbnail
+from c2i_core.tagger.sources import photo_digests, remembered_photos
 from c2i_core.tagger.striking import Strike, struck_patches
 
 _PHOTOS_AT_ONCE = 256
@@ -115,8 +115,12 @@ class Tagger(BaseEstimator):
 
         The columns are `photos`, `average_precision`, the probability `threshold`, the `precision`
         and `recall` there, and a `flag`. A class without a threshold is never given as a tag.
+        Then come 95% intervals, as `precision_low`, `precision_high` and so on.
+
+        Precision holds where a class is as common as among the training photos. Where it is
+        rarer, as it often is in a whole library, precision is lower.
         """
-        return self._validation().classes[calibration.QUALITY].copy()
+        return calibration.quality(self._validation().classes)
 
     def doubtful_labels(self, count: int | None = 50) -> pd.DataFrame:
         """The training labels that out-of-fold scores contradict most, the likeliest error first.
@@ -189,11 +193,11 @@ class Tagger(BaseEstimator):
         if strikes and not isinstance(model, Evidence):
             raise ValueError("only the evidence model can have patches struck out")
         photos = labelled(photos)
-        images = features.patches(photos)
-        if any(strike.descriptor.shape != images[0].descriptors.shape[1:] for strike in strikes):
-            raise ValueError("the struck patches come from other features; use fit to start anew")
         if not vetted:
             warn_of_near_duplicates(photos)
+        digests, images = photo_digests(photos.paths), features.patches(photos)
+        if any(strike.descriptor.shape != images[0].descriptors.shape[1:] for strike in strikes):
+            raise ValueError("the struck patches come from other features; use fit to start anew")
         bags = [image.descriptors for image in images]
         training = model._training(bags, photos.labels, photos.groups, photos.known)
         training = replace(training, struck=struck_patches(strikes, images, photos.classes))
@@ -208,19 +212,7 @@ class Tagger(BaseEstimator):
         if empty := [photos.classes[i] for i in np.flatnonzero(model.n_kept_ == 0)]:
             warnings.warn(empty_class_message(empty, model), EmptyClassWarning, stacklevel=3)
 
-        used = {
-            i for k in range(len(photos.classes)) for i in model.class_patches(k).images.tolist()
-        }
-
-        def source(i: int) -> Source:
-            small = thumbnail(photos.paths[i], images[i])
-            return Source(photos.paths[i], images[i].shape, images[i].boxes.copy(), small)
-
-        shown = dict(zip(used, parallel(source, list(used), "Thumbnails"), strict=True))
-        sources = [
-            shown.get(i) or Source(path, image.shape, np.empty((0, 4)), b"")
-            for i, (path, image) in enumerate(zip(photos.paths, images, strict=True))
-        ]
+        sources = remembered_photos(photos.paths, digests, images, model._source_images())
         classes, network = list(photos.classes), features._fingerprint()
         return self._adopt(Learned(features, network, model, classes, sources, validation, strikes))
 

@@ -1,0 +1,48 @@
+"""The principal components in which the evidence model matches patches.
+
+Components fit the images that they come from better than new ones. From 25 photos, those that keep
+85% of the variance of DINOv2's patches keep about 60% of a new photo's. Every distance to a new
+photo then shrinks, and it seems to match everything. So by default a projection is only used
+where it treats new images as it treats the training images.
+"""
+
+import numpy as np
+
+from c2i_core.arrays import as_groups
+
+_USUAL_VARIANCE = 0.85
+_LEAST_COMPONENTS = 16  # In plain images, a few colours alone hold most of the variance.
+_MOST_OVERFIT = 0.02  # As a share of the variance.
+
+
+def fit_projection(
+    patches: np.ndarray, groups: np.ndarray, variance: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The origin and the d × components axes that hold a share of the patches' variance.
+
+    None means 85%, or all the axes if the `groups` of the patches are too few to estimate fewer.
+    """
+    origin = patches.mean(axis=0, dtype=float).astype(np.result_type(patches, np.float32))
+    centred = (patches - origin).astype(float)
+    variances, axes = _principal_axes(centred)
+    totals = variances.clip(0).cumsum()
+    needed = np.searchsorted(totals, (variance or _USUAL_VARIANCE) * totals[-1]) + 1
+    chosen = axes[:, : max(needed, _LEAST_COMPONENTS)]
+    if variance is None and _overfit(centred, groups, chosen) > _MOST_OVERFIT:
+        chosen = axes
+    return origin, np.ascontiguousarray(chosen, np.float32)
+
+
+def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sums of squares along the axes, largest first, and the axes as columns."""
+    values, axes = np.linalg.eigh(centred.T @ centred)
+    return values[::-1], axes[:, ::-1]
+
+
+def _overfit(centred: np.ndarray, groups: np.ndarray, axes: np.ndarray) -> float:
+    """How much more of the variance of a third of the groups these axes keep, than as many axes
+    that were fitted without those groups."""
+    in_third = as_groups(groups, len(groups)) % 3 == 0
+    third, unseen = centred[in_third], _principal_axes(centred[~in_third])[1][:, : axes.shape[1]]
+    gained = np.sum((third @ axes) ** 2) - np.sum((third @ unseen) ** 2)
+    return float(gained / (np.sum(third**2) or 1))
