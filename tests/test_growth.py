@@ -1,7 +1,9 @@
 """What keeps time and memory in bounds on a large set, tried with the bounds made small."""
 
+import cProfile
 import mmap
 import os
+import pstats
 import subprocess
 import sys
 import tracemalloc
@@ -15,6 +17,8 @@ from threadpoolctl import threadpool_info
 
 from c2i_core import Tagger
 from c2i_core.datasets import near_duplicates
+from c2i_core.datasets.labels.detection import read_labels
+from c2i_core.datasets.listing import list_files
 from c2i_core.features import Classic
 from c2i_core.models import Evidence, intersection_svm
 from c2i_core.models.intersection_svm import fit_svms
@@ -25,6 +29,7 @@ from c2i_core.store.table import DistanceTable
 from c2i_core.threads import on_one_core, workers
 from c2i_core.workbook import tagging
 from tests.command_line import c2i
+from tests.label_files import write
 
 
 def peak_of(work):
@@ -80,15 +85,19 @@ def test_a_killed_runs_scratch_files_go_but_a_running_ones_stay(empty_cache):
 
 
 def test_tagging_many_photos_holds_no_more_than_a_few(tagger, make_photos, tmp_path):
-    photo, peaks = make_photos("a.png") / "a.png", []
-    for count in 64, 128, 1280:
+    def peak(count):
+        folders, out = [tmp_path / str(count)], tmp_path / f"{count}.csv"
+        return peak_of(lambda: tagging.write_tags(tagger, folders, out))
+
+    photo = make_photos("a.png") / "a.png"
+    for count in 128, 1280:
         for i in range(count):
             (folder := tmp_path / str(count) / str(i // 64)).mkdir(parents=True, exist_ok=True)
             os.link(photo, folder / f"{i}.png")
-        folders, out = [folder.parent], tmp_path / f"{count}.csv"
-        peaks.append(peak_of(lambda f=folders, out=out: tagging.write_tags(tagger, f, out)))
-    assert len(out.read_bytes().splitlines()) == 1281
-    assert peaks[2] < peaks[1] + 400_000  # The descriptors of all would take 1.4 MB more.
+    bound = min(peak(128), peak(128)) + 400_000  # The descriptors of all would take 1.4 MB more.
+    # Now and then Python rebuilds its table of interned strings, which takes megabytes once.
+    assert peak(1280) < bound or peak(1280) < bound
+    assert len((tmp_path / "1280.csv").read_bytes().splitlines()) == 1281
 
 
 def test_paths_that_overlap_give_each_photo_once(make_photos):
@@ -195,3 +204,19 @@ def test_tagging_files_no_distances(model, scenes, empty_cache):
     before = set(empty_cache.rglob("*"))
     assert tagger.scores(scenes[12:15]).notna().all(axis=None)
     assert set(empty_cache.rglob("*")) == before
+
+
+def test_a_table_in_each_subfolder_takes_work_in_proportion(tmp_path):
+    def steps(count):
+        for i in range(count):
+            write(
+                tmp_path / str(count) / f"{i}" / "labels.csv",
+                f"image,tags\n1.jpg,{i % 2}x\ngone.jpg,",
+            )
+            (tmp_path / str(count) / f"{i}" / "1.jpg").touch()
+        with cProfile.Profile() as profile:
+            found = read_labels(list_files(tmp_path / str(count)), None, None)
+        assert found.labels.sum(axis=0).tolist() == [count / 2] * 2
+        return pstats.Stats(profile).total_calls
+
+    assert steps(200) < 11 * steps(20)

@@ -1,8 +1,10 @@
 import io
 import os
 import struct
+import subprocess
 import sys
 import zlib
+from itertools import permutations
 
 import numpy as np
 import pillow_heif
@@ -15,6 +17,7 @@ from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from c2i_core import Collection, Tagger, read_collection
 from c2i_core.datasets import decoding
+from c2i_core.datasets.collection import photo_names
 from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.datasets.images import capture_time, image_shape, load_image
 
@@ -181,3 +184,49 @@ def test_links_are_followed_and_oddities_listed(make_photos):
     photos = read_collection(folder)
     assert [path.name for path in photos.paths] == ["a.jpg", "b.jpg"]
     assert list(photos.skipped) == ["caf\\udce9.jpg", "dead.jpg", "pipe.jpg", "up"]
+
+
+def test_folders_that_link_to_each_other_are_each_listed_once(make_photos):
+    names = [f"{letter}/1.png" for letter in "abcdefg"]
+    folder = make_photos(*names)
+    for first, second in permutations("abcdefg", 2):
+        (folder / first / second).symlink_to(f"../{second}")
+    (outer := folder.with_name("outer")).mkdir()
+    for letter in "abcdefg":
+        (outer / letter).symlink_to(folder / letter)
+    for photos in map(read_collection, (folder, outer)):
+        assert photo_names(photos) == names
+        assert (photos.classes, photos.labels.tolist()) == (list("abcdefg"), np.eye(7).tolist())
+        assert (len(photos.skipped), photos.skipped["a/b"]) == (42, "the same folder as b")
+
+
+def test_a_folder_linked_into_two_classes_has_both(make_photos):
+    folder = make_photos("cat/1.png", "grass/2.png", "../raw/3.png")
+    for name in "cat", "grass":
+        (folder / name / "day").symlink_to("../../raw")
+    photos = read_collection(folder)
+    assert photo_names(photos) == ["cat/1.png", "cat/day/3.png", "grass/2.png", "grass/day/3.png"]
+    assert photos.labels.tolist() == [[1, 0], [1, 1], [0, 1], [1, 1]]
+
+
+def test_pillows_settings_are_left_as_they_were(make_photos):
+    code = """
+import sys, warnings
+from PIL import Image
+bound = Image.MAX_IMAGE_PIXELS
+from c2i_core.features import Classic
+Classic().transform(sys.argv[1:])
+assert Image.MAX_IMAGE_PIXELS == bound
+assert "PIL" not in str(warnings.filters)
+"""
+    subprocess.run(
+        [sys.executable, "-c", code, *make_photos("a.jpg", "b.jpg").iterdir()], check=True
+    )
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_photo_above_pillows_own_bound_is_read(make_photos, monkeypatch):
+    photo = make_photos("a.jpg") / "a.jpg"
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert load_image(photo, margins=(0, 0, 0, 0.1)).shape == (27, 40, 3)
+    assert Image.MAX_IMAGE_PIXELS == 100

@@ -3,6 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from c2i_core import Tagger, read_collection
 from c2i_core.datasets import limits, listing
@@ -90,3 +91,34 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch):
     assert memory.free_memory() == 7000
     write(tmp_path / "memory.max", "max\n")
     assert memory.free_memory() > 10**6
+
+
+@pytest.mark.parametrize(
+    ("line", "top", "limit", "counter"),
+    [
+        ("0::/jobs/7/step", "", "memory.max", "anon"),
+        ("4:memory:/jobs/7/step", "memory", "memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_the_limit_of_any_group_above_the_process_counts(
+    tmp_path, monkeypatch, line, top, limit, counter
+):
+    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    write(tmp_path / "own", f"5:cpu,cpuacct:/jobs/8\n{line}\n")
+    for group, most in ("jobs/7/step", 9000), ("jobs/7", 5000), ("jobs", "max"), ("jobs/8", 2000):
+        write(tmp_path / top / group / "memory.stat", f"{counter} 1000\n")
+        write(tmp_path / top / group / limit, f"{most}\n")
+    assert memory.free_memory() == 4000
+
+
+def test_a_progressive_jpeg_that_the_memory_cannot_hold_is_named(tmp_path, monkeypatch):
+    for name, progressive in ("baseline.jpg", False), ("progressive.jpg", True):
+        Image.new("RGB", (6000, 5000), "red").save(tmp_path / name, progressive=progressive)
+    monkeypatch.setenv("C2I_MEMORY_GB", "0.1")
+    photos = read_collection(tmp_path)
+    assert [path.name for path in photos.paths] == ["baseline.jpg"]
+    assert (
+        "about 180 MB of memory, and 100 MB is free. Save it as"
+        in photos.skipped["progressive.jpg"]
+    )

@@ -14,8 +14,10 @@ import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from c2i_core.datasets.limits import MOST_PIXELS, PHOTO_BYTES, check_size
+from c2i_core.store.cache import cache_folder, digest
 from c2i_core.store.cluster import require_shared
 from c2i_core.store.memory import require_memory
+from c2i_core.threads import SharedSetting
 
 _FORMATS = {
     "JPEG": ".jpg .jpeg .jpe .jfif",
@@ -34,11 +36,6 @@ _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 PathLike = str | os.PathLike[str]
 
-# Pillow's own bound, which is global, would turn away a phone's 200 megapixels.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
-# It warns of each odd EXIF tag, without naming the file.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
-
 
 class UnreadableImageError(ValueError):
     def __init__(self, path: PathLike, reason: str) -> None:
@@ -50,10 +47,30 @@ class UnreadableImageError(ValueError):
 
 
 @contextmanager
+def _lenient_pillow() -> Iterator[None]:
+    """Pillow has these two settings only for the whole process."""
+    bound = Image.MAX_IMAGE_PIXELS
+    with warnings.catch_warnings():
+        # It warns of each odd EXIF tag, without naming the file.
+        warnings.filterwarnings(
+            "ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin"
+        )
+        # Its bound would turn away a phone's 200 megapixels.
+        Image.MAX_IMAGE_PIXELS = bound and max(bound, MOST_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = bound
+
+
+_while_decoding = SharedSetting(_lenient_pillow)
+
+
+@contextmanager
 def opened(path: PathLike) -> Iterator[Image.Image]:
     """Any failure within the block is an UnreadableImageError."""
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
-    with photo_stream(path) as stream, _identified(stream) as image:
+    with _while_decoding, photo_stream(path) as stream, _identified(stream) as image:
         _check_pixels(*image.size)
         yield image
 
@@ -69,7 +86,17 @@ def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
     except Exception as error:  # The decoders raise nearly every kind on a damaged file.
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+        if isinstance(error, MemoryError) and not reason:
+            reason = "the memory cannot hold it"
+        if isinstance(error, FileNotFoundError) and Path(path).is_relative_to(cache_folder()):
+            reason = "it lay in the cache, which was cleared meanwhile. Run this again"
         raise UnreadableImageError(path, reason or type(error).__name__) from error
+
+
+def photo_digest(path: PathLike) -> str:
+    """A key for the content of a photo's file."""
+    with photo_stream(path) as stream:
+        return digest(stream.read())
 
 
 def eight_bit(values: np.ndarray) -> np.ndarray:

@@ -98,12 +98,19 @@ def embedded_xmp(path: PathLike) -> bytes:
 
 @contextmanager
 def _room_for(image: Image.Image) -> Iterator[None]:
-    """A JPEG needs none, as it is decoded at a fraction of its size."""
-    if image.width * image.height < _LARGE or image.format in ("JPEG", "MPO"):
+    """Refuse a large image that the memory cannot hold, and let the others in one at a time."""
+    pixels = image.width * image.height
+    if image.format not in ("JPEG", "MPO"):
+        needed, remedy = 16 * pixels, "Save it as a JPEG."
+    elif image.info.get("progressive"):  # All its coefficients are held, at any output size.
+        needed, remedy = 2 * len(image.getbands()) * pixels, "Save it as a baseline JPEG."
+    else:  # It is decoded at a fraction of its size.
+        needed, remedy = 0, ""
+    if pixels < _LARGE or not needed:
         yield
         return
     with _large_image:
-        require_memory(16 * image.width * image.height, "Decoding it", "Save it as a JPEG.")
+        require_memory(needed, "Decoding it", remedy)
         yield
 
 

@@ -1,7 +1,8 @@
 """The files under a folder, but for those that systems and programs hide there."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +39,16 @@ class Listing:
     def lookup(self) -> PhotoNames:
         return PhotoNames(self.photo_names)
 
+    @cached_property
+    def photos_below(self) -> dict[tuple[str, ...], list[int]]:
+        """For each folder, by the parts of its name: the photos in it or in its subfolders."""
+        below = defaultdict(list)
+        for i, name in enumerate(self.photo_names):
+            parts = tuple(name.split("/"))
+            for depth in range(len(parts)):
+                below[parts[:depth]].append(i)
+        return dict(below)
+
     def left_out(self) -> dict[Path, str]:
         """All that is not among the photos, each with the reason."""
         return dict.fromkeys(self.others, NOT_AN_IMAGE) | self.skipped
@@ -53,28 +64,66 @@ def list_files(folder: Path) -> Listing:
         else:
             listing.skipped[path] = why
         _check_counts(listing)
+    for paths in listing.photos, listing.others:
+        paths.sort(key=lambda path: path.parts)
     return listing
 
 
 def walk(folder: Path) -> Iterator[Found]:
-    """Each file, with why it is no photo or else None: at any depth, sorted, and through links."""
-    entered: list[tuple[Path, Iterator[Path]]] = []  # Each folder's real place, and what is left.
-    path: Path | None = folder
-    while path or entered:
-        if path is None:
-            entered.pop()
-        elif entered and printable(path.name) != path.name:
+    """Each file, with why it is no photo or else None: at any depth, and through links.
+
+    A folder is listed under each of its names, since a name may be a label. But one that itself
+    holds links to folders is listed only once, or the paths through them would multiply. Links are
+    followed last, so such a folder goes by the path with the fewest links.
+    """
+    names: dict[Path, Path] = {}  # From each folder's real place to its first name.
+    holding_links: set[Path] = set()  # Real places too.
+    links = deque([folder])
+
+    def why_not_entered(path: Path) -> str | None:
+        place = path.resolve()
+        above = path.parents[: len(path.parts) - len(folder.parts)] if path.is_symlink() else ()
+        if any(parent.resolve().is_relative_to(place) for parent in above):
+            return "a link to a folder that holds it"
+        if names.setdefault(place, path) != path and place in holding_links:
+            return f"the same folder as {printable(names[place].relative_to(folder).as_posix())}"
+        return None
+
+    def put_off(link: Path) -> None:
+        links.append(link)
+        holding_links.update((link.parent.resolve() / link.name).parents)
+
+    while links:
+        yield from _tree(links.popleft(), why_not_entered, put_off)
+
+
+def _tree(
+    top: Path, why_not_entered: Callable[[Path], str | None], on_link: Callable[[Path], None]
+) -> Iterator[Found]:
+    """What lies under a folder, in order, without following the links to other folders."""
+    unfinished: list[Iterator[Path]] = []
+
+    def enter(folder: Path) -> Iterator[Found]:
+        if why := why_not_entered(folder):
+            yield folder, why
+            return
+        try:
+            unfinished.append(_contents(folder))
+        except OSError as error:
+            yield folder, error.strerror or str(error)
+
+    yield from enter(top)
+    while unfinished:
+        if (path := next(unfinished[-1], None)) is None:
+            unfinished.pop()
+        elif printable(path.name) != path.name:
             yield path, "its name is in another encoding than the system's"
-        elif entered and not path.is_dir():
+        elif not path.is_dir():
             yield path, _why_no_photo(path)
-        elif any(earlier.is_relative_to(path.resolve()) for earlier, _ in entered):
-            yield path, "a link to a folder that holds it"
+        elif path.is_symlink():
+            on_link(path)
         else:
-            try:
-                entered.append((path.resolve(), _contents(path)))
-            except OSError as error:
-                yield path, error.strerror or str(error)
-        path = next(entered[-1][1], None) if entered else None
+            yield from enter(path)
 
 
 def _contents(folder: Path) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from c2i_core.datasets.download import Archive, install
 
 _MSRC = "http://download.microsoft.com/download/3/3/9/339D8A24-47D7-412F-A1E8-1A415BC48A15"
-_VOC = "http://host.robots.ox.ac.uk/pascal/VOC"
+_VOC = "https://thor.robots.ox.ac.uk/pascal/VOC"
 _MIRFLICKR = "https://press.liacs.nl/mirflickr/mirflickr25k.v3b"
 
 

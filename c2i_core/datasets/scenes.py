@@ -14,6 +14,7 @@ from skimage import data
 
 from c2i_core.arrays import check_count
 from c2i_core.datasets.collection import Collection, Regions
+from c2i_core.datasets.decoding import opened
 from c2i_core.store.cache import cache_folder, digest
 from c2i_core.store.files import replacing
 from c2i_core.store.progress import parallel
@@ -86,7 +87,7 @@ def _mask_path(image: Path) -> Path:
 
 
 def _read_regions(image: Path) -> Regions:
-    with Image.open(_mask_path(image)) as file:
+    with opened(_mask_path(image)) as file:
         numbers = np.asarray(file)
     regions = {name: numbers == number for number, name in enumerate(CLASSES, 1)}
     return {name: mask for name, mask in regions.items() if mask.sum() >= _LEAST_VISIBLE}

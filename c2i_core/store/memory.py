@@ -1,6 +1,8 @@
 """Refusing work that the memory cannot hold, before the system kills the process for it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import psutil
@@ -8,11 +10,9 @@ import psutil
 from c2i_core.store.variables import gigabytes_setting
 
 _CGROUP = Path("/sys/fs/cgroup")
-# For cgroup v2 and v1: a container's limit, its counters, and the one that it cannot give back.
-_CONTAINER_FILES = [
-    ("memory.max", "memory.stat", "anon"),
-    ("memory/memory.limit_in_bytes", "memory/memory.stat", "total_rss"),
-]
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+# For cgroup v2 and v1, by controller: the limit's file, and the counter that cannot be given back.
+_LIMIT_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 _NEGLIGIBLE = 1_000_000  # Not worth asking the system.
 
 
@@ -29,13 +29,33 @@ def free_memory() -> float:
     chosen = gigabytes_setting("C2I_MEMORY_GB")
     if chosen is not None:
         return chosen
-    free = psutil.virtual_memory().available
-    for limit, counters, held in _CONTAINER_FILES:
-        with suppress(OSError, ValueError, KeyError):  # No container, or one without a limit.
-            words = (_CGROUP / counters).read_text(encoding="ascii").split()
-            used = int(words[words.index(held) + 1])
-            free = min(free, int((_CGROUP / limit).read_text(encoding="ascii")) - used)
-    return free
+    return min(psutil.virtual_memory().available, *_room_in_cgroups(), _room_in_address_space())
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """What each limit leaves. A container sets one on the root, and Slurm or systemd on the
+    process's own group or one above it."""
+    own: dict[str, str] = {}
+    with suppress(OSError):
+        for line in _OWN_CGROUPS.read_text(encoding="utf-8").splitlines():
+            _, controllers, group = line.split(":", 2)
+            own |= dict.fromkeys(controllers.split(","), group)
+    for controller, (limit, counter) in _LIMIT_FILES.items():
+        inner = Path(own.get(controller, "").lstrip("/"))
+        for folder in (_CGROUP / controller / level for level in (inner, *inner.parents)):
+            with suppress(OSError, ValueError):  # There is no such group, or it has no limit.
+                words = (folder / "memory.stat").read_text(encoding="ascii").split()
+                used = int(words[words.index(counter) + 1])
+                yield int((folder / limit).read_text(encoding="ascii")) - used
+
+
+def _room_in_address_space() -> float:
+    """What `ulimit -v` leaves."""
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return inf
+    process = psutil.Process()
+    limit = process.rlimit(psutil.RLIMIT_AS)[0]
+    return inf if limit == psutil.RLIM_INFINITY else limit - process.memory_info().vms
 
 
 def size_in_words(size: float) -> str:

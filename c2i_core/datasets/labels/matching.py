@@ -58,7 +58,7 @@ def _scopes(listing: Listing, file: Path) -> Iterator[list[int]]:
     name, photos = listing.name(file), listing.photo_names
     part, home = part_of(name) or part_called(file.stem), name.split("/")[:-1]
     for depth in range(len(home), -1, -1):
-        below = [i for i, photo in enumerate(photos) if photo.split("/")[:depth] == home[:depth]]
+        below = listing.photos_below.get(tuple(home[:depth]), [])
         in_part = [i for i in below if part and part_of(photos[i]) == part]
         yield from (scope for scope in (in_part, below) if 0 < len(scope) < len(photos))
 

@@ -22,7 +22,7 @@ from c2i_core.datasets.labels import predictions
 from c2i_core.datasets.labels.found import Gathering, Labels
 from c2i_core.datasets.labels.layout import Layout, read_layout
 from c2i_core.datasets.labels.matching import match_names
-from c2i_core.datasets.labels.names import PhotoNames, ambiguity, has_image_suffix
+from c2i_core.datasets.labels.names import ambiguity, has_image_suffix
 from c2i_core.datasets.labels.parts import part_called, part_of
 from c2i_core.datasets.limits import check_classes
 from c2i_core.datasets.listing import Listing
@@ -35,21 +35,24 @@ Entry = tuple[int, Row]  # A photo's index, and a row that names it.
 
 def read_table(listing: Listing, path: Path, group_by: str | None = None) -> Labels:
     """The column `group_by` gives groups, beside any column that is called group."""
-    photos = listing.lookup
-    table = read_layout(path, photos, group_by)
-    entries = _find_photos(table, listing, path)
-    found = (_tag_columns if table.tags else _class_columns)(table, entries, listing)
+    table = read_layout(path, listing.lookup, group_by)
+    found = _labels(table, _find_photos(table, listing, path), listing)
     found.used = {path}
+    return found
+
+
+def _labels(table: Layout, entries: list[Entry], listing: Listing) -> Labels:
+    found = (_tag_columns if table.tags else _class_columns)(table, entries, listing)
     found.mentioned = {photo for photo, _ in entries}
     found.groups, found.split = np.arange(len(listing.photos)), None
     for column in table.groups:
-        names = _per_photo(table, column, entries, photos)
+        names = _per_photo(table, column, entries, listing.photo_names)
         if not any(names):
             found.problems.append(f"The column {table.header[column]} is blank, so groups nothing.")
         own = [f"={name}" if name else f"#{i}" for i, name in enumerate(names)]
         found.groups = join_groups(found.groups, own)
     if table.split is not None:
-        words = _per_photo(table, table.split, entries, photos)
+        words = _per_photo(table, table.split, entries, listing.photo_names)
         found.split = [part_called(word) for word in words]
         odd = (word for word in words if word and not part_called(word))
         found.problems += remark("Neither train, validation nor test, so used for training", odd)
@@ -61,11 +64,17 @@ def read_tables(listing: Listing, paths: list[Path]) -> Labels:
     """A table in each subfolder, as Roboflow exports them."""
     found = Gathering(listing)
     for path in paths:
-        own = read_table(listing, path)
+        table = read_layout(path, listing.lookup)
+        entries = _find_photos(table, listing, path)
+        # Each table is read for its own photos alone, or the time would be tables × photos.
+        photos = sorted({photo for photo, _ in entries})
+        places = {photo: place for place, photo in enumerate(photos)}
+        part = Listing(listing.root, [listing.photos[photo] for photo in photos])
+        own = _labels(table, [(places[photo], row) for photo, row in entries], part)
         classes = np.array(own.classes)
-        for photo in sorted(own.mentioned):
-            if own.known[photo].any():
-                found.add(photo, classes[own.labels[photo]], unsure=classes[~own.known[photo]])
+        for photo, labels, known in zip(photos, own.labels, own.known, strict=True):
+            if known.any():
+                found.add(photo, classes[labels], unsure=classes[~known])
         found.problems += own.problems
     found.used, origin = set(paths), listed(map(listing.name, paths))
     return found.finish(origin=origin, absence=f"No row in {origin}", blank="Read as no tags")
@@ -201,12 +210,12 @@ def _remark_repeats(found: Gathering, keys: list[tuple], rows: list[Row], effect
     )
 
 
-def _per_photo(table: Layout, column: int, entries: list[Entry], photos: PhotoNames) -> list[str]:
-    values, role = [""] * len(photos.names), table.header[column].casefold()
+def _per_photo(table: Layout, column: int, entries: list[Entry], names: list[str]) -> list[str]:
+    values, role = [""] * len(names), table.header[column].casefold()
     for photo, row in entries:
         value = tidy_tag(unicodedata.normalize("NFKC", row[column])).casefold().rstrip(".")
         if value and values[photo] not in ("", value):
-            raise table.error(row, f"{photos.names[photo]} has another {role} in an earlier row")
+            raise table.error(row, f"{names[photo]} has another {role} in an earlier row")
         values[photo] = value or values[photo]
     return values
 
