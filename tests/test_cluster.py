@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +17,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
-from c2i_core import Tagger, compare, on_cluster
+from c2i_core import Tagger, compare, on_cluster, read_collection
 from c2i_core.datasets import scan
 from c2i_core.datasets.decoding import UnreadableImageError
 from c2i_core.distance import stack
@@ -25,13 +27,20 @@ from c2i_core.models.evidence_class import ClassLearner
 from c2i_core.store import cluster, scratch, table
 from c2i_core.store.cluster import spread
 from c2i_core.threads import thread_map
+from c2i_core.workbook.report.measuring import evaluate
+from c2i_core.workbook.settings import Settings
 from tests.command_line import c2i
+
+ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+IN_THIS_PROCESS = ON_LOOPBACK | {"processes": False, "protocol": "tcp"}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, Client(local) as own:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK) as local,
+        Client(local) as own,
+    ):
         yield own
 
 
@@ -134,7 +143,12 @@ def test_a_report_runs_on_the_cluster_and_does_not_keep_its_address(
     result = c2i("report", awkward_folder, "--scheduler", address, "--out", tmp_path)
     assert result.exit_code == 0, result.output
     assert tasks() > before + 10
-    assert json.loads((tmp_path / "results.json").read_bytes())["methods"]["Tagger"]["map"] > 0
+    found = json.loads((tmp_path / "results.json").read_bytes())
+    alone = evaluate(read_collection(awkward_folder), Settings())
+    assert {name: row["map"] for name, row in found["methods"].items()} == alone.methods[
+        "map"
+    ].to_dict()
+    assert found["annotation"]["metrics"] == alone.annotation.summary.to_dict(orient="index")
     assert not any(address.encode() in file.read_bytes() for file in tmp_path.iterdir())
 
 
@@ -180,3 +194,26 @@ def test_a_scheduler_that_does_not_answer_is_named(awkward_folder, tmp_path, mon
         result = c2i("train", awkward_folder, "--scheduler", address, "--out", tmp_path / "m")
     assert result.exit_code == 1
     assert re.search(f"cannot reach a Dask scheduler at '{address}'", result.output)
+
+
+def test_the_loss_of_the_last_worker_ends_the_wait(monkeypatch):
+    monkeypatch.setattr(cluster, "_SECONDS_WITHOUT_WORKERS", 0)
+    with LocalCluster(n_workers=1, **IN_THIS_PROCESS) as local, Client(local) as own:
+
+        def items():
+            local.scale(0)
+            while own.nthreads():
+                time.sleep(0.05)
+            yield 1
+
+        with on_cluster(own), pytest.raises(OSError, match="lost its last worker"):
+            list(cluster.spread_batches(str, items()))
+
+
+def test_a_lost_scheduler_gives_one_line(awkward_folder, tmp_path):
+    with LocalCluster(n_workers=0, **IN_THIS_PROCESS) as local:
+        arguments = ["train", awkward_folder, "--scheduler", local.scheduler_address]
+        command = [sys.executable, "-m", "c2i_core", *arguments, "--out", tmp_path / "m"]
+        run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        assert "Waiting for one" in run.stderr.readline()
+    assert run.communicate(timeout=120)[1] == f"Error: {cluster._LOST}\n"

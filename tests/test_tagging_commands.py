@@ -1,11 +1,15 @@
 import csv
+import os
+import re
 import shutil
+from contextlib import suppress
 
 import pytest
 from PIL import Image
 
 from c2i_core import Collection, Tagger, read_collection
-from c2i_core.workbook import plots
+from c2i_core.store.cache import digest, entry_path, file_digest, write_entry
+from c2i_core.workbook import plots, tagging
 from tests.command_line import c2i
 from tests.label_files import tags_of
 
@@ -31,6 +35,7 @@ def model(folder, tmp_path_factory):
     assert result.exit_code == 0, result.output
     assert "Skipped broken.jpg" in result.output
     assert "too rare, so never given" in result.output
+    assert re.search(r"[01]\.\d\d \(0\.\d\d–1\.00\)", result.output)
     return out
 
 
@@ -120,3 +125,65 @@ def test_the_other_figures_show_their_numbers(tagger):
     assert plots.patches_figure(patches).axes[9].get_title() == f"[9] {patches[9].weight:+.3f}"
     figure = plots.reliability_figure([[1], [0]], [[1.0], [1.0]])
     assert figure.axes[0].get_legend().texts[0].get_text().endswith("error 0.500")
+
+
+@pytest.fixture
+def rename_meanwhile(monkeypatch):
+    """After this is called, the folder gets the name "moved" once two photos are tagged."""
+
+    def arrange(folder):
+        def rename_after(tagger, batch, rows=tagging._rows):
+            found = rows(tagger, batch)
+            with suppress(FileNotFoundError):
+                folder.rename(folder.with_name("moved"))
+            return found
+
+        monkeypatch.setattr(tagging, "PHOTOS_PER_TASK", 2)
+        monkeypatch.setattr(tagging, "_rows", rename_after)
+
+    return arrange
+
+
+@pytest.mark.parametrize("through_links", [False, True])
+def test_a_folder_renamed_during_the_run_costs_neither_table(
+    model, make_photos, tmp_path, rename_meanwhile, through_links
+):
+    folder, out = make_photos(*(f"{a}/{i}.png" for a in "ab" for i in range(4))), tmp_path / "t.csv"
+    source = tmp_path / "album" if through_links else folder
+    if through_links:
+        shutil.copytree(folder, source, copy_function=os.symlink)
+    assert c2i("tag", model, source, "--out", out).exit_code == 0
+    earlier = out.read_bytes()
+    rename_meanwhile(folder / "b")
+    result = c2i("tag", model, source, "--out", out)
+    assert (result.exit_code, out.read_bytes()) == (1, earlier)
+    assert "4 of 8 photos were moved or removed during the run" in result.output
+    spare = (tmp_path / "t-incomplete.csv").read_bytes().splitlines()
+    assert spare[:5] == earlier.splitlines()[:5]
+    assert [b"moved or removed" in line for line in spare[5:]] == [True] * 4
+
+
+def test_the_rows_outlast_the_renaming_of_their_own_folder(
+    model, make_photos, tmp_path, monkeypatch, rename_meanwhile
+):
+    folder = make_photos("1.png", "2.png", "3.png")
+    monkeypatch.chdir(tmp_path)
+    rename_meanwhile(folder)
+    assert "are in t-incomplete.csv" in c2i("tag", model, folder, "--out", folder / "t.csv").output
+    assert len((tmp_path / "t-incomplete.csv").read_bytes().splitlines()) == 4
+    assert not folder.exists()
+    assert len(list((tmp_path / "moved").iterdir())) == 3
+
+
+def test_tag_needs_no_cache(model, folder, tmp_path, monkeypatch):
+    (tmp_path / "a file").touch()
+    for cache in "a file", "a file/other":  # Not even root can write there.
+        monkeypatch.setenv("C2I_CACHE", str(tmp_path / cache))
+        assert c2i("tag", model, folder, "--out", tmp_path / "out.csv").exit_code == 0
+        assert len((tmp_path / "out.csv").read_bytes().splitlines()) == 42
+
+
+def test_a_table_with_its_receipt_in_the_cache_is_still_replaced(model, scenes, tmp_path):
+    (out := tmp_path / "out.csv").write_bytes(b"path,tags,status,c2i format")
+    write_entry(entry_path("outputs", digest(file_digest(out), str(out.resolve()))), {})
+    assert c2i("tag", model, scenes.paths[0], "--out", out).exit_code == 0

@@ -4,16 +4,18 @@ A function and its items travel as files in the shared scratch folder, and Dask 
 names. A worker that dies so takes nothing with it. Results come back through Dask.
 """
 
+import logging
 import os
 import pickle
 import socket
 import sys
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache, partial
 from itertools import chain
@@ -32,6 +34,7 @@ PHOTOS_PER_TASK = 64
 
 _WAITING_PER_THREAD = 4  # Tasks, which bounds the files and the results that wait.
 _SECONDS_TO_CONNECT = 10
+_SECONDS_WITHOUT_WORKERS = 30  # Enough for Dask to restart one that died.
 _LOST = "the Dask scheduler was lost, or its client closed, or the work was cancelled"
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
@@ -94,17 +97,22 @@ def spread_batches(function: Callable[[Item], Result], batches: Iterable[Item]) 
     return map(function, batches) if client is None else _submitted(client, function, batches)
 
 
-def _connected(address: str) -> Any:
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise ImportError(
             'a cluster needs Dask: run pip install ".[cluster]" in a checkout of c2i'
         ) from None
     try:
-        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
+    # Dask would log pages of tracebacks for a lost scheduler, beside the error that names it.
+    with silence_logging_cmgr(logging.CRITICAL), client:
+        yield client
 
 
 def _submitted(
@@ -115,6 +123,7 @@ def _submitted(
 
     def first_result() -> Result:
         future, item = waiting[0]
+        _wait(client, future, had_workers=threads > 0)
         result = future.result()
         waiting.popleft()
         item.unlink()
@@ -122,16 +131,39 @@ def _submitted(
 
     with scratch_folder() as folder, _failures_in_words(), ExitStack() as stack:
         stack.callback(lambda: [future.release() for future, _ in waiting])
-        if not (threads := sum(_open(client).nthreads().values())):
+        if not (threads := _threads(client)):
             print("The cluster has no worker yet. Waiting for one.", file=sys.stderr)
         task = partial(_run, __version__, variables, _packed(function, folder))
         for item in (_packed(item, folder) for item in items):
             waiting.append((_open(client).submit(task, item, key=f"c2i-{item.stem}"), item))
             if len(waiting) > _WAITING_PER_THREAD * max(threads, 1):
                 yield first_result()
-                threads = sum(_open(client).nthreads().values())
+                threads = _threads(client) or threads
         while waiting:
             yield first_result()
+
+
+def _wait(client: Any, future: Any, *, had_workers: bool) -> None:
+    """Wait until a task has ended. Dask itself would wait for ever once the last worker is lost."""
+    last_seen = time.monotonic()
+    while True:
+        with suppress(TimeoutError):
+            future.exception(timeout=1)
+            return
+        if _threads(client):
+            had_workers, last_seen = True, time.monotonic()
+        elif had_workers and time.monotonic() - last_seen > _SECONDS_WITHOUT_WORKERS:
+            raise OSError(
+                f"the cluster lost its last worker, and none came in {_SECONDS_WITHOUT_WORKERS} s: "
+                "start one, and run this again"
+            )
+
+
+def _threads(client: Any) -> int:
+    try:
+        return sum(_open(client).nthreads().values())
+    except (OSError, AttributeError) as error:  # A client that is reconnecting has no scheduler.
+        raise OSError(_LOST) from error
 
 
 def _open(client: Any) -> Any:

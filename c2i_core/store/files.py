@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import tempfile
 import time
 import uuid
@@ -13,23 +14,63 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 _ABANDONED_AFTER = 24 * 3600  # Seconds.
+_NOT_FILES = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".c2i-{uuid.uuid4().hex}.partial")
+    """Yield a temporary path, which takes the place of `path` if the block succeeds.
+
+    A link stays a link, and the file that it names is replaced. That file's permissions carry over.
+    """
+    with failures_in_words(path):
+        target, earlier = _destination(path)
+        partial = target.with_name(f".c2i-{uuid.uuid4().hex}.partial")
+        try:
+            if earlier:
+                partial.touch(0o600)  # A private file's successor is private while it is written.
+            yield partial
+            if earlier:
+                _copy_permissions(earlier, partial)
+            partial.replace(target)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+
+def _destination(path: Path) -> tuple[Path, os.stat_result | None]:
+    """Where a file written to `path` lies, in a folder that exists, and any file there now."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        partial.replace(path)
+        earlier = path.stat()
+    except FileNotFoundError:
+        earlier = None
+    if earlier and not stat.S_ISREG(earlier.st_mode):
+        kind = _NOT_FILES.get(stat.S_IFMT(earlier.st_mode), "a device")
+        raise OSError(f"cannot write {path}: it is {kind}, not a regular file")
+    target = path.resolve() if path.is_symlink() else path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target, earlier
+
+
+def _copy_permissions(earlier: os.stat_result, path: Path) -> None:
+    """As far as the user and the file system allow."""
+    if hasattr(os, "chown"):
+        for owner, group in (-1, earlier.st_gid), (earlier.st_uid, -1):
+            with suppress(OSError):
+                os.chown(path, owner, group)
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(earlier.st_mode))
+
+
+@contextmanager
+def failures_in_words(path: Path) -> Iterator[None]:
+    """Report the system's errors within the block as a failure to write `path`."""
+    try:
+        yield
     except OSError as error:
         if error.errno is None:  # It has been put into words already.
             raise
         raise OSError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def is_abandoned(partial: os.stat_result) -> bool:
@@ -66,19 +107,27 @@ def replace_together(staging: Path, folder: Path) -> None:
     files, earlier = sorted(staging.iterdir()), staging / "earlier"
     earlier.mkdir()
     for file in files:
+        check_writable(folder / file.name)
         if (folder / file.name).exists():
             shutil.copy2(folder / file.name, earlier)
     moved = []
     try:
         for file in files:
-            moved.append(file.replace(folder / file.name))
+            _move(file, folder / file.name)
+            moved.append(folder / file.name)
     except BaseException:
         for path in moved:
             if (earlier / path.name).exists():
-                (earlier / path.name).replace(path)
+                _move(earlier / path.name, path)
             else:
-                path.unlink()
+                path.resolve().unlink()
         raise
+
+
+def _move(file: Path, path: Path) -> None:
+    """Put a finished file in the place of `path`, as `replacing` does."""
+    with replacing(path) as partial:
+        shutil.move(file, partial)
 
 
 def unused_name(path: Path) -> Path:
@@ -89,12 +138,10 @@ def unused_name(path: Path) -> Path:
 
 def check_writable(path: Path) -> None:
     """Fail now, rather than after long work. Also removes what killed runs left there."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror}") from error
-    for partial in path.parent.glob(".c2i-*.partial"):
+    with failures_in_words(path):
+        folder = _destination(path)[0].parent
+        tempfile.TemporaryFile(dir=folder).close()
+    for partial in folder.glob(".c2i-*.partial"):
         with suppress(OSError):
             if is_abandoned(partial.stat()):
                 partial.unlink()

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from pathlib import Path
 from typing import Any
 
 import matplotlib.figure
@@ -11,6 +12,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Text
 
 from c2i_core.datasets.wording import printable
+from c2i_core.store.files import replacing
 from c2i_core.workbook import fonts
 
 WIDTH = 10.0  # Inches.
@@ -52,6 +54,14 @@ class Figure(matplotlib.figure.Figure):
         options = {"quality": 88, "subsampling": 0} if kind == "jpeg" else {}
         self.savefig(buffer, format=kind, pil_kwargs=options)
         return kind, buffer.getvalue()
+
+    def save(self, path: Path, **options: Any) -> None:
+        """Write the figure in the format of the path's suffix, or else as PNG."""
+        # Drawn in memory, since the PDF writer hides a full disk behind an error of its own.
+        buffer = io.BytesIO()
+        self.savefig(buffer, format=path.suffix[1:].lower() or "png", **options)
+        with replacing(path) as partial:
+            partial.write_bytes(buffer.getvalue())
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         kind, content = self.encoded()

@@ -12,7 +12,6 @@ from c2i_core.experiments.cells import interval, number, with_spread
 from c2i_core.experiments.export import write_csv, write_latex
 from c2i_core.experiments.paper_methods import MAIN
 from c2i_core.experiments.published import table_5
-from c2i_core.store.files import replacing
 from c2i_core.workbook.figure import Figure
 
 
@@ -109,8 +108,7 @@ def export(
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         for name, figure in figures.items():
             for kind in "pdf", "svg":
-                with replacing(folder / f"{name}.{kind}") as partial:
-                    figure.savefig(partial, format=kind)
+                figure.save(folder / f"{name}.{kind}")
 
 
 def _numbers(runs: pd.DataFrame, published: pd.DataFrame, measures: list[str]) -> pd.DataFrame:

@@ -14,7 +14,8 @@ from c2i_core.workbook.training import check_destination
 
 def write_report(settings: Settings, out: Path, scheduler: str | None = None) -> Path:
     """Write report.html, report.ipynb, results.json and model.c2i. A failed run changes none."""
-    check_writable(out / "report.html")
+    for name in "report.html", "report.ipynb", "results.json":
+        check_writable(out / name)
     check_destination(out / "model.c2i")
     with staging_folder(out) as staging:
         parameters = settings.model_dump(mode="json") | {
