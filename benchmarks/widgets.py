@@ -6,13 +6,13 @@ from functools import partial
 
 import pandas as pd
 
-from benchmarks.records import save
+from benchmarks.records import SEED, save
 from c2i_core import Tagger, load_dataset
 from c2i_core.datasets import Collection
 from c2i_core.datasets.collection import fingerprint
 from c2i_core.experiments.annotation_task import AnnotationTask
 from c2i_core.experiments.curation import CurationStudy
-from c2i_core.experiments.splits import hold_out
+from c2i_core.experiments.splits import quarter_split
 from c2i_core.experiments.weight_study import Setting, WeightStudy
 from c2i_core.features import Classic
 from c2i_core.metric import ContextualMetric
@@ -36,7 +36,7 @@ def run() -> None:
 
 
 def panels(photos: Collection) -> dict[str, Panel]:
-    train, test = hold_out(photos)
+    train, test = (photos[part] for part in quarter_split(photos, SEED))
     label = example_class(train, test)
     taggers = {
         kind.__name__: Tagger(features="sift", model=kind(patches_per_image=100), calibrate=False)

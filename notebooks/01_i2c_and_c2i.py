@@ -61,7 +61,8 @@ check_parameters(globals())
 # %% [markdown]
 # ## The images
 #
-# A quarter of them is held out, and plays no part in training.
+# The set's own test or validation images, or else a quarter of them all, are held out. They play no
+# part in training.
 
 # %%
 photos = labelled(open_source(source, labels, group_by=group_by, gap=gap))

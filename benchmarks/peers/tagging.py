@@ -8,14 +8,14 @@ from benchmarks.peers.row import Row
 from benchmarks.records import SEED
 from benchmarks.timing import agreement, empty_cache, race
 from c2i_core import Collection, Tagger
-from c2i_core.experiments.splits import hold_out
+from c2i_core.experiments.splits import quarter_split
 from c2i_core.features import Classic
 from c2i_core.models import BagOfWords
 from c2i_core.scoring import mean_average_precision
 
 
 def rows(photos: Collection) -> Iterator[Row]:
-    train, test = hold_out(photos, SEED)
+    train, test = (photos[part] for part in quarter_split(photos, SEED))
     tagger, features = Tagger(random_state=SEED)._fit(train, [], vetted=True), Classic()
     words = BagOfWords(random_state=SEED)
     words.fit(features.transform(train), train.labels, groups=train.groups)

@@ -1,7 +1,7 @@
 """A set of photos and what is known about them."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count
-from c2i_core.datasets.decoding import PathLike
+from c2i_core.datasets.decoding import PathLike, photo_digest
+from c2i_core.datasets.split_parts import held_out_part, part_of_each
 from c2i_core.datasets.wording import shortened
 from c2i_core.store.cache import digest
 
@@ -48,7 +49,7 @@ class Collection:
     ) -> None:
         self.paths = [Path(path) for path in paths]
         self.labels, self.known = as_labels(labels, known, len(self.paths))
-        self.classes = as_class_names(classes, self.labels)
+        self.classes = as_class_names(classes, labels)
         self.groups = as_groups(groups, len(self.paths))
         self.split = None if split is None else np.asarray(split, str)
         self.name = name
@@ -91,6 +92,22 @@ def labelled(photos: Collection) -> Collection:
     return photos[photos.known.any(axis=1)]
 
 
+def labelled_parts(photos: Collection) -> np.ndarray:
+    """Each labelled photo's part of the collection's own split. Empty if it has none."""
+    if photos.split is None:
+        return np.empty(0, str)
+    return part_of_each(photos.split[photos.known.any(axis=1)])
+
+
+def in_parts(photos: Collection, parts: Sequence[str]) -> Collection:
+    """The photos in these parts of the collection's own split."""
+    if photos.split is None:
+        raise ValueError(f"{photos.name} has no split, so it has no part {parts[0]}")
+    if not np.isin(labelled_parts(photos), parts).any():
+        raise ValueError(f"{photos.name} has no labelled photo in the part {' or '.join(parts)}")
+    return photos[np.isin(part_of_each(photos.split), parts)]
+
+
 def photo_names(photos: Collection) -> list[str]:
     """Each photo's path within the collection's folder. A subset keeps the names."""
     root = photos._root
@@ -108,14 +125,16 @@ def with_classes(photos: Collection, columns: np.ndarray) -> Collection:
 def commonest_classes(photos: Collection, count: int) -> Collection:
     """Only the `count` classes with the most training images. A tie goes by name."""
     check_count(count, "the number of classes")
-    training = photos if photos.split is None else photos[photos.split != "test"]
+    training = labelled(photos)
+    if part := held_out_part(parts := labelled_parts(photos)):
+        training = training[parts != part]
     ranked = np.lexsort([photos.classes, -training.labels.sum(axis=0)])
     return with_classes(photos, np.sort(ranked[:count]))
 
 
 def fingerprint(photos: Collection) -> str:
     """A digest of the images and labels, which stays the same when the folder moves."""
-    contents = [digest(path.read_bytes()) for path in photos.paths]
+    contents = [photo_digest(path) for path in photos.paths]
     return digest(contents, photos.classes, photos.labels, photos.known, photos.groups.tolist())
 
 

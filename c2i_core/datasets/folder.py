@@ -97,7 +97,7 @@ def _read_folder(
         regions=partial(_regions, found.boxes, classes) if found.boxes else None,
         name=printable(folder.resolve().name),
         skipped=scan.skipped,
-        problems=problems + remarks.on_split(names, groups, split),
+        problems=problems + remarks.on_split(names, groups, split, known),
     )
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from c2i_core.datasets.labels.found import Labels
+from c2i_core.datasets.split_parts import held_out_part
 from c2i_core.datasets.wording import listed, remark
 
 
@@ -62,10 +63,15 @@ def add_up_copies(
     return remark("In the folders of several classes, so with all of them", changed)
 
 
-def on_split(names: list[str], groups: np.ndarray, split: list[str] | None) -> list[str]:
-    is_test = np.array(split or [""] * len(names)) == "test"
-    leaks = [names[i] for i in np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))]
-    return remark("Marked test, but grouped with a photo that is not, so never tested", leaks)
+def on_split(
+    names: list[str], groups: np.ndarray, split: list[str] | None, known: np.ndarray
+) -> list[str]:
+    labelled = known.any(axis=1)
+    if split is None or (part := held_out_part(np.array(split)[labelled])) is None:
+        return []
+    held_out = np.array(split) == part
+    leaks = [names[i] for i in np.flatnonzero(held_out & np.isin(groups, groups[~held_out]))]
+    return remark(f"Marked {part}, but grouped with a photo that is not, so never tested", leaks)
 
 
 def _copies(contents: list[str]) -> list[list[int]]:

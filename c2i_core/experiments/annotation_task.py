@@ -11,7 +11,7 @@ import pandas as pd
 from c2i_core.datasets import Collection, Vectors
 from c2i_core.datasets.collection import commonest_classes, labelled
 from c2i_core.experiments.annotation import MetricComparison, compare_metrics
-from c2i_core.experiments.splits import own_split, quarter_split
+from c2i_core.experiments.splits import held_out_split, quarter_split
 from c2i_core.features import DINOv2Vectors, ImageVectors
 from c2i_core.folds import stratified_folds
 from c2i_core.store.progress import progress
@@ -31,7 +31,7 @@ def annotation_split(
     common = commonest_classes(photos, n_classes) if n_classes else photos
     if photos.dataset in _PAPER_SETTINGS:
         photos = common = common[common.labels.any(axis=1)]  # The paper leaves out untagged images.
-    train, test = own_split(photos) or quarter_split(photos, random_state)
+    train, test = held_out_split(photos, random_state)
     return labelled(common[train]), labelled(common[test])
 
 

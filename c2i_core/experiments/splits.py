@@ -3,6 +3,7 @@
 import numpy as np
 
 from c2i_core.datasets.collection import Collection, labelled
+from c2i_core.datasets.split_parts import held_out_part, part_of_each
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import mean_average_precision
 
@@ -18,18 +19,18 @@ def quarter_split(photos: Collection, random_state: int) -> Split:
 
 
 def own_split(photos: Collection) -> Split | None:
-    """The collection's test photos against the rest. A group that lies on both sides trains."""
-    if photos.split is None or not 0 < (photos.split == "test").sum() < len(photos):
+    """The collection's `held_out_part` against the rest. A group that lies on both sides trains."""
+    if photos.split is None or (part := held_out_part(photos.split)) is None:
         return None
-    trains = np.isin(photos.groups, photos.groups[photos.split != "test"])
+    trains = np.isin(photos.groups, photos.groups[part_of_each(photos.split) != part])
     if trains.all():
-        raise ValueError("every test photo shares its group with a training photo")
+        raise ValueError(f"every {part} photo shares its group with a training photo")
     return np.flatnonzero(trains), np.flatnonzero(~trains)
 
 
 def held_out_split(photos: Collection, random_state: int) -> Split:
-    """The split of a user's own table, or else a seeded quarter."""
-    return (photos.dataset is None and own_split(photos)) or quarter_split(photos, random_state)
+    """The collection's own split, or else a seeded quarter."""
+    return own_split(photos) or quarter_split(photos, random_state)
 
 
 def hold_out(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:

@@ -176,6 +176,12 @@ def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> 
 @labels_option
 @grouping_options
 @click.option(
+    "--split",
+    metavar="PARTS",
+    multiple=True,
+    help="Learn only from these parts of SOURCE's own split, such as train or train,validation.",
+)
+@click.option(
     "--features",
     type=click.Choice(["classic", "dinov2", "sift"]),
     default="classic",
@@ -200,24 +206,27 @@ def train(
     labels: str | None,
     group_by: str | None,
     gap: float,
+    split: tuple[str, ...],
     features: str,
     model: str,
     scheduler: str | None,
     out: Path,
     **options: Any,
 ) -> None:
-    """Fit a tagger on all the labelled photos of SOURCE, a folder or the name of a data set."""
+    """Fit a tagger on the labelled photos of SOURCE, a folder or the name of a data set."""
     from c2i_core.datasets.named import open_source
+    from c2i_core.datasets.split_parts import parts_named
     from c2i_core.store.cluster import on_cluster
     from c2i_core.workbook import training
     from c2i_core.workbook.inspection import as_text
 
     tagger = training.configured_tagger(features, model, options)
+    parts = parts_named(split)
     training.check_destination(out)
     with on_cluster(scheduler):
         photos = open_source(source, labels, group_by=group_by, gap=gap)
         click.echo(as_text(photos, counts=False))
-        training.fit_and_save(tagger, photos, out)
+        training.fit_and_save(tagger, training.training_photos(photos, parts), out)
     click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}")
 
 
@@ -272,16 +281,15 @@ def explain(
     model: Path, photo: Path, label: str, device: str | None, weights: str | None, out: Path
 ) -> None:
     """Draw the evidence for and against CLASS in PHOTO."""
-    from c2i_core.store.files import replacing
+    from c2i_core.store.files import check_writable
     from c2i_core.tagger import Tagger
     from c2i_core.workbook.plots import explanation_figure
 
+    check_writable(out)
     if out.exists():
         raise FileExistsError(f"{out} exists, and could be a photo: choose another name")
     tagger = Tagger.load(model, device=device or "cpu", weights=weights)
-    figure = explanation_figure(tagger.explain(photo, label))
-    with replacing(out) as partial:
-        figure.savefig(partial, format=out.suffix[1:].lower() or "png", dpi=144)
+    explanation_figure(tagger.explain(photo, label)).save(out, dpi=144)
     click.echo(out)
 
 

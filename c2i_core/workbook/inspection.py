@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.collection import photo_names
+from c2i_core.datasets.collection import labelled_parts, photo_names
+from c2i_core.datasets.split_parts import PARTS, held_out_part, part_of_each
 from c2i_core.datasets.wording import shortened, skipped_files
 from c2i_core.workbook.examples import describe
 
@@ -17,7 +18,15 @@ def as_record(photos: Collection) -> dict[str, Any]:
             photo_names(photos), photos.labels, photos.known, strict=True
         )
     }
-    return {"images": images, "skipped": photos.skipped, "problems": photos.problems}
+    split = None
+    if photos.split is not None:
+        split = dict(zip(images, part_of_each(photos.split).tolist(), strict=True))
+    return {
+        "images": images,
+        "split": split,
+        "skipped": photos.skipped,
+        "problems": photos.problems,
+    }
 
 
 def as_text(photos: Collection, *, counts: bool = True) -> str:
@@ -28,8 +37,18 @@ def as_text(photos: Collection, *, counts: bool = True) -> str:
         [
             describe(photos),
             *[groups] * bool(sizes.max() > 1),
+            *_on_split(photos),
             *(f"{count:>7}  {name}" for name, count in classes),
             *skipped_files(photos.skipped),
             *map(shortened, photos.problems),
         ]
     )
+
+
+def _on_split(photos: Collection) -> list[str]:
+    if len(placed := labelled_parts(photos)) == 0:
+        return []
+    counts = ", ".join(f"{(placed == part).sum()} {part}" for part in PARTS if part in placed)
+    part = held_out_part(placed)
+    held_out = f"the {part} photos" if part else "a seeded quarter"
+    return [f"Split of the labelled photos: {counts}. A report holds out {held_out}."]

@@ -1,16 +1,21 @@
 """What `c2i train` does and prints."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from c2i_core.datasets import Collection
+from c2i_core.datasets.collection import in_parts, labelled_parts
+from c2i_core.datasets.wording import counted
 from c2i_core.experiments.curation import StruckPatch, as_strikes
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.store.files import check_writable
 from c2i_core.tagger import Tagger
+from c2i_core.tagger.calibration import QUALITY
 from c2i_core.tagger.choices import build_features, build_model
 from c2i_core.tagger.model_file import is_model_file
 
@@ -39,9 +44,24 @@ def fitted_without(
 
 
 def check_destination(out: Path) -> None:
+    check_writable(out)
     if out.exists() and out.stat().st_size and not is_model_file(out):
         raise FileExistsError(f"{out} exists and is not a c2i model: choose another name")
-    check_writable(out)
+
+
+def training_photos(photos: Collection, parts: Sequence[str]) -> Collection:
+    """The photos in these parts of the split. With no parts, all, and a warning of test photos."""
+    if parts:
+        return in_parts(photos, parts)
+    if count := labelled_parts(photos).tolist().count("test"):
+        others = sorted(set(labelled_parts(photos).tolist()) - {"test"})
+        advice = f" To leave them out, give --split {','.join(others)}." if others else ""
+        warnings.warn(
+            f"the model learns from the {counted(count, 'test photo')} too, so it cannot be "
+            f"tested on them.{advice}",
+            stacklevel=1,
+        )
+    return photos
 
 
 def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
@@ -55,11 +75,20 @@ def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
 
 
 def summary(tagger: Tagger) -> str:
-    quality = tagger.quality()
+    quality = tagger.quality().rename_axis(None)
     quality.loc[quality["threshold"].isna(), "flag"] += ", so never given"
-    table = quality.rename(columns={"average_precision": "AP"}).rename_axis(None)
+    table = quality[QUALITY].rename(columns={"average_precision": "AP"})
+    for name in "precision", "recall":
+        table[name] = [
+            np.nan if np.isnan(value) else f"{value:.2f} ({low:.2f}–{high:.2f})"
+            for value, low, high in quality[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+        ]
     text = table.to_string(float_format="{:.2f}".format, na_rep="–")
-    lines = ["Measured on photos that each fold left out:", *map(str.rstrip, text.splitlines())]
+    lines = [
+        "Measured on photos that each fold left out, with 95% intervals:",
+        *map(str.rstrip, text.splitlines()),
+        "Precision will be lower wherever a class is rarer than among these photos.",
+    ]
     if len(doubts := tagger.doubtful_labels(_DOUBTS_SHOWN)):
         lines += ["", "Labels worth a second look:"]
         lines += [

@@ -33,7 +33,8 @@ class Findings:
     comparison: Comparison  # Of the classes that can be measured.
     held_out: HeldOut  # The tagger of the first split.
     on_object: pd.DataFrame
-    tagger: Tagger  # Fitted on all the labelled photos.
+    tagger: Tagger  # The one to save.
+    n_fitted: int  # Its photos: all the labelled ones, but for the test part of a public set.
     task: AnnotationTask | None  # None with a single class.
     annotation: MetricComparison | None
     notices: list[str]

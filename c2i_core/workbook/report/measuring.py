@@ -8,14 +8,15 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 
 from c2i_core.datasets import Collection
-from c2i_core.datasets.collection import labelled, with_classes
+from c2i_core.datasets.collection import labelled, labelled_parts, with_classes
+from c2i_core.datasets.split_parts import held_out_part
 from c2i_core.experiments import MetricComparison, compare
 from c2i_core.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i_core.experiments.curation import as_strikes
 from c2i_core.experiments.evidence import weight_on_object
 from c2i_core.experiments.held_out import HeldOut
-from c2i_core.experiments.splits import held_out_split
+from c2i_core.experiments.splits import held_out_split, hold_out
 from c2i_core.features import DenseSIFT, DINOv2, DINOv2Vectors
 from c2i_core.features.patches import PatchExtractor
 from c2i_core.folds import Split, stratified_folds
@@ -53,6 +54,8 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
             "The ten folds test on every photo. If these parameters were tuned on some of them, "
             "as in the widgets, the figures are too good."
         )
+    final = _for_saved_model(usable)
+    notices += _on_test_photos(usable, final, settings)
     announce(estimate(usable, splits, features, settings))
 
     with warnings.catch_warnings(record=True) as caught:
@@ -68,7 +71,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
             known=compared.known,
             classes=compared.classes,
         )
-        tagger._fit(usable, strikes, vetted=photos.dataset is None)
+        tagger._fit(final, strikes, vetted=photos.dataset is None)
     notices += dict.fromkeys(str(warning.message) for warning in caught)
     first = on_splits.fitted[0]
     return Findings(
@@ -78,6 +81,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         held_out=HeldOut(first, test),
         on_object=weight_on_object(first, train, test),
         tagger=tagger,
+        n_fitted=len(final),
         task=task,
         annotation=annotation,
         notices=notices,
@@ -114,6 +118,26 @@ def _splits(photos: Collection, settings: Settings) -> list[Split]:
     if settings.protocol == "paper":
         return stratified_folds(photos.labels, 10, groups=photos.groups, random_state=seed)
     return [held_out_split(photos, seed)]
+
+
+def _for_saved_model(photos: Collection) -> Collection:
+    """All the photos, but for the test part of a public set, on which others will score it."""
+    if photos.dataset is None or held_out_part(photos.split) != "test":
+        return photos
+    return hold_out(photos)[0]
+
+
+def _on_test_photos(photos: Collection, final: Collection, settings: Settings) -> list[str]:
+    """Notices of where the report departs from the collection's own split."""
+    notices = []
+    if settings.protocol == "paper" and held_out_part(photos.split):
+        notices.append("The ten folds take no notice of the split that these photos come with.")
+    if len(final) == len(photos) and "test" in labelled_parts(photos):
+        notices.append(
+            "The saved model has learned from the test photos too, so do not score it on them. "
+            "c2i train --split leaves them out."
+        )
+    return notices
 
 
 def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from c2i_core.datasets.collection import labelled
+from c2i_core.datasets.collection import labelled, labelled_parts
+from c2i_core.datasets.split_parts import held_out_part
 from c2i_core.datasets.wording import counted, listed
 from c2i_core.experiments.cells import interval
 from c2i_core.experiments.environment import environment
@@ -65,9 +66,11 @@ def summary(findings: Findings) -> Section:
         ),
     ]
     said = [f"{counted(len(items), *nouns)} {what}" for items, *nouns, what in cautions if items]
+    fitted_on = f"all {findings.n_fitted} labelled photos"
+    if findings.n_fitted < len(labelled(photos)):
+        fitted_on = f"the {findings.n_fitted} labelled photos outside the official test part"
     yield say(
-        f"The model that comes with this report is fitted on all {len(labelled(photos))} labelled",
-        "photos.",
+        f"The model that comes with this report is fitted on {fitted_on}.",
         f"See the next section: {'; '.join(said)}." * bool(said),
     )
 
@@ -94,9 +97,12 @@ def methods(findings: Findings) -> Section:
             "These are means over ten seeded folds, and the intervals come from their spread."
         )
     else:
+        held_out = "that were held out"
+        if part := held_out_part(labelled_parts(findings.photos)):
+            held_out = f"that the set's own split marks as {part}"
         yield say(
             f"All methods learn from the same {len(train)} photos, and choose their settings among",
-            f"them. They then rank the {len(test)} that were held out. The intervals come from",
+            f"them. They then rank the {len(test)} {held_out}. The intervals come from",
             "resampling those, so they leave out the luck of the training photos.",
         )
     yield bullets((f"{name} {_WHAT_IT_IS[name]}" for name in results.index), if_none="")
