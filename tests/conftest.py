@@ -6,6 +6,7 @@ from pathlib import Path
 os.environ["TQDM_DISABLE"] = "1"
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from PIL import Image
@@ -19,9 +20,12 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
-    """The tests start cold, and never touch the user's cache."""
+    """The tests start cold, and never touch the user's cache. Parallel workers share this one."""
+    own = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("C2I_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "C2I_CACHE", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
+        )
         yield
 
 
@@ -60,6 +64,23 @@ def make_photos(tmp_path):
         return tmp_path / "photos"
 
     return make
+
+
+@pytest.fixture(scope="session")
+def few_photos(scenes, tmp_path_factory):
+    """A folder on which a notebook runs quickly: small scenes, four classes, one unknown label."""
+    folder = tmp_path_factory.mktemp("few") / "holiday"
+    folder.mkdir()
+    names = [path.name for path in scenes.paths[:36]]
+    for path in scenes.paths[:36]:
+        with Image.open(path) as photo:
+            photo.reduce(2).save(folder / path.name)
+    labels = pd.DataFrame(scenes.labels[:36], names, scenes.classes, str)
+    labels.loc[names[0], "brick"] = "?"
+    labels[["brick", "cat", "grass", "photographer"]].to_csv(
+        folder / "labels.csv", index_label="image"
+    )
+    return folder
 
 
 @pytest.fixture

@@ -67,9 +67,9 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def run_notebook(lab):
-    """Opens a notebook, runs all its cells, and returns its live widget."""
-    address, token, _ = lab
+def run_notebook(lab, few_photos):
+    """Opens a notebook, runs all its cells on a few photos, and returns its live widget."""
+    address, token, notebooks = lab
     found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
     with sync_playwright() as playwright:
         # With none on the PATH, Playwright looks for its own, and says how to install it.
@@ -77,6 +77,15 @@ def run_notebook(lab):
         page = browser.new_page(viewport={"width": 1500, "height": 1100})
 
         def run(name):
+            for file in notebooks.glob(f"{name}.*"):
+                text = re.sub(
+                    r'(source = \\?")scenes',
+                    rf"\1{few_photos.as_posix()}",
+                    file.read_text("utf-8"),
+                    count=1,
+                )
+                file.write_text(text, "utf-8")
+            (notebooks / f"{name}.py").touch()  # jupytext refuses an .ipynb newer than its .py.
             page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
             idle = page.locator("#jp-main-statusbar").get_by_text("| Idle")
             expect(idle).to_be_visible()
@@ -119,7 +128,9 @@ def changes(panel, action, *, text=True):
 def save(panel, path):
     panel.get_by_role("button", name="Save settings").click()
     expect(panel.locator(".c2i-status")).to_contain_text(path.name)
-    return checked_settings(read_parameter_file(path))
+    values = read_parameter_file(path)
+    assert Path(values.pop("source")).name == "holiday"
+    return checked_settings(values)
 
 
 def test_matches(run_notebook):

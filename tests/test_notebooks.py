@@ -56,23 +56,13 @@ def test_nbval_reproduces_the_committed_outputs(path):
     assert result.returncode == 0, result.stdout
 
 
-@pytest.fixture(scope="module")
-def own_photos(scenes, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("notebooks") / "holiday"
-    folder.mkdir()
-    rows = [["image", *scenes.classes]]
-    for path, labels in zip(scenes.paths, scenes.labels, strict=True):
-        (folder / path.name).write_bytes(path.read_bytes())
-        rows.append([path.name, *map(str, labels)])
-    rows[1][1] = "?"
-    (folder / "labels.csv").write_text("\n".join(map(",".join, rows)), "utf-8")
-    return folder
-
-
-@every_notebook
-def test_papermill_switches_to_other_data_by_one_parameter(path, own_photos, tmp_path, monkeypatch):
+# The tests of saved files, below, do this for notebook 6 and the report.
+@pytest.mark.parametrize(
+    "path", sorted(notebook_folder().glob("0[1-5]*.ipynb")), ids=lambda p: p.stem
+)
+def test_papermill_switches_to_other_data_by_one_parameter(path, few_photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "holiday: 60 images" in str(execute(path, {"source": str(own_photos)}))
+    assert "holiday: 36 images" in str(execute(path, {"source": str(few_photos)}))
 
 
 def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
@@ -101,25 +91,27 @@ def test_plain_papermill_is_refused_a_wrong_parameter(tmp_path, option, message)
     assert message in result.stderr
 
 
-def test_plain_papermill_takes_a_saved_file(own_photos, tmp_path):
-    values = {"source": str(own_photos), "l2": 1e-5, "solver": "paper"}
+def test_plain_papermill_takes_a_saved_file(few_photos, tmp_path):
+    values = {"source": str(few_photos), "l2": 1e-5, "solver": "paper"}
     saved = write_parameter_file(tmp_path / "p.yaml", values)
     result = papermill(
         "report.ipynb", tmp_path, "-f", saved, "-p", "relative_C", "2e1", "-p", "out", "o"
     )
     assert result.returncode == 0, result.stderr
     assert "unknown parameter" not in result.stderr
+    assert "holiday: 36 images" in (tmp_path / "ran.ipynb").read_text("utf-8")
     used = json.loads((tmp_path / "o" / "results.json").read_bytes())["parameters"]
     assert used == Settings(**values, relative_C=20).model_dump()
 
 
-def test_notebook_6_takes_what_notebook_3_saves(own_photos, scenes, tmp_path):
+def test_notebook_6_takes_what_notebook_3_saves(few_photos, scenes, tmp_path):
     strike = [{"label": "cat", "photo": scenes.paths[0].name, "x": 30, "y": 30}]
-    values = {"source": str(own_photos), "max_side": 120, "strike": strike, "l2": 1}
+    values = {"source": str(few_photos), "max_side": 120, "strike": strike, "l2": 1}
     saved = write_parameter_file(tmp_path / "p.yaml", values)
     result = papermill("06_your_photos.ipynb", tmp_path, "-f", saved, "-p", "out", "o")
     assert result.returncode == 0, result.stderr
-    assert "makes no use of l2" in (tmp_path / "ran.ipynb").read_text("utf-8")
+    for words in "holiday: 36 images", "makes no use of l2":
+        assert words in (tmp_path / "ran.ipynb").read_text("utf-8")
     tagger = Tagger.load(tmp_path / "o" / "model.c2i")
     assert (tagger.features_.max_side, len(tagger._learned.strikes)) == (120, 1)
 

@@ -88,7 +88,7 @@ def test_the_rerun_command_gives_the_same_settings():
 
 def test_the_papers_protocol_uses_ten_folds(scenes):
     photos = Collection(scenes.paths[:40], scenes.classes[:4], scenes.labels[:40, :4])
-    findings = evaluate(photos, Settings(protocol="paper", relative_C=10))
+    findings = evaluate(photos, Settings(protocol="paper", relative_C=10, max_side=100))
     assert len(findings.comparison.runs.loc["LC2I-L1"]) == 10
     text = rendered(findings)[0]
     assert "ten seeded folds" in text
@@ -129,7 +129,9 @@ def test_many_classes_make_no_longer_a_page_than_a_few(tmp_path):
 def test_a_users_own_split_is_followed(scenes):
     split = np.where(np.arange(60) < 20, "test", "train")
     photos = Collection(scenes.paths, scenes.classes[:1], scenes.labels[:, :1], split=split)
-    assert evaluate(photos, Settings()).held_out.photos.paths == scenes.paths[:20]
+    findings = evaluate(photos, Settings())
+    assert findings.held_out.photos.paths == scenes.paths[:20]
+    assert "has learned from the test photos too" in " ".join(findings.notices)
 
 
 def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys):
@@ -204,9 +206,8 @@ def test_a_file_that_cannot_be_replaced_leaves_all_as_they_were(tmp_path, monkey
 
 
 def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
-    result = c2i(
-        "report", awkward_folder, "--sweep", "dissimilar_weight", "0,99,0.01", "--out", tmp_path
-    )
+    options = ["--sweep", "dissimilar_weight", "0,99,0.01", "-p", "max_side", 100]
+    result = c2i("report", awkward_folder, *options, "-p", "relative_C", 10, "--out", tmp_path)
     assert result.exit_code == 1
     assert "1 of 3 reports failed" in result.output.splitlines()[-1]
     index = (tmp_path / "index.html").read_text("utf-8")

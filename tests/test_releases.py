@@ -1,0 +1,191 @@
+"""What users stored or wrote with each release still works.
+
+`python -m tools.pinning` wrote each folder of tests/stored with that release's own code. Never
+change one to make a test pass.
+"""
+
+import json
+import pkgutil
+import shutil
+from pathlib import Path
+
+import jupytext
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from c2i_core import Tagger, read_collection
+from c2i_core.workbook.notebook_files import execute, notebook_folder
+from c2i_core.workbook.parameter_files import read_parameter_file
+from c2i_core.workbook.settings import checked_settings
+from tests.command_line import c2i
+from tests.label_files import tags_of
+from tools.pinning import files, surface
+
+STORED = Path(__file__).parent / "stored"
+RELEASES = sorted(path.parent for path in STORED.glob("*/signatures.json"))
+every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+# The widgets' files that each notebook is given.
+PARAMETER_FILES = {
+    "02": ["weights"],
+    "03": ["strikes"],
+    "04": ["context"],
+    "06": ["strikes"],
+    "report": ["weights", "strikes", "context"],
+}
+# Defaults that were replaced on purpose. Passing the old value still gives the old model.
+NEW_DEFAULTS = {"c2i_core.models:Evidence": {"variance=0.85": "variance=None"}}
+
+
+def each_stored(pattern):
+    return [
+        pytest.param(
+            path,
+            id=f"{path.parents[1].name}-{path.stem}",
+            marks=[pytest.mark.dinov2] if path.stem.startswith("dinov2") else [],
+        )
+        for path in sorted(STORED.glob(f"*/{pattern}"))
+    ]
+
+
+def record(path):
+    return json.loads(path.read_bytes())
+
+
+def test_the_first_release_is_pinned_whole():
+    counts = [len(list(STORED.glob(f"d5dbfd5/{p}"))) for p in ("models/*", "notebooks/*", "*.yaml")]
+    assert counts == [21, 7, 3]
+
+
+@pytest.mark.parametrize("path", each_stored("models/*.c2i"))
+def test_a_model_says_what_it_said(path, tmp_path):
+    release = path.parents[1]
+    expected, new = record(release / "answers.json")[path.stem], sorted(release.glob("new/*"))
+    Tagger.load(path).save(tmp_path / "again.c2i")
+    for file in path, tmp_path / "again.c2i":
+        found = files.answers_of(Tagger.load(file), new)
+        for name in "tags", "flags", "doubts", "kept":
+            assert found[name] == expected[name], name
+        for name in "scores", "probabilities", "explained":  # Descriptors are rounded to 11 bits.
+            assert_allclose(found[name], expected[name], rtol=2e-3, atol=2e-3, err_msg=name)
+        assert_allclose(found["quality"], expected["quality"])
+        assert_allclose(found["brightness"], expected["brightness"], atol=1)
+
+
+def test_a_model_from_before_the_intervals_has_them():
+    quality = Tagger.load(STORED / "d5dbfd5" / "models" / "classic-evidence.c2i").quality()
+    assert (quality["recall_low"] < quality["recall"]).all()
+    assert (quality["precision"] <= quality["precision_high"]).all()
+
+
+def accepts_the_same_calls(old, new):
+    """Whether each parameter keeps its name, default and place, and each new one has a default."""
+    if old is None or new is None:
+        return old == new
+    positional = old[: old.index("*")] if "*" in old else [w for w in old if w[:2] != "**"]
+    added = [word for word in new if word not in old]
+    return (
+        new[: len(positional)] == positional
+        and set(old) - {"*"} <= set(new)
+        and all("=" in word or word.startswith("*") for word in added)
+    )
+
+
+def test_the_rule_for_signatures_can_fail():
+    old = ["a", "b=1", "*", "c=2"]
+    assert accepts_the_same_calls(old, ["a", "b=1", "d=0", "*", "e=0", "c=2"])
+    for new in "b=1 a * c=2", "a * b=1 c=2", "a b=1 * c=3", "a b=1", "a b=1 * c=2 d":
+        assert not accepts_the_same_calls(old, new.split())
+
+
+@every_release
+def test_every_public_name_takes_the_same_calls(release):
+    changed = []
+    for name, old in record(release / "signatures.json").items():
+        expected = old and [NEW_DEFAULTS.get(name, {}).get(word, word) for word in old]
+        if not accepts_the_same_calls(expected, surface.parameters(pkgutil.resolve_name(name))):
+            changed.append(name)
+    assert changed == []
+
+
+@every_release
+def test_every_command_takes_the_same_options(release):
+    for name, old in record(release / "commands.json").items():
+        new = surface.commands()[name]
+        assert new["arguments"] == old["arguments"], name
+        for flag, option in old["options"].items():
+            now = new["options"][flag]
+            assert now | {"choices": option["choices"]} == option, (name, flag)
+            assert not now["choices"] or set() < set(option["choices"]) <= set(now["choices"])
+        added = new["options"].keys() - old["options"].keys()
+        assert not any(new["options"][flag]["required"] for flag in added), name
+
+
+@every_release
+def test_a_table_of_tags_is_written_alike_and_reads_as_labels(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(release)
+    c2i("tag", "models/classic-evidence.c2i", "photos", "--out", tmp_path / "now.csv")
+    old, new = (pd.read_csv(path).fillna("") for path in ("predicted.csv", tmp_path / "now.csv"))
+    pd.testing.assert_frame_equal(old, new, atol=0.01)
+    photos = read_collection("photos", labels="predicted.csv")
+    assert list(tags_of(photos).values()) == [set(tags.split("; ")) - {""} for tags in old["tags"]]
+
+
+@every_release
+def test_an_export_has_the_same_files_and_figures(release, tmp_path):
+    files.write_export(read_collection(release / "photos"), tmp_path)
+    for path in release.glob("export/*.csv"):
+        old, new = pd.read_csv(path), pd.read_csv(tmp_path / path.name)
+        timeless = [name for name in old if not name.endswith("_seconds")]
+        assert list(new)[: old.shape[1]] == list(old)
+        pd.testing.assert_frame_equal(old[timeless], new[timeless], rtol=0.02, atol=0.02)
+    assert keys_of(record(release / "export/export.json")) <= keys_of(
+        record(tmp_path / "export.json")
+    )
+    old, new = ((f / "summary.tex").read_text("utf-8") for f in (release / "export", tmp_path))
+    assert old.splitlines()[:5] == new.splitlines()[:5]
+
+
+def keys_of(value, above=()):
+    """The path to each value of a nested record."""
+    if not isinstance(value, dict):
+        return {above}
+    return {path for key, inner in value.items() for path in keys_of(inner, (*above, key))}
+
+
+@every_release
+def test_stored_parameters_mean_the_same(release):
+    stored = [read_parameter_file(path) for path in release.glob("*.yaml")]
+    for values in [*stored, record(release / "results.json")["parameters"]]:
+        assert checked_settings(values).model_dump(mode="json", include=set(values)) == values
+
+
+def parameters_of(source):
+    cells, values = jupytext.read(source).cells, {}
+    exec(next(c.source for c in cells if "parameters" in c.metadata.get("tags", [])), {}, values)
+    return values
+
+
+@pytest.mark.parametrize("source", each_stored("notebooks/*.py"))
+def test_a_users_copy_of_a_notebook_runs(source, tmp_path, monkeypatch):
+    assert parameters_of(source).keys() <= parameters_of(notebook_folder() / source.name).keys()
+    release, values = source.parents[1], {}
+    for name in PARAMETER_FILES.get(source.stem.partition("_")[0], []):
+        values |= read_parameter_file(release / f"{name}.yaml")
+    if "new_photos" in parameters_of(source):
+        values["new_photos"] = str(release / "new")
+    if "out" in parameters_of(source):
+        values["out"] = "out"
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(release / "photos", "holiday")
+    nbformat.write(jupytext.read(source), "copy.ipynb")
+    assert "holiday: 32 images" in str(execute(Path("copy.ipynb"), values | {"source": "holiday"}))
+
+    if source.stem == "report":
+        old, new = record(release / "results.json"), record(tmp_path / "out" / "results.json")
+        assert keys_of(old) <= keys_of(new)
+        assert (new["format"], new["data"]) == (old["format"], old["data"] | {"name": "holiday"})
+        for method in "C2I", "I2C":  # The parameter files change the others.
+            assert np.isclose(new["methods"][method]["map"], old["methods"][method]["map"], 0.05)

@@ -1,0 +1,1 @@
+"""Scripts for maintaining the project."""
