@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+LOWEST := out/lowest
 
-.PHONY: report lab test test-browser test-dinov2 dinov2 lint notebooks bench reproduce lock
+.PHONY: report lab test test-browser test-dinov2 test-lowest dinov2 lint notebooks bench reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -11,13 +12,24 @@ lab: $(READY)  ## Open the notebooks in JupyterLab
 	$(BIN)/c2i lab
 
 test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	@# The tests start dozens of Pythons, which may be set not to keep what they compile.
+	$(BIN)/python -m compileall -q c2i_core
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-browser: $(READY)  ## Move the widgets in real JupyterLab; needs Chromium
 	$(BIN)/pytest -m browser
 
 test-dinov2: $(READY)-dinov2  ## The tests that run DINOv2; installs torch, and fetches the weights
 	$(BIN)/pytest -m dinov2
+
+test-lowest:  ## Install the lowest versions that pyproject.toml allows, and run the main job on them
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable ".[heic,cluster]"
+	C2I_CACHE=$(LOWEST)/cache $(LOWEST)/bin/c2i report --out $(LOWEST)/report
+	$(LOWEST)/bin/c2i tag $(LOWEST)/report/model.c2i docs/evidence.jpg --out $(LOWEST)/predicted.csv
+	$(LOWEST)/bin/c2i explain $(LOWEST)/report/model.c2i docs/evidence.jpg cat --out $(LOWEST)/cat.pdf
 
 dinov2: $(READY)-dinov2  ## Add the dinov2 extra to .venv
 
