@@ -1,21 +1,20 @@
-"""How well do the tagger and its baselines rank with only a few training photos per class?"""
+"""How well does the tagger rank and tag with only a few training photos per class?"""
+
+from functools import partial
 
 import pandas as pd
-from sklearn.pipeline import make_pipeline
 
-from benchmarks.records import SEED, WORK, save
-from benchmarks.tagger_study import BASELINES, TAGGERS
-from c2i_core import compare, load_dataset
+from benchmarks.records import SEED, WORK, finished_part, save
+from benchmarks.tagger_study import BASELINES, TAGGERS, held_out_pairs, measures
+from c2i_core import Collection, compare, load_dataset
 from c2i_core.datasets.collection import fingerprint
 from c2i_core.experiments.protocols import draw_subset, paper_protocol
+from c2i_core.folds import Split
 from c2i_core.models import Evidence
-from c2i_core.tagger.choices import build_features
+from c2i_core.store.progress import progress
 
 PER_CLASS = (5, 10, 20)
-METHODS = {
-    **{name: make_pipeline(build_features(kind), Evidence()) for kind, name in TAGGERS.items()},
-    **BASELINES,
-}
+_PARTS = WORK / "few-photos"
 
 
 def run() -> None:
@@ -29,15 +28,31 @@ def run() -> None:
                 (train[draw_subset(photos[train], count, SEED + number)], test)
                 for number, (train, test) in enumerate(protocol.splits)
             ]
-            result = compare(
-                METHODS,
-                photos.paths,
-                photos.labels,
-                cv=splits,
-                groups=photos.groups,
-                known=photos.known,
-                resume=WORK / "few-photos",
-            )
-            runs = result.runs[["map"]].reset_index().assign(source=source, per_class=count)
-            rows.append(runs.assign(photos=[len(splits[number][0]) for number in runs["split"]]))
+            runs = pd.concat([_baselines(photos, splits), _taggers(photos, splits)])
+            sizes = [len(splits[number][0]) for number in runs["split"]]
+            rows.append(runs.assign(source=source, per_class=count, photos=sizes))
     save("few-photos", {"runs": pd.concat(rows)}, " ".join(fingerprints))
+
+
+def _baselines(photos: Collection, splits: list[Split]) -> pd.DataFrame:
+    result = compare(
+        BASELINES,
+        photos.paths,
+        photos.labels,
+        cv=splits,
+        groups=photos.groups,
+        known=photos.known,
+        resume=_PARTS,
+    )
+    return result.runs[["map"]].reset_index()
+
+
+def _taggers(photos: Collection, splits: list[Split]) -> pd.DataFrame:
+    rows, data = [], fingerprint(photos)
+    for features, method in TAGGERS.items():
+        for number, (train, test) in enumerate(progress(splits, method)):
+            compute = partial(held_out_pairs, features, photos[train], photos[test], pointing=False)
+            pairs = finished_part(_PARTS, (data, train, features, Evidence()), compute)
+            rows.append({"method": method, "split": number, **measures(pairs)})
+    tags = ["precision", "stated_precision", "recall", "stated_recall"]
+    return pd.DataFrame(rows)[["method", "split", "map", *tags]]

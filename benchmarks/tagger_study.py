@@ -40,9 +40,9 @@ def run(source: str) -> None:
         tested = []
         for split, (train, test) in enumerate(progress(protocol.splits, method)):
             inputs = data, train, features, Classic(), DINOv2(), Evidence()
-            compute = partial(_tested, features, photos[train], photos[test])
+            compute = partial(held_out_pairs, features, photos[train], photos[test])
             tested.append(finished_part(parts, inputs, compute))
-            runs.append(pd.DataFrame([_measures(tested[-1])]).assign(method=method, split=split))
+            runs.append(pd.DataFrame([measures(tested[-1])]).assign(method=method, split=split))
         pairs = pd.concat(tested).query("known")
         curve = reliability(pairs[["label"]], pairs[["probability"]])
         curves.append(pd.DataFrame(curve._asdict()).assign(method=method))
@@ -52,22 +52,27 @@ def run(source: str) -> None:
     save(f"tagger-{source}", tables, data)
 
 
-def _tested(features: str, train: Collection, test: Collection) -> pd.DataFrame:
-    """A row for each test photo and class."""
+def held_out_pairs(
+    features: str, train: Collection, test: Collection, *, pointing: bool = True
+) -> pd.DataFrame:
+    """Fit a tagger, and return a row for each test photo and class."""
     tagger = Tagger(features=features, random_state=SEED).fit(train)
-    probabilities, quality = tagger.probabilities(test), tagger.quality()
+    tagger.features_.transform(test)  # Tagging reads the cache, but does not fill it.
+    scores, quality = tagger.scores(test), tagger.quality()
+    probabilities = tagger._calibrated(scores.to_numpy())
     columns = {
         "photo": np.c_[: len(test)],
         "label": test.labels,
         "known": test.known,
-        "score": tagger.scores(test),
+        "score": scores,
         "probability": probabilities,
-        "tag": probabilities >= quality["threshold"],
+        "tag": probabilities >= quality["threshold"].to_numpy(),
         "base_rate": train.labels.sum(axis=0) / train.known.sum(axis=0),
         "stated_precision": quality["precision"].fillna(0),
+        "stated_precision_low": quality["precision_low"].fillna(0),
         "stated_recall": quality["recall"].fillna(0),
         "kept": tagger.model_.n_kept_,
-        **_pointing(tagger, test),
+        **(_pointing(tagger, test) if pointing else {"peak": np.nan, "centre": np.nan}),
     }
     shape = test.labels.shape
     return pd.DataFrame({name: np.broadcast_to(v, shape).ravel() for name, v in columns.items()})
@@ -87,7 +92,7 @@ def _pointing(tagger: Tagger, test: Collection) -> dict[str, np.ndarray]:
     return {"peak": peak, "centre": centre}
 
 
-def _measures(pairs: pd.DataFrame) -> dict[str, float]:
+def measures(pairs: pd.DataFrame) -> dict[str, float]:
     def table(column: str) -> np.ndarray:
         return pairs[column].to_numpy().reshape(pairs["photo"].nunique(), -1)
 

@@ -13,6 +13,12 @@ from c2i_core.workbook.plots import reliability_curves
 
 _PAIRS = list(zip(TAGGERS.values(), BASELINES, strict=True))
 _ORDER = [method for pair in _PAIRS for method in pair]
+_TAGS = {
+    "precision": "Precision",
+    "stated_precision": "Stated precision",
+    "recall": "Recall",
+    "stated_recall": "Stated recall",
+}
 
 
 def _runs(name: str) -> pd.DataFrame:
@@ -70,6 +76,36 @@ def _few_photos() -> str:
     return from_frame(pd.DataFrame(columns), "MAP")
 
 
+def _few_photos_tags() -> str:
+    keys = ["method", "source", "per_class"]
+    means = load("few-photos", "runs").dropna().groupby(keys, sort=False)[list(_TAGS)].mean()
+    rows = [
+        [method, SETS[name], count, *map("{:.2f}".format, figures)]
+        for method in TAGGERS.values()
+        for (name, count), *figures in means.loc[method].itertuples()
+    ]
+    return markdown(["Tagger", "Set", "Photos per class", *_TAGS.values()], rows)
+
+
+def _few_labels() -> str:
+    draws = load("few-labels", "draws")
+    titles = {
+        "train_share": "Share of the training photos that have a class",
+        "library_share": "Share of the library that has it",
+        "stated_precision": "Stated precision",
+        "stated_low": "Lower end of its 95% interval",
+        "precision": "Precision in the library, as a mean over classes",
+        "right_tags": "The same over all tags",
+        "recall": "Recall in the library",
+        "map": "MAP",
+    }
+    rows = [
+        [title, f"{draws[key].mean():.2f} ± {draws[key].std():.2f}"]
+        for key, title in titles.items()
+    ]
+    return markdown(["", f"Over {len(draws)} draws"], rows)
+
+
 def _per_tagger(columns: dict[str, tuple[str, str]]) -> str:
     """`columns` gives the measure and the format under each heading."""
     rows = [
@@ -110,18 +146,13 @@ TABLES: Tables = {
     "tagger_maps": _maps,
     "untouched": _untouched,
     "few_photos": _few_photos,
+    "few_photos_tags": _few_photos_tags,
+    "few_labels": _few_labels,
     "pointing": lambda: _per_tagger(
         {"Peak on the object": ("peak", ".1%"), "The photo's centre": ("centre", ".1%")}
     ),
     "calibration": _calibration,
-    "tags": lambda: _per_tagger(
-        {
-            "Precision": ("precision", ".2f"),
-            "Stated precision": ("stated_precision", ".2f"),
-            "Recall": ("recall", ".2f"),
-            "Stated recall": ("stated_recall", ".2f"),
-        }
-    ),
+    "tags": lambda: _per_tagger({title: (key, ".2f") for key, title in _TAGS.items()}),
     "kept": lambda: _per_tagger({"Patches kept per class": ("kept", ".0f")}),
     "repeats": _repeats,
 }
