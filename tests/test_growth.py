@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
-from c2i_core import Tagger
+from c2i_core import Tagger, threads
 from c2i_core.datasets import near_duplicates
 from c2i_core.datasets.labels.detection import read_labels
 from c2i_core.datasets.listing import list_files
@@ -121,6 +121,16 @@ def test_scores_from_sorted_vectors_are_the_kernels(histograms, monkeypatch):
     kernel = np.minimum(queries[:, None], svms.vectors).sum(axis=2)
     monkeypatch.setattr(intersection_svm, "_SMALL_KERNEL", 0)
     assert_allclose(svms.scores(queries), kernel @ svms.coefficients + svms.intercepts, atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [1, 16])
+def test_the_kernel_needs_little_more_memory_than_it_holds(count, monkeypatch):
+    monkeypatch.setattr(threads, "workers", lambda: count)
+    vectors = np.random.default_rng(0).random((1000, 4), np.float32)
+    kernel = intersection_svm.intersection_kernel(vectors, vectors)
+    assert_allclose(kernel, np.minimum(vectors[:, None], vectors).sum(axis=2), atol=1e-6)
+    peak = peak_of(lambda: intersection_svm.intersection_kernel(vectors, vectors))
+    assert peak < 1.1 * kernel.nbytes
 
 
 def test_svms_on_parts_rank_as_well_and_hold_no_whole_kernel(histograms, monkeypatch):

@@ -26,8 +26,10 @@ def intersection_kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     kernel, totals, exact = np.empty((len(first), len(second))), second.sum(1), second.astype(float)
 
     def fill(rows: slice) -> None:
-        differences = cdist(first[rows], exact, "cityblock")
-        kernel[rows] = (first[rows].sum(axis=1)[:, None] + totals - differences) / 2
+        # In place, so that the memory does not grow with the number of threads.
+        cdist(first[rows], exact, "cityblock", out=kernel[rows])
+        for row, total in zip(kernel[rows], first[rows].sum(axis=1), strict=True):
+            row[:] = (total + totals - row) / 2
 
     thread_map(fill, slices(len(first), _ROWS_AT_ONCE))
     return kernel
