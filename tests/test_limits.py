@@ -53,7 +53,7 @@ def test_an_archive_is_judged_by_its_unpacked_size(make_photos, monkeypatch):
 
 
 def test_a_lack_of_memory_names_the_setting_to_change(tmp_path, monkeypatch):
-    monkeypatch.setenv("C2I_MEMORY_GB", "0.005")
+    monkeypatch.setenv("C2I_MEMORY_GB", "0.002")  # Too little even for one thread.
     result = c2i("train", "scenes", "--max-side", 319, "--out", tmp_path / "model.c2i")
     assert (result.exit_code, "Set max_side lower" in result.output) == (1, True)
     with pytest.raises(MemoryError, match="photos of 900 × 700 pixels"):
