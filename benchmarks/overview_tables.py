@@ -29,11 +29,14 @@ def _headline_annotation() -> str:
 
 
 def _environment() -> str:
-    used = dict.fromkeys(
-        ", ".join(value if key == "hardware" else f"{key} {value}" for key, value in facts.items())
-        for facts in (load_environment(path.stem) for path in sorted(FOLDER.glob("*.json")))
-    )
-    return f"Measured with {'; and with '.join(used)}."
+    records = [load_environment(path.stem) for path in FOLDER.glob("*.json")]
+    software = {
+        ", ".join(f"{name} {version}" for name, version in facts.items() if name != "hardware")
+        for facts in records
+    }
+    machines = sorted({facts["hardware"] for facts in records})
+    heading = f"Measured with {'; and with '.join(sorted(software))}, on these machines:"
+    return "\n".join([heading, "", *(f"- {machine}" for machine in machines)])
 
 
 TABLES: Tables = {
