@@ -58,7 +58,8 @@ class DINOv2(PatchExtractor):
         """Each entry also holds the image's "class_token"."""
         check_count(self.max_side, "max_side", least=PATCH)
         folder = network.weights_folder(self.weights)
-        settings = self._fingerprint(), network.configuration(folder), self.max_side, self.margins
+        content = network.fingerprint(folder), network.configuration(folder)
+        settings = *content, self.max_side, self.margins
         paths = [self._entry_path(image, settings) for image in images]
         entries = {i: entry for i, path in enumerate(paths) if (entry := self._recall(path))}
         missing = {i: image for i, image in enumerate(images) if i not in entries}

@@ -53,8 +53,9 @@ def training_photos(photos: Collection, parts: Sequence[str]) -> Collection:
     """The photos in these parts of the split. With no parts, all, and a warning of test photos."""
     if parts:
         return in_parts(photos, parts)
-    if count := labelled_parts(photos).tolist().count("test"):
-        others = sorted(set(labelled_parts(photos).tolist()) - {"test"})
+    placed = labelled_parts(photos).tolist()
+    if count := placed.count("test"):
+        others = sorted(set(placed) - {"test"})
         advice = f" To leave them out, give --split {','.join(others)}." if others else ""
         warnings.warn(
             f"the model learns from the {counted(count, 'test photo')} too, so it cannot be "
