@@ -1,10 +1,10 @@
 """The annotator on DINOv2 vectors, under the usual protocol for Corel5k: 260 words and 5 tags."""
 
 from benchmarks.records import SEED, save
-from c2i_core import load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN
-from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i import load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 
 

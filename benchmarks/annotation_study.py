@@ -22,13 +22,13 @@ from sklearn.base import clone
 
 from benchmarks.annotation_search import ALTERNATING, NO_GRAPH, TUNED, Search, setting
 from benchmarks.records import SEED, WORK, save
-from c2i_core import load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i import load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.notebook.annotation_text import scores_table
 from c2i_core.metric import ContextualMetric, context_graph
 from c2i_core.metric.contextual import relative_distances
-from c2i_core.workbook.annotation_text import scores_table
 
 photos = load_dataset(source, **({"words": 70} if source == "corel5k" else {}))
 task = AnnotationTask.of(*annotation_split(photos, SEED), random_state=SEED)

@@ -10,14 +10,14 @@ import pandas as pd
 
 from benchmarks.records import SEED, save
 from benchmarks.timing import empty_cache, race
-from c2i_core import Collection, Tagger, load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.protocols import paper_protocol
-from c2i_core.features import Classic, DenseSIFT
-from c2i_core.models import C2I, I2C, LC2IL1, Evidence
-from c2i_core.models.training import ClassPatches
+from c2i import Collection, Tagger, load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.protocols import paper_protocol
+from c2i.features import Classic, DenseSIFT
+from c2i.models import C2I, I2C, LC2IL1, Evidence
+from c2i.models.training import ClassPatches
+from c2i.runtime.table import uncached
 from c2i_core.scoring import mean_average_precision
-from c2i_core.store.table import uncached
 from c2i_core.threads import thread_map
 
 _KD_FOREST, _CHECKS = {"algorithm": 1, "trees": 5}, {"checks": 100}

@@ -12,10 +12,10 @@ import pandas as pd
 from benchmarks.notebook_runs import STEPS
 from benchmarks.records import SEED, WORK, load, save
 from benchmarks.timing import agreement
-from c2i_core import compare, load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.paper_methods import matched_bags, table_1
-from c2i_core.experiments.protocols import Protocol, paper_protocol
+from c2i import compare, load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.paper_methods import matched_bags, table_1
+from c2i.experiments.protocols import Protocol, paper_protocol
 
 _SPLITS, _METHODS = 3, 10
 _MAP_TOLERANCE = 0.02  # A solver stops anywhere within its gap, and k-means magnifies rounding.

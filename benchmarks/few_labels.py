@@ -9,11 +9,11 @@ import pandas as pd
 
 from benchmarks.records import SEED, save
 from benchmarks.tagger_study import held_out_pairs, measures
-from c2i_core import Collection, load_dataset
-from c2i_core.datasets.collection import fingerprint, with_classes
-from c2i_core.experiments.protocols import paper_protocol
-from c2i_core.experiments.splits import own_split
-from c2i_core.store.progress import progress
+from c2i import Collection, load_dataset
+from c2i.datasets.collection import fingerprint, with_classes
+from c2i.experiments.protocols import paper_protocol
+from c2i.experiments.splits import own_split
+from c2i.runtime.progress import progress
 
 CLASSES, PER_CLASS, LIBRARY, DRAWS = 5, 5, 600, 20
 

@@ -6,12 +6,12 @@ import pandas as pd
 
 from benchmarks.records import SEED, WORK, finished_part, save
 from benchmarks.tagger_study import BASELINES, TAGGERS, held_out_pairs, measures
-from c2i_core import Collection, compare, load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.protocols import draw_subset, paper_protocol
+from c2i import Collection, compare, load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.protocols import draw_subset, paper_protocol
+from c2i.models import Evidence
+from c2i.runtime.progress import progress
 from c2i_core.folds import Split
-from c2i_core.models import Evidence
-from c2i_core.store.progress import progress
 
 PER_CLASS = (5, 10, 20)
 _PARTS = WORK / "few-photos"

@@ -13,9 +13,9 @@ import pandas as pd
 
 from benchmarks.records import save
 from benchmarks.timing import command_cost, empty_cache
-from c2i_core import Collection, load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.store.progress import progress
+from c2i import Collection, load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.runtime.progress import progress
 
 _LABELLED, _TAGGED = (500, 5000), (500, 50_000)
 _LITTLE_MEMORY = {"C2I_MEMORY_GB": "1"}
@@ -58,7 +58,7 @@ def _repeated(paths: list[Path], count: int, folder: Path) -> Path:
 
 def _cold(count: int, command: str, *arguments: object) -> dict[str, Any]:
     with empty_cache() as cache:
-        cost = command_cost("c2i_core", command, *arguments)
+        cost = command_cost("c2i", command, *arguments)
         disk = sum(path.stat().st_size for path in Path(cache).rglob("*") if path.is_file())
     said = re.search(r"Expect roughly (.+?) of disk", cost.pop("messages"))
     return {"command": command, "photos": count, **cost, "disk": disk, "estimate": said and said[1]}

@@ -5,12 +5,12 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.records import SEED, WORK, finished_part, save
-from c2i_core import Collection, Tagger, compare, load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.evidence import weight_on_object
-from c2i_core.experiments.paper_methods import matched_bags
-from c2i_core.experiments.protocols import paper_protocol
-from c2i_core.models import LC2IL1
+from c2i import Collection, Tagger, compare, load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.evidence import weight_on_object
+from c2i.experiments.paper_methods import matched_bags
+from c2i.experiments.protocols import paper_protocol
+from c2i.models import LC2IL1
 
 METHODS = {
     "LC2I-L1, relative C = 10": LC2IL1(relative_C=10),

@@ -10,7 +10,7 @@ import nbformat
 import pandas as pd
 
 from benchmarks.records import SEED, WORK, save
-from c2i_core.workbook.notebook_files import execute, notebook_folder
+from c2i.notebook.notebook_files import execute, notebook_folder
 
 # Pixels between patches. The paper has 10; VOC is thinned to fit an hour on two cores.
 STEPS = {"msrc": 10, "voc2007": 20, "mirflickr": 10}

@@ -5,7 +5,7 @@ import pandas as pd
 from benchmarks.markdown import Tables, from_frame, markdown
 from benchmarks.patch_tables import SETS, published
 from benchmarks.records import FOLDER, load, load_environment
-from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN
+from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN
 
 _PAPERS_F1 = 0.380  # Of CML with λ = 0.1 on Corel, from Table 1 of the contextual-metrics paper.
 

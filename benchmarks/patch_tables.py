@@ -8,11 +8,11 @@ import pandas as pd
 from benchmarks.dense_grid import BASELINE
 from benchmarks.markdown import Tables, from_frame, markdown
 from benchmarks.records import load, on_hardware
-from c2i_core.experiments.cells import interval, with_spread
-from c2i_core.experiments.intervals import across_splits
-from c2i_core.experiments.paper_methods import MAIN, table_1
-from c2i_core.experiments.published import PAPER_SETS, tables_1_to_4
-from c2i_core.workbook import paper_tables
+from c2i.experiments.cells import interval, with_spread
+from c2i.experiments.intervals import across_splits
+from c2i.experiments.paper_methods import MAIN, table_1
+from c2i.experiments.published import PAPER_SETS, tables_1_to_4
+from c2i.plots import paper_tables
 
 SETS = {"msrc": "MSRC", "voc2007": "VOC", "mirflickr": "MIRFlickr"}
 _FIVE_CLASSES = ["aeroplane", "bicycle", "car", "chair", "person"]

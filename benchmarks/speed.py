@@ -6,16 +6,16 @@ import pandas as pd
 
 from benchmarks.records import save
 from benchmarks.timing import command_cost, empty_cache
-from c2i_core import load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.workbook.notebook_files import notebook_folder
+from c2i import load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.notebook.notebook_files import notebook_folder
 
 
 def run() -> None:
-    commands = [{"command": "--help", "cache": "", **_cost("c2i_core", "--help")}]
+    commands = [{"command": "--help", "cache": "", **_cost("c2i", "--help")}]
     with empty_cache() as folder:
         for cache in "cold", "warm":
-            cost = _cost("c2i_core", "report", "scenes", "--out", folder)
+            cost = _cost("c2i", "report", "scenes", "--out", folder)
             commands.append({"command": "report scenes", "cache": cache, **cost})
 
     notebooks = []

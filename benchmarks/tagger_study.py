@@ -8,13 +8,14 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.records import SEED, WORK, finished_part, save
-from c2i_core import Collection, Tagger, compare, load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.protocols import paper_protocol
-from c2i_core.features import Classic, DINOv2, DINOv2Vectors
-from c2i_core.models import BagOfWords, Evidence, LogisticProbe
+from c2i import Collection, Tagger, compare, load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.protocols import paper_protocol
+from c2i.features import Classic, DINOv2, DINOv2Vectors
+from c2i.models import BagOfWords, Evidence, LogisticProbe
+from c2i.runtime.parallel import parallel_map
+from c2i.runtime.progress import progress
 from c2i_core.scoring import annotation_scores, mean_average_precision, reliability
-from c2i_core.store.progress import parallel, progress
 
 TAGGERS = {"classic": "Evidence, classic", "dinov2": "Evidence, DINOv2"}
 BASELINES: dict[str, Any] = {
@@ -88,7 +89,7 @@ def _pointing(tagger: Tagger, test: Collection) -> dict[str, np.ndarray]:
                 peak[i, label] = region.flat[tagger.explain(test.paths[i], name).heatmap.argmax()]
                 centre[i, label] = region[region.shape[0] // 2, region.shape[1] // 2]
 
-    parallel(point, range(len(test)), "Heat maps")
+    parallel_map(point, range(len(test)), "Heat maps")
     return {"peak": peak, "centre": centre}
 
 

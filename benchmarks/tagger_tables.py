@@ -6,10 +6,10 @@ from benchmarks.markdown import Tables, from_frame, markdown
 from benchmarks.patch_tables import SETS
 from benchmarks.records import FOLDER, load
 from benchmarks.tagger_study import BASELINES, TAGGERS
-from c2i_core.experiments.cells import interval, number, with_spread
-from c2i_core.experiments.intervals import across_splits
+from c2i.experiments.cells import interval, number, with_spread
+from c2i.experiments.intervals import across_splits
+from c2i.plots.tagger_plots import reliability_curves
 from c2i_core.scoring import Reliability
-from c2i_core.workbook.plots import reliability_curves
 
 _PAIRS = list(zip(TAGGERS.values(), BASELINES, strict=True))
 _ORDER = [method for pair in _PAIRS for method in pair]

@@ -7,19 +7,18 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.records import SEED, save
-from c2i_core import Tagger, load_dataset
-from c2i_core.datasets import Collection
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.experiments.annotation_task import AnnotationTask
-from c2i_core.experiments.curation import CurationStudy
-from c2i_core.experiments.splits import quarter_split
-from c2i_core.experiments.weight_study import Setting, WeightStudy
-from c2i_core.features import Classic
+from c2i import Tagger, load_dataset, widgets
+from c2i.datasets import Collection
+from c2i.datasets.collection import fingerprint
+from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.curation import CurationStudy
+from c2i.experiments.splits import quarter_split
+from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.features import Classic
+from c2i.models import C2I, I2C
+from c2i.notebook.examples import example_class
+from c2i.widgets.panel import Panel
 from c2i_core.metric import ContextualMetric
-from c2i_core.models import C2I, I2C
-from c2i_core.workbook import widgets
-from c2i_core.workbook.examples import example_class
-from c2i_core.workbook.widgets.panel import Panel
 
 _CHANGES_PER_CONTROL = 8
 

@@ -1,33 +1,12 @@
-"""Multi-label image tagging with class-to-image distances."""
+"""The mathematics of the two papers: arrays in, arrays out.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+`distance` has the nearest-patch search and the I2C and C2I distances, `solver` the large-margin
+weights, and `metric` the context graph, the metrics and the vote. `scoring` and `folds` measure
+them. The package `c2i` is the workbook that is built on these.
+"""
 
-if TYPE_CHECKING:
-    from c2i_core.datasets import Collection, load_dataset, read_collection
-    from c2i_core.experiments import compare
-    from c2i_core.store.cluster import on_cluster
-    from c2i_core.tagger import Tagger
+from c2i_core import _released
 
 __version__ = "0.1.0"
-__all__ = ["Collection", "Tagger", "compare", "load_dataset", "on_cluster", "read_collection"]
 
-_HOMES = {
-    "Collection": "datasets",
-    "load_dataset": "datasets",
-    "read_collection": "datasets",
-    "compare": "experiments",
-    "on_cluster": "store.cluster",
-    "Tagger": "tagger",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `c2i --help` does not wait for scikit-learn.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__ = _released.forward(__name__)

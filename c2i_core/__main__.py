@@ -1,3 +1,5 @@
-from c2i_core.workbook.cli import main
+"""`python -m c2i_core` is the released spelling of `python -m c2i`."""
 
-main(prog_name="c2i")
+from runpy import run_module
+
+run_module("c2i", run_name="__main__")

@@ -1,5 +1,6 @@
 """Checks on the arrays that callers pass in. Each error names the argument and the cause."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -150,6 +151,22 @@ def check_number(value: object, name: str, *, above_zero: bool = False) -> None:
 def check_count(value: object, name: str, *, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def digest(*parts: object) -> str:
+    """A key for arrays and bytes by their content, and for anything else by its repr.
+
+    It seeds the samples of patches, so a change to it would change results.
+    """
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype.str}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).data)
+        else:
+            content = part if isinstance(part, bytes) else repr(part).encode()
+            hasher.update(f"{len(content)}:".encode() + content)
+    return hasher.hexdigest()[:32]
 
 
 def slices(length: int, size: int) -> list[slice]:

@@ -42,19 +42,19 @@ random_state = 0
 # %%
 import numpy as np
 
-from c2i_core import Tagger, compare
-from c2i_core.datasets.collection import labelled
-from c2i_core.datasets.named import open_source
+from c2i import Tagger, compare, widgets
+from c2i.datasets.collection import labelled
+from c2i.datasets.named import open_source
+from c2i.experiments.crowding import crowding
+from c2i.experiments.splits import chance_map, split_indices, split_photos
+from c2i.features import DenseSIFT
+from c2i.models import C2I, I2C, LC2IL1
+from c2i.notebook.examples import describe, example_class, example_photo
+from c2i.notebook.settings import check_parameters
+from c2i.notebook.text import say, table
+from c2i.plots import charts, photo_plots
+from c2i.plots.match_plots import match_arrows
 from c2i_core.distance import nearest_distances
-from c2i_core.experiments.crowding import crowding
-from c2i_core.experiments.splits import chance_map, held_out_split, hold_out
-from c2i_core.features import DenseSIFT
-from c2i_core.models import C2I, I2C, LC2IL1
-from c2i_core.workbook import charts, photo_plots, widgets
-from c2i_core.workbook.examples import describe, example_class, example_photo
-from c2i_core.workbook.match_plots import match_arrows
-from c2i_core.workbook.settings import check_parameters
-from c2i_core.workbook.text import say, table
 
 check_parameters(globals())
 
@@ -66,7 +66,7 @@ check_parameters(globals())
 
 # %%
 photos = labelled(open_source(source, labels, group_by=group_by, gap=gap))
-train, test = hold_out(photos, random_state)
+train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
 say(describe(photos), f"{len(test)} are held out. The class to follow is “{label}”.")
 
@@ -139,7 +139,7 @@ widgets.matches_panel({name: taggers[name] for name in ("I2C", "C2I")}, test, ph
 models["I2C, relative"] = I2C(relative=True, **sample)
 models["C2I, relative"] = C2I(relative=True, **sample)
 facts = {"groups": photos.groups, "known": photos.known, "classes": photos.classes}
-result = compare(models, bags, photos.labels, cv=[held_out_split(photos, random_state)], **facts)
+result = compare(models, bags, photos.labels, cv=[split_indices(photos, random_state)], **facts)
 table(result.summary[["map"]].rename(columns={"map": "held-out MAP"}))
 
 # %%

@@ -43,15 +43,16 @@ random_state = 0
 import numpy as np
 import pandas as pd
 
-from c2i_core.datasets.named import open_source
-from c2i_core.experiments.splits import hold_out
-from c2i_core.experiments.weight_study import Setting, WeightStudy
-from c2i_core.experiments.weights import class_problem, sweep_C, trace
+from c2i import widgets
+from c2i.datasets.named import open_source
+from c2i.experiments.splits import split_photos
+from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.experiments.weights import class_problem, sweep_C, trace
+from c2i.notebook.examples import describe, example_class
+from c2i.notebook.settings import check_parameters
+from c2i.notebook.text import say, table
+from c2i.plots import charts
 from c2i_core.solver import critical_C, solve
-from c2i_core.workbook import charts, widgets
-from c2i_core.workbook.examples import describe, example_class
-from c2i_core.workbook.settings import check_parameters
-from c2i_core.workbook.text import say, table
 
 check_parameters(globals())
 
@@ -65,7 +66,7 @@ check_parameters(globals())
 # %%
 origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
 photos = open_source(**origin)
-train, test = hold_out(photos, random_state)
+train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
 sample = {"patches_per_image": patches_per_image, "random_state": random_state}
 D, relevant = class_problem(train, label, **sample)

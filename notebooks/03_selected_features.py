@@ -41,24 +41,24 @@ import numpy as np
 import pandas as pd
 from IPython.display import display
 
-from c2i_core import Tagger
-from c2i_core.datasets.named import open_source
-from c2i_core.experiments.curation import CurationStudy
-from c2i_core.experiments.evidence import weight_on_object
-from c2i_core.experiments.splits import hold_out
-from c2i_core.models import LC2IL1
-from c2i_core.workbook import charts, photo_plots, widgets
-from c2i_core.workbook.examples import describe, example_class, example_photo
-from c2i_core.workbook.settings import check_parameters
-from c2i_core.workbook.text import say, table
-from c2i_core.workbook.training import configured_features
+from c2i import Tagger, widgets
+from c2i.datasets.named import open_source
+from c2i.experiments.curation import CurationStudy
+from c2i.experiments.evidence import weight_on_object
+from c2i.experiments.splits import split_photos
+from c2i.models import LC2IL1
+from c2i.notebook.examples import describe, example_class, example_photo
+from c2i.notebook.settings import check_parameters
+from c2i.notebook.text import say, table
+from c2i.notebook.training import configured_features
+from c2i.plots import charts, photo_plots
 
 check_parameters(globals())
 
 # %%
 origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
 photos = open_source(**origin)
-train, test = hold_out(photos, random_state)
+train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
 model = LC2IL1(patches_per_image=patches_per_image, random_state=random_state)
 tagger = Tagger(features="sift", model=model, calibrate=False).fit(train)

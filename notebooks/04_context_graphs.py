@@ -43,16 +43,18 @@ random_state = 0
 import numpy as np
 import pandas as pd
 
-from c2i_core.datasets.collection import commonest_classes
-from c2i_core.datasets.named import open_source
-from c2i_core.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i import widgets
+from c2i.datasets.collection import commonest_classes
+from c2i.datasets.named import open_source
+from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.notebook import annotation_text
+from c2i.notebook.examples import describe, example_class, example_photo
+from c2i.notebook.settings import check_parameters
+from c2i.notebook.text import say, table
+from c2i.plots import annotation_plots, graph_plots
 from c2i_core.metric import ContextualMetric, context_graph
 from c2i_core.metric.contextual import relative_distances
-from c2i_core.workbook import annotation_plots, annotation_text, graph_plots, widgets
-from c2i_core.workbook.examples import describe, example_class, example_photo
-from c2i_core.workbook.settings import check_parameters
-from c2i_core.workbook.text import say, table
 
 check_parameters(globals())
 

@@ -43,15 +43,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from IPython.display import display
 
-from c2i_core import compare
-from c2i_core.datasets.named import open_source
-from c2i_core.experiments import paper_methods, published
-from c2i_core.experiments.protocols import paper_protocol
-from c2i_core.models.base import EmptyClassWarning
-from c2i_core.workbook import paper_charts, paper_tables
-from c2i_core.workbook.examples import describe
-from c2i_core.workbook.settings import check_parameters
-from c2i_core.workbook.text import bullets, say, table
+from c2i import compare
+from c2i.datasets.named import open_source
+from c2i.experiments import paper_methods, published
+from c2i.experiments.protocols import paper_protocol
+from c2i.models.base import EmptyClassWarning
+from c2i.notebook.examples import describe
+from c2i.notebook.settings import check_parameters
+from c2i.notebook.text import bullets, say, table
+from c2i.plots import paper_charts, paper_tables
 
 check_parameters(globals())
 
@@ -167,8 +167,8 @@ if sweep:
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GroupShuffleSplit
 
-from c2i_core.features import DenseSIFT
-from c2i_core.models import BagOfWords
+from c2i.features import DenseSIFT
+from c2i.models import BagOfWords
 
 
 class NearestMean(BaseEstimator):

@@ -46,16 +46,18 @@ from tempfile import TemporaryDirectory
 
 from IPython.display import display
 
-from c2i_core.datasets.named import open_source
-from c2i_core.experiments.held_out import HeldOut
-from c2i_core.experiments.splits import chance_map, hold_out
-from c2i_core.store.files import unused_name
-from c2i_core.workbook import photo_plots, tagger_text, tagging, training
-from c2i_core.workbook.example_photos import example_folders
-from c2i_core.workbook.examples import describe, example_class
-from c2i_core.workbook.plots import explanation_figure
-from c2i_core.workbook.settings import check_parameters
-from c2i_core.workbook.text import bullets, say, table
+from c2i.datasets.named import open_source
+from c2i.experiments.held_out import HeldOut
+from c2i.experiments.splits import chance_map, split_photos
+from c2i.notebook import tagger_text, training
+from c2i.notebook.example_photos import example_folders
+from c2i.notebook.examples import describe, example_class
+from c2i.notebook.settings import check_parameters
+from c2i.notebook.text import bullets, say, table
+from c2i.plots import photo_plots
+from c2i.plots.tagger_plots import explanation_figure
+from c2i.runtime.files import unused_name
+from c2i.tagger import tagging
 
 check_parameters(globals())
 
@@ -85,7 +87,7 @@ bullets(tagger_text.reading_notes(photos), if_none="Every file was read without 
 # is right, and **recall** the share of the labels that it finds.
 
 # %% tags=["nbval-ignore-output"]
-train, test = hold_out(photos, random_state)
+train, test = split_photos(photos, random_state)
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
 untrained = training.configured_tagger(features, "evidence", options, random_state)
 result = HeldOut(training.fitted_without(strike, untrained, train, photos), test)

@@ -1,6 +1,6 @@
 from click.testing import CliRunner
 
-from c2i_core.workbook.cli import main
+from c2i.cli.commands import main
 
 AWKWARD = '<script>$\\oops{$ "{x}"'
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from c2i_core import Tagger, load_dataset
+from c2i import Tagger, load_dataset
 from tests.command_line import AWKWARD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 import openpyxl
 import yaml
 
-from c2i_core.workbook.inspection import as_record
+from c2i.cli.inspection import as_record
 
 
 def cells(photos):

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from c2i_core import compare, load_dataset, read_collection
-from c2i_core.datasets import read_vectors
-from c2i_core.datasets.inria import read_inria
-from c2i_core.experiments import compare_metrics
-from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
-from c2i_core.experiments.paper_methods import table_1
-from c2i_core.experiments.splits import hold_out, quarter_split
-from c2i_core.features import DenseSIFT
-from c2i_core.features.gist import Gist
+from c2i import compare, load_dataset, read_collection
+from c2i.datasets import read_vectors
+from c2i.datasets.inria import read_inria
+from c2i.experiments import compare_metrics
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.paper_methods import table_1
+from c2i.experiments.splits import quarter_split, split_photos
+from c2i.features import DenseSIFT
+from c2i.features.gist import Gist
+from c2i.models import C2I, I2C, LC2IL1, LC2IL1FS
 from c2i_core.metric import ContextualMetric, DiscriminantMetric, context_graph
-from c2i_core.models import C2I, I2C, LC2IL1, LC2IL1FS
 
 
 def held_out_summary(photos, patches_per_image):
@@ -106,7 +106,7 @@ def test_gist_distances_follow_those_of_inria(real_data):
 
 
 def test_a_third_of_corels_training_images(corel):
-    task = AnnotationTask.of(*hold_out(corel[0][::3]))
+    task = AnnotationTask.of(*split_photos(corel[0][::3]))
     metrics = {"plain": None, "paper": ContextualMetric(), "ours": DiscriminantMetric()}
     f1 = task.compare(metrics).summary["f1"]
     assert f1["paper"] > 0.30

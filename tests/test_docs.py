@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
-from c2i_core.workbook.settings import Settings
+from c2i.notebook.settings import Settings
 
 ALL_PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")

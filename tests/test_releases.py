@@ -14,12 +14,12 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
-
-from c2i_core import Tagger, read_collection
 from c2i_core.workbook.notebook_files import execute, notebook_folder
 from c2i_core.workbook.parameter_files import read_parameter_file
 from c2i_core.workbook.settings import checked_settings
+from numpy.testing import assert_allclose
+
+from c2i_core import Tagger, read_collection
 from tests.command_line import c2i
 from tests.label_files import tags_of
 from tools.pinning import files, surface

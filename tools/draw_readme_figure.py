@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from c2i_core import Tagger, load_dataset
-from c2i_core.experiments.held_out import HeldOut
-from c2i_core.experiments.splits import hold_out
-from c2i_core.workbook.result_plots import class_evidence
+from c2i import Tagger, load_dataset
+from c2i.experiments.held_out import HeldOut
+from c2i.experiments.splits import split_photos
+from c2i.plots.result_plots import class_evidence
 
-train, test = hold_out(load_dataset("scenes"))
+train, test = split_photos(load_dataset("scenes"))
 result = HeldOut(Tagger().fit(train), test)
 rows = [class_evidence(result, label).encoded()[1] for label in ("cat", "coffee")]
 picture = Image.fromarray(np.vstack([np.asarray(Image.open(io.BytesIO(row))) for row in rows]))

@@ -3,9 +3,9 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.peers import distances, metrics, report, sift, solver, tagging
 from benchmarks.records import save
-from c2i_core import load_dataset
-from c2i_core.datasets.collection import fingerprint
-from c2i_core.store.progress import progress
+from c2i import load_dataset
+from c2i.datasets.collection import fingerprint
+from c2i.runtime.progress import progress
 
 photos = load_dataset("msrc")
 parts = progress([distances, solver, sift, metrics, tagging, report], "Peers")

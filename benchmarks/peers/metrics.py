@@ -6,9 +6,9 @@ from functools import partial
 from benchmarks.peers.row import Row
 from benchmarks.records import SEED
 from benchmarks.timing import agreement, race
-from c2i_core import Collection, load_dataset
-from c2i_core.experiments.annotation import CML, standard_metrics
-from c2i_core.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i import Collection, load_dataset
+from c2i.experiments.annotation import CML, standard_metrics
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 
 
 def rows(_: Collection) -> Iterator[Row]:

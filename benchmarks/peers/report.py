@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from benchmarks.peers.row import Row
 from benchmarks.timing import command_cost, empty_cache
-from c2i_core import Collection
+from c2i import Collection
 
 
 def rows(_: Collection) -> Iterator[Row]:
     with empty_cache() as folder:
-        cost = command_cost("c2i_core", "report", "msrc", "--out", folder)
+        cost = command_cost("c2i", "report", "msrc", "--out", folder)
     yield Row("`c2i report msrc`, cold", cost["seconds"], "Five minutes", 300, 1, "")

@@ -11,10 +11,10 @@ from scipy.optimize import OptimizeWarning, linprog
 from benchmarks.peers.row import Row
 from benchmarks.records import SEED
 from benchmarks.timing import agreement, race
-from c2i_core import Collection
+from c2i import Collection
+from c2i.features import DenseSIFT
+from c2i.models.class_problem import ClassProblem
 from c2i_core.distance import nearest_distances
-from c2i_core.features import DenseSIFT
-from c2i_core.models.class_problem import ClassProblem
 from c2i_core.solver import critical_C, solve
 
 _IMAGES, _PATCHES, _GAP = 531, 4000, 1e-3

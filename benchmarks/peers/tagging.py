@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.peers.row import Row
 from benchmarks.records import SEED
 from benchmarks.timing import agreement, empty_cache, race
-from c2i_core import Collection, Tagger
-from c2i_core.experiments.splits import quarter_split
-from c2i_core.features import Classic
-from c2i_core.models import BagOfWords
+from c2i import Collection, Tagger
+from c2i.experiments.splits import quarter_split
+from c2i.features import Classic
+from c2i.models import BagOfWords
 from c2i_core.scoring import mean_average_precision
 
 

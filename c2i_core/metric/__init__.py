@@ -3,5 +3,6 @@
 from c2i_core.metric.contextual import ContextualMetric
 from c2i_core.metric.discriminant import DiscriminantMetric
 from c2i_core.metric.graph import context_graph
+from c2i_core.metric.itml import ITML
 
-__all__ = ["ContextualMetric", "DiscriminantMetric", "context_graph"]
+__all__ = ["ITML", "ContextualMetric", "DiscriminantMetric", "context_graph"]

@@ -7,7 +7,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from c2i_core.workbook.notebook_files import notebook_folder
+from c2i.notebook.notebook_files import notebook_folder
 from tools.pinning import files, surface
 
 

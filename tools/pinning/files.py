@@ -14,16 +14,15 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from c2i_core import Collection, Tagger, compare, load_dataset, read_collection
-from c2i_core.experiments.annotation_task import AnnotationTask
-from c2i_core.experiments.curation import CurationStudy
-from c2i_core.experiments.splits import hold_out
-from c2i_core.experiments.weight_study import Setting, WeightStudy
-from c2i_core.features import Classic, DenseSIFT, DINOv2
+from c2i import Collection, Tagger, compare, load_dataset, read_collection, widgets
+from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.curation import CurationStudy
+from c2i.experiments.splits import split_photos
+from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.features import Classic, DenseSIFT, DINOv2
+from c2i.models import C2I, I2C
+from c2i.tagger.choices import MODELS
 from c2i_core.metric import ContextualMetric
-from c2i_core.models import C2I, I2C
-from c2i_core.tagger.choices import MODELS
-from c2i_core.workbook import widgets
 
 _CLASSES = ["cat", "grass", "stars"]
 _LABELLED, _NEW, _SIZE = 32, 3, (102, 77)
@@ -79,7 +78,7 @@ def answers_of(tagger: Tagger, new: list[Path]) -> dict[str, Any]:
 
 def write_outputs() -> None:
     """results.json and predicted.csv, through the commands."""
-    command = [sys.executable, "-m", "c2i_core"]
+    command = [sys.executable, "-m", "c2i"]
     with TemporaryDirectory() as report:
         subprocess.run([*command, "report", "photos", "--out", report], check=True)
         shutil.copy(Path(report, "results.json"), "results.json")
@@ -94,7 +93,7 @@ def write_export(photos: Collection, folder: Path) -> None:
 
 def write_parameter_files() -> None:
     """weights.yaml, strikes.yaml and context.yaml, through the widgets' buttons."""
-    train, test = hold_out(read_collection("photos"))
+    train, test = split_photos(read_collection("photos"))
     study, curation = WeightStudy(train), CurationStudy(train, Classic())
     metric = ContextualMetric(context_weight=0.3, threshold=0.2, dissimilar_weight=0.03)
     # What the notebooks save beside the controls' values. A source that exists would be saved with

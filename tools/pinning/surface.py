@@ -6,20 +6,20 @@ from typing import Any
 
 import click
 
-from c2i_core.workbook.cli import main
+from c2i.cli.commands import main
 
 PUBLIC_MODULES = (
     "c2i_core",
-    "c2i_core.datasets",
+    "c2i.datasets",
     "c2i_core.distance",
-    "c2i_core.experiments",
-    "c2i_core.features",
+    "c2i.experiments",
+    "c2i.features",
     "c2i_core.metric",
-    "c2i_core.models",
+    "c2i.models",
     "c2i_core.scoring",
     "c2i_core.solver",
-    "c2i_core.tagger",
-    "c2i_core.workbook.plots",
+    "c2i.tagger",
+    "c2i.plots.tagger_plots",
 )
 
 

@@ -41,11 +41,8 @@ random_state = 0
 
 # %%
 import numpy as np
-
-from c2i_core import Tagger, compare
 from c2i_core.datasets.collection import labelled
 from c2i_core.datasets.named import open_source
-from c2i_core.distance import nearest_distances
 from c2i_core.experiments.crowding import crowding
 from c2i_core.experiments.splits import chance_map, held_out_split, hold_out
 from c2i_core.features import DenseSIFT
@@ -55,6 +52,9 @@ from c2i_core.workbook.examples import describe, example_class, example_photo
 from c2i_core.workbook.match_plots import match_arrows
 from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+
+from c2i_core import Tagger, compare
+from c2i_core.distance import nearest_distances
 
 check_parameters(globals())
 

@@ -42,16 +42,16 @@ random_state = 0
 # %%
 import numpy as np
 import pandas as pd
-
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.splits import hold_out
 from c2i_core.experiments.weight_study import Setting, WeightStudy
 from c2i_core.experiments.weights import class_problem, sweep_C, trace
-from c2i_core.solver import critical_C, solve
 from c2i_core.workbook import charts, widgets
 from c2i_core.workbook.examples import describe, example_class
 from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
+
+from c2i_core.solver import critical_C, solve
 
 check_parameters(globals())
 

@@ -39,9 +39,6 @@ random_state = 0
 # %%
 import numpy as np
 import pandas as pd
-from IPython.display import display
-
-from c2i_core import Tagger
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.curation import CurationStudy
 from c2i_core.experiments.evidence import weight_on_object
@@ -52,6 +49,9 @@ from c2i_core.workbook.examples import describe, example_class, example_photo
 from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import say, table
 from c2i_core.workbook.training import configured_features
+from IPython.display import display
+
+from c2i_core import Tagger
 
 check_parameters(globals())
 

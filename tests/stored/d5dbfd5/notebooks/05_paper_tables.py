@@ -41,9 +41,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from IPython.display import display
-
-from c2i_core import compare
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments import paper_methods, published
 from c2i_core.experiments.protocols import paper_protocol
@@ -52,6 +49,9 @@ from c2i_core.workbook import paper_charts, paper_tables
 from c2i_core.workbook.examples import describe
 from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import bullets, say, table
+from IPython.display import display
+
+from c2i_core import compare
 
 check_parameters(globals())
 
@@ -164,11 +164,10 @@ if sweep:
 # of training and test indices.
 
 # %%
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import GroupShuffleSplit
-
 from c2i_core.features import DenseSIFT
 from c2i_core.models import BagOfWords
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import GroupShuffleSplit
 
 
 class NearestMean(BaseEstimator):

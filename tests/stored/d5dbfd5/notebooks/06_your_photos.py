@@ -44,8 +44,6 @@ random_state = 0
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from IPython.display import display
-
 from c2i_core.datasets.named import open_source
 from c2i_core.experiments.held_out import HeldOut
 from c2i_core.experiments.splits import chance_map, hold_out
@@ -56,6 +54,7 @@ from c2i_core.workbook.examples import describe, example_class
 from c2i_core.workbook.plots import explanation_figure
 from c2i_core.workbook.settings import check_parameters
 from c2i_core.workbook.text import bullets, say, table
+from IPython.display import display
 
 check_parameters(globals())
 

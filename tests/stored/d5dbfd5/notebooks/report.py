@@ -53,14 +53,14 @@ dissimilar_weight = 0.0
 # %%
 from pathlib import Path
 
-from IPython.display import display
-
-from c2i_core import on_cluster
 from c2i_core.datasets.named import open_source
 from c2i_core.workbook.report import sections
 from c2i_core.workbook.report.measuring import evaluate
 from c2i_core.workbook.settings import Settings, check_parameters, checked_settings
 from c2i_core.workbook.training import check_destination
+from IPython.display import display
+
+from c2i_core import on_cluster
 
 check_parameters(globals())
 

@@ -1,0 +1,310 @@
+"""The `c2i` command. Each command imports what it needs, so that --help answers at once."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from c2i import __version__
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda text, *_, **__: click.echo(
+                    f"Warning: {text}", err=True
+                )
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this.
+        except (ValueError, OSError, ImportError, MemoryError) as error:
+            raise click.ClickException(str(error) or type(error).__name__) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="c2i")
+def main() -> None:
+    """Multi-label image tagging with class-to-image distances."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
+
+
+labels_option = click.option(
+    "--labels",
+    metavar="FILE",
+    help="A table (CSV, TSV, xlsx), a COCO file, or a folder of label files. Or the format to look "
+    "for: coco, voc, yolo, xmp or folders. By default it is detected.",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work on a Dask cluster, whose workers share the photos and the cache with this machine.",
+)
+model_argument = click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
+
+
+def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
+    group_by = click.option(
+        "--group-by",
+        metavar="WHAT",
+        help="Keep related photos together: by folder, by time, or by a column of the table.",
+    )
+    gap = click.option(
+        "--gap",
+        default=60.0,
+        show_default=True,
+        metavar="SECONDS",
+        help="The pause that ends a group by time.",
+    )
+    return group_by(gap(command))
+
+
+def network_options(command: Callable[..., None]) -> Callable[..., None]:
+    device = click.option("--device", help="For dinov2: cpu (the default), cuda or mps.")
+    weights = click.option(
+        "--weights", metavar="DIR", help="For dinov2: a folder with its weights."
+    )
+    return device(weights(command))
+
+
+@main.command()
+@click.argument("source", required=False)
+@labels_option
+@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
+@click.option(
+    "-f",
+    "files",
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Read parameters from a YAML file. A later file, and -p, override it.",
+)
+@click.option(
+    "--sweep",
+    "sweeps",
+    nargs=2,
+    multiple=True,
+    metavar="NAME A,B,...",
+    help="Write a report for each value, and index.html to compare them.",
+)
+@scheduler_option
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for report.html, report.ipynb, results.json and model.c2i.",
+)
+def report(
+    source: str | None,
+    labels: str | None,
+    pairs: tuple[tuple[str, str], ...],
+    files: tuple[Path, ...],
+    sweeps: tuple[tuple[str, str], ...],
+    scheduler: str | None,
+    out: Path,
+) -> None:
+    """Train the tagger on SOURCE, compare it with other methods, and write a report.
+
+    SOURCE is a folder of photos or the name of a data set. The default is the synthetic "scenes".
+    """
+    from c2i.notebook.parameter_files import read_parameter_file
+    from c2i.notebook.settings import checked_settings
+    from c2i.report.runner import write_report
+    from c2i.report.sweep import write_sweep
+
+    values = {name: value for file in files for name, value in read_parameter_file(file).items()}
+    values |= dict(pairs)
+    values |= {name: value for name, value in [("source", source), ("labels", labels)] if value}
+    if sweeps:
+        click.echo(write_sweep(values, sweeps, out, scheduler))
+    else:
+        click.echo(write_report(checked_settings(values), out, scheduler))
+
+
+@main.command()
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+def lab(folder: Path | None) -> None:
+    """Open the notebooks in JupyterLab.
+
+    With DIR, or outside a checkout, they are first copied, but never over ones already there.
+    """
+    from c2i.notebook.notebook_files import lab_folder
+
+    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={lab_folder(folder)}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # Usual in a container. It stays on localhost, with a token.
+    # Kernels start in the notebooks' folder, where relative paths would mean something else.
+    folders = {
+        "C2I_DATA": os.environ.get("C2I_DATA") or "data",
+        "C2I_CACHE": os.environ.get("C2I_CACHE"),
+    }
+    absolute = {
+        name: str(Path(path).expanduser().absolute()) for name, path in folders.items() if path
+    }
+    server = subprocess.Popen(command, env=os.environ | absolute)
+    while server.poll() is None:
+        try:
+            server.wait()
+        except KeyboardInterrupt:
+            continue  # JupyterLab has the interrupt too, and asks before it stops.
+    sys.exit(server.returncode)
+
+
+@main.command()
+@click.argument("source")
+@labels_option
+@grouping_options
+@click.option("--json", "as_json", is_flag=True, help="List every image, for programs.")
+def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> None:
+    """Say what is read from SOURCE, a folder or the name of a data set."""
+    from c2i.cli.inspection import as_record, as_text
+    from c2i.datasets.named import open_source
+
+    photos = open_source(source, labels, **grouping)
+    click.echo(json.dumps(as_record(photos), indent=2) if as_json else as_text(photos))
+
+
+@main.command()
+@click.argument("source")
+@labels_option
+@grouping_options
+@click.option(
+    "--split",
+    metavar="PARTS",
+    multiple=True,
+    help="Learn only from these parts of SOURCE's own split, such as train or train,validation.",
+)
+@click.option(
+    "--features",
+    type=click.Choice(["classic", "dinov2", "sift"]),
+    default="classic",
+    show_default=True,
+)
+@click.option("--model", default="evidence", show_default=True, help="Or the paper's lc2i-l1.")
+@click.option("--max-side", type=int, metavar="PIXELS", help="The photos' working size.")
+@click.option(
+    "--margins",
+    type=float,
+    nargs=4,
+    metavar="L T R B",
+    help="Shares of each photo to ignore. For a banner below: 0 0 0 0.1.",
+)
+@network_options
+@scheduler_option
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file."
+)
+def train(
+    source: str,
+    labels: str | None,
+    group_by: str | None,
+    gap: float,
+    split: tuple[str, ...],
+    features: str,
+    model: str,
+    scheduler: str | None,
+    out: Path,
+    **options: Any,
+) -> None:
+    """Fit a tagger on the labelled photos of SOURCE, a folder or the name of a data set."""
+    from c2i.cli.inspection import as_text
+    from c2i.datasets.named import open_source
+    from c2i.datasets.split_parts import parts_named
+    from c2i.notebook import training
+    from c2i.runtime.cluster import on_cluster
+
+    tagger = training.configured_tagger(features, model, options)
+    parts = parts_named(split)
+    training.check_destination(out)
+    with on_cluster(scheduler):
+        photos = open_source(source, labels, group_by=group_by, gap=gap)
+        click.echo(as_text(photos, counts=False))
+        training.fit_and_save(tagger, training.training_photos(photos, parts), out)
+    click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}")
+
+
+@main.command()
+@model_argument
+@click.argument(
+    "paths",
+    metavar="PATH...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@network_options
+@scheduler_option
+@click.option(
+    "--out",
+    default="predicted.csv",
+    show_default=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new file, or an earlier output that you have not edited.",
+)
+def tag(
+    model: Path,
+    paths: tuple[Path, ...],
+    device: str | None,
+    weights: str | None,
+    scheduler: str | None,
+    out: Path,
+) -> None:
+    """Tag photos, or all those in folders, and write a CSV file."""
+    from c2i.runtime.cluster import on_cluster
+    from c2i.tagger import Tagger
+    from c2i.tagger.tagging import write_tags
+
+    tagger = Tagger.load(model, device=device or "cpu", weights=weights)
+    with on_cluster(scheduler):
+        click.echo(f"Wrote {out}: {write_tags(tagger, paths, out)}.")
+
+
+@main.command()
+@model_argument
+@click.argument("photo", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("label", metavar="CLASS")
+@network_options
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new PNG, PDF or SVG file.",
+)
+def explain(
+    model: Path, photo: Path, label: str, device: str | None, weights: str | None, out: Path
+) -> None:
+    """Draw the evidence for and against CLASS in PHOTO."""
+    from c2i.plots.tagger_plots import explanation_figure
+    from c2i.runtime.files import check_writable
+    from c2i.tagger import Tagger
+
+    check_writable(out)
+    if out.exists():
+        raise FileExistsError(f"{out} exists, and could be a photo: choose another name")
+    tagger = Tagger.load(model, device=device or "cpu", weights=weights)
+    explanation_figure(tagger.explain(photo, label)).save(out, dpi=144)
+    click.echo(out)
+
+
+@main.command()
+@click.option("--clear", is_flag=True, help="Empty it. All that it holds can be computed again.")
+def cache(clear: bool) -> None:
+    """Show the cache's folder and size. C2I_CACHE moves it, and C2I_CACHE_GB sets its limit."""
+    from c2i.runtime.cache import cache_folder, clear_cache, section_sizes
+    from c2i.runtime.eviction import cache_limit
+    from c2i.runtime.scratch import remove_abandoned
+
+    if clear:
+        clear_cache()
+        remove_abandoned()
+    sizes = section_sizes()
+    click.echo(cache_folder())
+    for name, size in [*sizes.items(), ("total", sum(sizes.values())), ("limit", cache_limit())]:
+        click.echo(f"{name:<12}{size / 1e6:>10,.1f} MB")

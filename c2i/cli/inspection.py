@@ -1,0 +1,54 @@
+"""What `c2i inspect` prints."""
+
+from typing import Any
+
+import numpy as np
+
+from c2i.datasets import Collection
+from c2i.datasets.collection import labelled_parts, photo_names
+from c2i.datasets.split_parts import PARTS, held_out_part, part_of_each
+from c2i.datasets.wording import shortened, skipped_files
+from c2i.notebook.examples import describe
+
+
+def as_record(photos: Collection) -> dict[str, Any]:
+    images = {
+        name: sorted(photos.classes[i] for i in np.flatnonzero(labels)) if known.any() else None
+        for name, labels, known in zip(
+            photo_names(photos), photos.labels, photos.known, strict=True
+        )
+    }
+    split = None
+    if photos.split is not None:
+        split = dict(zip(images, part_of_each(photos.split).tolist(), strict=True))
+    return {
+        "images": images,
+        "split": split,
+        "skipped": photos.skipped,
+        "problems": photos.problems,
+    }
+
+
+def as_text(photos: Collection, *, counts: bool = True) -> str:
+    classes = zip(photos.classes, photos.labels.sum(axis=0), strict=True) if counts else ()
+    sizes = np.bincount(photos.groups)
+    groups = f"Groups: {np.count_nonzero(sizes)}; the largest has {sizes.max()} photos."
+    return "\n".join(
+        [
+            describe(photos),
+            *[groups] * bool(sizes.max() > 1),
+            *_on_split(photos),
+            *(f"{count:>7}  {name}" for name, count in classes),
+            *skipped_files(photos.skipped),
+            *map(shortened, photos.problems),
+        ]
+    )
+
+
+def _on_split(photos: Collection) -> list[str]:
+    if len(placed := labelled_parts(photos)) == 0:
+        return []
+    counts = ", ".join(f"{(placed == part).sum()} {part}" for part in PARTS if part in placed)
+    part = held_out_part(placed)
+    held_out = f"the {part} photos" if part else "a seeded quarter"
+    return [f"Split of the labelled photos: {counts}. A report holds out {held_out}."]

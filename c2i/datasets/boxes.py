@@ -1,0 +1,34 @@
+"""Annotated boxes, and the masks that they make."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from c2i.datasets.answers import tidy_tag
+from c2i.datasets.collection import Regions
+from c2i.datasets.images import image_shape
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    corners: tuple[float, ...]  # Left, top, right, bottom.
+    frame: tuple[float, ...] | None = None  # The width and height that they assume, if stated.
+
+
+def box_regions(boxes: Iterable[Box], classes: Iterable[str], image: Path) -> Regions:
+    spellings = {name.casefold(): name for name in classes}
+    regions: Regions = {}
+    for box in boxes:
+        name = spellings.get(tidy_tag(box.name).casefold())
+        if name is None or not np.isfinite(box.corners).all():
+            continue
+        shape = next(iter(regions.values())).shape if regions else image_shape(image)
+        # Photos are often shrunk after they were annotated.
+        scale = np.divide(shape[::-1], box.frame) if box.frame and min(box.frame) > 0 else 1
+        corners = np.rint(np.reshape(box.corners, (2, 2)) * scale).clip(0, shape[::-1])
+        (left, top), (right, bottom) = corners.astype(int)
+        regions.setdefault(name, np.zeros(shape, bool))[top:bottom, left:right] = True
+    return regions

@@ -1,0 +1,150 @@
+"""A set of photos and what is known about them."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i.datasets.decoding import PathLike, photo_digest
+from c2i.datasets.split_parts import held_out_part, part_of_each
+from c2i.datasets.wording import shortened
+from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count, digest
+
+Regions = dict[str, np.ndarray]
+
+
+class Collection:
+    """Photos and their labels.
+
+    Attributes:
+        paths: the image files.
+        classes: the class names.
+        labels: boolean, images × classes.
+        known: the same shape. An unknown label is False in `labels`, but is never a negative.
+        groups: a number per image. Images that share one stay on one side of every split.
+        split: "train", "validation" or "test" per image, or None without an official split.
+        name: what to call the collection in a report.
+        dataset: the name that `load_dataset` was given, which selects a paper's protocol.
+        skipped: the files that were not read, each with its reason.
+        problems: what the reader noticed, in sentences.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[PathLike],
+        classes: Iterable[str],
+        labels: ArrayLike,
+        *,
+        known: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        split: ArrayLike | None = None,
+        regions: Callable[[Path], Regions] | None = None,
+        name: str = "photos",
+        skipped: Mapping[str, str] | None = None,
+        problems: Iterable[str] = (),
+    ) -> None:
+        self.paths = [Path(path) for path in paths]
+        self.labels, self.known = as_labels(labels, known, len(self.paths))
+        self.classes = as_class_names(classes, labels)
+        self.groups = as_groups(groups, len(self.paths))
+        self.split = None if split is None else np.asarray(split, str)
+        self.name = name
+        self.dataset: str | None = None
+        self.skipped = dict(skipped or {})
+        self.problems = list(problems)
+        self._read_regions = regions
+        self._root = _common_folder(self.paths)
+        if self.split is not None and self.split.shape != (len(self),):
+            raise ValueError(f"split must have one entry for each of {len(self)} images")
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, indices: ArrayLike | slice) -> "Collection":
+        """The photos at these indices, in a slice or under a boolean mask."""
+        if not isinstance(indices, slice):
+            indices = np.atleast_1d(indices) if np.size(indices) else slice(0)
+        chosen = np.arange(len(self))[indices]
+        subset = copy(self)
+        subset.paths = [self.paths[i] for i in chosen]
+        subset.labels, subset.known = self.labels[chosen], self.known[chosen]
+        subset.groups = self.groups[chosen]
+        subset.split = None if self.split is None else self.split[chosen]
+        return subset
+
+    def __repr__(self) -> str:
+        return f"<Collection {self.name}: {len(self)} images, {len(self.classes)} classes>"
+
+    def regions(self, index: int) -> Regions:
+        """A boolean height × width mask for each class marked in an image; empty if none is."""
+        return self._read_regions(self.paths[index]) if self._read_regions else {}
+
+
+def labelled(photos: Collection) -> Collection:
+    """The photos with a known label."""
+    if not photos.labels.any():
+        problems = " ".join(map(shortened, photos.problems[:5]))
+        raise ValueError(f"no photo in {photos.name} has a label. {problems}")
+    return photos[photos.known.any(axis=1)]
+
+
+def labelled_parts(photos: Collection) -> np.ndarray:
+    """Each labelled photo's part of the collection's own split. Empty if it has none."""
+    if photos.split is None:
+        return np.empty(0, str)
+    return part_of_each(photos.split[photos.known.any(axis=1)])
+
+
+def in_parts(photos: Collection, parts: Sequence[str]) -> Collection:
+    """The photos in these parts of the collection's own split."""
+    if photos.split is None:
+        raise ValueError(f"{photos.name} has no split, so it has no part {parts[0]}")
+    if not np.isin(labelled_parts(photos), parts).any():
+        raise ValueError(f"{photos.name} has no labelled photo in the part {' or '.join(parts)}")
+    return photos[np.isin(part_of_each(photos.split), parts)]
+
+
+def photo_names(photos: Collection) -> list[str]:
+    """Each photo's path within the collection's folder. A subset keeps the names."""
+    root = photos._root
+    return [(path.relative_to(root) if root else path).as_posix() for path in photos.paths]
+
+
+def with_classes(photos: Collection, columns: np.ndarray) -> Collection:
+    """The same photos, with only the classes at these indices."""
+    subset = copy(photos)
+    subset.classes = [photos.classes[i] for i in columns]
+    subset.labels, subset.known = photos.labels[:, columns], photos.known[:, columns]
+    return subset
+
+
+def commonest_classes(photos: Collection, count: int) -> Collection:
+    """Only the `count` classes with the most training images. A tie goes by name."""
+    check_count(count, "the number of classes")
+    training = labelled(photos)
+    if part := held_out_part(parts := labelled_parts(photos)):
+        training = training[parts != part]
+    ranked = np.lexsort([photos.classes, -training.labels.sum(axis=0)])
+    return with_classes(photos, np.sort(ranked[:count]))
+
+
+def fingerprint(photos: Collection) -> str:
+    """A digest of the images and labels, which stays the same when the folder moves."""
+    contents = [photo_digest(path) for path in photos.paths]
+    return digest(contents, photos.classes, photos.labels, photos.known, photos.groups.tolist())
+
+
+def class_index(classes: list[str], name: str) -> int:
+    if name not in classes:
+        raise ValueError(f"there is no class {name!r}; the classes are {', '.join(classes)}")
+    return classes.index(name)
+
+
+def _common_folder(paths: list[Path]) -> Path | None:
+    try:
+        return Path(os.path.commonpath({path.parent for path in paths}))
+    except ValueError:  # There are none, or they lie on several drives.
+        return None

@@ -1,0 +1,84 @@
+"""Fetching a public data set's archives, checking them and unpacking them."""
+
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pooch
+
+from c2i.runtime.progress import progress
+
+
+@dataclass(frozen=True)
+class Archive:
+    url: str
+    md5: str
+    subfolder: str = ""  # Where to unpack it, if its files lie in no folder of their own.
+
+    @property
+    def file_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+def install(archives: Sequence[Archive], inner: str, target: Path) -> None:
+    """Make `target` from the archives' folder `inner`. It appears whole or not at all.
+
+    The archives are kept beside `target`, and one that is already there is not fetched.
+    """
+    files = [_fetch(archive, target) for archive in archives]
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unpacking-") as name:
+        staging = Path(name) / "files"
+        for archive, file in zip(archives, files, strict=True):
+            _unpack(file, staging / archive.subfolder)
+        if not (staging / inner).is_dir():
+            raise ValueError(f"{files[0]} holds no folder {inner}; unpack it as {target} yourself")
+        try:
+            (staging / inner).rename(target)
+        except OSError:
+            if not target.is_dir():  # Otherwise another process was first.
+                raise
+
+
+def _fetch(archive: Archive, target: Path) -> Path:
+    folder, file = target.parent, target.parent / archive.file_name
+    advice = f"Remove it to download it anew, or if you trust it, unpack it as {target} yourself."
+    if file.exists():
+        if pooch.file_hash(file, "md5") != archive.md5:
+            raise ValueError(f"the MD5 sum of {file} is not {archive.md5}. {advice}")
+        return file
+    try:
+        with progress(None, f"Downloading {archive.file_name}", 1) as bar:
+            downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**20)
+            pooch.retrieve(
+                archive.url, f"md5:{archive.md5}", file.name, folder, downloader=downloader
+            )
+    except (OSError, ValueError) as error:
+        cause = f"its MD5 sum is not {archive.md5}" if "MD5" in str(error) else str(error)
+        raise OSError(
+            f"cannot download {archive.url}: {cause}. Put {archive.file_name} in {folder} and try "
+            f"again, or unpack the set as {target}, or set C2I_DATA to the folder that holds it."
+        ) from error
+    return file
+
+
+def _unpack(file: Path, folder: Path) -> None:
+    """Nothing is written outside `folder`, and no link is made."""
+    title = f"Unpacking {file.name}"
+    if file.suffix == ".zip":
+        with zipfile.ZipFile(file) as zipped:
+            for entry in progress(zipped.infolist(), title):
+                zipped.extract(entry, folder)  # It drops ".." and leading slashes.
+        return
+    with tarfile.open(file) as tar:
+        for member in progress(tar.getmembers(), title):
+            path = (folder / member.name).resolve()
+            if not path.is_relative_to(folder.resolve()):
+                raise ValueError(f"{file} would unpack {member.name} outside its folder")
+            if member.isfile() and (content := tar.extractfile(member)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(content, copy)

@@ -1,0 +1,113 @@
+"""A user's folder of photos."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from c2i.datasets import remarks
+from c2i.datasets.boxes import Box, box_regions
+from c2i.datasets.collection import Collection, Regions
+from c2i.datasets.decoding import PathLike
+from c2i.datasets.grouping import by_folder, by_time
+from c2i.datasets.listing import Listing, list_files
+from c2i.datasets.msrc import is_msrc, read_msrc
+from c2i.datasets.near_duplicates import near_duplicate_problems
+from c2i.datasets.scan import scan_images
+from c2i.datasets.wording import printable
+from c2i.labels.detection import LABEL_SUFFIXES, read_labels
+from c2i.labels.found import Labels
+from c2i_core.arrays import check_number, join_groups
+
+
+def read_collection(
+    folder: PathLike,
+    *,
+    labels: PathLike | None = None,
+    group_by: str | None = None,
+    gap: float = 60.0,
+) -> Collection:
+    """Read the photos under `folder`, and their labels.
+
+    A photo that the labels do not name is not labelled: all of its labels are unknown.
+
+    Args:
+        folder: searched with its subfolders.
+        labels: a table (CSV, TSV or xlsx), a COCO file, YOLO's list of classes, or a folder of
+            label files. Or the format to look for: "coco", "voc", "yolo", "xmp" or "folders".
+            By default it is detected.
+        group_by: "folder", "time", or a column of the table. Exact copies, and photos with the
+            same value in a column called group, are always grouped.
+        gap: for "time", the seconds between two photos beyond which a new group starts.
+    """
+    check_number(gap, "gap")
+    folder = Path(folder).expanduser().absolute()
+    if not folder.is_dir():
+        hint = ": that is a file, so give the folder of photos" * folder.exists()
+        raise FileNotFoundError(f"there is no folder {folder}{hint}")
+    if labels is None and group_by is None and is_msrc(folder):
+        photos = read_msrc(folder)
+    else:
+        photos = _read_folder(folder, labels, group_by, gap)
+    photos._root = folder
+    return photos
+
+
+def _read_folder(
+    folder: Path, labels: PathLike | None, group_by: str | None, gap: float
+) -> Collection:
+    listing = list_files(folder)
+    if not listing.photos:
+        raise ValueError(f"{folder} holds no photo of a supported type, such as JPEG or PNG")
+    # The labels come first, so that a fault in them shows before every photo is decoded.
+    found = read_labels(listing, labels, group_by)
+    scan = scan_images(_without_label_files(listing, found))
+    readable = set(scan.paths)
+    rows = np.flatnonzero([path in readable for path in listing.photos])
+    names = [listing.name(path) for path in scan.paths]
+    # A class leaves with its last readable photo.
+    columns = np.flatnonzero(found.labels[rows].any(axis=0) | ~found.labels.any(axis=0))
+    classes = [found.classes[i] for i in columns]
+    present, known = (table[np.ix_(rows, columns)] for table in (found.labels, found.known))
+
+    problems = found.problems + remarks.on_coverage(found, listing.photo_names, rows)
+    if found.copies_add_up:
+        problems += remarks.add_up_copies(present, known, scan.contents, names)
+    else:
+        problems += remarks.on_copies(present, known, scan.contents, names)
+    problems += remarks.on_gaps(classes, known, names)
+    problems += remarks.on_classes(classes, present, known) + scan.problems
+
+    groups = join_groups(scan.contents, rows if found.groups is None else found.groups[rows])
+    if group_by == "folder":
+        groups = join_groups(groups, by_folder(names))
+    elif group_by == "time":
+        bursts, untimed = by_time(scan.paths, names, gap)
+        groups, problems = join_groups(groups, bursts), problems + untimed
+    split = None if found.split is None else [found.split[i] for i in rows]
+    problems += near_duplicate_problems(scan.signatures, groups, names)
+    return Collection(
+        scan.paths,
+        classes,
+        present,
+        known=known,
+        groups=groups,
+        split=split,
+        regions=partial(_regions, found.boxes, classes) if found.boxes else None,
+        name=printable(folder.resolve().name),
+        skipped=scan.skipped,
+        problems=problems + remarks.on_split(names, groups, split, known),
+    )
+
+
+def _without_label_files(listing: Listing, found: Labels) -> Listing:
+    used = {path.resolve() for path in found.used}
+    others = [path for path in listing.others if path.resolve() not in used]
+    unused = (path for path in others if path.suffix.lower() in LABEL_SUFFIXES)
+    skipped = listing.skipped | dict.fromkeys(unused, "not used as labels") | found.skipped
+    return replace(listing, others=others, skipped=skipped)
+
+
+def _regions(boxes: dict[Path, list[Box]], classes: list[str], image: Path) -> Regions:
+    return box_regions(boxes.get(image, []), classes, image)

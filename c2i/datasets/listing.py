@@ -1,0 +1,150 @@
+"""The files under a folder, but for those that systems and programs hide there."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from c2i.datasets.decoding import SUFFIXES
+from c2i.datasets.limits import MOST_FILES, MOST_IMAGES
+from c2i.datasets.wording import printable
+from c2i.labels.names import PhotoNames
+
+NOT_AN_IMAGE = "not a supported image type"
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}
+_HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
+
+Found = tuple[Path, str | None]
+
+
+@dataclass
+class Listing:
+    root: Path
+    photos: list[Path] = field(default_factory=list)  # By their suffix; none has been opened.
+    others: list[Path] = field(default_factory=list)
+    skipped: dict[Path, str] = field(default_factory=dict)
+
+    def name(self, path: Path) -> str:
+        """What messages call a file."""
+        inside = path.is_relative_to(self.root)
+        return printable(path.relative_to(self.root).as_posix() if inside else path.name)
+
+    @cached_property
+    def photo_names(self) -> list[str]:
+        return [self.name(path) for path in self.photos]
+
+    @cached_property
+    def lookup(self) -> PhotoNames:
+        return PhotoNames(self.photo_names)
+
+    @cached_property
+    def photos_below(self) -> dict[tuple[str, ...], list[int]]:
+        """For each folder, by the parts of its name: the photos in it or in its subfolders."""
+        below = defaultdict(list)
+        for i, name in enumerate(self.photo_names):
+            parts = tuple(name.split("/"))
+            for depth in range(len(parts)):
+                below[parts[:depth]].append(i)
+        return dict(below)
+
+    def left_out(self) -> dict[Path, str]:
+        """All that is not among the photos, each with the reason."""
+        return dict.fromkeys(self.others, NOT_AN_IMAGE) | self.skipped
+
+
+def list_files(folder: Path) -> Listing:
+    listing = Listing(folder)
+    for path, why in walk(folder):
+        if why is None:
+            listing.photos.append(path)
+        elif why == NOT_AN_IMAGE:
+            listing.others.append(path)
+        else:
+            listing.skipped[path] = why
+        _check_counts(listing)
+    for paths in listing.photos, listing.others:
+        paths.sort(key=lambda path: path.parts)
+    return listing
+
+
+def walk(folder: Path) -> Iterator[Found]:
+    """Each file, with why it is no photo or else None: at any depth, and through links.
+
+    A folder is listed under each of its names, since a name may be a label. But one that itself
+    holds links to folders is listed only once, or the paths through them would multiply. Links are
+    followed last, so such a folder goes by the path with the fewest links.
+    """
+    names: dict[Path, Path] = {}  # From each folder's real place to its first name.
+    holding_links: set[Path] = set()  # Real places too.
+    links = deque([folder])
+
+    def why_not_entered(path: Path) -> str | None:
+        place = path.resolve()
+        above = path.parents[: len(path.parts) - len(folder.parts)] if path.is_symlink() else ()
+        if any(parent.resolve().is_relative_to(place) for parent in above):
+            return "a link to a folder that holds it"
+        if names.setdefault(place, path) != path and place in holding_links:
+            return f"the same folder as {printable(names[place].relative_to(folder).as_posix())}"
+        return None
+
+    def put_off(link: Path) -> None:
+        links.append(link)
+        holding_links.update((link.parent.resolve() / link.name).parents)
+
+    while links:
+        yield from _tree(links.popleft(), why_not_entered, put_off)
+
+
+def _tree(
+    top: Path, why_not_entered: Callable[[Path], str | None], on_link: Callable[[Path], None]
+) -> Iterator[Found]:
+    """What lies under a folder, in order, without following the links to other folders."""
+    unfinished: list[Iterator[Path]] = []
+
+    def enter(folder: Path) -> Iterator[Found]:
+        if why := why_not_entered(folder):
+            yield folder, why
+            return
+        try:
+            unfinished.append(_contents(folder))
+        except OSError as error:
+            yield folder, error.strerror or str(error)
+
+    yield from enter(top)
+    while unfinished:
+        if (path := next(unfinished[-1], None)) is None:
+            unfinished.pop()
+        elif printable(path.name) != path.name:
+            yield path, "its name is in another encoding than the system's"
+        elif not path.is_dir():
+            yield path, _why_no_photo(path)
+        elif path.is_symlink():
+            on_link(path)
+        else:
+            yield from enter(path)
+
+
+def _contents(folder: Path) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        names = sorted(entry.name for entry in entries if not _is_hidden(entry.name))
+    return (folder / name for name in names)
+
+
+def _why_no_photo(path: Path) -> str | None:
+    if not path.is_file():
+        return "a broken link, or not a regular file"
+    return None if path.suffix.lower() in SUFFIXES else NOT_AN_IMAGE
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(_HIDDEN_STARTS) or name.lower() in _SYSTEM_FILES
+
+
+def _check_counts(listing: Listing) -> None:
+    if len(listing.photos) > MOST_IMAGES or len(listing.photos) + len(listing.others) > MOST_FILES:
+        raise ValueError(
+            f"{listing.root} is above the limit of {MOST_IMAGES:,} photos or {MOST_FILES:,} files: "
+            "choose a part of it"
+        )

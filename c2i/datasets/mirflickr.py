@@ -1,0 +1,82 @@
+"""MIRFlickr-25000 (Huiskes and Lew 2008) or some of its images, with concepts or user tags."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from c2i.datasets.collection import Collection
+from c2i_core.arrays import digest
+
+# The 30 commonest user tags that describe content. Either spelling in a pair gives the class.
+CONTENT_TAGS = (
+    *("sky", "water", "portrait", "night", "nature", "sunset", "clouds", "flower/flowers"),
+    *("beach", "landscape", "street", "dog", "architecture", "graffiti/streetart", "tree/trees"),
+    *("people", "city/urban", "sea", "sun", "girl", "snow", "food", "bird", "sign", "car", "lake"),
+    *("building", "river", "baby", "animal"),
+)
+
+TAGGED_NAME = "MIRFlickr with user tags"
+
+Members = dict[str, list[int]]  # The numbers of each class's images.
+
+
+def read_mirflickr(folder: Path, *, user_tags: bool) -> Collection:
+    """`folder` holds annotations/, and the archive's mirflickr/ or what lies in that."""
+    inner = folder / "mirflickr" if (folder / "mirflickr").is_dir() else folder
+    images = {
+        int(match[1]): path
+        for path in inner.glob("im*.jpg")
+        if (match := re.fullmatch(r"im(\d+)", path.stem))
+    }
+    if not images:
+        raise FileNotFoundError(f"there is no image such as {inner / 'im1.jpg'}")
+    numbers = sorted(images)
+    paths = [images[number] for number in numbers]
+    members = _tagged(inner, numbers) if user_tags else _concepts(folder)
+    return Collection(
+        paths,
+        members,
+        np.transpose([np.isin(numbers, listed) for listed in members.values()]),
+        groups=[digest(path.read_bytes()) for path in paths],
+        name=TAGGED_NAME if user_tags else "MIRFlickr",
+    )
+
+
+def _concepts(folder: Path) -> Members:
+    # The lists that end in _r1 are a stricter second labelling of some concepts.
+    members = {
+        path.stem: _numbers(path)
+        for path in sorted((folder / "annotations").glob("[!.]*.txt"))
+        if path.stem != "README" and not path.stem.endswith("_r1")
+    }
+    if not members:
+        raise FileNotFoundError(f"{folder} must hold the concepts as annotations/CONCEPT.txt")
+    return members
+
+
+def _tagged(folder: Path, numbers: list[int]) -> Members:
+    tags = {}
+    for number in numbers:
+        path = folder / "meta" / "tags" / f"tags{number}.txt"
+        if not path.is_file():
+            raise FileNotFoundError(f"the user tags of im{number}.jpg are missing: {path}")
+        tags[number] = {line.strip().lower() for line in _text(path).splitlines()}
+    return {
+        name.partition("/")[0]: [n for n in numbers if tags[n].intersection(name.split("/"))]
+        for name in CONTENT_TAGS
+    }
+
+
+def _text(path: Path) -> str:
+    """User tags come in any encoding, but all that is looked for in these files is ASCII."""
+    content = path.read_bytes()
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    return content.decode(encoding, "replace")
+
+
+def _numbers(path: Path) -> list[int]:
+    words = _text(path).split()
+    if odd := [word for word in words if not word.isdecimal()]:
+        raise ValueError(f"{path.name} must list image numbers, but holds {odd[0]!r}")
+    return [int(word) for word in words]

@@ -1,0 +1,79 @@
+"""The data sets that go by a name."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from c2i.datasets.collection import Collection
+from c2i.datasets.corel import read_corel
+from c2i.datasets.folder import read_collection
+from c2i.datasets.locations import locate
+from c2i.datasets.mirflickr import read_mirflickr
+from c2i.datasets.msrc import read_msrc
+from c2i.datasets.scenes import make_scenes
+from c2i.datasets.voc import read_voc
+
+
+def _msrc(*, download: bool = True) -> Collection:
+    return read_msrc(locate("msrc", download=download))
+
+
+def _voc(year: int, *, download: bool = True) -> Collection:
+    return read_voc(locate(f"voc{year}", download=download), f"VOC {year}")
+
+
+def _mirflickr(*, labels: str = "concepts", download: bool = True) -> Collection:
+    if labels not in ("concepts", "tags"):
+        raise ValueError(f"the labels of mirflickr are 'concepts' or 'tags', not {labels!r}")
+    return read_mirflickr(locate("mirflickr", download=download), user_tags=labels == "tags")
+
+
+def _corel(*, words: int | None = None) -> Collection:
+    return read_corel(locate("corel5k", download=False), words)
+
+
+LOADERS: dict[str, Callable[..., Collection]] = {
+    "scenes": make_scenes,
+    "msrc": _msrc,
+    "voc2007": partial(_voc, 2007),
+    "voc2011": partial(_voc, 2011),
+    "mirflickr": _mirflickr,
+    "corel5k": _corel,
+}
+
+
+def load_dataset(name: str, **options: Any) -> Collection:
+    """Load a named data set from $C2I_DATA. A public one that is not there is downloaded.
+
+    Args:
+        name: "scenes" (synthetic, built in), "msrc", "voc2007", "voc2011", "mirflickr" or
+            "corel5k".
+        options: `download=False` for the public sets, `labels="tags"` for mirflickr, `words` for
+            corel5k, and `n_images` and `random_state` for scenes.
+    """
+    if name not in LOADERS:
+        raise ValueError(f"there is no data set {name!r}; choose from {', '.join(LOADERS)}")
+    accepted = inspect.signature(LOADERS[name]).parameters
+    if unknown := [option for option in options if option not in accepted]:
+        raise ValueError(f"{name} has no option {unknown[0]!r}; it takes {', '.join(accepted)}")
+    photos = LOADERS[name](**options)
+    photos.dataset = name
+    return photos
+
+
+def open_source(source: str, labels: str | None = None, **grouping: Any) -> Collection:
+    """A bare name of a data set means that set; anything else is a folder."""
+    if source not in LOADERS:
+        return read_collection(source, labels=labels, **grouping)
+    if grouping.get("group_by"):
+        raise ValueError(
+            f"the data set {source} has its own groups; for a folder, write ./{source}"
+        )
+    if source == "mirflickr" and labels:
+        return load_dataset(source, labels=labels)
+    if labels:
+        raise ValueError(
+            f"the data set {source} has its own labels; for a folder, write ./{source}"
+        )
+    return load_dataset(source)

@@ -1,0 +1,35 @@
+"""The parts of a collection's own split: train, validation and test."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i.labels.parts import part_called
+
+PARTS = ("train", "validation", "test")
+
+
+def held_out_part(split: ArrayLike | None) -> str | None:
+    """The part to measure on: test, or else validation. None if nothing would be left to train."""
+    parts = set() if split is None else set(part_of_each(split).tolist())
+    if len(parts) < 2:
+        return None
+    return next((part for part in ("test", "validation") if part in parts), None)
+
+
+def part_of_each(split: ArrayLike) -> np.ndarray:
+    """The split in the words of `PARTS`. A photo that it does not place trains."""
+    words, places = np.unique(np.asarray(split, str), return_inverse=True)
+    return np.array([part_called(word) or "train" for word in words], str)[places]
+
+
+def parts_named(words: Iterable[str]) -> list[str]:
+    """The parts that a user means by words such as "val", "trainval" or "train,val"."""
+    parts = []
+    for text in words:
+        for word in text.lower().replace("trainval", "train,val").split(","):
+            if not (part := part_called(word)):
+                raise ValueError(f"a split has the parts train, validation and test, not {word!r}")
+            parts.append(part)
+    return parts

@@ -1,0 +1,157 @@
+"""Files of ready-made feature vectors, each read into a table with a row per image."""
+
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+import arff
+import numpy as np
+import pandas as pd
+
+from c2i.datasets import inria
+from c2i.datasets.answers import answer_of, column_role
+from c2i.datasets.csv_file import read_rows, read_text
+
+_ROW_NAMES = {"", "id", "index", "name", "shot", "unnamed: 0"}
+
+
+@dataclass
+class Table:
+    name: str
+    cells: pd.DataFrame  # Its index says where a row stands in the file, and is named for that.
+    label_columns: list[str] = field(default_factory=list)  # As far as the file itself says.
+    name_columns: list[str] = field(default_factory=list)  # They tell the rows apart.
+    other_columns: list[str] = field(default_factory=list)  # Neither features nor labels.
+    groups: list[str] | None = None
+
+    @property
+    def plain_columns(self) -> list[str]:
+        special = {*self.label_columns, *self.name_columns, *self.other_columns}
+        return [name for name in self.cells if name not in special]
+
+    def error(self, row: int, cause: str) -> ValueError:
+        return ValueError(f"{self.name}, {self.cells.index.name} {self.cells.index[row]}: {cause}")
+
+
+def read_table(path: Path) -> Table:
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    if path.suffix.lower() not in _READERS:
+        raise ValueError(f"{path.name} is not of a known kind: {', '.join(_READERS)}")
+    table = _READERS[path.suffix.lower()](path)
+    if table.cells.empty:
+        raise ValueError(f"{path.name} holds no row of data")
+    if len(repeated := table.cells.columns[table.cells.columns.duplicated()]):
+        raise ValueError(f"{path.name}: two columns are called {repeated[0]!r}")
+    return table
+
+
+def mulan_labels(path: Path) -> list[str]:
+    try:
+        root = ElementTree.fromstring(path.read_bytes().lstrip())
+    except ElementTree.ParseError as error:
+        raise ValueError(f"{path.name} is not valid XML: {error}") from error
+    if not (names := [label.get("name", "") for label in root.iterfind(".//{*}label")]):
+        raise ValueError(f'{path.name} has no <label name="…"> element')
+    return names
+
+
+def _numbered(cells: object, columns: list[str]) -> pd.DataFrame:
+    frame = pd.DataFrame(cells, columns=columns)
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+
+
+def _matrix(values: np.ndarray, prefix: str = "") -> pd.DataFrame:
+    return _numbered(values, [f"{prefix}{i}" for i in range(values.shape[1])])
+
+
+def _read_inria(path: Path) -> Table:
+    return Table(path.name, _matrix(inria.read_inria(path)))
+
+
+def _read_npz(path: Path) -> Table:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = {name.lower(): archive[name] for name in archive.files}
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path.name} is not an archive of plain arrays: {error}") from error
+    X, Y = arrays.get("x", arrays.get("features")), arrays.get("y", arrays.get("labels"))
+    if X is None or X.ndim != 2:
+        raise ValueError(f"{path.name} needs an images × d array called X; it holds {list(arrays)}")
+    if Y is None:
+        return Table(path.name, _matrix(X))
+    if Y.ndim != 2 or len(Y) != len(X):
+        raise ValueError(f"{path.name}: Y must be {len(X)} images × classes, not {Y.shape}")
+    for name, shape in ("classes", Y.shape[1:]), ("known", Y.shape), ("groups", Y.shape[:1]):
+        if name in arrays and arrays[name].shape != shape:
+            raise ValueError(f"{path.name}: {name} must have shape {shape}: {arrays[name].shape}")
+    classes = arrays.get("classes", np.arange(Y.shape[1])).astype(str).tolist()
+    labels = _numbered(np.where(arrays.get("known", True), Y.astype(str), "?"), classes)
+    cells = pd.concat([_matrix(X, "X column "), labels], axis=1)
+    groups = arrays["groups"].astype(str).tolist() if "groups" in arrays else None
+    return Table(path.name, cells, classes, groups=groups)
+
+
+def _read_csv(path: Path) -> Table:
+    def is_header(cells: list[str]) -> bool:
+        return len(cells) > 1 or "tags" in map(column_role, cells)
+
+    rows = read_rows(path, is_header) or read_rows(path, bool)
+    names = rows[0].cells if rows else []
+    is_numbers = all(re.fullmatch(r"[-+.\deE]*\d", name) for name in names)
+    if not names or (is_numbers and names != [str(i) for i in range(len(names))]):
+        raise ValueError(f"{path.name} needs a first row that names its columns")
+    rows = [row for row in rows[1:] if is_numbers or row.cells != names]
+    if long := [row for row in rows if len(row.cells) > len(names)]:
+        raise ValueError(f"{path.name}, line {long[0].line}: there are more cells than headings")
+    cells = [[row[i] for i in range(len(names))] for row in rows]
+    lines = pd.Index([row.line for row in rows], name="line")
+    table = Table(path.name, pd.DataFrame(cells, lines, names, dtype=object))
+    for column, name in enumerate(names):
+        role = "image" if name.casefold() in _ROW_NAMES else column_role(name)
+        if role == "image" and len(rows) > 2 and all(answer_of(row[column]) for row in rows):
+            continue  # Yes and no tell no rows apart: this is a class called "photo", say.
+        if role:
+            kinds = {"tags": table.label_columns, "image": table.name_columns}
+            kinds.get(role, table.other_columns).append(name)
+        if role == "image" and rows and rows[-1][column].casefold() in ("total", "sum"):
+            raise table.error(-1, "this looks like a row of totals, not an image; remove it")
+        if role == "group":
+            table.groups = [row[column].casefold() or f"line {row.line}" for row in rows]
+    return table
+
+
+def _read_arff(path: Path) -> Table:
+    # liac-arff wants a space, not a tab, after a keyword.
+    lines = [re.sub(r"^\s*(@\w+)\s+", r"\1 ", line) for line in read_text(path).splitlines()]
+    try:
+        content = arff.load(lines)
+    except arff.ArffException as error:
+        kind = " ".join(re.findall("[A-Z][a-z]+", type(error).__name__)).lower()
+        raise ValueError(f"{path.name}, line {error.line}: {kind}") from error
+    names = [name for name, _ in content["attributes"]]
+    cells = _numbered(content["data"], names).astype(object)
+    texts = [name for name, kind in content["attributes"] if kind == "STRING"]
+    labels = _arff_labels(path, content, names)
+    return Table(path.name, cells.where(cells.notna(), "?"), labels, texts)
+
+
+def _arff_labels(path: Path, content: dict[str, str], names: list[str]) -> list[str]:
+    """MEKA counts them in the relation's name, and Mulan lists them in an XML file alongside."""
+    if match := re.search(r"(?:^|[\s:])-C\s+(-?\d+)", content["relation"]):
+        count = int(match[1])
+        return names[:count] if count >= 0 else names[count:]
+    fitting = [xml for xml in path.parent.glob("*.xml") if path.stem.startswith(xml.stem)]
+    return mulan_labels(max(fitting, key=lambda xml: len(xml.stem))) if fitting else []
+
+
+_READERS: dict[str, Callable[[Path], Table]] = {
+    ".arff": _read_arff,
+    ".csv": _read_csv,
+    ".tsv": _read_csv,
+    ".npz": _read_npz,
+    **dict.fromkeys(inria.FORMATS, _read_inria),
+}

@@ -1,0 +1,56 @@
+"""The methods of the class-to-image paper's tables, under its names and in its order."""
+
+from typing import Any
+
+import numpy as np
+
+from c2i.experiments.protocols import Protocol
+from c2i.features import DenseSIFT
+from c2i.models import (
+    C2I,
+    C2IDVWFS,
+    I2C,
+    LC2IL1,
+    LC2IL1FS,
+    LC2IL2,
+    LI2C,
+    BagOfWords,
+    LocalNBNN,
+    NBNNKernel,
+)
+from c2i.runtime.table import distance_table
+
+MAIN = "LC2I-L1"
+SWEPT_CS = (0.001, 0.01, 0.1, 1.0, 10.0)
+
+
+def table_1(random_state: int = 0) -> dict[str, Any]:
+    """The paper's ten, and then the three without weights, each relative to the other classes."""
+    methods = {
+        MAIN: LC2IL1(),
+        "LC2I-L1-FS": LC2IL1FS(),
+        "C2I": C2I(),
+        "C2I-DVW-FS": C2IDVWFS(),
+        "LC2I-L2": LC2IL2(),
+        "I2C": I2C(),
+        "LI2C": LI2C(),
+        "Local NBNN": LocalNBNN(),
+        "NBNN kernel": NBNNKernel(),
+        "BoW": BagOfWords(),
+        "C2I, relative": C2I(relative=True),
+        "I2C, relative": I2C(relative=True),
+        "Local NBNN, relative": LocalNBNN(relative=True),
+    }
+    return {name: model.set_params(random_state=random_state) for name, model in methods.items()}
+
+
+def table_5() -> dict[str, LC2IL1]:
+    return {f"{C:g}": LC2IL1(C=C) for C in SWEPT_CS}
+
+
+def matched_bags(protocol: Protocol, step: int) -> list[np.ndarray]:
+    """SIFT bags, with every distance that the splits need computed in one pass and cached."""
+    bags = DenseSIFT(step=step).transform(protocol.photos)
+    for images in dict.fromkeys(tuple(np.union1d(*split)) for split in protocol.splits):
+        distance_table([bags[i] for i in images], [bags[i] for i in images])
+    return bags

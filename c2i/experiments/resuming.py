@@ -1,0 +1,67 @@
+"""Keeping the finished parts of a long experiment, so that it can go on from them."""
+
+import json
+import os
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from c2i import __version__
+from c2i.experiments.run import PICKLING_ERRORS, Data, Run
+from c2i.runtime.cache import read_entry
+from c2i.runtime.files import replacing
+from c2i_core.arrays import digest
+
+
+def data_fingerprint(data: Data) -> str | None:
+    """A digest of the labels, and of the descriptors or of the image files that stand for them.
+
+    None if the bags are objects that cannot be hashed.
+    """
+    bags = (
+        data.bags.to_numpy()
+        if isinstance(data.bags, pd.Series | pd.Index | pd.DataFrame)
+        else data.bags
+    )
+    try:
+        contents = [_content(item) for item in (bags if isinstance(bags, list | tuple) else [bags])]
+    except PICKLING_ERRORS:
+        return None
+    return digest(contents, data.labels, data.known, data.groups)
+
+
+def resumed(folder: Path, method: Any, context: tuple, compute: Callable[[], Run]) -> Run:
+    """The stored run of this very method in this context, or else a new one."""
+    identity = _identity(method)
+    if identity is None:
+        return compute()
+    path = folder / f"{digest(__version__, identity, *context)}.npz"
+    if entry := read_entry(path, "scores", "facts"):
+        return Run(entry["scores"], json.loads(entry["facts"].item()))
+    finished = compute()
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, scores=finished.scores, facts=json.dumps(finished.facts))
+    return finished
+
+
+def _identity(method: Any) -> str | None:
+    """None for code from the running script or notebook, which may differ under the same name."""
+    fresh = clone(method, safe=False)
+    try:
+        return None if b"__main__" in pickle.dumps(fresh) else joblib.hash(fresh)
+    except PICKLING_ERRORS:
+        return None
+
+
+def _content(item: Any) -> str:
+    if isinstance(item, np.ndarray):
+        return digest(item if item.dtype.kind in "biuf" else [_content(part) for part in item])
+    if isinstance(item, str | os.PathLike) and os.path.isfile(item):  # noqa: PTH113  Path may raise.
+        return digest(Path(item).read_bytes())
+    return joblib.hash(item)

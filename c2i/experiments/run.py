@@ -1,0 +1,112 @@
+"""One method on one split: fitting it, scoring with it, and measuring what that costs."""
+
+import pickle
+import time
+import timeit
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from c2i.runtime.table import uncached
+from c2i_core.folds import Split
+from c2i_core.threads import on_one_core
+
+PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
+_TIMED_IMAGES = 3
+_LEAST_SECONDS = 0.1
+
+
+class Data(NamedTuple):
+    bags: Any
+    labels: np.ndarray
+    known: np.ndarray
+    groups: np.ndarray
+
+
+class Run(NamedTuple):
+    scores: np.ndarray  # Test images × classes.
+    facts: dict[str, Any]  # Columns of `Comparison.runs`.
+
+
+def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
+    train, test = split
+    started = time.perf_counter()
+    model = _fit(method, data, train)
+    fitted = time.perf_counter()
+    scores = _scores(model, _safe_indexing(data.bags, test))
+    last = model[-1] if isinstance(model, Pipeline) else model
+    chosen = getattr(last, "best_params_", {})
+    facts = {
+        "kept": kept_share(last),
+        "setting": ", ".join(f"{name}={value}" for name, value in chosen.items()),
+        "fit_seconds": fitted - started,
+        "predict_seconds": time.perf_counter() - fitted,
+    }
+    if costs:
+        sample = np.unique(test[np.arange(_TIMED_IMAGES) * len(test) // _TIMED_IMAGES])
+        seconds = _uncached_seconds(model, _safe_indexing(data.bags, sample))
+        facts |= {"seconds_per_image": seconds / len(sample), "megabytes": _megabytes(model)}
+    return Run(scores, facts)
+
+
+def kept_share(model: Any) -> float:
+    """The paper's sparsity: the patches kept, over the candidates, summed over classes."""
+    if not hasattr(model, "n_kept_"):
+        return np.nan
+    return float(model.n_kept_.sum() / model.n_candidates_.sum())
+
+
+def accepted(method: Any) -> set[str]:
+    """Which of `groups` and `known` the method's fit takes."""
+    if _is_router(method):
+        return get_routing_for_object(method).consumes("fit", ["groups", "known"])
+    return {name for name in ("groups", "known") if has_fit_parameter(method, name)}
+
+
+def _is_router(method: Any) -> bool:
+    """Whether this is a pipeline, a search or another wrapper that passes arguments on."""
+    return isinstance(get_routing_for_object(method), MetadataRouter)
+
+
+def _fit(method: Any, data: Data, train: np.ndarray) -> Any:
+    extras = {name: getattr(data, name)[train] for name in accepted(method)}
+    model = clone(method, safe=False)
+    with config_context(enable_metadata_routing=bool(extras) and _is_router(method)):
+        model.fit(_safe_indexing(data.bags, train), data.labels[train], **extras)
+    return model
+
+
+def _scores(model: Any, bags: Any) -> np.ndarray:
+    scores = (getattr(model, "decision_function", None) or model.predict_proba)(bags)
+    if isinstance(scores, list) and np.ndim(scores[0]) == 2:
+        # Forests and nearest neighbours give each class a column per answer that they have seen.
+        pairs = zip(scores, model.classes_, strict=True)
+        return np.transpose([shares @ answers for shares, answers in pairs])
+    return np.asarray(scores)
+
+
+def _uncached_seconds(model: Any, bags: Any) -> float:
+    """Processor time on one core, which other work on the machine hardly changes."""
+
+    def measure() -> float:
+        timer = timeit.Timer(lambda: _scores(model, bags), timer=time.process_time)
+        seconds, calls = 0.0, 0
+        with uncached():
+            while seconds < _LEAST_SECONDS:
+                seconds, calls = seconds + timer.timeit(1), calls + 1
+        return seconds / calls
+
+    return on_one_core(measure)
+
+
+def _megabytes(model: Any) -> float:
+    try:
+        return len(pickle.dumps(model, protocol=5)) / 1e6
+    except PICKLING_ERRORS:
+        return np.nan

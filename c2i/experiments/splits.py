@@ -1,0 +1,52 @@
+"""Holding out part of a collection."""
+
+import numpy as np
+
+from c2i.datasets.collection import Collection, labelled
+from c2i.datasets.split_parts import held_out_part, part_of_each
+from c2i_core.folds import Split, stratified_folds
+from c2i_core.scoring import mean_average_precision
+
+_RANDOM_RANKINGS = 1000
+
+
+def quarter_split(photos: Collection, random_state: int) -> Split:
+    if (count := len(set(photos.groups))) < 4:
+        raise ValueError(
+            f"holding out a quarter needs 4 labelled photos in separate groups, not {count}"
+        )
+    return stratified_folds(photos.labels, 4, groups=photos.groups, random_state=random_state)[0]
+
+
+def own_split(photos: Collection) -> Split | None:
+    """The collection's `held_out_part` against the rest. A group that lies on both sides trains."""
+    if photos.split is None or (part := held_out_part(photos.split)) is None:
+        return None
+    trains = np.isin(photos.groups, photos.groups[part_of_each(photos.split) != part])
+    if trains.all():
+        raise ValueError(f"every {part} photo shares its group with a training photo")
+    return np.flatnonzero(trains), np.flatnonzero(~trains)
+
+
+def split_indices(photos: Collection, random_state: int) -> Split:
+    """The collection's own split, or else a seeded quarter."""
+    return own_split(photos) or quarter_split(photos, random_state)
+
+
+def split_photos(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
+    """The labelled photos for training, and those that `split_indices` holds out."""
+    photos = labelled(photos)
+    train, test = split_indices(photos, random_state)
+    return photos[train], photos[test]
+
+
+def chance_map(test: Collection) -> float:
+    return random_map(test.labels, test.known)
+
+
+def random_map(labels: np.ndarray, known: np.ndarray) -> float:
+    """The mean MAP of random rankings. With few images it is well above the classes' shares."""
+    rng, draws = np.random.default_rng(0), max(4, _RANDOM_RANKINGS // labels.shape[1])
+    known = known & (known & ~labels).any(axis=0)  # Without a negative there is nothing to rank.
+    repeated, counted = np.tile(labels, draws), np.tile(known, draws)
+    return mean_average_precision(repeated, rng.random(repeated.shape), known=counted)

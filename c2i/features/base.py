@@ -1,0 +1,150 @@
+"""What every extractor shares: loading, caching, threads and scikit-learn's conventions."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+from PIL import Image
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from c2i.datasets.collection import Collection
+from c2i.datasets.decoding import PathLike, photo_stream
+from c2i.datasets.images import (
+    NO_MARGINS,
+    Margins,
+    image_shape,
+    inside_margins,
+    load_image,
+    shrink,
+)
+from c2i.runtime.cache import Arrays, entry_path, is_cacheable, read_entry, write_entry
+from c2i.runtime.cluster import PHOTOS_PER_TASK, is_on_cluster, paths_for_workers
+from c2i.runtime.memory import require_memory
+from c2i.runtime.parallel import in_batches, parallel_map
+from c2i.runtime.progress import progress
+from c2i_core.arrays import check_count, digest, slices
+from c2i_core.threads import workers
+
+_WORKING_BYTES = 150  # For each pixel, while an image is described.
+
+ImageLike = PathLike | np.ndarray
+Images = Collection | PathLike | Iterable[ImageLike]
+
+
+def as_images(images: Images) -> list[ImageLike]:
+    if isinstance(images, Collection):
+        return list(images.paths)
+    if isinstance(images, np.ndarray) and (images.ndim == 2 or images.shape[2:] in ((3,), (4,))):
+        return [images]  # One image, and not a stack of them.
+    return [images] if isinstance(images, str | os.PathLike) else list(images)
+
+
+class Extractor(TransformerMixin, BaseEstimator):
+    """Describes each image on its own, so there is nothing to fit."""
+
+    max_side: int | None
+    margins: Margins = NO_MARGINS
+    _revision: ClassVar[int] = 1  # Raise it when the output changes, to retire cached entries.
+
+    def fit(self, images: Images, y: object = None) -> Self:
+        return self
+
+    def _describe(self, pixels: np.ndarray) -> Arrays:
+        """Describe 8-bit RGB pixels at the working size."""
+        raise NotImplementedError
+
+    def _fingerprint(self) -> str | None:
+        """What the output depends on beside the parameters: a network's weights."""
+        return None
+
+    def _entries(self, images: Images, *, store: bool = True) -> Iterator[Arrays]:
+        """`_describe` plus `_load`'s frame. Without `store`, the cache is read but not filled."""
+        images, fingerprint = paths_for_workers(as_images(images)), self._fingerprint()
+
+        def describe(batch: Sequence[ImageLike]) -> list[Arrays]:
+            if self._fingerprint() != fingerprint:
+                raise ValueError("a worker has other DINOv2 weights than this machine")
+            return self._describe_batch(batch, store)
+
+        batches = (images[part] for part in slices(len(images), self._images_at_once()))
+        entries = chain.from_iterable(in_batches(describe, batches))
+        return iter(progress(entries, type(self).__name__, len(images)))
+
+    def _images_at_once(self) -> int:
+        return PHOTOS_PER_TASK if is_on_cluster() else max(PHOTOS_PER_TASK, 4 * workers())
+
+    def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
+        def describe(image: ImageLike) -> Arrays:
+            path = self._entry_path(image, self.get_params())
+            if (entry := self._recall(path)) is None:
+                pixels, frame = self._load(image)
+                entry = self._describe(pixels) | frame
+                if store:
+                    self._store(image, self.get_params(), path, entry)
+            return entry
+
+        return parallel_map(describe, images)
+
+    def _entry_path(self, image: ImageLike, settings: object) -> Path:
+        if isinstance(image, np.ndarray):
+            content: object = image
+        else:
+            with photo_stream(image) as stream:
+                content = stream.read()
+        key = digest(type(self).__name__, self._revision, settings, content)
+        return entry_path("features", key)
+
+    def _recall(self, path: Path) -> Arrays | None:
+        return read_entry(path) if is_cacheable(self) else None
+
+    def _store(self, image: ImageLike, settings: object, path: Path, entry: Arrays) -> None:
+        # The path differs if the image was edited while it was described.
+        if is_cacheable(self) and self._entry_path(image, settings) == path:
+            write_entry(path, entry)
+
+    def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
+        """The working pixels, and their frame: the full image's "shape", the "region" of it
+        that they show, and their own "working_shape"."""
+        if self.max_side is not None:
+            check_count(self.max_side, "max_side")
+        if isinstance(image, np.ndarray):
+            picture, shape = _as_pillow(image), image.shape[:2]
+            region = inside_margins(picture.size, self.margins)
+            pixels = shrink(picture, self.max_side, self.margins)
+        else:
+            shape = image_shape(image)
+            region = inside_margins(shape[::-1], self.margins)
+            pixels = load_image(image, max_side=self.max_side, margins=self.margins)
+        require_memory(
+            _WORKING_BYTES * pixels.shape[0] * pixels.shape[1] * workers(),
+            f"Describing photos of {pixels.shape[1]} × {pixels.shape[0]} pixels",
+            "Set max_side lower.",
+        )
+        frame = {"shape": shape, "region": region, "working_shape": pixels.shape[:2]}
+        return pixels, {name: np.array(values) for name, values in frame.items()}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+class VectorExtractor(Extractor):
+    """An extractor whose `_describe` gives one "vector" per image."""
+
+    def transform(self, images: Images) -> np.ndarray:
+        return np.array([entry["vector"] for entry in self._entries(images)])
+
+
+def _as_pillow(pixels: np.ndarray) -> Image.Image:
+    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
+        raise ValueError(f"an image must be height × width, grey or RGB, not {pixels.shape}")
+    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
+        pixels = np.rint(pixels * 255).astype(np.uint8)
+    if pixels.dtype != np.uint8:
+        raise ValueError(f"an image must be uint8, or floats from 0 to 1; this is {pixels.dtype}")
+    return Image.fromarray(pixels)

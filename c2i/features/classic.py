@@ -1,0 +1,50 @@
+"""RootSIFT (Arandjelović and Zisserman 2012) with the colour of each patch."""
+
+import numpy as np
+
+from c2i.datasets.images import NO_MARGINS, Margins
+from c2i.features.lab import lab_planes
+from c2i.features.patches import PatchExtractor
+from c2i.features.sift import LUMA, Grid, clamped
+from c2i.runtime.cache import Arrays
+from c2i_core.arrays import check_count
+
+_BIN_SIZE = 6
+# These weigh colour against texture, whose vector has length 1.
+_MEAN_SCALES = np.array([200, 100, 100], np.float32)
+_SPREAD_SCALES = _MEAN_SCALES / 2
+
+
+class Classic(PatchExtractor):
+    """128 values of RootSIFT, then the patch's mean Lab colour and its spread. No download.
+
+    Args:
+        step: pixels between neighbouring patches.
+        max_side: larger images are first shrunk to this. None keeps every image's size.
+        margins: the shares of each image to ignore: left, top, right, bottom.
+    """
+
+    def __init__(
+        self, *, step: int = 10, max_side: int | None = 320, margins: Margins = NO_MARGINS
+    ) -> None:
+        self.step = step
+        self.max_side = max_side
+        self.margins = margins
+
+    def _describe(self, pixels: np.ndarray) -> Arrays:
+        check_count(self.step, "step")
+        grid = Grid(pixels.shape[:2], self.step, _BIN_SIZE)
+        descriptors = np.hstack([_texture(grid, pixels), _colour(grid, pixels)])
+        return {"descriptors": descriptors.astype(np.float16), "boxes": grid.boxes}
+
+
+def _texture(grid: Grid, pixels: np.ndarray) -> np.ndarray:
+    sift = clamped(grid.histograms(pixels @ LUMA))
+    return np.sqrt(sift / np.maximum(sift.sum(axis=1, keepdims=True), 1e-6))
+
+
+def _colour(grid: Grid, pixels: np.ndarray) -> np.ndarray:
+    lab = lab_planes(pixels)
+    mean, square = np.hsplit(grid.means(np.vstack([lab, lab**2])), 2)
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    return np.hstack([mean / _MEAN_SCALES, spread / _SPREAD_SCALES])

@@ -1,0 +1,74 @@
+"""One short vector per image, as in §4.2 of the contextual-metrics paper."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.utils.validation import check_is_fitted
+
+from c2i.features.base import Images, as_images
+from c2i.features.colour import SPACES, ColourHistograms
+from c2i.features.gist import Gist
+from c2i.features.sift import DenseSIFT
+from c2i.features.words import SoftWords
+from c2i_core.arrays import check_count
+from c2i_core.fitting import all_or_nothing
+from c2i_core.threads import single_threaded_blas
+
+
+class ImageVectors(TransformerMixin, BaseEstimator):
+    """Gist, RGB, Lab and HSV histograms and a bag of 500 SIFT words, each reduced by PCA.
+
+    Histograms are square-rooted first. Each block is then scaled to a mean variance of 1 per
+    dimension, so that the five count alike.
+
+    Args:
+        n_components: dimensions per block; fewer if there are fewer training images.
+        random_state: the seed of the vocabulary.
+    """
+
+    def __init__(self, *, n_components: int = 10, random_state: int = 0) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def fit(self, images: Images, y: object = None) -> Self:
+        self.fit_transform(images)
+        return self
+
+    @all_or_nothing
+    def fit_transform(self, images: Images, y: object = None) -> np.ndarray:
+        check_count(self.n_components, "n_components")
+        images = as_images(images)
+        if len(images) < 2:
+            raise ValueError("ImageVectors needs at least two training images")
+        bags = DenseSIFT().transform(images)
+        self.words_ = SoftWords(random_state=self.random_state).fit(bags)
+        blocks = self._blocks(images, bags)
+        # A block that is the same in every image has no shares of variance to report.
+        with np.errstate(invalid="ignore"), single_threaded_blas:
+            self.projections_ = [
+                PCA(min(self.n_components, *block.shape), svd_solver="covariance_eigh").fit(block)
+                for block in blocks
+            ]
+        return self._project(blocks)
+
+    def transform(self, images: Images) -> np.ndarray:
+        """Images × (5 · n_components)."""
+        check_is_fitted(self)
+        images = as_images(images)
+        if not images:
+            return np.empty((0, sum(pca.n_components_ for pca in self.projections_)))
+        return self._project(self._blocks(images, DenseSIFT().transform(images)))
+
+    def _blocks(self, images: Images, bags: list[np.ndarray]) -> list[np.ndarray]:
+        colours = np.hsplit(ColourHistograms().transform(images), len(SPACES))
+        histograms = map(np.sqrt, [*colours, self.words_.transform(bags)])
+        return [block.astype(float) for block in (Gist().transform(images), *histograms)]
+
+    @single_threaded_blas
+    def _project(self, blocks: list[np.ndarray]) -> np.ndarray:
+        # The floor keeps rounding errors small in a block that does not vary.
+        scales = [max(pca.explained_variance_.mean(), 1e-8) ** 0.5 for pca in self.projections_]
+        parts = zip(self.projections_, blocks, scales, strict=True)
+        return np.hstack([pca.transform(block) / scale for pca, block, scale in parts])

@@ -1,0 +1,134 @@
+"""COCO's JSON: lists of images, of categories, and of the annotations that join them."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from c2i.datasets.boxes import Box
+from c2i.datasets.csv_file import read_text
+from c2i.datasets.limits import check_label_file
+from c2i.datasets.listing import Listing
+from c2i.datasets.wording import listed, shortened
+from c2i.labels.found import Gathering, Labels
+from c2i.labels.matching import match_names
+from c2i.labels.names import ambiguity
+
+_MEMORY_PER_BYTE = 8
+_START_BYTES = 5_000_000
+
+Record = dict[str, Any]
+
+
+def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
+    found = Gathering(listing)
+    declared: list[str] = []
+    for path in files:
+        if path.suffix.lower() == ".json" and (content := _load(path)):
+            try:
+                declared += _read_file(found, path, content)
+            except ValueError as error:
+                raise ValueError(f"{listing.name(path)}, {error}") from None
+            found.used.add(path)
+    if not found.used:
+        return None
+    names = listed(sorted(map(listing.name, found.used)))
+    if not found.tags:
+        raise ValueError(
+            f"{names} labels no photo in the folder. {shortened(' '.join(found.problems))}"
+        )
+    found.remark_unused(declared)
+    return found.finish(
+        origin=names,
+        absence=f"Not annotated in {names}",
+        blank="An image without annotations was read as no tags",
+    )
+
+
+def _load(path: Path) -> Record | None:
+    if not _mentions_images(path):
+        return None
+    check_label_file(path, _MEMORY_PER_BYTE, "Export it without segmentations.")
+    text = read_text(path)
+    try:
+        content = json.loads(text, parse_float=_whole_if_it_is)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path.name} is not valid JSON: {error}") from None
+    is_coco = isinstance(content, dict) and {"images", "categories"} <= content.keys()
+    return content if is_coco else None
+
+
+def _mentions_images(path: Path) -> bool:
+    """From its start alone, since other JSON files may be huge."""
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES).replace(b"\0", b"")
+    return bool(re.search(rb'"(images|annotations)"\s*:\s*\[\s*[{\]]', start))
+
+
+def _whole_if_it_is(text: str) -> float:
+    """An id that went through a table of floats is written as 7.0."""
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _read_file(found: Gathering, path: Path, content: Record) -> list[str]:
+    """Returns the categories' names."""
+    categories = _by_id(content, "categories", "name")
+    images = _by_id(content, "images", "file_name")
+    objects = defaultdict(list)
+    for number, record in enumerate(_records(content, "annotations", "image_id"), 1):
+        nested = record.get("segments_info")  # In a panoptic file.
+        for part in nested if isinstance(nested, list) else [record]:
+            key = part.get("category_id") if isinstance(part, dict) else None
+            if str(key) not in categories:
+                raise ValueError(f"entry {number} of annotations: no category has the id {key!r}")
+            name = str(categories[str(key)]["name"])
+            objects[str(record["image_id"])].append((name, part.get("bbox")))
+
+    file, orphans, repeated = found.listing.name(path), [], []
+    images = images if "annotations" in content else {}  # A test set's file only lists them.
+    names = [str(image["file_name"]) for image in images.values()]
+    matching = match_names(found.listing, path, names)
+    found.problems += matching.problems
+    for (key, image), name, fitting in zip(images.items(), names, matching.fitting, strict=True):
+        if len(fitting) > 1:
+            raise ValueError(f"images: {ambiguity(name, fitting, found.names)}")
+        if not fitting:
+            orphans.append(name)
+            continue
+        (photo,) = fitting
+        repeated += [found.names[photo]] * (photo in found.tags)
+        frame = _numbers([image.get("width"), image.get("height")], 2)
+        shapes = [(name, box) for name, bbox in objects[key] if (box := _numbers(bbox, 4))]
+        boxes = [Box(name, (x, y, x + w, y + h), frame) for name, (x, y, w, h) in shapes]
+        found.add(photo, [name for name, _ in objects[key]], boxes=boxes)
+    found.remark(f"In {file}, but not a photo in the folder", orphans)
+    found.remark(f"Listed again in {file}, and the labels add up", repeated)
+    found.remark(f"Annotated image ids that {file} does not list", sorted(objects.keys() - images))
+    return [str(category["name"]) for category in categories.values()]
+
+
+def _records(content: Record, key: str, *fields: str) -> list[Record]:
+    records = content.get(key, [])
+    if not isinstance(records, list):
+        raise ValueError(f"{key}: it must be a list")
+    for number, record in enumerate(records, 1):
+        for name in fields:
+            if not isinstance(record, dict) or not isinstance(record.get(name), str | int):
+                raise ValueError(f"entry {number} of {key}: it has no {name}")
+    return records
+
+
+def _by_id(content: Record, key: str, field: str) -> dict[str, Record]:
+    records: dict[str, Record] = {}
+    for number, record in enumerate(_records(content, key, "id", field), 1):
+        first = records.setdefault(str(record["id"]), record)
+        if first[field] != record[field]:
+            raise ValueError(f"entry {number} of {key}: {first[field]!r} has the same id")
+    return records
+
+
+def _numbers(values: object, count: int) -> tuple[float, ...] | None:
+    if isinstance(values, list) and [type(v) in (int, float) for v in values] == [True] * count:
+        return tuple(values)
+    return None

@@ -1,0 +1,44 @@
+"""A folder for each class, perhaps inside folders for training and testing."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from c2i.datasets.listing import Listing
+from c2i.labels.found import Gathering, Labels
+from c2i.labels.parts import part_called
+
+_UNSORTED = {"unlabeled", "unlabelled", "unsorted", "untagged"}
+_DATE_OR_CAMERA = re.compile(r"(19|20)\d\d([-_. ]?\d\d.*)?|\d{3}[A-Z_][A-Z_\d]{4}")
+
+
+def read_folders(listing: Listing, _: list[Path]) -> Labels | None:
+    """A photo's class is the first folder of its path that tells it from others."""
+    found = Gathering(listing)
+    paths = {i: name.split("/")[:-1] for i, name in enumerate(found.names)}
+    paths = {i: path for i, path in paths.items() if _UNSORTED.isdisjoint(map(str.casefold, path))}
+    while (paths := {i: path for i, path in paths.items() if path}) and _only_wraps(paths):
+        paths = {i: path[1:] for i, path in paths.items()}
+    for photo, path in paths.items():
+        found.add(photo, path[:1])
+    deeper = ("/".join(path[:2]) for path in paths.values() if len(path) > 1)
+    found.remark("Folders inside a class's folder are no classes", deeper)
+    if not found.tags:
+        return None
+    labels = found.finish(origin="the folders' names", absence="In no class's folder", blank="")
+    labels.copies_add_up = True
+    return labels
+
+
+def _only_wraps(paths: dict[int, list[str]]) -> bool:
+    """Whether the paths' first folders hold the classes' folders, and are not those themselves."""
+    sizes = Counter(path[0] for path in paths.values())
+    parts = set(filter(None, map(part_called, sizes)))
+    nested = {path[0] for path in paths.values() if len(path) > 1}
+    has_only_strays = len(nested) == 1 and all(sizes[name] == 1 for name in sizes.keys() - nested)
+    inner = {path[1] for path in paths.values() if len(path) > 1}
+    return len(sizes) == 1 or len(parts) > 1 or (has_only_strays and len(inner) > 1)
+
+
+def look_like_classes(names: list[str]) -> bool:
+    return len(names) > 1 and not all(map(_DATE_OR_CAMERA.fullmatch, names))

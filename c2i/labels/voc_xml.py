@@ -1,0 +1,94 @@
+"""Pascal VOC's XML, a file per photo, as LabelImg and CVAT also write it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from c2i.datasets.boxes import Box
+from c2i.datasets.csv_file import decoded, read_text
+from c2i.datasets.limits import SIDECAR_BYTES, check_size
+from c2i.datasets.listing import Listing
+from c2i.labels.companions import read_companions
+from c2i.labels.found import Gathering, Labels
+from c2i.labels.xml_file import parse_xml
+
+# Each list and its part. A later list overrides an earlier one.
+_LISTS = {"trainval": "train", "train": "train", "val": "validation", "test": "test"}
+_DIFFICULT = {"": False, "0": False, "false": False, "1": True, "true": True}
+
+
+@dataclass(frozen=True)
+class Annotation:
+    photo: str
+    names: list[str]
+    difficult: list[str]
+    boxes: list[Box]  # Of the objects that are not difficult.
+
+
+def read_voc_xml(listing: Listing, files: list[Path]) -> Labels | None:
+    lists = [path for path in listing.others if path.parent.match("ImageSets/Main")]
+    files = [path for path in files if path.suffix.lower() == ".xml"]
+    if not any(map(_is_annotation, files)):
+        return None
+    found = Gathering(listing)
+    for photo, content in read_companions(found, files, read_annotation, lambda own: own.photo):
+        found.add(photo, content.names, unsure=content.difficult, boxes=content.boxes)
+    labels = found.finish(
+        origin="VOC XML files",
+        absence="No usable XML file",
+        blank="An XML file without objects, or only difficult ones, was read as no tags",
+    )
+    homes = dict.fromkeys(path.parents[2] for path in lists)
+    if parts := {stem: part for home in homes for stem, part in read_lists(home).items()}:
+        labels.split = [parts.get(path.stem, "") for path in listing.photos]
+        labels.used |= {path for path in lists if path.stem in _LISTS}
+    return labels
+
+
+def read_annotation(path: Path) -> Annotation:
+    check_size(path, SIDECAR_BYTES)
+    root = parse_xml(path.read_bytes())
+    if root.tag != "annotation":
+        raise ValueError(f"it holds <{root.tag}>, not <annotation>")
+    annotation = Annotation(root.findtext("filename", "").strip(), [], [], [])
+    frame = _numbers(root.find("size"), ("width", "height"))
+    # Only direct children: a person's <part>s have names and boxes too.
+    for number, element in enumerate(root.findall("object"), 1):
+        name, difficult = (element.findtext(tag, "").strip() for tag in ("name", "difficult"))
+        if not name:
+            raise ValueError(f"object {number} has no <name>")
+        if difficult.lower() not in _DIFFICULT:
+            raise ValueError(f"<difficult> must be 0 or 1, not {difficult!r}")
+        if _DIFFICULT[difficult.lower()]:
+            annotation.difficult.append(name)
+            continue
+        annotation.names.append(name)
+        if (box := element.find("bndbox")) is not None:
+            if not (edges := _numbers(box, ("xmin", "ymin", "xmax", "ymax"))):
+                raise ValueError(f"the box of a {name} needs four numbers")
+            # VOC counts pixels from 1, and includes both ends.
+            annotation.boxes.append(Box(name, (edges[0] - 1, edges[1] - 1, *edges[2:]), frame))
+    return annotation
+
+
+def read_lists(folder: Path) -> dict[str, str]:
+    """The part of the split for each listed stem."""
+    return {
+        stem: part
+        for name, part in _LISTS.items()
+        if (path := folder / "ImageSets" / "Main" / f"{name}.txt").exists()
+        for stem in filter(None, map(str.strip, read_text(path).splitlines()))
+    }
+
+
+def _is_annotation(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = decoded(file.peek()[:1000])
+    return any(f"<annotation{end}" in start for end in "> /\r\n")
+
+
+def _numbers(element: Element | None, tags: tuple[str, ...]) -> tuple[float, ...] | None:
+    try:
+        return None if element is None else tuple(float(element.findtext(t, "")) for t in tags)
+    except ValueError:
+        return None

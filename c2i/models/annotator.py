@@ -1,0 +1,264 @@
+"""Annotation by weighted nearest neighbours, under a metric per class (Eqs. 23 and 24)."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from c2i.models.base import Ranker
+from c2i.runtime.parallel import parallel_map
+from c2i_core.arrays import (
+    as_groups,
+    as_labels,
+    as_matrix,
+    as_training_vectors,
+    as_vectors,
+    check_count,
+    column_names,
+    join_groups,
+)
+from c2i_core.fitting import all_or_nothing
+from c2i_core.scoring import top_tags
+from c2i_core.threads import single_threaded_blas
+
+EPSILON = 1e-5  # A neighbour votes 1 − ε for a class that it has, and ε for one that it lacks.
+UNANIMOUS = 1e30  # The log odds of a vote without dissent. scikit-learn's scores refuse infinity.
+_MOST_QUERIES = 1000  # A decay is fitted on at most this many positives, and as many negatives.
+# Where the nearest image always votes rightly, the loss only levels off as the decay grows. This
+# cost per unit of decay gives it a lowest point, which rounding would otherwise choose.
+_DECAY_COST = 1e-9
+_BLOCK = 2**20  # Distances held at once.
+
+
+class Annotator(Ranker):
+    """Gives an image the tags of its nearest training images, with nearer ones counting more.
+
+    Args:
+        metric: None for Euclidean distance; a learner such as `ContextualMetric`, whose
+            `fit(X, Y)` sets `metrics_`; or Mahalanobis matrices, d × d or classes × d × d.
+        n_neighbors: how many training images vote. None means all.
+        n_tags: how many tags `predict` gives each image.
+        random_state: the seed of the images on which the decays are fitted.
+
+    After fitting, `metric_` is the fitted learner, `metrics_` the matrices, and `decays_` holds
+    each class's w of Eq. 24.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: Any = None,
+        n_neighbors: int | None = 50,
+        n_tags: int = 5,
+        random_state: int = 0,
+    ) -> None:
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.n_tags = n_tags
+        self.random_state = random_state
+
+    @all_or_nothing
+    @single_threaded_blas
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from images × d vectors `X` and boolean images × classes labels `y`."""
+        vectors = as_training_vectors(self, X)
+        labels, known = as_labels(y, known, len(vectors))
+        if not labels.any():
+            raise ValueError("no training image has a label")
+        if self.n_neighbors is not None:
+            check_count(self.n_neighbors, "n_neighbors")
+        check_count(self.n_tags, "n_tags")
+        copies = np.unique(vectors, axis=0, return_inverse=True)[1].ravel()
+        groups = join_groups(as_groups(groups, len(vectors)), copies)
+
+        self.metric_ = _fitted(self.metric, vectors, y, known)
+        self.metrics_ = _as_metrics(self.metric_, labels.shape[1], vectors.shape[1])
+        self._factors = np.array([_factor(metric, i) for i, metric in enumerate(self.metrics_)])
+        self._origin = vectors.mean(axis=0)
+        self._vectors, self._labels, self._known = vectors - self._origin, labels, known
+        self._label_columns = column_names(y)
+        self._set_classes(labels.shape[1])
+        decays = parallel_map(
+            lambda i: self._fit_decay(i, groups), range(labels.shape[1]), "Decays"
+        )
+        self.decays_ = np.array(decays)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Eq. 23: images × classes."""
+        return vote_probabilities(self.decision_function(X))
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Images × classes: the log odds of the vote, or ±1e30 if it is unanimous.
+
+        They rank images as Eq. 23 does in exact arithmetic. The probabilities themselves come so
+        close to ε and to 1 − ε that rounding would rank them.
+        """
+        queries = self._centred(X)
+
+        def log_odds(label: int) -> np.ndarray:
+            blocks = [
+                _log_odds(distances, self._labels[images, label], self.decays_[label])
+                for images, distances in self._nearest(queries, label)
+            ]
+            return np.concatenate(blocks)
+
+        return np.transpose(parallel_map(log_odds, range(len(self.classes_)), "Voting"))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Boolean, images × classes: each image's `n_tags` likeliest classes."""
+        return top_tags(self.decision_function(X), self.n_tags)
+
+    @single_threaded_blas
+    def neighbors(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
+        """One vector's nearest training images under a class's metric, and their weights π."""
+        row = pd.DataFrame([x]) if isinstance(x, pd.Series) else np.reshape(x, (1, -1))
+        query = self._centred(row)
+        if label not in range(len(self.classes_)):
+            raise ValueError(
+                f"label must be a class's column, below {len(self.classes_)}: {label!r}"
+            )
+        ((images, distances),) = self._nearest(query, label)
+        order = np.lexsort([images[0], distances[0]])
+        return images[0, order], _weights(distances, self.decays_[label])[0, order]
+
+    def voters(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `neighbors` that have the class. Their weights add up to its score, within ε."""
+        images, weights = self.neighbors(x, label)
+        voted = self._labels[images, label]
+        return images[voted], weights[voted]
+
+    def _centred(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return as_vectors(self, X) - self._origin
+
+    def _nearest(
+        self, queries: np.ndarray, label: int, groups: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield (training images, distances) for a block of queries at a time, in no order.
+
+        Only images whose label is known can vote. `groups` numbers the queries and the training
+        images, and puts those of one group infinitely far apart.
+        """
+        voters = np.flatnonzero(self._known[:, label])
+        points, queries = (x @ self._factors[label] for x in (self._vectors[voters], queries))
+        lengths, count = (points**2).sum(axis=1), min(self.n_neighbors or len(voters), len(voters))
+        step = max(1, _BLOCK // max(1, len(voters)))
+        for rows in (slice(start, start + step) for start in range(0, len(queries), step)):
+            # A query's own length does not change its ranking, so it is added last.
+            partial = -2 * queries[rows] @ points.T
+            partial += lengths
+            if groups:
+                partial[groups[0][rows, None] == groups[1][voters]] = np.inf
+            nearest = np.argpartition(partial, count - 1, axis=1)[:, :count]
+            squared = np.take_along_axis(partial, nearest, 1) + (queries[rows, None] ** 2).sum(-1)
+            yield voters[nearest], np.sqrt(np.maximum(squared, 0))
+
+    def _fit_decay(self, label: int, groups: np.ndarray) -> float:
+        """Maximise the likelihood of the training labels, each predicted without its own group."""
+        relevant, known = self._labels[:, label], self._known[:, label]
+        if not relevant.any() or relevant[known].all() or np.ptp(groups[known]) == 0:
+            return 0.0
+        order = np.random.default_rng(self.random_state).permutation(np.flatnonzero(known))
+        queries = np.r_[
+            order[relevant[order]][:_MOST_QUERIES], order[~relevant[order]][:_MOST_QUERIES]
+        ]
+        blocks = self._nearest(self._vectors[queries], label, (groups[queries], groups))
+        images, distances = map(np.vstack, zip(*blocks, strict=True))
+        return best_decay(distances, relevant[images], relevant[queries])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # Each image gets `n_tags` tags, right or wrong.
+        return tags
+
+
+def best_decay(distances: np.ndarray, votes: np.ndarray, truth: np.ndarray) -> float:
+    """TagProp's fit of w ≥ 0, in which positives weigh 1/n⁺ and negatives 1/n⁻."""
+    gaps = distances - distances.min(axis=1, keepdims=True)
+    unit = gaps[np.isfinite(gaps)].mean()
+    if unit == 0:
+        return 0.0
+
+    def loss(decay: float) -> float:
+        p = _smoothed(np.einsum("ij,ij->i", _weights(gaps, decay / unit), votes))
+        return -np.log(p[truth]).mean() - np.log1p(-p[~truth]).mean() + _DECAY_COST * decay
+
+    # The loss need not be convex, so a coarse search finds the valley first.
+    grid = np.r_[0, np.geomspace(0.25, 256, 6)]
+    losses = [loss(decay) for decay in grid]
+    best = int(np.argmin(losses))
+    bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    found = minimize_scalar(loss, bounds=bounds, options={"xatol": bounds[1] * 1e-3})
+    return float((found.x if found.fun < losses[best] else grid[best]) / unit)
+
+
+def vote_probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """Eq. 23, from the annotator's `decision_function`."""
+    return _smoothed(expit(log_odds))
+
+
+def _log_odds(distances: np.ndarray, votes: np.ndarray, decay: float) -> np.ndarray:
+    """For each row, the logarithm of the weight of the votes for, over that of those against."""
+
+    def log_weight(side: np.ndarray) -> np.ndarray:
+        exponents = np.where(side, -decay * distances, -UNANIMOUS)
+        return np.logaddexp.reduce(exponents, axis=1, initial=-UNANIMOUS)
+
+    if votes.shape[1] == 0:  # No label of the class is known.
+        return np.full(len(votes), -UNANIMOUS)
+    return log_weight(votes) - log_weight(~votes)
+
+
+def _weights(distances: np.ndarray, decay: float) -> np.ndarray:
+    """Eq. 24. An infinitely distant image gets no weight, even at a decay of 0."""
+    nearest = distances.min(axis=1, keepdims=True, initial=np.inf)
+    weights = np.exp((nearest - distances) * decay) if decay else 1.0 * np.isfinite(distances)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _smoothed(shares: np.ndarray) -> np.ndarray:
+    return EPSILON + (1 - 2 * EPSILON) * shares
+
+
+def _fitted(metric: Any, vectors: np.ndarray, y: ArrayLike, known: np.ndarray) -> Any:
+    if not hasattr(metric, "fit"):
+        return metric
+    if not (known.all() or has_fit_parameter(metric, "known")):
+        raise ValueError("the metric takes no `known`, so it would treat unknown labels as absent")
+    learner = clone(metric, safe=False)
+    learner.fit(vectors, y, **({} if known.all() else {"known": known}))
+    return learner
+
+
+def _as_metrics(metric: Any, n_classes: int, d: int) -> np.ndarray:
+    matrices = np.eye(d) if metric is None else np.asarray(getattr(metric, "metrics_", metric))
+    if matrices.shape not in ((d, d), (n_classes, d, d)):
+        raise ValueError(
+            f"metric must be None, a learner that sets metrics_, or an array of shape {(d, d)} "
+            f"or {(n_classes, d, d)}; it gave the shape {matrices.shape}"
+        )
+    return np.broadcast_to(matrices, (n_classes, d, d))
+
+
+def _factor(metric: np.ndarray, label: int) -> np.ndarray:
+    """L with L·Lᵀ = M, so that Euclidean distances between rows of X·L are those of M."""
+    metric = as_matrix(metric, f"the metric of class {label}", "d × d")
+    values, axes = np.linalg.eigh((metric + metric.T) / 2)
+    if values[0] < -1e-6 * values[-1]:
+        raise ValueError(f"the metric of class {label} is not positive semi-definite")
+    return axes * np.sqrt(np.maximum(values, 0))

@@ -1,0 +1,66 @@
+"""A bag of visual words under histogram-intersection SVMs."""
+
+import numpy as np
+
+from c2i.models.bag_model import BagModel
+from c2i.models.intersection_svm import RELATIVE_CS, fit_svms
+from c2i.models.training import Training
+from c2i.models.vocabulary import cluster, nearest_words, sample_patches
+from c2i.runtime.parallel import parallel_map
+from c2i_core.arrays import check_count
+
+_SAMPLE_PER_WORD = 100
+_ITERATIONS = 20
+
+
+class BagOfWords(BagModel):
+    """Counts each image's patches by their nearest word, and learns an SVM per class.
+
+    The vocabulary sees no labels, so the inner folds share it. More than 5000 images are split
+    into parts, whose SVMs are averaged.
+
+    Args:
+        n_words: the size of the vocabulary.
+        relative_C: the SVMs' C, times the kernel's variance. None chooses it on the inner folds.
+        patches_per_image: draw the vocabulary from this many patches of each training image.
+        random_state: the seed of the samples, the clustering and the folds.
+    """
+
+    _tuned, _grid = "relative_C", RELATIVE_CS
+
+    def __init__(
+        self,
+        *,
+        n_words: int = 1000,
+        relative_C: float | None = None,
+        patches_per_image: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.n_words = n_words
+        self.relative_C = relative_C
+        self.patches_per_image = patches_per_image
+        self.random_state = random_state
+
+    def _learn(self, training: Training) -> np.ndarray:
+        check_count(self.n_words, "n_words")
+        seed, labels, known = self.random_state, training.labels, training.known
+        sample = sample_patches(training.pool.bags, _SAMPLE_PER_WORD * self.n_words, seed)
+        self.words_ = cluster(sample, self.n_words, _ITERATIONS, seed)
+        histograms = self._histograms(training.bags)
+
+        def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
+            fitted = fit_svms(histograms[train], labels[train], known[train], self._grid)
+            return [svms.scores(histograms[held_out]) for svms in fitted]
+
+        (self.svms_,) = fit_svms(histograms, labels, known, [self._setting(training, fold_scores)])
+        return self.svms_.learned
+
+    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
+        return self.svms_.scores(self._histograms(bags))
+
+    def _histograms(self, bags: list[np.ndarray]) -> np.ndarray:
+        def shares(bag: np.ndarray) -> np.ndarray:
+            counts = np.bincount(nearest_words(bag, self.words_), minlength=len(self.words_))
+            return (counts / len(bag)).astype(np.float32)
+
+        return np.array(parallel_map(shares, bags, "Words"))

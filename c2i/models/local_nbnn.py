@@ -1,0 +1,78 @@
+"""Local naive Bayes nearest neighbour (McCann and Lowe 2012)."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from c2i.models.bag_model import BagModel, require_two_classes
+from c2i.models.pool_search import Batch, PoolSearch
+from c2i.models.training import Pool, Training
+from c2i_core.arrays import check_count
+
+_VALIDATION_PATCHES = 128  # Per held-out image; enough to compare values of k.
+
+
+class LocalNBNN(BagModel):
+    """Lets each patch vote only for the classes among its k nearest training patches.
+
+    A class's vote is how much nearer its nearest patch is than neighbour k + 1. A training patch
+    stands for all its image's labels. The score is the mean vote over the image's patches.
+    An image with no known label is left out. One with some still takes up places among the k.
+
+    Args:
+        n_neighbors: k. None chooses it on the inner folds.
+        relative: divide by the image's mean score over all classes.
+        patches_per_image: use a seeded sample of each training image's patches, not all.
+        random_state: the seed of that sample and of the folds.
+    """
+
+    _tuned, _grid = "n_neighbors", (10, 3, 30, 1)
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int | None = None,
+        relative: bool = False,
+        patches_per_image: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.relative = relative
+        self.patches_per_image = patches_per_image
+        self.random_state = random_state
+
+    def _learn(self, training: Training) -> np.ndarray:
+        if self.n_neighbors is not None:
+            check_count(self.n_neighbors, "n_neighbors")
+
+        if self.relative:
+            require_two_classes(training.pool, "relative=True")
+
+        def labelled_pool(images: np.ndarray) -> Pool:
+            return training.pool.subset(images[training.known[images].any(axis=1)])
+
+        def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
+            search = PoolSearch(labelled_pool(train), [training.bags[i] for i in held_out])
+            votes = search.map(partial(_votes, self._grid), most_patches=_VALIDATION_PATCHES)
+            return [self._normalised(scores) for scores in np.swapaxes(votes, 0, 1)]
+
+        self.n_neighbors_ = self._setting(training, fold_scores)
+        self.pool_ = labelled_pool(np.arange(len(training.bags)))
+        return self._count_patches(self.pool_.sizes, self.pool_)
+
+    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
+        votes = PoolSearch(self.pool_, bags).map(partial(_votes, [self.n_neighbors_]))
+        return self._normalised(np.vstack(votes))
+
+    def _normalised(self, scores: np.ndarray) -> np.ndarray:
+        means = scores.mean(axis=1, keepdims=True)
+        return scores / np.where(means > 0, means, 1) if self.relative else scores
+
+
+def _votes(ks: Sequence[int], batch: Batch) -> list[np.ndarray]:
+    """For each image, ks × classes. In a pool of k patches or fewer, the farthest is k + 1."""
+    last = np.minimum(ks, sum(map(len, batch.pool.bags)) - 1)
+    background = batch.neighbour_distances(last.max() + 1)[:, last]
+    votes = np.maximum(background[:, :, None] - batch.class_distances()[:, None], 0)
+    return [rows.mean(axis=0, dtype=float) for rows in batch.by_image(votes)]

@@ -1,0 +1,178 @@
+"""The parameters of the report and of the notebooks, checked before any work starts."""
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from os import PathLike
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from c2i.datasets.images import Margins, inside_margins
+from c2i.experiments.curation import StruckPatch
+
+_PAPERMILLS_HEADING = "# Parameters\n"
+_OTHER_WORDS = {
+    "seed": "random_state",
+    "lambda": "context_weight",
+    "p0": "threshold",
+    "gamma_d": "dissimilar_weight",
+}
+
+
+class Settings(BaseModel):
+    """The report's. The defaults are those in the parameters cell of notebooks/report."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    source: str = "scenes"
+    labels: str | None = None
+    group_by: str | None = None
+    gap: NonNegativeFloat = 60.0
+    protocol: Literal["quick", "paper"] = "quick"
+    random_state: NonNegativeInt = 0
+    # The tagger.
+    features: Literal["classic", "dinov2", "sift"] = "classic"
+    max_side: PositiveInt | None = None
+    margins: Margins | None = None
+    device: str | None = None
+    weights: str | None = None
+    strike: list[StruckPatch] = []
+    # The class-to-image paper's methods.
+    patches_per_image: PositiveInt | None = 100
+    C: PositiveFloat | None = None
+    relative_C: PositiveFloat | None = None
+    l2: NonNegativeFloat = 0.0
+    solver: Literal["exact", "paper"] = "exact"
+    # Annotation.
+    vectors: Literal["paper", "dinov2"] = "paper"
+    n_classes: PositiveInt = 70
+    n_tags: PositiveInt | None = None
+    context_weight: NonNegativeFloat = 0.1
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.1
+    dissimilar_weight: NonNegativeFloat = 0.0
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(info.field_name)].annotation is not bool
+        ):
+            raise ValueError("it is not a yes or a no")
+        if value == "None":
+            return None
+        if isinstance(value, str) and info.field_name in ("margins", "strike"):
+            try:
+                return yaml.safe_load(value)
+            except yaml.YAMLError:
+                raise ValueError("it should be a list in square brackets") from None
+        return value
+
+    @field_validator("margins")
+    @classmethod
+    def _leave_something(cls, margins: Margins | None) -> Margins | None:
+        if margins:
+            inside_margins((1, 1), margins)
+        return margins
+
+    def changed(self) -> dict[str, Any]:
+        """The values that are not the defaults, as plain data."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class _NotebookSettings(Settings):
+    """With those that only some notebook takes."""
+
+    source: str | None = None  # type: ignore[assignment]
+    label: str | None = None
+    n_splits: PositiveInt | None = None
+    step: PositiveInt = 1
+    sweep: bool = True
+    new_photos: str | None = None
+    out: str | None = None
+    scheduler: str | None = None
+
+
+_Checked = TypeVar("_Checked", bound=Settings)
+
+
+def checked_settings(values: Mapping[str, Any]) -> Settings:
+    """Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it."""
+    _refuse_unknown(values, Settings.model_fields)
+    settings = _validated(Settings, values)
+    if settings.C and settings.relative_C:
+        raise ValueError("C and relative_C set the same thing: set one of them to None")
+    return settings
+
+
+def check_parameters(namespace: dict[str, Any]) -> None:
+    """Given a notebook's globals, refuse or convert its parameters, typed in or injected.
+
+    By itself, papermill only warns of an unknown name, and passes "false" and "1e-2" as text.
+    """
+    history = namespace.get("In", [])
+    starts = [i for i, cell in enumerate(history) if _is_parameters_cell(cell)]
+    if not starts:
+        return
+    own = _assigned(history[starts[-1]])
+    injected = [cell for cell in history[starts[-1] :] if cell.startswith(_PAPERMILLS_HEADING)]
+    given = _assigned(injected[-1]) if injected else []
+    # The report's parameters pass everywhere, so that one saved file serves every notebook.
+    _refuse_unknown(given, [*own, *Settings.model_fields])
+    values = {
+        name: str(value) if isinstance(value := namespace[name], PathLike) else value
+        for name in [*own, *given]
+        if name in _NotebookSettings.model_fields
+    }
+    checked = _validated(_NotebookSettings, values)
+    namespace.update({name: getattr(checked, name) for name in values})
+    if unused := [name for name in given if name not in own]:
+        warnings.warn(f"this notebook makes no use of {', '.join(unused)}", stacklevel=2)
+
+
+def _is_parameters_cell(cell: str) -> bool:
+    """Whether this is the notebook's own, which always sets `source`, and not papermill's."""
+    sets_source = re.search(r"^source *=", cell, re.MULTILINE) is not None
+    return sets_source and not cell.startswith(_PAPERMILLS_HEADING)
+
+
+def _assigned(cell: str) -> list[str]:
+    nodes = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
+    return [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
+
+
+def _refuse_unknown(given: Collection[str], names: Collection[str]) -> None:
+    by_folded = {name.casefold(): name for name in names}
+    by_folded |= {word: name for word, name in _OTHER_WORDS.items() if name in names}
+    for name in given:
+        if name not in names:
+            (nearest,) = get_close_matches(str(name).casefold(), by_folded, 1, cutoff=0)
+            raise ValueError(f"there is no parameter {name!r}: did you mean {by_folded[nearest]}?")
+
+
+def _validated(kind: type[_Checked], values: Mapping[str, Any]) -> _Checked:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, *within = first["loc"]
+        cause = first["msg"].removeprefix("Value error, ")
+        place = f" (at {', '.join(map(str, within))})" if within else ""
+        raise ValueError(f"{name} cannot be {values[str(name)]!r}: {cause}{place}") from None

@@ -1,0 +1,64 @@
+"""Sentences and tables for notebooks. Whatever they are given is shown as text, never as markup."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+_MOST_OPEN_ROWS = 40
+
+
+@dataclass(frozen=True, repr=False)
+class Text:
+    html: str
+    plain: str
+
+    def _repr_html_(self) -> str:
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self.html}</div>'
+
+    def __repr__(self) -> str:
+        return self.plain
+
+
+def measured(value: float) -> str:
+    return "not measurable" if pd.isna(value) else f"{value:.3f}"
+
+
+def say(*sentences: str) -> Text:
+    text = " ".join(filter(None, sentences))
+    return Text(f"<p>{escape(text)}</p>", text)
+
+
+def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Text:
+    items = list(items)
+    if len(items) > most:
+        items[most:] = [f"… and {len(items) - most} more."]
+    html = "".join(f"<li>{escape(item)}</li>" for item in items)
+    return Text(f"<ul>{html}</ul>", "\n".join(items)) if items else say(if_none)
+
+
+def verbatim(text: str) -> Text:
+    return Text(f"<pre>{escape(text)}</pre>", text)
+
+
+def folded(content: Text, title: str) -> Text:
+    """Hidden until the reader asks for it."""
+    html = f"<details><summary>{escape(title)}</summary>{content.html}</details>"
+    return Text(html, f"{title}\n{content.plain}")
+
+
+def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Text:
+    """`formats` is a format specification for every column, or one for each that needs it."""
+    by_column = dict.fromkeys(frame, formats) if isinstance(formats, str) else formats
+    cells = pd.DataFrame(
+        {
+            name: ["–" if pd.isna(v) else format(v, by_column.get(name, "")) for v in column]
+            for name, column in frame.items()
+        },
+        frame.index,
+    )
+    cells = cells.rename_axis(index=None, columns=frame.index.name)
+    with pd.option_context("display.max_colwidth", None):
+        shown = Text(cells.to_html(border=0), cells.to_string())
+    return folded(shown, f"A table of {len(cells)} rows") if len(cells) > _MOST_OPEN_ROWS else shown

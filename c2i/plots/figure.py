@@ -1,0 +1,111 @@
+"""What all figures share."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Text
+
+from c2i.datasets.wording import printable
+from c2i.plots import fonts
+from c2i.runtime.files import replacing
+
+WIDTH = 10.0  # Inches.
+RED, BLUE, GREY, INK = "#d7191c", "#0072b2", "#8c8c8c", "#222222"
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#d55e00", "#0072b2", "#cc79a7")
+
+
+class Figure(matplotlib.figure.Figure):
+    """A figure that a notebook shows without pyplot, so none stays open or appears twice."""
+
+    def __init__(self, height: float, width: float = WIDTH, *, by_hand: bool = False) -> None:
+        """`by_hand` leaves the layout to `place`, which draws several times faster."""
+        super().__init__(figsize=(width, height), dpi=96, layout=None if by_hand else "constrained")
+
+    def place(self, left: float, top: float, width: float, height: float) -> Axes:
+        """New axes, by inches from the upper left corner."""
+        across, down = self.get_size_inches()
+        return self.add_axes(
+            (left / across, 1 - (top + height) / down, width / across, height / down)
+        )
+
+    def canvas_at(self, left: float, top: float, width: float, height: float) -> Axes:
+        """Like `place`, but bare, and measured in inches from their own upper left corner."""
+        ax = self.place(left, top, width, height)
+        ax.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
+        ax.set_axis_off()
+        return ax
+
+    def draw(self, renderer: RendererBase) -> None:
+        for text in self.findobj(Text):
+            fonts.cover(text)
+        super().draw(renderer)
+
+    def encoded(self) -> tuple[str, bytes]:
+        """Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG."""
+        buffer = io.BytesIO()
+        kind = "jpeg" if any(ax.images for ax in self.axes) else "png"
+        options = {"quality": 88, "subsampling": 0} if kind == "jpeg" else {}
+        self.savefig(buffer, format=kind, pil_kwargs=options)
+        return kind, buffer.getvalue()
+
+    def save(self, path: Path, **options: Any) -> None:
+        """Write the figure in the format of the path's suffix, or else as PNG."""
+        # Drawn in memory, since the PDF writer hides a full disk behind an error of its own.
+        buffer = io.BytesIO()
+        self.savefig(buffer, format=path.suffix[1:].lower() or "png", **options)
+        with replacing(path) as partial:
+            partial.write_bytes(buffer.getvalue())
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        kind, content = self.encoded()
+        data = {f"image/{kind}": base64.b64encode(content).decode()}
+        return data, {f"image/{kind}": {"alt": self._description()}}
+
+    def _description(self) -> str:
+        """For screen readers: the figure's titles, or else what its axes show."""
+        titles = [part.get_suptitle() for part in (self, *self.subfigs)]
+        labels = [
+            text for ax in self.axes for text in (ax.get_title(), ax.get_ylabel(), ax.get_xlabel())
+        ]
+        return "; ".join(dict.fromkeys(filter(None, titles if any(titles) else labels)))
+
+    def __repr__(self) -> str:
+        return "<Figure>"
+
+
+def charts(columns: int = 1, height: float = 3.4, **options: Any) -> tuple[Figure, np.ndarray]:
+    """A row of charts in the house style."""
+    figure = Figure(height, WIDTH if columns > 1 else 7.0)
+    axes = figure.subplots(1, columns, squeeze=False, **options)[0]
+    for ax in axes:
+        styled(ax)
+    return figure, axes
+
+
+def styled(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e8e8e8")
+    ax.set_axisbelow(True)
+    ax.set_prop_cycle(color=PALETTE)
+    return ax
+
+
+def legend_above(ax: Axes) -> None:
+    handles, names = ax.get_legend_handles_labels()
+    ax.figure.legend(handles, names, loc="outside upper center", ncols=len(names), frameon=False)
+
+
+def literal(text: object, longest: int = 32) -> str:
+    """A user's text for a label: shortened, and never read as mathematics."""
+    text = printable(str(text))
+    if len(text) > longest:
+        tail = longest // 3  # Similar names often differ only at the end.
+        text = f"{text[: longest - tail - 1]}…{text[len(text) - tail :]}"
+    return text.replace("$", r"\$")

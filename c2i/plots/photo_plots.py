@@ -1,0 +1,90 @@
+"""Figures that draw on photos: galleries, kept patches and heat maps."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from c2i.datasets import Collection
+from c2i.datasets.collection import class_index
+from c2i.plots.figure import Figure, literal
+from c2i.plots.photo_grid import (
+    SHOWN_SIDE,
+    draw_boxes,
+    draw_heat,
+    draw_photo,
+    evenly_spaced,
+    photo_axes,
+)
+from c2i.tagger import Explanation, Match, Tagger
+
+_COLUMNS = 4
+
+
+def gallery(photos: Collection, count: int = 10) -> Figure:
+    """Evenly spaced photos, under their labels."""
+    chosen = evenly_spaced(np.arange(len(photos)), count)
+    rows = -(-len(chosen) // 5)
+    figure = Figure(1.95 * rows + 0.3)
+    figure.suptitle(literal(photos.name, 80), fontsize=11)
+    for ax, i in zip(photo_axes(figure, rows, 5), chosen, strict=False):
+        draw_photo(ax, photos.paths[i])
+        names = [photos.classes[k] for k in np.flatnonzero(photos.labels[i])]
+        lines = [literal(", ".join(part), 26) for part in (names[:2], names[2:]) if part]
+        ax.set_title("\n".join(lines) or "no label", fontsize=9)
+    return figure
+
+
+def selected_features(tagger: Tagger, train: Collection, test: Collection, label: str) -> Figure:
+    """The paper's Fig. 2: kept patches on training photos, and their matches on held-out ones.
+
+    The held-out photos run from the best-ranked that shows the class to the worst-ranked.
+    """
+    column = class_index(test.classes, label)
+    test = test[test.known[:, column]]
+    order = np.argsort(-tagger.scores(test)[label].to_numpy(), kind="stable")
+    ranks = evenly_spaced(np.flatnonzero(test.labels[order, column]), _COLUMNS)
+    explanations = [tagger.explain(test.paths[order[rank]], label) for rank in ranks]
+    if not explanations or not explanations[0].matches:
+        raise ValueError(f"{label!r} has no kept patch, or no held-out photo to match")
+    matches = explanations[0].matches
+    heaviest, total = max(m.weight for m in matches), sum(m.weight for m in matches)
+    by_source: dict[Path, list[Match]] = defaultdict(list)
+    for match in matches:
+        by_source[match.source].append(match)
+    shares = {path: sum(m.weight for m in kept) / total for path, kept in by_source.items()}
+
+    figure = Figure(4.9)
+    upper, lower = figure.subfigures(2, 1, squeeze=False)[:, 0]
+    upper.suptitle(
+        f"“{literal(label)}” keeps {len(matches)} patches from {len(shares)} training photos of "
+        + literal(train.name),
+        fontsize=11,
+    )
+    lower.suptitle("Their matches in held-out photos of the class, best to worst", fontsize=11)
+    sources = sorted(shares, key=shares.__getitem__, reverse=True)
+    for ax, path in zip(photo_axes(upper, 1, _COLUMNS), sources, strict=False):
+        draw_photo(ax, path, train.regions(train.paths.index(path)).get(label))
+        draw_boxes(ax, [(m.source_box, m.weight / heaviest) for m in by_source[path]])
+        ax.set_title(f"{shares[path]:.0%} of the weight", fontsize=9)
+    for ax, rank, shown in zip(photo_axes(lower, 1, _COLUMNS), ranks, explanations, strict=False):
+        draw_photo(ax, shown.path, test.regions(order[rank]).get(label))
+        draw_boxes(ax, [(m.box, m.weight / heaviest) for m in shown.matches])
+        ax.set_title(f"rank {rank + 1} of {len(test)}", fontsize=9)
+    return figure
+
+
+def heat_maps(explanations: list[Explanation]) -> Figure:
+    """Each photo in grey under its contributions, on one colour scale."""
+    figure = Figure(3.4)
+    maps = [explanation._heat(SHOWN_SIDE) for explanation in explanations]
+    limit = max(np.abs(heatmap).max() for heatmap in maps) or 1
+    axes = photo_axes(figure, 1, len(maps))
+    for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):
+        draw_heat(ax, explanation.path, heatmap / limit)
+        ax.set_title(
+            f"score for “{literal(explanation.label)}”: {explanation.score:.2f}", fontsize=10
+        )
+    bar = figure.colorbar(axes[-1].images[-1], ax=axes, ticks=[-1, 1], shrink=0.7)
+    bar.set_ticklabels(["worse match\nthan usual", "better match\nthan usual"])
+    return figure

@@ -1,0 +1,122 @@
+"""What the report has measured, as tables and as results.json."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from c2i.datasets import Collection
+from c2i.datasets.collection import fingerprint
+from c2i.experiments import Comparison, MetricComparison
+from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.environment import environment
+from c2i.experiments.export import write_text
+from c2i.experiments.held_out import HeldOut
+from c2i.experiments.splits import random_map
+from c2i.notebook.settings import Settings
+from c2i.plots.photo_grid import evenly_spaced
+from c2i.tagger import Tagger
+
+RESULTS_FORMAT = 1
+TAGGER, CONTEXTUAL = "Tagger", "CML"
+MOST_CLASSES_SHOWN = 24
+
+
+@dataclass(frozen=True)
+class Findings:
+    settings: Settings
+    photos: Collection  # All that was read.
+    comparison: Comparison  # Of the classes that can be measured.
+    held_out: HeldOut  # The tagger of the first split.
+    on_object: pd.DataFrame
+    tagger: Tagger  # The one to save.
+    n_fitted: int  # Its photos: all the labelled ones, but for the test part of a public set.
+    task: AnnotationTask | None  # None with a single class.
+    annotation: MetricComparison | None
+    notices: list[str]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.photos)  # It reads every photo.
+
+    @cached_property
+    def methods(self) -> pd.DataFrame:
+        """`Comparison.summary`, MAP's interval, and the gain over the tagger with its own."""
+        comparison = self.comparison
+        gains = comparison.gains(TAGGER).rename(columns={"low": "gain_low", "high": "gain_high"})
+        return comparison.summary.join(
+            [comparison._intervals().clip(0, 1).add_prefix("map_"), gains]
+        )
+
+    @cached_property
+    def chance(self) -> float:
+        _, labels, known, _ = self.comparison._data
+        tests = [test for _, test in self.comparison.splits]
+        return float(np.mean([random_map(labels[test], known[test]) for test in tests]))
+
+    @property
+    def tested(self) -> np.ndarray:
+        """The labels of the photos that any split holds out."""
+        tests = np.concatenate([test for _, test in self.comparison.splits])
+        return self.comparison._data.labels[tests]
+
+    @property
+    def unmeasured(self) -> list[str]:
+        return [name for name in self.photos.classes if name not in self.held_out.photos.classes]
+
+    @cached_property
+    def shown_classes(self) -> list[str]:
+        """From the tagger's best class to its worst; of many, evenly spaced ones."""
+        ranked = self.held_out.per_class["AP"].dropna().sort_values(ascending=False, kind="stable")
+        return evenly_spaced(ranked.index.to_numpy(), MOST_CLASSES_SHOWN).tolist()
+
+    def classes_table(self) -> pd.DataFrame:
+        table = self.comparison.per_class.join(self.held_out.per_class[["precision", "recall"]])
+        quality = self.tagger.quality()
+        table = quality[["photos"]].join(table)
+        if quality["flag"].any():
+            table["note"] = quality["flag"]
+        return table.sort_values(TAGGER, ascending=False, kind="stable")
+
+    def save(self, folder: Path) -> None:
+        self.tagger.save(folder / "model.c2i")
+        text = json.dumps(self._record(), indent=2, allow_nan=False)
+        write_text(folder / "results.json", text + "\n")
+
+    def _record(self) -> dict[str, Any]:
+        annotation = None
+        if self.task and self.annotation:
+            metrics = self.annotation.summary.to_dict(orient="index")
+            annotation = {"n_tags": self.task.n_tags, "metrics": metrics}
+        return {
+            "format": RESULTS_FORMAT,
+            "parameters": self.settings.model_dump(mode="json"),
+            "environment": environment(),
+            "data": {
+                "name": self.photos.name,
+                "images": len(self.photos),
+                "classes": self.photos.classes,
+                "unmeasured": self.unmeasured,
+                "fingerprint": self.fingerprint,
+                "skipped": self.photos.skipped,
+                "problems": self.photos.problems,
+            },
+            "notices": self.notices,
+            "methods": {
+                name: {
+                    **_numbers(row),
+                    "map_per_split": self.comparison.runs.loc[name, "map"].tolist(),
+                    "average_precision": _numbers(self.comparison.per_class[name]),
+                }
+                for name, row in self.methods.iterrows()
+            },
+            "annotation": annotation,
+        }
+
+
+def _numbers(values: pd.Series) -> dict[str, float | None]:
+    return {name: None if np.isnan(value) else float(value) for name, value in values.items()}

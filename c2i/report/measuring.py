@@ -1,0 +1,208 @@
+"""The report's experiments."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import make_pipeline
+
+from c2i.datasets import Collection
+from c2i.datasets.collection import labelled, labelled_parts, with_classes
+from c2i.datasets.split_parts import held_out_part
+from c2i.experiments import MetricComparison, compare
+from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.curation import as_strikes
+from c2i.experiments.evidence import weight_on_object
+from c2i.experiments.held_out import HeldOut
+from c2i.experiments.splits import split_indices, split_photos
+from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors
+from c2i.features.patches import PatchExtractor
+from c2i.models import C2I, I2C, LC2IL1, BagOfWords, LogisticProbe
+from c2i.models.base import EmptyClassWarning
+from c2i.models.intersection_svm import MOST_IMAGES
+from c2i.notebook.settings import Settings
+from c2i.notebook.training import configured_tagger
+from c2i.report import thinning
+from c2i.report.estimate import announce, estimate
+from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
+from c2i.tagger import Tagger
+from c2i.tagger.choices import build_features
+from c2i.tagger.striking import Strike
+from c2i_core.folds import Split, stratified_folds
+from c2i_core.metric import ContextualMetric, DiscriminantMetric
+
+_TUNED = {"strike", "C", "relative_C", "l2"}
+
+
+def evaluate(photos: Collection, settings: Settings) -> Findings:
+    options = settings.model_dump(include={"max_side", "margins", "device", "weights"})
+    tagger = configured_tagger(settings.features, "evidence", options, settings.random_state)
+    features, usable = build_features(tagger.features), labelled(photos)
+    splits = _splits(usable, settings)
+    compared = with_classes(usable, _measurable(usable, splits))
+    strikes = as_strikes(settings.strike, photos, features)
+    train, test = (compared[part] for part in splits[0])
+    paper, notices = _paper_methods(settings, features, train.labels)
+    if len(train) > MOST_IMAGES and not isinstance(features, DINOv2):
+        notices.append(
+            f"Bag of words averaged SVMs that each saw up to about {MOST_IMAGES} photos."
+        )
+    if settings.protocol == "paper" and _TUNED.intersection(settings.changed()):
+        notices.append(
+            "The ten folds test on every photo. If these parameters were tuned on some of them, "
+            "as in the widgets, the figures are too good."
+        )
+    final = _for_saved_model(usable)
+    notices += _on_test_photos(usable, final, settings)
+    announce(estimate(usable, splits, features, settings))
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore", EmptyClassWarning)  # The findings name these classes.
+        task, annotation = _annotation(usable, settings)  # First, since it may refuse a setting.
+        on_splits = _OnEachSplit(tagger, compared, strikes)
+        comparison = compare(
+            {TAGGER: on_splits, **_baseline(features, settings.random_state), **paper},
+            compared.paths,
+            compared.labels,
+            cv=splits,
+            groups=compared.groups,
+            known=compared.known,
+            classes=compared.classes,
+        )
+        tagger._fit(final, strikes, vetted=photos.dataset is None)
+    notices += dict.fromkeys(str(warning.message) for warning in caught)
+    first = on_splits.fitted[0]
+    return Findings(
+        settings=settings,
+        photos=photos,
+        comparison=comparison,
+        held_out=HeldOut(first, test),
+        on_object=weight_on_object(first, train, test),
+        tagger=tagger,
+        n_fitted=len(final),
+        task=task,
+        annotation=annotation,
+        notices=notices,
+    )
+
+
+class _OnEachSplit(BaseEstimator):
+    """A tagger as `compare` takes it. The first split's stays, for the report's figures."""
+
+    def __init__(self, tagger: Tagger, photos: Collection, strikes: list[Strike]) -> None:
+        self.tagger, self.photos, self.strikes = tagger, photos, strikes
+        self.fitted: list[Tagger] = []
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def fit(self, paths: list, labels: np.ndarray, known: np.ndarray) -> Self:
+        """The collection already holds these photos' labels."""
+        rows = {path: i for i, path in enumerate(self.photos.paths)}
+        train = self.photos[[rows[path] for path in paths]]
+        strikes = [strike for strike in self.strikes if strike.label in train.classes]
+        tagger = clone(self.tagger).set_params(calibrate=not self.fitted)
+        tagger._fit(train, strikes, vetted=True)
+        self.fitted[1:] = [tagger]
+        self.n_kept_, self.n_candidates_ = tagger.model_.n_kept_, tagger.model_.n_candidates_
+        return self
+
+    def decision_function(self, paths: list) -> np.ndarray:
+        return self.fitted[-1].scores(paths).to_numpy()
+
+
+def _splits(photos: Collection, settings: Settings) -> list[Split]:
+    seed = settings.random_state
+    if settings.protocol == "paper":
+        return stratified_folds(photos.labels, 10, groups=photos.groups, random_state=seed)
+    return [split_indices(photos, seed)]
+
+
+def _for_saved_model(photos: Collection) -> Collection:
+    """All the photos, but for the test part of a public set, on which others will score it."""
+    if photos.dataset is None or held_out_part(photos.split) != "test":
+        return photos
+    return split_photos(photos)[0]
+
+
+def _on_test_photos(photos: Collection, final: Collection, settings: Settings) -> list[str]:
+    """Notices of where the report departs from the collection's own split."""
+    notices = []
+    if settings.protocol == "paper" and held_out_part(photos.split):
+        notices.append("The ten folds take no notice of the split that these photos come with.")
+    if len(final) == len(photos) and "test" in labelled_parts(photos):
+        notices.append(
+            "The saved model has learned from the test photos too, so do not score it on them. "
+            "c2i train --split leaves them out."
+        )
+    return notices
+
+
+def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:
+    """The classes that some split can both learn and test."""
+    present, absent = photos.labels, photos.known & ~photos.labels
+    usable = np.zeros((len(splits), len(photos.classes)), bool)
+    for row, (train, test) in zip(usable, splits, strict=True):
+        groups = [len(set(photos.groups[train][column])) for column in present[train].T]
+        row[:] = (np.array(groups) > 1) & absent[train].any(axis=0)
+        row &= present[test].any(axis=0) & absent[test].any(axis=0)
+    if not usable.any(axis=1).all():
+        raise ValueError(
+            "too few photos to measure anything: a class needs photos with it and without it, "
+            "both among the training photos and among those held out"
+        )
+    return np.flatnonzero(usable.any(axis=0))
+
+
+def _baseline(features: PatchExtractor, seed: int) -> dict[str, Any]:
+    """Today's usual method for the tagger's own features."""
+    if isinstance(features, DINOv2):
+        vectors = DINOv2Vectors(patches=features, n_components=None)
+        return {"Logistic probe": make_pipeline(vectors, LogisticProbe(random_state=seed))}
+    return {"Bag of words": make_pipeline(features, BagOfWords(random_state=seed))}
+
+
+def _paper_methods(
+    settings: Settings, features: PatchExtractor, labels: np.ndarray
+) -> tuple[dict[str, Any], list[str]]:
+    """The methods, and notices of what was done to keep their cost in bounds."""
+    n_photos, count = thinning.paper_sample(settings, labels)
+    savings = []
+    if n_photos < len(labels):
+        savings.append(f"learned from only {n_photos} of the {len(labels)} training photos")
+    if count not in (None, settings.patches_per_image):
+        savings.append(f"drew at most {count} patches from a photo")
+    notice = (
+        f"Their cost is quadratic, so LC2I-L1, C2I and I2C {' and '.join(savings)}. "
+        "For all of them, run with -p protocol paper."
+    )
+    sample: dict[str, Any] = {"patches_per_image": count, "random_state": settings.random_state}
+    learning = settings.model_dump(include={"C", "relative_C", "l2", "solver"})
+    models = {"LC2I-L1": LC2IL1(**sample, **learning), "C2I": C2I(**sample), "I2C": I2C(**sample)}
+    joined = thinning.Thinned if settings.protocol == "quick" else make_pipeline
+    sift = DenseSIFT(margins=features.margins)
+    return {name: joined(sift, model) for name, model in models.items()}, [notice] * bool(savings)
+
+
+def _annotation(
+    photos: Collection, settings: Settings
+) -> tuple[AnnotationTask, MetricComparison] | tuple[None, None]:
+    """Notebook 4's classes and split, so that what was tuned there is not tested on itself."""
+    if min(len(photos.classes), settings.n_classes) < 2:
+        return None, None
+    options = settings.model_dump(include={"vectors", "n_tags", "random_state"})
+    train, test = annotation_split(photos, settings.random_state, settings.n_classes)
+    voters = train[thinning.thinned(train.labels, thinning.MOST_VOTERS, settings.random_state)]
+    if len(voters) < len(train):
+        notice = f"To save time, the annotator used {len(voters)} of {len(train)} training photos."
+        warnings.warn(notice, stacklevel=1)
+    task = AnnotationTask.of(voters, test, **options)
+    context = settings.model_dump(include={"context_weight", "threshold", "dissimilar_weight"})
+    metrics = {
+        EUCLIDEAN: None,
+        CONTEXTUAL: ContextualMetric(**context),
+        DISCRIMINANT: DiscriminantMetric(),
+    }
+    return task, task.compare(metrics)

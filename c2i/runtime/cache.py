@@ -1,0 +1,105 @@
+"""The disk cache: arrays filed under a digest of everything that they depend on."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from c2i.runtime.eviction import files_in, note_written
+from c2i.runtime.files import replacing
+from c2i.runtime.variables import variable
+from c2i_core.arrays import digest
+
+# All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.
+LAYOUT = "c2i-v1"
+
+Arrays = dict[str, np.ndarray]
+
+
+def cache_folder() -> Path:
+    chosen = variable("C2I_CACHE")
+    return (Path(chosen).expanduser() if chosen else user_cache_path("c2i")).absolute() / LAYOUT
+
+
+def file_digest(path: Path) -> str:
+    """A key for a file's content, which is never held in memory whole."""
+    with path.open("rb") as file:
+        return digest(hashlib.file_digest(file, "sha256").digest())
+
+
+def is_cacheable(maker: object) -> bool:
+    """Whether the results of this extractor or model may be cached: only if its class is c2i's.
+
+    Keys hold names and parameters, not code. A user's subclass may compute something else than
+    its parent does, or than it did itself before an edit.
+    """
+    return type(maker).__module__.startswith(("c2i.", "c2i_core."))
+
+
+def read_entry(path: Path, *names: str) -> Arrays | None:
+    """The named arrays of an entry, or all of them. None if it is missing or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file) as entry:
+            arrays = {name: entry[name] for name in names or entry.files}
+    except FileNotFoundError:
+        return None
+    except Exception:  # zipfile and NumPy raise nearly every kind on a damaged file.
+        with suppress(OSError):
+            path.unlink()
+        return None
+    with suppress(OSError):
+        os.utime(path)  # Eviction goes by this time.
+    return arrays
+
+
+def write_entry(path: Path, arrays: dict[str, Any]) -> None:
+    try:
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+            size = file.tell()
+    except OSError as error:
+        # Another process has cleared the cache, or on Windows has this same entry open.
+        if isinstance(error.__cause__, FileNotFoundError | FileExistsError) or path.is_file():
+            return
+        cause = getattr(error.__cause__, "strerror", None) or error
+        raise OSError(
+            f"cannot write to the cache in {cache_folder()}: {cause}. "
+            "Make room, or set C2I_CACHE to another folder."
+        ) from error
+    note_written(cache_folder(), size)
+
+
+def entry_path(section: str, key: str) -> Path:
+    return cache_folder() / section / f"{key}.npz"
+
+
+def cached(section: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+    """Return the entry under `key`, computing and storing it if need be."""
+    path = entry_path(section, key)
+    arrays = read_entry(path)
+    if arrays is None:
+        arrays = compute()
+        write_entry(path, arrays)
+    return arrays
+
+
+def section_sizes() -> dict[str, int]:
+    """Bytes on disk for each kind of entry."""
+    return {
+        section.name: sum(facts.st_size for _, facts in files_in(section))
+        for section in sorted(cache_folder().glob("*"))
+    }
+
+
+def clear_cache() -> None:
+    """Remove every entry. A running job goes on, and what it writes meanwhile may stay."""
+    for parent, _, names in os.walk(cache_folder(), topdown=False):
+        for name in names:
+            Path(parent, name).unlink(missing_ok=True)
+        with suppress(OSError):  # A running job has written to it again.
+            Path(parent).rmdir()

@@ -1,0 +1,8 @@
+"""The notebooks' widgets. Each is a plain function that returns a view, and a few controls."""
+
+from c2i.widgets.context import context_panel
+from c2i.widgets.curation import curation_panel
+from c2i.widgets.matches import matches_panel
+from c2i.widgets.weights import weights_panel
+
+__all__ = ["context_panel", "curation_panel", "matches_panel", "weights_panel"]

@@ -1,9 +1,0 @@
-"""Extractors, which turn images into descriptors."""
-
-from c2i_core.features.classic import Classic
-from c2i_core.features.dinov2 import DINOv2
-from c2i_core.features.dinov2_vectors import DINOv2Vectors
-from c2i_core.features.image_vectors import ImageVectors
-from c2i_core.features.sift import DenseSIFT
-
-__all__ = ["Classic", "DINOv2", "DINOv2Vectors", "DenseSIFT", "ImageVectors"]

@@ -1,1 +1,0 @@
-"""Plots, reports and the command line. The notebooks use these; they are not public."""

@@ -1,0 +1,48 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+from c2i.notebook.notebook_files import lab_folder, notebook_folder
+from tests.command_line import c2i
+
+
+def test_inspect(awkward_folder):
+    folder = awkward_folder
+    record = json.loads(c2i("inspect", folder, "--json").stdout)
+    assert "rare" in record["images"]["scene-0000.png"]
+    assert record["images"]["scene-0031.png"] is None
+    assert list(record["skipped"]) == ["broken.jpg"]
+    assert "32 images, 31 of them labelled" in c2i("inspect", folder).stdout
+
+
+def test_cache_shows_and_clears(empty_cache):
+    c2i("inspect", "scenes")
+    assert "scenes" in c2i("cache").stdout.splitlines()[1]
+    assert c2i("cache", "--clear").stdout.splitlines()[1].split() == ["total", "0.0", "MB"]
+
+
+def test_lab_never_copies_over_either_half_of_an_edited_pair(tmp_path):
+    (tmp_path / "report.py").write_text("mine", "utf-8")
+    copied = {path.name for path in lab_folder(tmp_path).iterdir()}
+    assert copied == {path.name for path in notebook_folder().glob("[!._]*")} - {"report.ipynb"}
+    assert (tmp_path / "report.py").read_text("utf-8") == "mine"
+
+
+def test_the_library_loads_no_plotting_or_notebook_package():
+    code = "import sys; from c2i import *; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "c2i.tagger" in loaded
+    assert not {"matplotlib", "IPython", "ipywidgets", "papermill", "torch"} & set(loaded)
+
+
+def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
+    root = notebook_folder().parent
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(command, cwd=root, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    code = "from c2i.notebook.notebook_files import lab_folder; lab_folder(None)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 7
+    assert (tmp_path / "c2i" / "report" / "page.css").exists()

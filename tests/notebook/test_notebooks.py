@@ -1,0 +1,132 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jupytext
+import nbformat
+import pytest
+
+from c2i import Tagger, read_collection
+from c2i.notebook.example_photos import MISLABELLED, example_folders
+from c2i.notebook.notebook_files import execute, notebook_folder
+from c2i.notebook.parameter_files import write_parameter_file
+from c2i.notebook.settings import Settings, check_parameters
+
+SOURCES = sorted(notebook_folder().glob("*.py"))
+every_notebook = pytest.mark.parametrize(
+    "path", [source.with_suffix(".ipynb") for source in SOURCES], ids=lambda path: path.stem
+)
+
+
+def content(notebook):
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags")) for cell in notebook.cells]
+
+
+@every_notebook
+def test_the_pair_agrees_and_was_executed_in_order(path):
+    notebook = nbformat.read(path, 4)
+    assert content(notebook) == content(jupytext.read(path.with_suffix(".py"))), "make notebooks"
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+
+
+@every_notebook
+def test_outputs_are_of_the_synthetic_scenes_and_hold_no_local_path(path):
+    outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
+    text = "\n".join(out.get("text") or out.data["text/plain"] for out in outputs)
+    assert "scenes (synthetic)" in text
+    assert not re.search(r"(^|\s)(/\w+/|[A-Z]:\\)", text)
+
+
+@every_notebook
+def test_nbval_reproduces_the_committed_outputs(path):
+    options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        *options,
+        Path(__file__).with_name("nbval.cfg"),
+        path,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ)
+    assert result.returncode == 0, result.stdout
+
+
+# The tests of saved files, below, do this for notebook 6 and the report.
+@pytest.mark.parametrize(
+    "path", sorted(notebook_folder().glob("0[1-5]*.ipynb")), ids=lambda p: p.stem
+)
+def test_papermill_switches_to_other_data_by_one_parameter(path, few_photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "holiday: 36 images" in str(execute(path, {"source": str(few_photos)}))
+
+
+def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
+    cells = jupytext.read(notebook_folder() / "report.py").cells
+    values = {}
+    exec(
+        next(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])),
+        {},
+        values,
+    )
+    assert values == Settings().model_dump() | {"out": None, "scheduler": None}
+
+
+def papermill(notebook, folder, *options):
+    command = [sys.executable, "-m", "papermill", notebook_folder() / notebook, "ran.ipynb"]
+    return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [(["sorce", "msrc"], "did you mean source?"), (["sweep", "maybe"], "sweep cannot be 'maybe'")],
+)
+def test_plain_papermill_is_refused_a_wrong_parameter(tmp_path, option, message):
+    result = papermill("05_paper_tables.ipynb", tmp_path, "-p", *option)
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_plain_papermill_takes_a_saved_file(few_photos, tmp_path):
+    values = {"source": str(few_photos), "l2": 1e-5, "solver": "paper"}
+    saved = write_parameter_file(tmp_path / "p.yaml", values)
+    result = papermill(
+        "report.ipynb", tmp_path, "-f", saved, "-p", "relative_C", "2e1", "-p", "out", "o"
+    )
+    assert result.returncode == 0, result.stderr
+    assert "unknown parameter" not in result.stderr
+    assert "holiday: 36 images" in (tmp_path / "ran.ipynb").read_text("utf-8")
+    used = json.loads((tmp_path / "o" / "results.json").read_bytes())["parameters"]
+    assert used == Settings(**values, relative_C=20).model_dump()
+
+
+def test_notebook_6_takes_what_notebook_3_saves(few_photos, scenes, tmp_path):
+    strike = [{"label": "cat", "photo": scenes.paths[0].name, "x": 30, "y": 30}]
+    values = {"source": str(few_photos), "max_side": 120, "strike": strike, "l2": 1}
+    saved = write_parameter_file(tmp_path / "p.yaml", values)
+    result = papermill("06_your_photos.ipynb", tmp_path, "-f", saved, "-p", "out", "o")
+    assert result.returncode == 0, result.stderr
+    for words in "holiday: 36 images", "makes no use of l2":
+        assert words in (tmp_path / "ran.ipynb").read_text("utf-8")
+    tagger = Tagger.load(tmp_path / "o" / "model.c2i")
+    assert (tagger.features_.max_side, len(tagger._learned.strikes)) == (120, 1)
+
+
+def test_typed_parameters_are_checked_and_converted_too():
+    cell = 'source = "scenes"\nstrike = [{"label": "a", "photo": "b", "x": 1, "y": 2}]\nl2 = 0'
+    exec(cell, namespace := {"In": [cell]})
+    check_parameters(namespace)
+    assert namespace["strike"][0].photo == "b"
+    with pytest.raises(ValueError, match="l2 cannot be -1"):
+        check_parameters(namespace | {"l2": -1})
+
+
+def test_notebook_6_finds_the_wrong_labels_that_it_planted(tmp_path):
+    photos = read_collection(example_folders(tmp_path)[0])
+    doubts = Tagger().fit(photos).doubtful_labels(6)
+    found = {(Path(path).name, name) for path, name, *_ in doubts.itertuples(index=False)}
+    assert found >= {(f"scene-{i:04}.png", name) for i, name in MISLABELLED.items()}

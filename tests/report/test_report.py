@@ -1,0 +1,233 @@
+import json
+import re
+import shlex
+import shutil
+from itertools import permutations
+from pathlib import Path
+from types import SimpleNamespace
+
+import nbformat
+import numpy as np
+import pytest
+from PIL import Image
+
+from c2i import Collection, Tagger, load_dataset, read_collection
+from c2i.experiments.annotation_task import annotation_split
+from c2i.experiments.splits import random_map, split_photos
+from c2i.features import DenseSIFT
+from c2i.models import I2C
+from c2i.notebook.settings import Settings, checked_settings
+from c2i.plots.figure import Figure
+from c2i.report import sections, sweep, thinning
+from c2i.report.measuring import evaluate
+from c2i.runtime.files import replace_together
+from c2i_core.scoring import average_precision
+from tests.command_line import AWKWARD, c2i
+
+SECTIONS = ["summary", "data", "methods", "classes", "evidence", "errors", "context", "rerun"]
+
+
+@pytest.fixture(scope="module")
+def report(awkward_folder, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report") / "out {a}"
+    (file := out.with_name("p.yaml")).write_text("relative_C: 2e1\nrandom_state: 5\n", "utf-8")
+    result = c2i("report", awkward_folder, "-f", file, "-p", "random_state", 1, "--out", out)
+    assert result.exit_code == 0, result.output
+    return out
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_bytes())
+
+
+def rendered(findings):
+    """The text of all sections, and the bytes and the height of each figure."""
+    parts = [part for name in SECTIONS for part in getattr(sections, name)(findings)]
+    figures = [part for part in parts if isinstance(part, Figure)]
+    text = "\n".join(part.plain for part in parts if not isinstance(part, Figure))
+    return text, [(len(figure.encoded()[1]), figure.get_figheight()) for figure in figures]
+
+
+def test_the_page_stands_alone_and_shows_names_as_text(report):
+    page, results = (report / "report.html").read_text("utf-8"), results_in(report)
+    assert f"{results['methods']['Tagger']['map']:.3f}" in page[: page.index("<h2")]
+    for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of the MAP: rare":
+        assert expected in page
+    assert not re.search(
+        r"<script|<link|(src|href)=\"(?!data:)|c2i_core|c2i\.report|c2i-running", page
+    )
+    assert "c2i-running" not in nbformat.writes(nbformat.read(report / "report.ipynb", 4))
+
+
+def test_the_figures_are_the_default_taggers_on_held_out_photos(report, awkward_folder):
+    results = results_in(report)
+    assert (results["parameters"]["relative_C"], results["parameters"]["random_state"]) == (20, 1)
+    assert list(results["methods"]) == ["Tagger", "Bag of words", "LC2I-L1", "C2I", "I2C"]
+    train, test = split_photos(read_collection(awkward_folder), 1)
+    with pytest.warns(UserWarning, match="rare"):
+        scores = Tagger(random_state=1, calibrate=False).fit(train).scores(test)
+    expected = dict(zip(test.classes, average_precision(test.labels, scores), strict=True))
+    del expected["rare"]
+    assert results["methods"]["Tagger"]["average_precision"] == pytest.approx(expected)
+
+
+def test_the_model_is_fitted_on_all_labelled_photos(report, awkward_folder):
+    names = {"report.html", "report.ipynb", "results.json", "model.c2i"}
+    assert {path.name for path in report.iterdir()} == names
+    photos, saved = read_collection(awkward_folder), Tagger.load(report / "model.c2i")
+    with pytest.warns(UserWarning, match="rare"):
+        fitted = Tagger(random_state=1).fit(photos)
+    assert saved.classes_ == [AWKWARD, "grass", "rare"]
+    np.testing.assert_allclose(saved.scores(photos), fitted.scores(photos), atol=1e-4)
+
+
+def test_the_rerun_command_gives_the_same_settings():
+    strike = [{"label": AWKWARD, "photo": "é a.jpg", "x": 1.5, "y": 2}]
+    settings = Settings(source="my photos", margins=(0, 0, 0, 0.1), strike=strike, l2=1e-7)
+    words = shlex.split(sections.rerun_command(settings))[2:-2]
+    assert checked_settings(dict(zip(words[1::3], words[2::3], strict=True))) == settings
+
+
+def test_the_papers_protocol_uses_ten_folds(scenes):
+    photos = Collection(scenes.paths[:40], scenes.classes[:4], scenes.labels[:40, :4])
+    findings = evaluate(photos, Settings(protocol="paper", relative_C=10, max_side=100))
+    assert len(findings.comparison.runs.loc["LC2I-L1"]) == 10
+    text = rendered(findings)[0]
+    assert "ten seeded folds" in text
+    assert "the figures are too good" in text
+
+
+def test_chance_is_the_mean_over_all_orders():
+    labels = np.array([1, 1, 0, 0, 0, 0], bool)
+    exact = np.mean([average_precision(labels, order) for order in permutations(range(6))])
+    assert random_map(np.c_[labels], np.ones((6, 1), bool)) == pytest.approx(exact, abs=0.02)
+
+
+def test_annotation_tests_on_the_same_photos_whatever_its_classes(scenes):
+    assert annotation_split(scenes, 0, 3)[1].paths == split_photos(scenes)[1].paths
+
+
+def test_one_class(scenes):
+    findings = evaluate(Collection(scenes.paths, ["cat"], scenes.labels[:, [5]]), Settings())
+    assert "With a single class" in rendered(findings)[0]
+
+
+def test_many_classes_make_no_longer_a_page_than_a_few(tmp_path):
+    rng, paths = np.random.default_rng(0), [tmp_path / f"{i}.png" for i in range(24)]
+    for path in paths:
+        Image.fromarray(rng.integers(0, 256, (36, 36, 3), "u1")).save(path)
+    labels = rng.random((24, 90)) < 0.4
+    labels[:, 0] = True
+    photos = Collection(paths, [f"class {i}" for i in range(90)], labels)
+    findings = evaluate(photos, Settings(relative_C=10))
+    text, figures = rendered(findings)
+    assert "left out of the MAP: class 0" in text
+    assert "These are 24 of" in text
+    assert "A table of 90 rows" in text
+    assert len(figures) <= 24 + 8
+    assert max(height for _, height in figures) < 11
+
+
+def test_a_users_own_split_is_followed(scenes):
+    split = np.where(np.arange(60) < 20, "test", "train")
+    photos = Collection(scenes.paths, scenes.classes[:1], scenes.labels[:, :1], split=split)
+    findings = evaluate(photos, Settings())
+    assert findings.held_out.photos.paths == scenes.paths[:20]
+    assert "has learned from the test photos too" in " ".join(findings.notices)
+
+
+def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys):
+    for name, value in ("MOST_MATCHED", 20), ("MOST_CANDIDATES", 150), ("MOST_VOTERS", 30):
+        monkeypatch.setattr(thinning, name, value)
+    common = scenes.labels.sum(axis=0).argsort()[-2:]
+    findings = evaluate(Collection(scenes.paths, "ab", scenes.labels[:, common]), Settings())
+    text = rendered(findings)[0]
+    assert "only 15 of the 45 training photos and drew at most 10 patches" in text
+    assert f"the annotator used {len(findings.task.train)} of 45" in text
+    assert len(findings.task.train) <= 30
+    assert re.search(r"Expect roughly .* and .*B of disk", capsys.readouterr().err)
+
+
+def test_many_test_photos_get_the_same_scores_and_fill_no_table(scenes, monkeypatch, empty_cache):
+    paths = load_dataset("scenes", n_images=60).paths
+    method = thinning.Thinned(DenseSIFT(), I2C(patches_per_image=10))
+    method.fit(paths[:30], scenes.labels[:30], scenes.groups[:30], scenes.known[:30])
+    with monkeypatch.context() as patch:
+        patch.setattr(thinning, "MOST_CACHED", 5)
+        patch.setattr(thinning, "_PHOTOS_AT_ONCE", 7)
+        streamed = method.decision_function(paths[30:])
+    assert not list(empty_cache.rglob("distances"))
+    assert np.array_equal(streamed, method.decision_function(paths[30:]))
+
+
+def test_a_report_that_the_disk_cannot_hold_is_refused_first(scenes, monkeypatch, empty_cache):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e6))
+    with pytest.raises(OSError, match=r"The report needs about .* of disk, and 1 MB is free"):
+        evaluate(scenes, Settings())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-p", "protocl", "paper"], "did you mean protocol?"),
+        (["-p", "relative_c", "3"], "did you mean relative_C?"),
+        (["-p", "seed", "3"], "did you mean random_state?"),
+        (["-p", "C", "1", "-p", "relative_C", "3"], "set one of them to None"),
+        (["-p", "C", "big"], "C cannot be 'big'"),
+        (["-p", "margins", "[0, 0, 1, 0]"], "margins cannot be"),
+        (["-f", "no-such.yaml"], "no-such.yaml"),
+        (["--sweep", "l2", "1,x"], "l2 cannot be 'x'"),
+        (["no-such-folder"], "there is no folder"),
+    ],
+)
+def test_a_failed_report_gives_one_line_and_leaves_the_old_one(tmp_path, arguments, message):
+    (tmp_path / "report.html").write_text("old", "utf-8")
+    result = c2i("report", *arguments, "--out", tmp_path)
+    assert (result.exit_code, result.output.count("\n")) == (1, 1)
+    assert message in result.output
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_that_cannot_be_replaced_leaves_all_as_they_were(tmp_path, monkeypatch):
+    (staging := tmp_path / "staging").mkdir()
+    for name in "abc":
+        (staging / name).write_text("new", "utf-8")
+    for name in "bc":
+        (tmp_path / name).write_text("old", "utf-8")
+    replace = Path.replace
+
+    def like_windows(self, target):
+        if target.name == "c":
+            raise PermissionError("c is open")
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", like_windows)
+    with pytest.raises(PermissionError):
+        replace_together(staging, tmp_path)
+    assert {p.name: p.read_text("utf-8") for p in tmp_path.glob("?")} == {"b": "old", "c": "old"}
+
+
+def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
+    options = ["--sweep", "dissimilar_weight", "0,99,0.01", "-p", "max_side", 100]
+    result = c2i("report", awkward_folder, *options, "-p", "relative_C", 10, "--out", tmp_path)
+    assert result.exit_code == 1
+    assert "1 of 3 reports failed" in result.output.splitlines()[-1]
+    index = (tmp_path / "index.html").read_text("utf-8")
+    links = [tmp_path / link for link in re.findall(r'href="(.*?)"', index)]
+    for link, value in zip(links, [0, 0.01], strict=True):
+        results = results_in(link.parent)
+        assert link.exists()
+        assert results["parameters"]["dissimilar_weight"] == value
+        assert f"{results['methods']['LC2I-L1']['map']:.3f}" in index
+    assert "Failed at dissimilar_weight = 99" in index
+    assert "<script" not in index
+
+
+def test_sweeps_combine_and_keep_lists_whole():
+    runs = sweep._combinations([("l2", "0, 1"), ("margins", "None,[0,0,0,0.1]")])
+    assert [checked_settings(run).changed() for run in runs] == [
+        {},
+        {"margins": [0, 0, 0, 0.1]},
+        {"l2": 1},
+        {"margins": [0, 0, 0, 0.1], "l2": 1},
+    ]

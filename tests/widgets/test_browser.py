@@ -1,0 +1,167 @@
+"""The widgets in real JupyterLab, as `c2i lab` starts it. C2I_SCREENSHOTS keeps pictures."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from c2i.notebook.parameter_files import read_parameter_file
+from c2i.notebook.settings import checked_settings
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=60_000)
+LAB_SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},  # Draw the cells out of view too.
+    "apputils-extension/notification": {"fetchNews": "false"},
+}
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """The server's address, its token and its folder."""
+    home, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    (home / "jupyter_server_config.py").write_text(
+        f"c.ServerApp.ip, c.ServerApp.port, c.ServerApp.port_retries = '127.0.0.1', {port}, 0\n"
+        "c.LabApp.open_browser, c.LabApp.news_url = False, None\n"
+        "c.LabApp.extension_manager = 'readonly'\n"
+        "c.LabApp.check_for_updates_class = 'jupyterlab.NeverCheckForUpdate'\n",
+        "utf-8",
+    )
+    (settings := home / "lab" / "user-settings" / "@jupyterlab").mkdir(parents=True)
+    for plugin, values in LAB_SETTINGS.items():
+        (file := settings / f"{plugin}.jupyterlab-settings").parent.mkdir()
+        file.write_text(json.dumps(values), "utf-8")
+    folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], str(home))
+    with (home / "server.log").open("wb") as log:
+        server = psutil.Popen(
+            [sys.executable, "-m", "c2i", "lab", home / "notebooks"],
+            env=os.environ | folders | {"JUPYTER_TOKEN": token},
+            stdout=log,
+            stderr=subprocess.STDOUT,
+        )
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert server.poll() is None, (home / "server.log").read_text("utf-8")
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}", token, home / "notebooks"
+    finally:
+        for process in [*server.children(recursive=True), server]:
+            process.kill()
+        server.wait()
+
+
+@pytest.fixture
+def run_notebook(lab, few_photos):
+    """Opens a notebook, runs all its cells on a few photos, and returns its live widget."""
+    address, token, notebooks = lab
+    found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
+    with sync_playwright() as playwright:
+        # With none on the PATH, Playwright looks for its own, and says how to install it.
+        browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
+        page = browser.new_page(viewport={"width": 1500, "height": 1100})
+
+        def run(name):
+            for file in notebooks.glob(f"{name}.*"):
+                text = re.sub(
+                    r'(source = \\?")scenes',
+                    rf"\1{few_photos.as_posix()}",
+                    file.read_text("utf-8"),
+                    count=1,
+                )
+                file.write_text(text, "utf-8")
+            (notebooks / f"{name}.py").touch()  # jupytext refuses an .ipynb newer than its .py.
+            page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
+            idle = page.locator("#jp-main-statusbar").get_by_text("| Idle")
+            expect(idle).to_be_visible()
+            page.get_by_role("menuitem", name="Run", exact=True).click()
+            page.get_by_text("Run All Cells", exact=True).click()
+            panel = page.locator(".c2i-panel")
+            expect(panel).to_be_attached(timeout=300_000)
+            expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+            panel.evaluate("e => e.scrollIntoView({block: 'center'})")
+            return panel
+
+        yield run
+        if folder := os.environ.get("C2I_SCREENSHOTS"):
+            page.screenshot(path=Path(folder, page.url.split("/")[-1].split(".")[0] + ".png"))
+        browser.close()
+
+
+def control(panel, title):
+    return panel.locator(".widget-inline-hbox").filter(
+        has=panel.page.get_by_text(title, exact=True)
+    )
+
+
+def nudge(panel, title, key):
+    control(panel, title).locator(".noUi-handle").press(key)
+
+
+def changes(panel, action, *, text=True):
+    """Do something, and wait for another picture and, unless told not to, another text."""
+    picture, words = panel.locator("img"), panel.locator(".c2i-text")
+    before = picture.get_attribute("src"), words.inner_text()
+    action()
+    expect(picture).not_to_have_attribute("src", before[0])
+    if text:
+        expect(words).not_to_have_text(before[1])
+    expect(panel.locator(".c2i-status")).to_have_text("")
+    assert picture.evaluate("e => e.decode().then(() => e.naturalWidth)") > 900
+
+
+def save(panel, path):
+    panel.get_by_role("button", name="Save settings").click()
+    expect(panel.locator(".c2i-status")).to_contain_text(path.name)
+    values = read_parameter_file(path)
+    assert Path(values.pop("source")).name == "holiday"
+    return checked_settings(values)
+
+
+def test_matches(run_notebook):
+    panel = run_notebook("01_i2c_and_c2i")
+    changes(panel, lambda: control(panel, "Class").locator("select").select_option("grass"))
+    changes(
+        panel, lambda: control(panel, "Photo").locator("select").select_option(index=7), text=False
+    )
+
+
+def test_weights(run_notebook, lab):
+    panel = run_notebook("02_l1_weights")
+    changes(panel, lambda: nudge(panel, "C / critical", "ArrowRight"))
+    changes(panel, lambda: nudge(panel, "L2 term", "ArrowRight"))
+    changes(panel, lambda: nudge(panel, "Iteration", "ArrowLeft"))
+    assert save(panel, lab[2] / "weights.yaml").changed() == {"relative_C": 30, "l2": 0.1}
+
+
+def test_striking(run_notebook, lab):
+    panel = run_notebook("03_selected_features")
+    changes(panel, lambda: nudge(panel, "Patch", "ArrowRight"), text=False)
+    changes(panel, panel.get_by_role("button", name="Strike out and refit").click)
+    assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == ["cat"]
+
+
+def test_context(run_notebook, lab):
+    panel = run_notebook("04_context_graphs")
+    changes(panel, lambda: nudge(panel, "P0", "ArrowRight"))
+    changes(panel, lambda: nudge(panel, "λ", "ArrowRight"), text=False)
+    changes(panel, lambda: nudge(panel, "γd", "ArrowRight"), text=False)
+    expected = {"threshold": 0.2, "context_weight": 0.3, "dissimilar_weight": 0.03}
+    assert save(panel, lab[2] / "context.yaml").changed() == expected
+    nudge(panel, "γd", "End")
+    expect(panel.locator(".c2i-status")).to_have_text(re.compile("Error: .* Keep it below"))

@@ -1,0 +1,188 @@
+import threading
+
+import numpy as np
+import pytest
+import yaml
+from numpy.testing import assert_allclose
+
+from c2i import Tagger, widgets
+from c2i.datasets.collection import with_classes
+from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.curation import CurationStudy
+from c2i.experiments.splits import split_photos
+from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.features import Classic, DenseSIFT
+from c2i.models import C2I, I2C, LC2IL1, Annotator, Evidence
+from c2i.notebook.parameter_files import read_parameter_file, write_parameter_file
+from c2i.notebook.settings import check_parameters, checked_settings
+from c2i.plots.figure import Figure
+from c2i.report.measuring import evaluate
+from c2i.runtime.parallel import parallel_map
+from c2i.widgets.panel import Panel, View, counter
+from c2i_core.metric import ContextualMetric
+from c2i_core.scoring import annotation_scores
+from c2i_core.threads import thread_map
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(panel, folder):
+    panel.buttons["Save settings"].click()
+    (path,) = folder.glob("*.yaml")
+    return checked_settings(read_parameter_file(path))
+
+
+def test_matches_follow_the_photo_and_the_class(scenes):
+    taggers = {
+        kind.__name__: Tagger(features="sift", model=kind(), calibrate=False).fit(scenes[:20])
+        for kind in (I2C, C2I)
+    }
+    panel, pictures = widgets.matches_panel(taggers, scenes[20:], 0, "cat"), set()
+    for name, value in ("photo", 0), ("photo", 3), ("label", "grass"):
+        panel.controls[name].value = value
+        pictures.add(bytes(panel.picture.value))
+    assert len(pictures) == 3
+    assert ("shows “grass”" in panel.text.value) == scenes.labels[23, 1]
+
+
+def test_the_weights_are_the_models_and_its_map_is_on_validation_photos(scenes, tmp_path):
+    study = WeightStudy(scenes, patches_per_image=30)
+    panel = widgets.weights_panel(study, "cat", Setting(10, 0, "exact"), {"patches_per_image": 30})
+    panel.controls["relative_C"].value, panel.controls["l2"].value = 30, 1
+
+    train, validation = split_photos(scenes)
+    model = LC2IL1(relative_C=30, l2=1, patches_per_image=30)
+    model.fit(DenseSIFT().transform(train), train.labels)
+    score = model.score(DenseSIFT().transform(validation), validation.labels)
+    assert f"validation MAP {score:.3f}" in panel.text.value
+    assert f"keeps {model.n_kept_[5]} of {model.n_candidates_[5]} " in panel.text.value
+    path = study.path("cat", Setting(30, 1, "exact"))
+    assert_allclose(path.at(-1)[1], model.kept_[5].weights, atol=1e-4)
+
+    panel.controls["step"].value = 0
+    assert "keeps 0 of" in panel.text.value
+    panel.controls["solver"].value = "paper"
+    assert panel.controls["step"].value == panel.controls["step"].max > 50
+    expected = {"patches_per_image": 30, "relative_C": 30, "l2": 1, "solver": "paper"}
+    assert saved(panel, tmp_path).changed() == expected
+
+
+def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(scenes, tmp_path):
+    photos = with_classes(scenes, np.array([1, 5]))
+    study = CurationStudy(photos, Classic())
+    panel = widgets.curation_panel(study, "cat", [], {})
+    before = panel.text.value
+    panel.controls["patch"].value = 2
+    panel.buttons["Strike out and refit"].click()
+    settings = saved(panel, tmp_path)
+
+    train, validation = split_photos(photos)
+    tagger = Tagger(calibrate=False).fit(train)
+    struck = tagger.kept_patches("cat")[2]
+    weights = [patch.weight for patch in tagger.refit(train, strike=[struck]).kept_patches("cat")]
+    assert_allclose(study.fit("cat", settings.strike).kept.weights, weights, atol=1e-4)
+    assert study.validation.paths == validation.paths
+    (strike,) = evaluate(photos, settings).tagger._learned.strikes
+    assert strike.label == "cat"
+    assert_allclose(strike.descriptor, struck._descriptor)
+
+    assert "Struck out: 1" in panel.text.value
+    panel.buttons["Undo"].click()
+    assert panel.text.value == before
+
+
+def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(scenes, tmp_path):
+    task = AnnotationTask.of(*split_photos(scenes))
+    task.test.features[:] = np.nan
+    panel = widgets.context_panel(task, "cat", ContextualMetric(), {})
+    panel.controls["context_weight"].value, panel.controls["threshold"].value = 1, 0.3
+
+    inner = task.for_tuning()
+    assert {*inner.train_photos.paths, *inner.test_photos.paths} == set(task.train_photos.paths)
+    metric = ContextualMetric(context_weight=1, threshold=0.3)
+    annotator = Annotator(metric=metric, n_tags=task.n_tags)
+    tags = annotator.fit(inner.train.features, inner.train.labels).predict(inner.test.features)
+    assert f"F1 is {annotation_scores(inner.test.labels, tags).f1:.3f}" in panel.text.value
+
+    panel.controls["dissimilar_weight"].value = 1
+    assert "Keep it below" in panel.status.value
+    panel.buttons["Save settings"].click()
+    assert "not saved" in panel.status.value
+    panel.controls["dissimilar_weight"].value = 0
+    assert "Error" not in panel.status.value
+    assert saved(panel, tmp_path).changed() == {"context_weight": 1, "threshold": 0.3}
+
+
+def test_a_panel_fails_its_cell_at_first_and_later_speaks_in_words():
+    def view(number):
+        if number == 2:
+            raise KeyboardInterrupt
+        return View(Figure(1), f"<b>{1 / (number - 1)}")
+
+    with pytest.raises(ZeroDivisionError):
+        Panel(view, {"number": counter("n", 3, 1)})
+    panel = Panel(view, {"number": counter("n", 3)})
+    assert "&lt;b&gt;-1.0" in panel.text.value
+    assert "image/png" in panel._repr_mimebundle_()[0]
+    for number, words in (1, "division by zero"), (2, "Interrupted"):
+        panel.controls["number"].value = number
+        assert words in panel.status.value
+
+
+def test_saving_replaces_no_file_and_makes_paths_absolute(tmp_path):
+    (tmp_path / "café").mkdir()
+    (tmp_path / "a.yaml").write_text("mine", "utf-8")
+    path = write_parameter_file(tmp_path / "a.yaml", {"source": "café", "l2": 1e-7})
+    assert (path.name, (tmp_path / "a.yaml").read_text("utf-8")) == ("a-2.yaml", "mine")
+    assert yaml.safe_load(path.read_text("ascii")) == {"source": str(tmp_path / "café"), "l2": 1e-7}
+    path.write_text(path.read_text("ascii").replace("format 1", "format 2"), "ascii")
+    with pytest.raises(ValueError, match="has format 2"):
+        read_parameter_file(path)
+
+
+def test_papermills_text_becomes_values():
+    cells = [
+        "# Mine\nsource = 0\nsweep = True\nlabel = None\nl2 = 0\nmine = 1",
+        "# Parameters\nsweep = 0\nlabel = 0\nl2 = 0\nmine = 2",
+    ]
+    namespace = {"In": cells, "source": "a", "sweep": "false", "label": 7, "l2": "1e-2", "mine": 2}
+    expected = namespace | {"sweep": False, "label": "7", "l2": 0.01}
+    check_parameters(namespace)
+    assert namespace == expected
+
+
+def workers():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("c2i-worker")]
+
+
+def test_an_interrupt_leaves_no_worker():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    for work in (
+        lambda: parallel_map(interrupt, range(100), ""),
+        lambda: thread_map(str, range(100), on_each=interrupt),
+    ):
+        with pytest.raises(KeyboardInterrupt) as kept:  # As a notebook keeps its last traceback.
+            work()
+        assert kept.traceback
+        assert workers() == []
+
+
+def test_an_interrupted_fit_leaves_the_model_as_it_was(planted, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    bags, labels = planted
+    model, fresh = Evidence().fit(bags, labels), Evidence()
+    before = model.decision_function(bags)
+    with monkeypatch.context() as patch:
+        patch.setattr("c2i.models.evidence_class.ClassLearner.learn", interrupt)
+        for estimator in model, fresh:
+            with pytest.raises(KeyboardInterrupt):
+                estimator.fit([3 * bag for bag in bags], labels)
+    assert_allclose(model.decision_function(bags), before)
+    assert vars(fresh) == vars(Evidence())
