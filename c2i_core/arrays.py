@@ -33,13 +33,13 @@ def as_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
 
 def as_training_vectors(estimator: Any, X: ArrayLike) -> np.ndarray:
     """Return images × d input as floats, and record its width and columns on the estimator."""
-    estimator._feature_columns = column_names(X)
+    estimator.input_columns_ = column_names(X)
     return _validated(estimator, X, reset=True)
 
 
 def as_vectors(estimator: Any, X: ArrayLike) -> np.ndarray:
     """Return images × d input as floats, if it is like what the estimator was fitted on."""
-    check_column_order(X, getattr(estimator, "_feature_columns", ()), "X")
+    check_column_order(X, getattr(estimator, "input_columns_", ()), "X")
     return _validated(estimator, X, reset=False)
 
 

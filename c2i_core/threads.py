@@ -19,7 +19,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORKER_NAME = "c2i-worker"
+_this_thread = threading.local()
 
 
 class SharedSetting(ContextDecorator):
@@ -74,7 +74,12 @@ single_threaded_blas = SharedSetting(_one_blas_thread)
 
 def _pool(size: int) -> ThreadPoolExecutor:
     """Threads for use within `single_threaded_blas`. MKL's limit must be set on each of them."""
-    return ThreadPoolExecutor(size, _WORKER_NAME, initializer=_limit_blas, initargs=(1,))
+
+    def start_worker() -> None:
+        _this_thread.is_worker = True
+        _limit_blas(1)
+
+    return ThreadPoolExecutor(size, "c2i-worker", initializer=start_worker)
 
 
 @cache
@@ -86,7 +91,8 @@ def workers() -> int:
 
 
 def in_worker() -> bool:
-    return threading.current_thread().name.startswith(_WORKER_NAME)
+    """Whether this thread is one of a pool's, so that all cores are in use already."""
+    return getattr(_this_thread, "is_worker", False)
 
 
 def single_threaded_openmp() -> AbstractContextManager[Any]:

@@ -35,7 +35,7 @@ def test_examples_run(page):
 
 
 def test_the_reference_has_every_public_name_and_parameter():
-    modules = re.findall(r"^\| `(c2i_core[\w.]*)`", REFERENCE, re.MULTILINE)
+    modules = re.findall(r"^\| `(c2i[\w.]*)`", REFERENCE, re.MULTILINE)
     names = [name for module in modules for name in import_module(module).__all__]
     assert len(modules) == 11
     assert [name for name in [*names, *Settings.model_fields] if f"`{name}`" not in REFERENCE] == []

@@ -13,10 +13,10 @@ import pandas as pd
 from c2i.datasets import Vectors
 from c2i.experiments.intervals import percentile_interval
 from c2i.models import ITML, Annotator
-from c2i.models.annotator import vote_probabilities
 from c2i.runtime.progress import progress
 from c2i_core.arrays import check_count
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
+from c2i_core.metric.voting import vote_probabilities
 from c2i_core.scoring import (
     annotation_scores,
     mean_average_precision,

@@ -6,8 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize_scalar
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -25,15 +23,11 @@ from c2i_core.arrays import (
     join_groups,
 )
 from c2i_core.fitting import all_or_nothing
+from c2i_core.metric.voting import best_decay, vote_log_odds, vote_probabilities, vote_weights
 from c2i_core.scoring import top_tags
 from c2i_core.threads import single_threaded_blas
 
-EPSILON = 1e-5  # A neighbour votes 1 − ε for a class that it has, and ε for one that it lacks.
-UNANIMOUS = 1e30  # The log odds of a vote without dissent. scikit-learn's scores refuse infinity.
 _MOST_QUERIES = 1000  # A decay is fitted on at most this many positives, and as many negatives.
-# Where the nearest image always votes rightly, the loss only levels off as the decay grows. This
-# cost per unit of decay gives it a lowest point, which rounding would otherwise choose.
-_DECAY_COST = 1e-9
 _BLOCK = 2**20  # Distances held at once.
 
 
@@ -112,7 +106,7 @@ class Annotator(Ranker):
 
         def log_odds(label: int) -> np.ndarray:
             blocks = [
-                _log_odds(distances, self._labels[images, label], self.decays_[label])
+                vote_log_odds(distances, self._labels[images, label], self.decays_[label])
                 for images, distances in self._nearest(queries, label)
             ]
             return np.concatenate(blocks)
@@ -134,7 +128,7 @@ class Annotator(Ranker):
             )
         ((images, distances),) = self._nearest(query, label)
         order = np.lexsort([images[0], distances[0]])
-        return images[0, order], _weights(distances, self.decays_[label])[0, order]
+        return images[0, order], vote_weights(distances, self.decays_[label])[0, order]
 
     def voters(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
         """The `neighbors` that have the class. Their weights add up to its score, within ε."""
@@ -185,54 +179,6 @@ class Annotator(Ranker):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # Each image gets `n_tags` tags, right or wrong.
         return tags
-
-
-def best_decay(distances: np.ndarray, votes: np.ndarray, truth: np.ndarray) -> float:
-    """TagProp's fit of w ≥ 0, in which positives weigh 1/n⁺ and negatives 1/n⁻."""
-    gaps = distances - distances.min(axis=1, keepdims=True)
-    unit = gaps[np.isfinite(gaps)].mean()
-    if unit == 0:
-        return 0.0
-
-    def loss(decay: float) -> float:
-        p = _smoothed(np.einsum("ij,ij->i", _weights(gaps, decay / unit), votes))
-        return -np.log(p[truth]).mean() - np.log1p(-p[~truth]).mean() + _DECAY_COST * decay
-
-    # The loss need not be convex, so a coarse search finds the valley first.
-    grid = np.r_[0, np.geomspace(0.25, 256, 6)]
-    losses = [loss(decay) for decay in grid]
-    best = int(np.argmin(losses))
-    bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    found = minimize_scalar(loss, bounds=bounds, options={"xatol": bounds[1] * 1e-3})
-    return float((found.x if found.fun < losses[best] else grid[best]) / unit)
-
-
-def vote_probabilities(log_odds: np.ndarray) -> np.ndarray:
-    """Eq. 23, from the annotator's `decision_function`."""
-    return _smoothed(expit(log_odds))
-
-
-def _log_odds(distances: np.ndarray, votes: np.ndarray, decay: float) -> np.ndarray:
-    """For each row, the logarithm of the weight of the votes for, over that of those against."""
-
-    def log_weight(side: np.ndarray) -> np.ndarray:
-        exponents = np.where(side, -decay * distances, -UNANIMOUS)
-        return np.logaddexp.reduce(exponents, axis=1, initial=-UNANIMOUS)
-
-    if votes.shape[1] == 0:  # No label of the class is known.
-        return np.full(len(votes), -UNANIMOUS)
-    return log_weight(votes) - log_weight(~votes)
-
-
-def _weights(distances: np.ndarray, decay: float) -> np.ndarray:
-    """Eq. 24. An infinitely distant image gets no weight, even at a decay of 0."""
-    nearest = distances.min(axis=1, keepdims=True, initial=np.inf)
-    weights = np.exp((nearest - distances) * decay) if decay else 1.0 * np.isfinite(distances)
-    return weights / weights.sum(axis=1, keepdims=True)
-
-
-def _smoothed(shares: np.ndarray) -> np.ndarray:
-    return EPSILON + (1 - 2 * EPSILON) * shares
 
 
 def _fitted(metric: Any, vectors: np.ndarray, y: ArrayLike, known: np.ndarray) -> Any:

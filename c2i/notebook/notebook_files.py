@@ -17,6 +17,7 @@ from nbclient.exceptions import DeadKernelError
 _PACKAGED = Path(__file__).parents[1] / "notebooks"
 _EXPECTED_ERRORS = (
     "ValueError",
+    "MetricError",
     "OSError",
     "FoundError",
     "ImageError",

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from c2i.datasets.collection import class_index
 from c2i.experiments.annotation import standard_metrics
 from c2i.experiments.annotation_task import AnnotationTask
-from c2i.models.annotator import Annotator, vote_probabilities
+from c2i.models.annotator import Annotator
 from c2i.plots.figure import (
     BLUE,
     GREY,
@@ -22,6 +22,7 @@ from c2i.plots.figure import (
     literal,
 )
 from c2i.plots.photo_grid import MASK_COLOUR, draw_photo, evenly_spaced, photo_axes
+from c2i_core.metric.voting import vote_probabilities
 
 _NEIGHBOURS = 6
 _MOST_TAGS = 6

@@ -22,7 +22,8 @@ from c2i.runtime.progress import progress
 from c2i.runtime.scratch import require_disk
 from c2i.runtime.tile import Tile, write_segment
 from c2i_core.arrays import digest
-from c2i_core.distance import STRIP, nearest_distances
+from c2i_core.distance import nearest_distances
+from c2i_core.distance.search import STRIP
 
 TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3

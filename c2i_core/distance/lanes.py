@@ -6,19 +6,20 @@ A value has `LANES` float32 or int32 lanes, and LLVM spreads it over several reg
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-_FEATURES = (
-    binding.get_host_cpu_features().flatten()
-    if config.CPU_FEATURES is None
-    else config.CPU_FEATURES
-).split(",")
+# Numba's own list, which leaves out what NUMBA_ENABLE_AVX=0 turns off. LLVM aborts the process on
+# an instruction that it was told not to use.
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
 # The kernel's six running sums must fit in the registers: 24 of AVX-512's 32, 12 of AVX2's 16.
 LANES = 64 if "+avx512f" in _FEATURES else 16
-MULTIPLIES_BYTES = "+avx512vnni" in _FEATURES
+MULTIPLIES_BYTES = "+avx512vnni" in _FEATURES and not config.DISABLE_JIT
 
 _Typed = tuple[Any, Callable[..., Any]]  # An intrinsic's signature, and what writes its code.
 _INDEX = ir.IntType(32)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 
 import numpy as np
+from numba import config
 
 from c2i_core.arrays import slices
+from c2i_core.distance.definition import nearest_by_definition
 from c2i_core.distance.encoding import Encoded, as_bytes, as_floats
 from c2i_core.distance.kernel import match
 
@@ -22,16 +24,21 @@ class Stack:
         # values, so descriptors on a grid, such as SIFT's, stay on it and give exact distances.
         sample = patches[:: max(1, len(patches) // 64)]
         self._origin = np.sort(sample, axis=0)[len(sample) // 2]
-        self._encoded = as_bytes(patches) or as_floats(patches, self._origin)
-        self._decoded: Encoded | None = None
+        self.encoded = as_bytes(patches) or as_floats(patches, self._origin)
+        self.decoded: Encoded | None = None
 
     def distances_to(self, bag: np.ndarray) -> np.ndarray:
         """Each stacked patch's distance to its nearest in `bag`."""
-        return _minima(*self._pair(bag))[0]
+        own, other = self._pair(bag)
+        if config.DISABLE_JIT:
+            return nearest_by_definition(own.values, other.values)[1]
+        return _minima(own, other)[0]
 
     def nearest_in(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The index of each stacked patch's nearest in `bag`, and the distance to it."""
         own, other = self._pair(bag)
+        if config.DISABLE_JIT:
+            return nearest_by_definition(own.values, other.values)
         indices = np.empty(len(own.panels()[1]), np.int32)
         (distances,) = _minima(own, other, indices=indices)
         return indices[: len(distances)].astype(int), distances
@@ -39,6 +46,10 @@ class Stack:
     def both_ways(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`distances_to(bag)`, and from the same products the reverse: stacked bags × patches."""
         own, other = self._pair(bag)
+        if config.DISABLE_JIT:
+            stacked = np.split(own.values, self.edges[1:-1])
+            reverse = [nearest_by_definition(other.values, part)[1] for part in stacked]
+            return self.distances_to(bag), np.array(reverse)
         forward = np.full(self.edges[-1], np.inf, np.float32)
         backward = _minima(other, own, self.edges, row_minima=forward)
         return np.maximum(forward, 0), backward
@@ -46,7 +57,7 @@ class Stack:
     def take(self, rows: np.ndarray) -> "Stack":
         """Some of the patches, as one bag."""
         part = copy(self)
-        part._encoded, part._decoded = self._encoded[rows], None
+        part.encoded, part.decoded = self.encoded[rows], None
         part.edges = np.array([0, len(rows)])
         return part
 
@@ -67,14 +78,14 @@ class Stack:
             raise ValueError(
                 f"cannot match {len(self._origin)}-d patches with {bag.shape[1]}-d ones"
             )
-        if self._encoded.unit and (other := as_bytes(bag, self._encoded.unit)):
-            return self._encoded, other
+        if self.encoded.unit and (other := as_bytes(bag, self.encoded.unit)):
+            return self.encoded, other
         return self._floats(), as_floats(bag, self._origin)
 
     def _floats(self) -> Encoded:
-        if (unit := self._encoded.unit) and not self._decoded:
-            self._decoded = as_floats(self._encoded.values * np.float32(unit), self._origin)
-        return self._decoded or self._encoded
+        if (unit := self.encoded.unit) and not self.decoded:
+            self.decoded = as_floats(self.encoded.values * np.float32(unit), self._origin)
+        return self.decoded or self.encoded
 
 
 def _minima(

@@ -5,13 +5,59 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 from sklearn.exceptions import ConvergenceWarning
 
-from c2i_core.arrays import check_count, check_number
+from c2i_core.arrays import as_labels, as_matrix, check_count, check_number
 from c2i_core.metric.base import MetricLearner, moments, symmetric_inverse
 from c2i_core.metric.graph import context_graph
 from c2i_core.metric.objective import mixed, objective, sweep
+from c2i_core.threads import single_threaded_blas
+
+
+class IndefiniteMetricError(ValueError):
+    """γd is so large that the class `label` has no metric. It must stay below `limit`."""
+
+    def __init__(self, dissimilar_weight: float, label: Any, limit: float) -> None:
+        super().__init__(dissimilar_weight, label, limit)
+        self.dissimilar_weight, self.label, self.limit = dissimilar_weight, label, limit
+
+    def __str__(self) -> str:
+        return (
+            f"dissimilar_weight={self.dissimilar_weight:g} leaves class {self.label!r} without a "
+            f"positive definite metric. Keep it below {self.limit:.4g} for these vectors."
+        )
+
+
+@single_threaded_blas
+def contextual_metrics(
+    X: ArrayLike, Y: ArrayLike, graph: ArrayLike, *, context_weight: float = 0.1
+) -> np.ndarray:
+    """Return the closed form of Eq. 22 for any context graph: classes × d × d.
+
+    It is what `ContextualMetric` learns with its default γs and γd, given `context_graph(Y)`.
+
+    Args:
+        X: images × d.
+        Y: boolean, images × classes.
+        graph: classes × classes. [i, j] says that j is a neighbour of i, or how strong a one.
+        context_weight: λ.
+
+    Without context, a class whose images have the variance 3 gets the metric 1 / (1 + 3).
+
+    >>> contextual_metrics([[0], [0], [3]], [[1], [1], [1]], [[0]]).round(2).tolist()
+    [[[0.25]]]
+    """
+    vectors = as_matrix(X, "X", "images × d").astype(float)
+    labels, _ = as_labels(Y, None, len(vectors))
+    graph = as_matrix(graph, "graph", "classes × classes")
+    if graph.shape != (labels.shape[1],) * 2 or graph.min() < 0:
+        raise ValueError(f"graph must be {labels.shape[1]} × {labels.shape[1]}, and not negative")
+    check_number(context_weight, "context_weight")
+    coupling = context_weight / 2 * graph.astype(float)
+    targets = _pull(vectors - vectors.mean(axis=0), labels, coupling, weight=1.0)
+    return symmetric_inverse(mixed(targets, coupling))
 
 
 class ContextualMetric(MetricLearner):
@@ -28,6 +74,10 @@ class ContextualMetric(MetricLearner):
 
     After fitting, `graph_[i, j]` says that j is a neighbour of i, and `history_` holds Eq. 17 at
     the closed form and after each sweep.
+
+    >>> X = np.random.default_rng(0).normal(size=(40, 3))
+    >>> ContextualMetric().fit(X, X[:, :2] > 0).metrics_.shape
+    (2, 3, 3)
     """
 
     def __init__(
@@ -59,16 +109,14 @@ class ContextualMetric(MetricLearner):
             raise ValueError(f"solver must be 'closed-form' or 'alternating', not {self.solver!r}")
         graph = context_graph(labels, threshold=self.threshold, known=known)
         coupling = self.context_weight / 2 * graph
-
-        pull = targets = _pull(vectors, labels, coupling, self.similar_weight)
+        # Eq. 22 inverts mixtures of the targets. Eq. 17 is sure to have a minimum only if each
+        # target is positive definite by itself.
+        mixing = coupling if self.solver == "closed-form" else np.zeros_like(coupling)
+        targets = _pull(vectors, labels, coupling, self.similar_weight)
         if self.dissimilar_weight:
             push = _push(vectors, labels, known)
-            # Eq. 22 inverts mixtures of the targets. Eq. 17 is sure to have a minimum only if
-            # each target is positive definite by itself.
-            mixing = coupling * (self.solver == "closed-form")
-            self._check_definite(mixed(pull, mixing), mixed(push, mixing), names)
-            targets = pull - self.dissimilar_weight * push
-
+            self._check_definite(mixed(targets, mixing), mixed(push, mixing), names)
+            targets = targets - self.dissimilar_weight * push
         inverses = mixed(targets, coupling)
         metrics = symmetric_inverse(inverses)
         history = [objective(metrics, inverses, targets, coupling)]
@@ -93,10 +141,8 @@ class ContextualMetric(MetricLearner):
         """pull − γ·push is positive definite while γ · (the top eigenvalue of pull⁻¹·push) < 1."""
         tops = [eigh(b, a, eigvals_only=True)[-1] for a, b in zip(pull, push, strict=True)]
         if self.dissimilar_weight * max(tops) >= 1:
-            raise ValueError(
-                f"dissimilar_weight={self.dissimilar_weight:g} leaves class "
-                f"{names[int(np.argmax(tops))]!r} without a positive definite metric. Keep it "
-                f"below {1 / max(tops):.4g} for these vectors."
+            raise IndefiniteMetricError(
+                self.dissimilar_weight, names[int(np.argmax(tops))], 1 / max(tops)
             )
 
 

@@ -11,8 +11,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from benchmarks.records import ROOT
-from c2i_core import distance
-from c2i_core.distance import nearest_distances, nearest_patches
+from c2i_core.distance import (
+    c2i_distances,
+    i2c_distances,
+    mask_own_group,
+    nearest_distances,
+    nearest_patches,
+    search,
+)
+from c2i_core.distance.definition import nearest_by_definition
 from c2i_core.distance.stack import Stack
 
 
@@ -25,7 +32,7 @@ def test_any_blocking_equals_brute_force_even_far_from_the_origin(seed, block, o
     rng = np.random.default_rng(seed)
     d = rng.integers(1, 20)
     patches, *bags = (offset + rng.normal(size=(rng.integers(1, 150), d)) for _ in range(5))
-    with patch.object(distance, "STRIP", block):
+    with patch.object(search, "STRIP", block):
         table = nearest_distances(patches, bags)
         forward, backward = Stack(bags).both_ways(patches)
         indices, distances = nearest_patches(patches, bags[0])
@@ -59,17 +66,62 @@ def test_a_tie_goes_to_the_first_patch():
     assert nearest_patches([[1.5], [7.5]], [[9.0], [1.0], [2.0]] * 5)[0].tolist() == [1, 0]
 
 
-def test_a_processor_without_wide_registers_gets_the_same_distances(tmp_path):
-    """Numba can compile for a plainer processor than the one that it runs on."""
-    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    check = (
-        "from c2i_core.distance.lanes import LANES; assert LANES == 16\n"
-        "from tests.test_distance import *\n"
+@given(seed=st.integers(0, 10**6))
+def test_the_kernel_equals_the_definition(seed):
+    patches, bag = np.random.default_rng(seed).integers(0, 9, (2, 90, 8)).astype(np.float32)
+    assert_array_equal(nearest_patches(patches, bag), nearest_by_definition(patches, bag))
+    assert_array_equal(nearest_by_definition(patches, bag)[1], brute_force(patches, [bag])[0])
+
+
+@pytest.mark.parametrize(
+    "setting", ["NUMBA_CPU_NAME=generic", "NUMBA_ENABLE_AVX=0", "NUMBA_DISABLE_JIT=1"]
+)
+def test_a_plainer_processor_or_no_compiler_gets_the_same_distances(setting, tmp_path):
+    settings = dict([setting.split("=")], NUMBA_CACHE_DIR=str(tmp_path))
+    code = (
+        "import tests.conftest\n"
+        "from c2i_core.distance.lanes import MULTIPLIES_BYTES; assert not MULTIPLIES_BYTES\n"
+        "from tests.core.test_distance import *\n"
         "test_any_blocking_equals_brute_force_even_far_from_the_origin()\n"
-        "test_descriptors_on_a_grid_give_exact_distances(np.float32(1 / 512), 128)"
+        "test_descriptors_on_a_grid_give_exact_distances(np.float32(1 / 512), 128)\n"
+        "test_a_tie_goes_to_the_first_patch()"
     )
-    code = f"import tests.conftest\n{check}"
     subprocess.run([sys.executable, "-c", code], env=os.environ | settings, cwd=ROOT, check=True)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_i2c_and_c2i_sum_the_minima_of_the_two_sides(seed):
+    rng = np.random.default_rng(seed)
+    pile, *bags = (rng.normal(size=(rng.integers(1, 30), 4)) for _ in range(4))
+    tables, weights = [cdist(pile, bag, "sqeuclidean") for bag in bags], rng.random(len(pile))
+    assert_allclose(i2c_distances(pile, bags), [t.min(axis=0).sum() for t in tables], 1e-4)
+    assert_allclose(c2i_distances(pile, bags), [t.min(axis=1).sum() for t in tables], 1e-4)
+    weighted = c2i_distances(pile, bags, weights=weights)
+    assert_allclose(weighted, [weights @ t.min(axis=1) for t in tables], 1e-4)
+    assert i2c_distances(pile, []).shape == c2i_distances(pile, []).shape == (0,)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_masking_gives_a_patch_its_mean_distance_to_the_other_groups(seed):
+    rng = np.random.default_rng(seed)
+    table, images, patches = (
+        rng.random((4, 9)),
+        rng.choice(list("abc"), 4),
+        rng.choice(list("abc"), 9),
+    )
+    before, masked = table.copy(), mask_own_group(table, images, patches)
+    for (j, k), value in np.ndenumerate(masked):
+        others = table[images != patches[k], k]
+        mean = others.mean() if len(others) else 0
+        assert value == pytest.approx(mean if images[j] == patches[k] else table[j, k])
+    assert_array_equal(table, before)
+
+
+def test_weights_and_groups_must_fit_the_patches():
+    with pytest.raises(ValueError, match="each of 2 patches"):
+        c2i_distances([[0], [1]], [[[2]]], weights=[1])
+    with pytest.raises(ValueError, match="groups for 2 images and 3 patches"):
+        mask_own_group(np.ones((3, 2)), [0, 1], [0, 1, 2])
 
 
 @pytest.mark.parametrize(
