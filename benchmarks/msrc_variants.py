@@ -7,7 +7,7 @@ import pandas as pd
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, compare, load_dataset
 from c2i.datasets.collection import fingerprint
-from c2i.experiments.evidence import weight_on_object
+from c2i.experiments.on_object import weight_on_object
 from c2i.experiments.paper_methods import matched_bags
 from c2i.experiments.protocols import paper_protocol
 from c2i.models import LC2IL1

@@ -19,6 +19,8 @@ MODULES = {
     "datasets": "c2i.datasets",
     "datasets.labels": "c2i.labels",
     "experiments": "c2i.experiments",
+    "experiments.crowding": "c2i.experiments.crowded_images",
+    "experiments.evidence": "c2i.experiments.on_object",
     "features": "c2i.features",
     "models": "c2i.models",
     "models.itml": "c2i_core.metric.itml",

@@ -45,7 +45,7 @@ import numpy as np
 from c2i import Tagger, compare, widgets
 from c2i.datasets.collection import labelled
 from c2i.datasets.named import open_source
-from c2i.experiments.crowding import crowding
+from c2i.experiments.crowded_images import crowding
 from c2i.experiments.splits import chance_map, split_indices, split_photos
 from c2i.features import DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1

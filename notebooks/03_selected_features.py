@@ -44,7 +44,7 @@ from IPython.display import display
 from c2i import Tagger, widgets
 from c2i.datasets.named import open_source
 from c2i.experiments.curation import CurationStudy
-from c2i.experiments.evidence import weight_on_object
+from c2i.experiments.on_object import weight_on_object
 from c2i.experiments.splits import split_photos
 from c2i.models import LC2IL1
 from c2i.notebook.examples import describe, example_class, example_photo

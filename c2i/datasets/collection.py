@@ -78,6 +78,11 @@ class Collection:
     def __repr__(self) -> str:
         return f"<Collection {self.name}: {len(self)} images, {len(self.classes)} classes>"
 
+    @property
+    def has_regions(self) -> bool:
+        """Whether the collection comes with masks or boxes."""
+        return self._read_regions is not None
+
     def regions(self, index: int) -> Regions:
         """A boolean height × width mask for each class marked in an image; empty if none is."""
         return self._read_regions(self.paths[index]) if self._read_regions else {}

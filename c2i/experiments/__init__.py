@@ -1,16 +1,36 @@
-"""Protocols and comparisons."""
+"""Splits, comparisons, the papers' protocols, and the studies that the notebooks run."""
 
+from c2i.experiments import paper_methods, published
 from c2i.experiments.annotation import MetricComparison, compare_metrics
+from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i.experiments.comparing import compare
 from c2i.experiments.comparison import Comparison
+from c2i.experiments.crowded_images import crowding
+from c2i.experiments.curation import CurationStudy
+from c2i.experiments.on_object import weight_on_object
+from c2i.experiments.protocols import paper_protocol
 from c2i.experiments.splits import chance_map, split_indices, split_photos
+from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.experiments.weights import sweep_C, trace
 
 __all__ = [
+    "AnnotationTask",
     "Comparison",
+    "CurationStudy",
     "MetricComparison",
+    "Setting",
+    "WeightStudy",
+    "annotation_split",
     "chance_map",
     "compare",
     "compare_metrics",
+    "crowding",
+    "paper_methods",
+    "paper_protocol",
+    "published",
     "split_indices",
     "split_photos",
+    "sweep_C",
+    "trace",
+    "weight_on_object",
 ]

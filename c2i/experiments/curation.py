@@ -12,7 +12,7 @@ from c2i.experiments.splits import quarter_split
 from c2i.features.patches import PatchExtractor, box_centres
 from c2i.models import Evidence
 from c2i.models.candidates import Candidates
-from c2i.models.training import ClassPatches
+from c2i.models.kept_patches import ClassPatches
 from c2i.runtime.block_table import BlockTable, Shelf
 from c2i.tagger.striking import Strike, struck_patches
 from c2i_core.distance import nearest_patches

@@ -22,9 +22,10 @@ def sift_training(
     photos: Collection, patches_per_image: int | None = None, random_state: int = 0
 ) -> Training:
     """What LC2I-L1 learns from."""
-    model = LC2IL1(patches_per_image=patches_per_image, random_state=random_state)
     bags = DenseSIFT().transform(photos)
-    return model._training(bags, photos.labels, photos.groups, photos.known)
+    return Training.of(
+        bags, photos.labels, photos.groups, photos.known, patches_per_image, random_state
+    )
 
 
 def class_problem(

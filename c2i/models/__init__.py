@@ -2,6 +2,7 @@
 
 from c2i.models.annotator import Annotator
 from c2i.models.bag_of_words import BagOfWords
+from c2i.models.base import EmptyClassWarning
 from c2i.models.c2i import C2I
 from c2i.models.dvw import C2IDVWFS
 from c2i.models.evidence import Evidence
@@ -25,6 +26,7 @@ __all__ = [
     "LI2C",
     "Annotator",
     "BagOfWords",
+    "EmptyClassWarning",
     "Evidence",
     "LocalNBNN",
     "LogisticProbe",

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from c2i.models.training import ClassPatches, Training, evenly
+from c2i.models.kept_patches import ClassPatches
+from c2i.models.training import Training, evenly
 from c2i.runtime.memory import require_memory
 from c2i.runtime.table import distance_table
 from c2i_core.threads import workers

@@ -9,10 +9,11 @@ import numpy as np
 from c2i.models.candidates import Candidates
 from c2i.models.evidence_class import ClassLearner, ClassTask
 from c2i.models.evidence_problem import similarity
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.patch_model import Matching
 from c2i.models.projection import fit_projection
 from c2i.models.selection import SelectionModel
-from c2i.models.training import ClassPatches, Training
+from c2i.models.training import Training
 from c2i.runtime.block_table import Block, BlockTable, Shelf, shelf_for
 from c2i.runtime.cache import Arrays
 from c2i.runtime.cluster import PHOTOS_PER_TASK

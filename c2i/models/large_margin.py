@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from c2i.models.class_problem import ClassProblem, TrainingProblems
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.selection import SelectionModel
-from c2i.models.training import INNER_FOLDS, ClassPatches, Training
+from c2i.models.training import INNER_FOLDS, Training
 from c2i.runtime.cache import Arrays, cached, is_cacheable
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_number, digest

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.large_margin import LargeMarginModel
-from c2i.models.training import ClassPatches
 from c2i_core.solver import Method, critical_C
 
 RELATIVE_CS = (10.0, 30.0, 3.0, 100.0)

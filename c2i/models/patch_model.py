@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from c2i.models.bag_model import BagModel
-from c2i.models.training import ClassPatches, Training
+from c2i.models.kept_patches import ClassPatches
+from c2i.models.training import Training
 from c2i.runtime.cache import Arrays
 from c2i.runtime.progress import progress
 from c2i_core.distance import nearest_patches

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.patch_model import PatchModel
-from c2i.models.training import ClassPatches
 from c2i.runtime.cache import Arrays
 from c2i.runtime.parallel import parallel_map
 from c2i_core.distance.stack import Stack

@@ -1,43 +1,18 @@
 """What a model of bags learns from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_groups, check_count, digest
+from c2i.models.kept_patches import ClassPatches
+from c2i_core.arrays import as_bags, as_groups, as_labels, check_count, digest, join_groups
 from c2i_core.folds import Split, inner_folds
 
 INNER_FOLDS = 3
-
-
-@dataclass(frozen=True)
-class ClassPatches:
-    """The training patches that stand for one class. Each field has an entry per patch."""
-
-    descriptors: np.ndarray
-    images: np.ndarray  # The training image that it comes from.
-    patches: np.ndarray  # Its index in that image's bag.
-    weights: np.ndarray
-    # The paper's models: a match at this distance contributes 0, and the bias makes up for it.
-    # Evidence: σ, the distance at which a match counts 1/e of a perfect one.
-    typical: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return cls(
-            *(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0]))
-        )
-
-    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each different patch first stands, and which of those each entry is."""
-        origins = self.images << 32 | self.patches
-        return np.unique(origins, return_index=True, return_inverse=True)[1:]
-
-    def __getitem__(self, chosen: np.ndarray) -> "ClassPatches":
-        return ClassPatches(*(values[chosen] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -96,6 +71,25 @@ class Training:
     struck: Mapping[tuple[int | None, int], np.ndarray] = field(default_factory=dict)
     # Images × classes, for a model that can fill in held-out scores as it learns.
     out_of_fold: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        X: Iterable[ArrayLike],
+        y: ArrayLike,
+        groups: ArrayLike | None,
+        known: ArrayLike | None,
+        patches_per_image: int | None = None,
+        random_state: int = 0,
+    ) -> Self:
+        """Check the arguments of a model's `fit`. Images with equal bags join one group."""
+        bags = as_bags(X)
+        labels, known = as_labels(y, known, len(bags))
+        if not labels.any():
+            raise ValueError("no training image has a label")
+        groups = join_groups(as_groups(groups, len(bags)), [digest(bag) for bag in bags])
+        pool = Pool.draw(bags, labels, patches_per_image, random_state)
+        return cls(pool, bags, known, groups, random_state)
 
     @property
     def labels(self) -> np.ndarray:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from c2i.models.bag_model import require_two_classes
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.patch_model import Matching, PatchModel
-from c2i.models.training import ClassPatches, Pool, Training
+from c2i.models.training import Pool, Training
 from c2i.runtime.cache import Arrays
 
 

@@ -14,8 +14,8 @@ from c2i.experiments import MetricComparison, compare
 from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i.experiments.curation import as_strikes
-from c2i.experiments.evidence import weight_on_object
 from c2i.experiments.held_out import HeldOut
+from c2i.experiments.on_object import weight_on_object
 from c2i.experiments.splits import split_indices, split_photos
 from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors
 from c2i.features.patches import PatchExtractor

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from c2i.datasets import Collection
+from c2i.models import I2C
 from c2i.models.patch_model import PatchModel
 from c2i.runtime.progress import progress
 from c2i.tagger import Tagger
@@ -33,7 +34,7 @@ def joined_scorer(
 
     No union needs matching anew: I2C averages over its parts, and C2I takes the nearest of them.
     """
-    if not model.searches_from_class:
+    if isinstance(model, I2C):
         sizes = np.array([len(bag) for bag in bags])
         pool = model.class_patches(label).descriptors
         totals = np.array([nearest_distances(bag, [pool]).sum(dtype=float) for bag in bags])

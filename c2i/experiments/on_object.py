@@ -15,7 +15,7 @@ def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.
     that show the class. "any patch" is the share of all training patches, which is what chance
     would give. Patches that count against a class are left out. A class without masks has no row.
     """
-    if train._read_regions is None:
+    if not train.has_regions:
         return pd.DataFrame()
     train = train[train.known.any(axis=1)]  # The images that the model numbers.
     model = tagger.model_
