@@ -1,6 +1,7 @@
 """Does approximate search pay? The paper's kd-forest and rounding to bytes, on a fold of MSRC."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
@@ -14,9 +15,9 @@ from c2i import Collection, Tagger, load_dataset
 from c2i.datasets.collection import fingerprint
 from c2i.experiments.protocols import paper_protocol
 from c2i.features import Classic, DenseSIFT
-from c2i.models import C2I, I2C, LC2IL1, Evidence
-from c2i.models.kept_patches import ClassPatches
-from c2i.runtime.table import uncached
+from c2i.models import C2I, I2C, LC2IL1
+from c2i.models.kept_patches import ClassPatches, KeptPatches
+from c2i.runtime.context import uncached
 from c2i_core.scoring import mean_average_precision
 from c2i_core.threads import thread_map
 
@@ -50,10 +51,10 @@ def _forests(train: Collection, test: Collection) -> list[Contest]:
     for name, model in models.items():
         model.fit(known, train.labels, groups=train.groups)
         classes = [model.class_patches(label) for label in model.classes_.tolist()]
-        if model.searches_from_class:
-            by_forest = _forest_per_image(classes, bags)
-        else:
+        if isinstance(model, I2C):
             by_forest = _forest_per_class(classes, bags)
+        else:
+            by_forest = _forest_per_image(classes, bags)
         contests.append((name, "kd-forest", partial(model.decision_function, bags), by_forest))
     return contests
 
@@ -83,25 +84,25 @@ def _search(forest: "cv2.flann.Index", patches: np.ndarray) -> np.ndarray:
     return forest.knnSearch(patches, 1, params=_CHECKS)[1][:, 0]
 
 
-class _ByteEvidence(Evidence):
-    """Scores with each principal component rounded to one of 256 levels."""
+def _in_bytes(kept: KeptPatches) -> KeptPatches:
+    """Return the same model with each principal component rounded to one of 256 levels."""
+    step = float(np.abs(kept.project(ClassPatches.joined(kept.classes).descriptors)).max() / 127)
 
-    step: float
-
-    def _project(self, patches: np.ndarray) -> np.ndarray:
-        levels = (super()._project(patches) / self.step + 128).round().clip(0, 255)
+    def project(patches: np.ndarray) -> np.ndarray:
+        levels = (kept.project(patches) / step + 128).round().clip(0, 255)
         return np.pad(levels, [(0, 0), (0, -levels.shape[1] % 4)])  # The kernel takes four at once.
 
-    def _terms(self, kept: ClassPatches, distances: np.ndarray) -> np.ndarray:
-        return super()._terms(kept, distances * self.step**2)
+    def match(distances: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        return kept.match_function(distances * step**2, scales)
+
+    return replace(kept, project=project, match_function=match)
 
 
 def _bytes(train: Collection, test: Collection) -> list[Contest]:
-    exact, model = Tagger(random_state=SEED)._fit(train, [], vetted=True), _ByteEvidence()
-    model._restore(exact.model_._stored())
-    kept = ClassPatches.joined(model.kept_).descriptors
-    model.step = float(np.abs(exact.model_._project(kept)).max() / 127)
-    rounded = Tagger()._adopt(replace(exact._learned, model=model))
+    exact = Tagger(check_duplicates=False, random_state=SEED).fit(train)
+    rounded = deepcopy(exact)
+    model = rounded.model_
+    model.kept_ = _in_bytes(model.kept_)
     bags = Classic().transform(test)
     return [
         (

@@ -90,7 +90,8 @@ def _settings() -> str:
     cells = pd.DataFrame(chosen).drop("LC2I-L1-FS").map(lambda cell: cell.partition(": ")[2])
     models = table_1()
     grids = {
-        name: f"`{models[name]._tuned}`: " + ", ".join(f"{v:g}" for v in sorted(models[name]._grid))
+        name: f"`{models[name].grid.name}`: "
+        + ", ".join(f"{v:g}" for v in sorted(models[name].grid.values))
         for name in cells.index
     }
     cells.insert(0, "Values tried", pd.Series(grids))

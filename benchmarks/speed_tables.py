@@ -16,7 +16,9 @@ def _peers() -> str:
     rows = []
     for row in load("peers", "rows").fillna({"target": 0}).itertuples():
         ratio = row.peer_seconds / row.seconds
-        target = f"{row.target:g}×" + ", **missed**" * (ratio < row.target) if row.target else ""
+        target = f"{row.target:g}×" if row.target else ""
+        if row.target and ratio < row.target:
+            target += ", **missed**"
         ours, theirs = _seconds(row.seconds), _seconds(row.peer_seconds)
         rows.append([row.work, ours, row.peer, theirs, _times(ratio), target, row.answers])
     header = ["Work", "Time", "Peer", "Its time", "Speed", "Target", "Answers"]

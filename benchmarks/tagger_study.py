@@ -60,7 +60,7 @@ def held_out_pairs(
     tagger = Tagger(features=features, random_state=SEED).fit(train)
     tagger.features_.transform(test)  # Tagging reads the cache, but does not fill it.
     scores, quality = tagger.scores(test), tagger.quality()
-    probabilities = tagger._calibrated(scores.to_numpy())
+    probabilities = tagger.probabilities(test).to_numpy()
     columns = {
         "photo": np.c_[: len(test)],
         "label": test.labels,

@@ -21,10 +21,12 @@ MODULES = {
     "experiments": "c2i.experiments",
     "experiments.crowding": "c2i.experiments.crowded_images",
     "experiments.evidence": "c2i.experiments.on_object",
+    "experiments.held_out": "c2i.tagger.evaluation",
     "features": "c2i.features",
     "models": "c2i.models",
     "models.itml": "c2i_core.metric.itml",
     "store": "c2i.runtime",
+    "store.table": "c2i.runtime.pair_table",
     "tagger": "c2i.tagger",
     "workbook": "c2i.notebook",
     "workbook.annotation_plots": "c2i.plots.annotation_plots",
@@ -43,8 +45,11 @@ MODULES = {
 }
 # The names that were changed, or did not move with their module.
 NAMES = {
+    "experiments.held_out:HeldOut": "c2i.tagger:Tagger.evaluate",
     "experiments.splits:held_out_split": "c2i.experiments:split_indices",
     "experiments.splits:hold_out": "c2i.experiments:split_photos",
+    "store.table:uncached": "c2i.runtime.context:uncached",
+    "workbook.training:check_destination": "c2i.tagger:check_destination",
 }
 _TOP_LEVEL = ["Collection", "Tagger", "compare", "load_dataset", "on_cluster", "read_collection"]
 _PREFIX = "c2i_core."

@@ -23,11 +23,14 @@ def average_precision(
     known: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> np.ndarray:
-    """VOC 2011 average precision: the area under the monotone precision envelope.
+    """Return VOC 2011 average precision: the area under the monotone precision envelope.
 
     Takes one class as vectors and returns a number, or images × classes and returns one number
     per class. Images whose label is unknown are left out. A class with no positive gets NaN.
     An image with a `sample_weight` of 2 counts as two.
+
+    >>> float(average_precision([1, 0, 0, 1], [0.9, 0.7, 0.6, 0.2]))
+    0.75
     """
     check_column_order(scores, column_names(labels), "scores")
     scores = np.asarray(scores, float)
@@ -43,7 +46,7 @@ def average_precision(
         raise ValueError("scores holds NaN, which has no place in a ranking")
     weights = _as_weights(sample_weight, len(scores))
     classes = zip(labels.T, scores.T, known.T & (weights > 0), strict=True)
-    return np.array([_area(y[k], s[k], weights[k]) for y, s, k in classes])
+    return np.array([envelope_area(y[k], s[k], weights[k]) for y, s, k in classes])
 
 
 def mean_average_precision(
@@ -53,7 +56,7 @@ def mean_average_precision(
     known: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean of `average_precision` over the classes that have a positive."""
+    """Return the mean of `average_precision` over the classes that have a positive."""
     precisions = average_precision(labels, scores, known=known, sample_weight=sample_weight)
     if np.isnan(precisions).all():
         raise ValueError("no class has a positive image, so MAP is undefined")
@@ -67,15 +70,29 @@ def _as_weights(sample_weight: ArrayLike | None, n_images: int) -> np.ndarray:
     return weights
 
 
-def _area(relevant: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-    if not relevant.any():
-        return np.nan
+def precision_envelope(
+    relevant: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each score, highest first, its hits and the best precision at it or below.
+
+    `weights` says how often each image counts. It may have a row for each of several resamples.
+    """
+    order = np.argsort(-scores, kind="stable")
     # Tied images pass a threshold together, so their order cannot matter.
-    _, rank = np.unique(-scores, return_inverse=True)
-    hits = np.bincount(rank, weights * relevant)
-    precision = np.cumsum(hits) / np.cumsum(np.bincount(rank, weights))
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    return float((envelope * hits).sum() / hits.sum())
+    ties = np.unique(-scores[order], return_index=True)[1]
+    hits, images = (np.add.reduceat(x[..., order], ties, -1) for x in (weights * relevant, weights))
+    taken = images.cumsum(axis=-1)
+    precision = hits.cumsum(axis=-1) / np.where(taken > 0, taken, 1)
+    return hits, np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
+
+
+def envelope_area(relevant: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return one class's average precision for each row of `weights`. NaN without a positive."""
+    if not relevant.any():
+        return np.full(weights.shape[:-1], np.nan)
+    hits, envelope = precision_envelope(relevant, scores, weights)
+    total = hits.sum(axis=-1)
+    return (envelope * hits).sum(axis=-1) / np.where(total > 0, total, np.nan)
 
 
 class Reliability(NamedTuple):
@@ -113,7 +130,7 @@ def reliability(
 def calibration_error(
     labels: ArrayLike, probabilities: ArrayLike, *, known: ArrayLike | None = None
 ) -> float:
-    """The expected calibration error over all (image, class) pairs, in ten bins of equal width."""
+    """Return the expected calibration error over all (image, class) pairs, in ten equal bins."""
     return reliability(labels, probabilities, known).error
 
 
@@ -125,7 +142,7 @@ class AnnotationScores(NamedTuple):
 
 
 def top_tags(scores: ArrayLike, n_tags: int) -> np.ndarray:
-    """Boolean, images × classes: each image's highest scores. A tie goes to the earlier class."""
+    """Mark each image's highest scores: images × classes. A tie goes to the earlier class."""
     check_count(n_tags, "n_tags")
     scores = as_matrix(scores, "scores", "images × classes").astype(float)
     tags = np.zeros(scores.shape, bool)
@@ -136,7 +153,7 @@ def top_tags(scores: ArrayLike, n_tags: int) -> np.ndarray:
 def annotation_scores(
     labels: ArrayLike, tags: ArrayLike, *, known: ArrayLike | None = None
 ) -> AnnotationScores:
-    """Mean precision and mean recall over words, their harmonic mean, and the words recalled.
+    """Return the mean precision and recall over words, their harmonic mean, and N+.
 
     A word that is never given has precision 0. A word that no image has is left out, and so is
     a tag whose truth is unknown.

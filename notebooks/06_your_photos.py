@@ -46,18 +46,23 @@ from tempfile import TemporaryDirectory
 
 from IPython.display import display
 
-from c2i.datasets.named import open_source
-from c2i.experiments.held_out import HeldOut
-from c2i.experiments.splits import chance_map, split_photos
-from c2i.notebook import tagger_text, training
-from c2i.notebook.example_photos import example_folders
-from c2i.notebook.examples import describe, example_class
-from c2i.notebook.settings import check_parameters
-from c2i.notebook.text import bullets, say, table
-from c2i.plots import photo_plots
-from c2i.plots.tagger_plots import explanation_figure
-from c2i.runtime.files import unused_name
-from c2i.tagger import tagging
+from c2i import Tagger
+from c2i.datasets import open_source
+from c2i.experiments import chance_map, split_photos
+from c2i.notebook import (
+    bullets,
+    check_parameters,
+    configured_features,
+    describe,
+    example_class,
+    example_folders,
+    say,
+    table,
+    tagger_text,
+    unused_name,
+)
+from c2i.plots import explanation_figure, photo_plots
+from c2i.tagger import as_strikes, check_destination, write_tags
 
 check_parameters(globals())
 
@@ -89,10 +94,15 @@ bullets(tagger_text.reading_notes(photos), if_none="Every file was read without 
 # %% tags=["nbval-ignore-output"]
 train, test = split_photos(photos, random_state)
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
-untrained = training.configured_tagger(features, "evidence", options, random_state)
-result = HeldOut(training.fitted_without(strike, untrained, train, photos), test)
+extractor = configured_features(features, options)
+setup = {
+    "features": extractor,
+    "strike": as_strikes(strike, photos, extractor),
+    "random_state": random_state,
+}
+result = Tagger(**setup).fit(train).evaluate(test)
 say(
-    f"On {len(test)} held-out photos the mean AP is {result.per_class['AP'].mean():.3f}, where",
+    f"On {len(test)} held-out photos the mean AP is {result.map:.3f}, where",
     f"a random order gives {chance_map(test):.3f}.",
     tagger_text.tag_accuracy(result),
 )
@@ -133,7 +143,7 @@ explanation_figure(result.tagger.explain(photo, label))
 # label is often at fault. Correct those, and run the notebook again.
 
 # %% tags=["nbval-ignore-output"]
-tagger = training.fitted_without(strike, untrained, photos, photos)
+tagger = Tagger(**setup).fit(photos)
 display(*tagger_text.doubtful_labels(tagger, photos))
 
 # %% [markdown]
@@ -143,7 +153,7 @@ display(*tagger_text.doubtful_labels(tagger, photos))
 # `Tagger.load` opens it, and so does `c2i tag`.
 
 # %%
-training.check_destination(folder / "model.c2i")
+check_destination(folder / "model.c2i")
 tagger.save(folder / "model.c2i")
 say(f"Saved model.c2i in the folder {folder.name}.")
 
@@ -152,7 +162,7 @@ say(f"Saved model.c2i in the folder {folder.name}.")
 
 # %% tags=["nbval-ignore-output"]
 if new_photos:
-    counts = tagging.write_tags(tagger, [Path(new_photos).expanduser()], folder / "predicted.csv")
+    counts = write_tags(tagger, [Path(new_photos).expanduser()], folder / "predicted.csv")
     display(say(f"Wrote predicted.csv beside it: {counts}."))
     display(tagger_text.first_tags(folder / "predicted.csv"))
 else:

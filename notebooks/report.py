@@ -56,11 +56,10 @@ from pathlib import Path
 from IPython.display import display
 
 from c2i import on_cluster
-from c2i.datasets.named import open_source
-from c2i.notebook.settings import Settings, check_parameters, checked_settings
-from c2i.notebook.training import check_destination
-from c2i.report import sections
-from c2i.report.measuring import evaluate
+from c2i.datasets import open_source
+from c2i.notebook import Settings, check_parameters, checked_settings
+from c2i.report import evaluate, sections
+from c2i.tagger import check_destination
 
 check_parameters(globals())
 

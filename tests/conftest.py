@@ -2,9 +2,6 @@ import os
 import shutil
 from pathlib import Path
 
-# tqdm reads this when it is imported, and the notebooks' kernels inherit it.
-os.environ["TQDM_DISABLE"] = "1"
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,17 +13,6 @@ from tests.command_line import AWKWARD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def shared_cache(tmp_path_factory):
-    """The tests start cold, and never touch the user's cache. Parallel workers share this one."""
-    own = tmp_path_factory.getbasetemp()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "C2I_CACHE", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
-        )
-        yield
 
 
 @pytest.fixture

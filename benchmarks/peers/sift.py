@@ -22,7 +22,7 @@ _NO_BLUR = 0.5  # It takes an image to have this σ already, and blurs by the re
 def rows(photos: Collection) -> Iterator[Row]:
     sift, images = DenseSIFT(), [load_image(path) for path in photos.paths[::3]]
     size = sift.bin_size * _SIZE_PER_BIN
-    places = [box_centres(sift._describe(pixels)["boxes"]).tolist() for pixels in images]
+    places = [box_centres(sift.describe(pixels)[1]).tolist() for pixels in images]
     keypoints = [[cv2.KeyPoint(x, y, size, 0) for x, y in centres] for centres in places]
 
     def opencv(i: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def rows(photos: Collection) -> Iterator[Row]:
 
     timed = race(
         {
-            "ours": lambda: thread_map(lambda pixels: sift._describe(pixels)["bytes"], images),
+            "ours": lambda: thread_map(lambda pixels: sift.describe(pixels)[0], images),
             "its threads": lambda: with_threads(True),
             "our threads": lambda: with_threads(False),
         }

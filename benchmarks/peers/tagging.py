@@ -11,18 +11,19 @@ from c2i import Collection, Tagger
 from c2i.experiments.splits import quarter_split
 from c2i.features import Classic
 from c2i.models import BagOfWords
+from c2i.runtime.context import uncached
 from c2i_core.scoring import mean_average_precision
 
 
 def rows(photos: Collection) -> Iterator[Row]:
     train, test = (photos[part] for part in quarter_split(photos, SEED))
-    tagger, features = Tagger(random_state=SEED)._fit(train, [], vetted=True), Classic()
+    tagger, features = Tagger(check_duplicates=False, random_state=SEED).fit(train), Classic()
     words = BagOfWords(random_state=SEED)
     words.fit(features.transform(train), train.labels, groups=train.groups)
 
     def by_words() -> np.ndarray:
-        entries = features._entries(test, store=False)  # Like the tagger, it fills no cache.
-        return words.decision_function(map(features._descriptors, entries))
+        with uncached():  # Like the tagger, it fills no cache.
+            return words.decision_function(features.transform(test))
 
     with empty_cache():
         ours, theirs = race(

@@ -187,7 +187,12 @@ def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> 
     default="classic",
     show_default=True,
 )
-@click.option("--model", default="evidence", show_default=True, help="Or the paper's lc2i-l1.")
+@click.option(
+    "--model",
+    default="evidence",
+    show_default=True,
+    help="Or the first paper's lc2i-l1, or the second paper's cml.",
+)
 @click.option("--max-side", type=int, metavar="PIXELS", help="The photos' working size.")
 @click.option(
     "--margins",
@@ -214,15 +219,17 @@ def train(
     **options: Any,
 ) -> None:
     """Fit a tagger on the labelled photos of SOURCE, a folder or the name of a data set."""
+    from c2i.cli import training
     from c2i.cli.inspection import as_text
     from c2i.datasets.named import open_source
     from c2i.datasets.split_parts import parts_named
-    from c2i.notebook import training
+    from c2i.notebook.training import configured_tagger
     from c2i.runtime.cluster import on_cluster
+    from c2i.tagger import check_destination
 
-    tagger = training.configured_tagger(features, model, options)
+    tagger = configured_tagger(features, model, options)
     parts = parts_named(split)
-    training.check_destination(out)
+    check_destination(out)
     with on_cluster(scheduler):
         photos = open_source(source, labels, group_by=group_by, gap=gap)
         click.echo(as_text(photos, counts=False))
@@ -268,6 +275,44 @@ def tag(
 
 @main.command()
 @model_argument
+@click.argument("source")
+@labels_option
+@click.option(
+    "--split",
+    metavar="PARTS",
+    multiple=True,
+    help="Measure only on these parts of SOURCE's own split, such as test.",
+)
+@network_options
+@scheduler_option
+def evaluate(
+    model: Path,
+    source: str,
+    labels: str | None,
+    split: tuple[str, ...],
+    device: str | None,
+    weights: str | None,
+    scheduler: str | None,
+) -> None:
+    """Measure MODEL on the labelled photos of SOURCE, a folder or the name of a data set."""
+    from c2i.cli.inspection import as_text
+    from c2i.cli.training import evaluation_summary
+    from c2i.datasets.collection import in_parts
+    from c2i.datasets.named import open_source
+    from c2i.datasets.split_parts import parts_named
+    from c2i.runtime.cluster import on_cluster
+    from c2i.tagger import Tagger
+
+    tagger, parts = Tagger.load(model, device=device or "cpu", weights=weights), parts_named(split)
+    with on_cluster(scheduler):
+        photos = open_source(source, labels)
+        click.echo(as_text(photos, counts=False))
+        result = tagger.evaluate(in_parts(photos, parts) if parts else photos)
+    click.echo(f"\n{evaluation_summary(result)}")
+
+
+@main.command()
+@model_argument
 @click.argument("photo", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("label", metavar="CLASS")
 @network_options
@@ -280,7 +325,7 @@ def tag(
 def explain(
     model: Path, photo: Path, label: str, device: str | None, weights: str | None, out: Path
 ) -> None:
-    """Draw the evidence for and against CLASS in PHOTO."""
+    """Draw the evidence for and against CLASS in PHOTO: patches, or the photos that voted."""
     from c2i.plots.tagger_plots import explanation_figure
     from c2i.runtime.files import check_writable
     from c2i.tagger import Tagger

@@ -36,7 +36,7 @@ def as_text(photos: Collection, *, counts: bool = True) -> str:
     return "\n".join(
         [
             describe(photos),
-            *[groups] * bool(sizes.max() > 1),
+            *([groups] if sizes.max() > 1 else []),
             *_on_split(photos),
             *(f"{count:>7}  {name}" for name, count in classes),
             *skipped_files(photos.skipped),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from c2i.datasets import Vectors
-from c2i.experiments.intervals import percentile_interval
+from c2i.experiments.intervals import bootstrap, percentile_interval
 from c2i.models import ITML, Annotator
 from c2i.runtime.progress import progress
 from c2i_core.arrays import check_count
@@ -56,12 +56,11 @@ class MetricComparison:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row per metric: precision, recall, f1, n_plus, map, f1_low and f1_high."""
-        return self._without_intervals.join(
-            percentile_interval(self._resampled_f1).add_prefix("f1_")
-        )
+        return self.point_estimates.join(percentile_interval(self._resampled_f1).add_prefix("f1_"))
 
     @property
-    def _without_intervals(self) -> pd.DataFrame:
+    def point_estimates(self) -> pd.DataFrame:
+        """`summary` without the interval, which takes time."""
         truth, known = self._test.labels, self._test.known
         rows = {
             name: annotation_scores(truth, self._tags(name), known=known)._asdict()
@@ -71,7 +70,7 @@ class MetricComparison:
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
 
     def gains(self, baseline: str) -> pd.DataFrame:
-        """Each other metric's F1 less the baseline's: gain, and its paired interval low to high."""
+        """Return each other metric's gain in F1 over the baseline, with its paired interval."""
         if baseline not in self.scores:
             raise ValueError(f"{baseline!r} is not among the metrics: {list(self.scores)}")
         f1, resampled = self.summary["f1"], self._resampled_f1
@@ -90,9 +89,7 @@ class MetricComparison:
     def _resampled_f1(self) -> pd.DataFrame:
         """Resamples × metrics. Every metric is scored on the same resamples."""
         truth, groups = self._test.labels, self._test.groups
-        rng, n_groups = np.random.default_rng(self._random_state), groups.max() + 1
-        repeats = rng.multinomial(n_groups, np.full(n_groups, 1 / n_groups), _RESAMPLES)[:, groups]
-        repeats = repeats[repeats @ truth.any(axis=1) > 0].astype(np.float32)
+        repeats = bootstrap(groups, truth, _RESAMPLES, self._random_state).astype(np.float32)
         columns = {}
         for name in self.scores:
             tags = self._tags(name)

@@ -92,7 +92,7 @@ class AnnotationTask:
             train.labels, n_folds, groups=train.groups, random_state=self.random_state
         )
         summaries = [
-            self._compare(_rows(train, inner), _rows(train, held_out), metrics)._without_intervals
+            self._compare(_rows(train, inner), _rows(train, held_out), metrics).point_estimates
             for inner, held_out in progress(folds, "Folds")
         ]
         return pd.concat(dict(enumerate(summaries)), names=["fold"])

@@ -14,7 +14,7 @@ from c2i.datasets.decoding import PathLike
 from c2i.experiments.comparison import Comparison
 from c2i.experiments.resuming import data_fingerprint, resumed
 from c2i.experiments.run import Data, Run, accepted, run
-from c2i.models.bag_model import BagModel
+from c2i.models.base import Model
 from c2i.runtime.progress import progress
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order
 from c2i_core.folds import Split, stratified_folds
@@ -32,12 +32,14 @@ def compare(
     classes: Sequence[str] | None = None,
     costs: bool = False,
     resume: PathLike | None = None,
+    return_estimators: bool = False,
     random_state: int = 0,
 ) -> Comparison:
     """Fit a fresh copy of each method on each split, and score it on the held-out images.
 
     Args:
         methods: estimators by name, each with `fit` and `decision_function` or `predict_proba`.
+            A `Tagger` will do too, if the bags are paths.
         bags: one item per image, in whatever form the estimators take.
         labels: boolean, images × classes.
         cv: a number of stratified folds, a scikit-learn splitter, or (train, test) index pairs.
@@ -49,7 +51,17 @@ def compare(
         resume: a folder that keeps each finished (method, split), so that a rerun with the same
             data and parameters skips it. Empty it after changing an imported estimator's code. An
             estimator that the running script or notebook defines always runs anew.
+        return_estimators: keep each fitted copy, as `estimators[name][split]`. The `resume`
+            folder holds no estimators, so every part then runs anew.
         random_state: the seed of the folds, when `cv` is a number.
+
+    >>> from c2i.models import C2I, I2C
+    >>> rng = np.random.default_rng(0)
+    >>> labels = np.arange(20)[:, None] % 2 == 0
+    >>> bags = [rng.normal([[0], [0], [20 * has]]) for (has,) in labels]
+    >>> result = compare({"C2I": C2I(), "I2C": I2C()}, bags, labels, cv=2, return_estimators=True)
+    >>> float(result.summary.loc["C2I", "map"]), len(result.estimators["C2I"])
+    (1.0, 2)
     """
     check_column_order(labels, [] if classes is None else classes, "labels")
     labels, known = as_labels(labels, known, len(bags))
@@ -63,10 +75,10 @@ def compare(
         if not known.all() and "known" not in accepted(method):
             raise ValueError(f"{name} takes no `known`, so it would treat unknown labels as absent")
 
-    if any(isinstance(method, BagModel) for method in methods.values()):
+    if any(isinstance(method, Model) and method.takes_bags for method in methods.values()):
         as_bags(bags)  # Within a split, a faulty bag would be named by another number.
 
-    data = Data(bags, labels, known, groups)
+    data = Data(bags, labels, known, groups, None if classes is None else list(classes))
     fingerprint = data_fingerprint(data)
     if resume is not None and fingerprint is None:
         raise ValueError("resume needs bags that it can recognise again: arrays, or image files")
@@ -86,14 +98,19 @@ def compare(
         return finished
 
     runs, precisions, scores = {}, {}, {}
+    estimators: dict[str, list[Any]] = {}
     for name, number in progress(list(product(methods, range(len(splits)))), "Comparing"):
         train, test = splits[number]
         compute = partial(checked_run, name, splits[number])
         if resume is None:
-            values, facts = compute()
+            values, facts, estimator = compute()
         else:
             context = fingerprint, train, test, costs
-            values, facts = resumed(Path(resume).expanduser(), methods[name], context, compute)
+            folder, anew = Path(resume).expanduser(), return_estimators
+            values, facts, estimator = resumed(folder, methods[name], context, compute, anew=anew)
+        if return_estimators:
+            estimators.setdefault(name, []).append(estimator)
+        del estimator  # It may be large.
         per_class = pd.Series(average_precision(labels[test], values, known=known[test]), classes)
         precisions[name, number] = per_class
         scores[name, number] = pd.DataFrame(values, test, classes)
@@ -109,6 +126,7 @@ def compare(
         splits,
         data._replace(bags=None),
         fingerprint,
+        estimators,
     )
 
 

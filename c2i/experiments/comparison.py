@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ class Comparison:
         average_precisions: the same rows × classes. NaN where a split has no test positive.
         scores: (method, split, image) × classes, for the test images.
         splits: the (train, test) indices.
+        estimators: with `return_estimators`, each method's fitted copy for each split.
     """
 
     runs: pd.DataFrame
@@ -39,6 +41,13 @@ class Comparison:
     splits: list[Split]
     _data: Data  # Without the bags.
     _fingerprint: str | None
+    estimators: dict[str, list[Any]] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """Images × classes: 1, 0, or missing where the label is unknown."""
+        table = pd.DataFrame(self._data.labels, columns=self.scores.columns, dtype="Int8")
+        return table.where(self._data.known).rename_axis("image")
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -52,7 +61,7 @@ class Comparison:
         return self.average_precisions.groupby("method", sort=False).mean().T
 
     def gains(self, baseline: str) -> pd.DataFrame:
-        """Each other method's MAP less the baseline's: gain, and its 95% interval, low to high.
+        """Return each other method's gain in MAP over the baseline, with its 95% interval.
 
         The interval is paired, from the spread across splits, widened because they share images.
         A single split has its test groups resampled instead.
@@ -62,10 +71,10 @@ class Comparison:
             raise ValueError(f"{baseline!r} is not among the methods: {names}")
         maps = self.runs["map"].unstack("method")
         gains = maps.sub(maps[baseline], axis=0).mean().to_frame("gain")
-        return gains.join(self._intervals(baseline)).drop(baseline)
+        return gains.join(self.intervals(baseline)).drop(baseline)
 
-    def _intervals(self, baseline: str | None = None) -> pd.DataFrame:
-        """Low and high for each method's MAP, less the baseline's if there is one."""
+    def intervals(self, baseline: str | None = None) -> pd.DataFrame:
+        """Return the 95% interval, low to high, of each MAP or of its gain over a baseline."""
         several = len(self.splits) > 1
         maps = self.runs["map"].unstack("method") if several else self._resampled
         if baseline is not None:
@@ -76,7 +85,8 @@ class Comparison:
     @cached_property
     def _resampled(self) -> pd.DataFrame:
         scores = {name: self.scores.loc[name].to_numpy() for name in self.summary.index}
-        maps = resampled_maps(scores, *(part[self.splits[0][1]] for part in self._data[1:]))
+        data, test = self._data, self.splits[0][1]
+        maps = resampled_maps(scores, data.labels[test], data.known[test], data.groups[test])
         # Resampling raises interpolated AP, and more for a weak method than for a strong one.
         return maps - maps.mean() + self.summary["map"]
 
@@ -94,7 +104,7 @@ class Comparison:
             baseline: the method against which gains are measured; by default the first.
             image_names: a name or path for each image, to go beside its number.
         """
-        folder, (_, labels, known, groups) = Path(folder).expanduser(), self._data
+        folder, labels, groups = Path(folder).expanduser(), self.labels, self._data.groups
         names = range(len(labels)) if image_names is None else image_names
         if len(names) != len(labels):
             raise ValueError(f"there are {len(labels)} images, but {len(names)} image_names")
@@ -106,7 +116,6 @@ class Comparison:
             for part, images in zip(("train", "test"), split, strict=True)
             for image in images
         ]
-        truth = pd.DataFrame(labels, columns=self.scores.columns, dtype="Int8").where(known)
         images = pd.DataFrame({"name": map(str, names), "group": groups})
         tables = {
             "summary": self.summary.join(gains),
@@ -115,7 +124,7 @@ class Comparison:
             "scores": self.scores,
             "splits": pd.DataFrame(parts, columns=["split", "image", "part"]).set_index("split"),
             "images": images.rename_axis("image"),
-            "labels": truth.rename_axis("image"),
+            "labels": labels,
         }
         for name, table in tables.items():
             write_csv(folder / f"{name}.csv", table)

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from c2i_core.scoring import envelope_area
+
 _RESAMPLES = 500
 
 
@@ -22,27 +24,23 @@ def resampled_maps(
     scores: dict[str, np.ndarray], labels: np.ndarray, known: np.ndarray, groups: np.ndarray
 ) -> pd.DataFrame:
     """Resamples × methods, from one split. Every method meets the same resamples of its groups."""
-    rng, groups = np.random.default_rng(0), np.unique(groups, return_inverse=True)[1]
-    count = groups.max() + 1
-    repeats = rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES)[:, groups]
-    repeats = repeats[repeats @ labels.any(axis=1) > 0]
-    maps = {}
+    repeats, maps = bootstrap(groups, labels, _RESAMPLES, seed=0), {}
     for name, values in scores.items():
         classes = zip(labels.T, values.T, known.T, strict=True)
-        precisions = [_precisions(y[k], s[k], repeats[:, k]) for y, s, k in classes if y.any()]
+        precisions = [envelope_area(y[k], s[k], repeats[:, k]) for y, s, k in classes if y.any()]
         maps[name] = np.nanmean(precisions, axis=0)
     return pd.DataFrame(maps)
 
 
-def _precisions(relevant: np.ndarray, scores: np.ndarray, repeats: np.ndarray) -> np.ndarray:
-    """`average_precision` for each row of `repeats`, which says how often each image counts."""
-    order = np.argsort(-scores)
-    ties = np.unique(-scores[order], return_index=True)[1]
-    hits, images = (np.add.reduceat(x[:, order], ties, 1) for x in (repeats * relevant, repeats))
-    precision = hits.cumsum(axis=1) / np.maximum(images.cumsum(axis=1), 1)
-    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    totals = hits.sum(axis=1)
-    return (envelope * hits).sum(axis=1) / np.where(totals > 0, totals, np.nan)
+def bootstrap(groups: np.ndarray, labels: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Resample whole groups, and return how often each image counts: resamples × images.
+
+    A resample in which no image has a label is left out.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    n_groups, rng = groups.max() + 1, np.random.default_rng(seed)
+    repeats = rng.multinomial(n_groups, np.full(n_groups, 1 / n_groups), count)[:, groups]
+    return repeats[repeats @ labels.any(axis=1) > 0]
 
 
 def percentile_interval(resampled: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from c2i.models import (
     LocalNBNN,
     NBNNKernel,
 )
-from c2i.runtime.table import distance_table
+from c2i.runtime.tables import distance_table
 
 MAIN = "LC2I-L1"
 SWEPT_CS = (0.001, 0.01, 0.1, 1.0, 10.0)

@@ -36,13 +36,15 @@ def data_fingerprint(data: Data) -> str | None:
     return digest(contents, data.labels, data.known, data.groups)
 
 
-def resumed(folder: Path, method: Any, context: tuple, compute: Callable[[], Run]) -> Run:
-    """The stored run of this very method in this context, or else a new one."""
+def resumed(
+    folder: Path, method: Any, context: tuple, compute: Callable[[], Run], *, anew: bool
+) -> Run:
+    """Return the stored run of this very method in this context, or else make and store one."""
     identity = _identity(method)
     if identity is None:
         return compute()
     path = folder / f"{digest(__version__, identity, *context)}.npz"
-    if entry := read_entry(path, "scores", "facts"):
+    if not anew and (entry := read_entry(path, "scores", "facts")):
         return Run(entry["scores"], json.loads(entry["facts"].item()))
     finished = compute()
     with replacing(path) as partial, partial.open("wb") as file:

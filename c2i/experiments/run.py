@@ -1,11 +1,13 @@
 """One method on one split: fitting it, scoring with it, and measuring what that costs."""
 
+import os
 import pickle
 import time
 import timeit
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -13,7 +15,10 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from c2i.runtime.table import uncached
+from c2i.datasets import Collection
+from c2i.models.base import Model
+from c2i.runtime.context import uncached
+from c2i.tagger import Tagger
 from c2i_core.folds import Split
 from c2i_core.threads import on_one_core
 
@@ -27,11 +32,13 @@ class Data(NamedTuple):
     labels: np.ndarray
     known: np.ndarray
     groups: np.ndarray
+    classes: list[str] | None
 
 
 class Run(NamedTuple):
     scores: np.ndarray  # Test images × classes.
     facts: dict[str, Any]  # Columns of `Comparison.runs`.
+    estimator: Any = None  # None if the run was read from a folder.
 
 
 def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
@@ -41,6 +48,8 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
     fitted = time.perf_counter()
     scores = _scores(model, _safe_indexing(data.bags, test))
     last = model[-1] if isinstance(model, Pipeline) else model
+    if isinstance(last, Tagger):
+        last = last.model_
     chosen = getattr(last, "best_params_", {})
     facts = {
         "kept": kept_share(last),
@@ -52,7 +61,7 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
         sample = np.unique(test[np.arange(_TIMED_IMAGES) * len(test) // _TIMED_IMAGES])
         seconds = _uncached_seconds(model, _safe_indexing(data.bags, sample))
         facts |= {"seconds_per_image": seconds / len(sample), "megabytes": _megabytes(model)}
-    return Run(scores, facts)
+    return Run(scores, facts, model)
 
 
 def kept_share(model: Any) -> float:
@@ -64,6 +73,8 @@ def kept_share(model: Any) -> float:
 
 def accepted(method: Any) -> set[str]:
     """Which of `groups` and `known` the method's fit takes."""
+    if isinstance(method, Tagger):
+        return {"groups", "known"}
     if _is_router(method):
         return get_routing_for_object(method).consumes("fit", ["groups", "known"])
     return {name for name in ("groups", "known") if has_fit_parameter(method, name)}
@@ -74,15 +85,39 @@ def _is_router(method: Any) -> bool:
     return isinstance(get_routing_for_object(method), MetadataRouter)
 
 
+def _is_ours(method: Any) -> bool:
+    """Whether this is one of c2i's models, or a pipeline or a search that ends in one."""
+    if isinstance(method, Pipeline):
+        return _is_ours(method[-1])
+    return isinstance(method, Model) or (
+        hasattr(method, "estimator") and _is_ours(method.estimator)
+    )
+
+
 def _fit(method: Any, data: Data, train: np.ndarray) -> Any:
     extras = {name: getattr(data, name)[train] for name in accepted(method)}
-    model = clone(method, safe=False)
+    model, bags, labels = (
+        clone(method, safe=False),
+        _safe_indexing(data.bags, train),
+        data.labels[train],
+    )
+    if isinstance(model, Tagger):
+        if not all(isinstance(path, str | os.PathLike) for path in bags):
+            raise ValueError(
+                "a Tagger extracts its own features, so it needs paths in place of bags"
+            )
+        names = data.classes or map(str, range(labels.shape[1]))
+        return model.fit(Collection(bags, names, labels, **extras))
+    if data.classes and _is_ours(model):  # Its warnings then name the classes.
+        labels = pd.DataFrame(labels, columns=data.classes)
     with config_context(enable_metadata_routing=bool(extras) and _is_router(method)):
-        model.fit(_safe_indexing(data.bags, train), data.labels[train], **extras)
+        model.fit(bags, labels, **extras)
     return model
 
 
 def _scores(model: Any, bags: Any) -> np.ndarray:
+    if isinstance(model, Tagger):
+        return model.scores(bags).to_numpy()
     scores = (getattr(model, "decision_function", None) or model.predict_proba)(bags)
     if isinstance(scores, list) and np.ndim(scores[0]) == 2:
         # Forests and nearest neighbours give each class a column per answer that they have seen.

@@ -28,19 +28,31 @@ def own_split(photos: Collection) -> Split | None:
     return np.flatnonzero(trains), np.flatnonzero(~trains)
 
 
-def split_indices(photos: Collection, random_state: int) -> Split:
-    """The collection's own split, or else a seeded quarter."""
+def split_indices(photos: Collection, random_state: int = 0) -> Split:
+    """Return the (train, test) indices of the collection's own split, or else of a seeded 3:1 one.
+
+    Groups stay on one side, and each class is shared out in proportion. `compare` takes the pair.
+    """
     return own_split(photos) or quarter_split(photos, random_state)
 
 
 def split_photos(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
-    """The labelled photos for training, and those that `split_indices` holds out."""
+    """Split the labelled photos into training and test photos, as the notebooks and the report do.
+
+    The test photos are those of the collection's own split, or else a seeded quarter.
+
+    >>> from c2i import load_dataset
+    >>> train, test = split_photos(load_dataset("scenes", n_images=60))
+    >>> len(train), len(test)
+    (45, 15)
+    """
     photos = labelled(photos)
     train, test = split_indices(photos, random_state)
     return photos[train], photos[test]
 
 
 def chance_map(test: Collection) -> float:
+    """Return the mean MAP of random rankings of these photos."""
     return random_map(test.labels, test.known)
 
 

@@ -23,6 +23,7 @@ from c2i.datasets.images import (
 )
 from c2i.runtime.cache import Arrays, entry_path, is_cacheable, read_entry, write_entry
 from c2i.runtime.cluster import PHOTOS_PER_TASK, is_on_cluster, paths_for_workers
+from c2i.runtime.context import current
 from c2i.runtime.memory import require_memory
 from c2i.runtime.parallel import in_batches, parallel_map
 from c2i.runtime.progress import progress
@@ -46,27 +47,29 @@ def as_images(images: Images) -> list[ImageLike]:
 class Extractor(TransformerMixin, BaseEstimator):
     """Describes each image on its own, so there is nothing to fit."""
 
-    max_side: int | None
+    max_side: int | None = 320
     margins: Margins = NO_MARGINS
     _revision: ClassVar[int] = 1  # Raise it when the output changes, to retire cached entries.
 
     def fit(self, images: Images, y: object = None) -> Self:
+        """Do nothing. A `Pipeline` calls this."""
         return self
 
     def _describe(self, pixels: np.ndarray) -> Arrays:
         """Describe 8-bit RGB pixels at the working size."""
         raise NotImplementedError
 
-    def _fingerprint(self) -> str | None:
-        """What the output depends on beside the parameters: a network's weights."""
+    def fingerprint(self) -> str | None:
+        """Return a digest of what the output depends on beside the parameters, such as weights."""
         return None
 
-    def _entries(self, images: Images, *, store: bool = True) -> Iterator[Arrays]:
-        """`_describe` plus `_load`'s frame. Without `store`, the cache is read but not filled."""
-        images, fingerprint = paths_for_workers(as_images(images)), self._fingerprint()
+    def entries(self, images: Images) -> Iterator[Arrays]:
+        """Yield all that is extracted from each image, by name, as the cache holds it."""
+        store = current().caches
+        images, fingerprint = paths_for_workers(as_images(images)), self.fingerprint()
 
         def describe(batch: Sequence[ImageLike]) -> list[Arrays]:
-            if self._fingerprint() != fingerprint:
+            if self.fingerprint() != fingerprint:
                 raise ValueError("a worker has other DINOv2 weights than this machine")
             return self._describe_batch(batch, store)
 
@@ -107,8 +110,8 @@ class Extractor(TransformerMixin, BaseEstimator):
             write_entry(path, entry)
 
     def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
-        """The working pixels, and their frame: the full image's "shape", the "region" of it
-        that they show, and their own "working_shape"."""
+        """Return the working pixels, and their frame: the full image's "shape", the "region" of
+        it that they show, and their own "working_shape"."""
         if self.max_side is not None:
             check_count(self.max_side, "max_side")
         if isinstance(image, np.ndarray):
@@ -136,8 +139,11 @@ class Extractor(TransformerMixin, BaseEstimator):
 class VectorExtractor(Extractor):
     """An extractor whose `_describe` gives one "vector" per image."""
 
+    def __init__(self, *, margins: Margins = NO_MARGINS) -> None:
+        self.margins = margins
+
     def transform(self, images: Images) -> np.ndarray:
-        return np.array([entry["vector"] for entry in self._entries(images)])
+        return np.array([entry["vector"] for entry in self.entries(images)])
 
 
 def _as_pillow(pixels: np.ndarray) -> Image.Image:

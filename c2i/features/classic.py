@@ -6,7 +6,6 @@ from c2i.datasets.images import NO_MARGINS, Margins
 from c2i.features.lab import lab_planes
 from c2i.features.patches import PatchExtractor
 from c2i.features.sift import LUMA, Grid, clamped
-from c2i.runtime.cache import Arrays
 from c2i_core.arrays import check_count
 
 _BIN_SIZE = 6
@@ -22,6 +21,9 @@ class Classic(PatchExtractor):
         step: pixels between neighbouring patches.
         max_side: larger images are first shrunk to this. None keeps every image's size.
         margins: the shares of each image to ignore: left, top, right, bottom.
+
+    >>> Classic().transform([np.zeros((240, 320, 3), np.uint8)])[0].shape
+    (660, 134)
     """
 
     def __init__(
@@ -31,11 +33,12 @@ class Classic(PatchExtractor):
         self.max_side = max_side
         self.margins = margins
 
-    def _describe(self, pixels: np.ndarray) -> Arrays:
+    def describe(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the descriptors of RGB pixels at the working size, and their boxes."""
         check_count(self.step, "step")
         grid = Grid(pixels.shape[:2], self.step, _BIN_SIZE)
         descriptors = np.hstack([_texture(grid, pixels), _colour(grid, pixels)])
-        return {"descriptors": descriptors.astype(np.float16), "boxes": grid.boxes}
+        return descriptors.astype(np.float16), grid.boxes
 
 
 def _texture(grid: Grid, pixels: np.ndarray) -> np.ndarray:

@@ -47,7 +47,14 @@ class DINOv2(PatchExtractor):
         self.device = device
         self.batch_size = batch_size
 
-    def _fingerprint(self) -> str:
+    def describe(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the patch tokens of RGB pixels, and their boxes. Sides are multiples of 14."""
+        boxes, folder = _boxes(*pixels.shape[:2]), network.weights_folder(self.weights)
+        (tokens,) = network.tokens(folder, self.device, pixels[None]).astype(np.float16)
+        return tokens[-len(boxes) :], boxes
+
+    def fingerprint(self) -> str:
+        """Return a digest of the network's weights."""
         return network.fingerprint(network.weights_folder(self.weights))
 
     def _images_at_once(self) -> int:
@@ -57,6 +64,8 @@ class DINOv2(PatchExtractor):
     def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
         """Each entry also holds the image's "class_token"."""
         check_count(self.max_side, "max_side", least=PATCH)
+        if type(self).describe is not DINOv2.describe:  # A subclass's own takes no batches.
+            return super()._describe_batch(images, store)
         folder = network.weights_folder(self.weights)
         content = network.fingerprint(folder), network.configuration(folder)
         settings = *content, self.max_side, self.margins
@@ -75,8 +84,7 @@ class DINOv2(PatchExtractor):
         for i, (pixels, _) in loaded.items():
             by_shape[pixels.shape[:2]].append(i)
         for (height, width), members in by_shape.items():
-            corners = np.mgrid[0:height:PATCH, 0:width:PATCH][::-1].reshape(2, -1).T
-            boxes = np.hstack([corners, corners + PATCH])
+            boxes = _boxes(height, width)
             for start in range(0, len(members), self.batch_size):
                 batch = members[start : start + self.batch_size]
                 pixels = np.stack([loaded[i][0] for i in batch])
@@ -91,3 +99,8 @@ class DINOv2(PatchExtractor):
         shape = PATCH * np.rint(shape * self.max_side / shape.max() / PATCH).clip(1).astype(int)
         resized = Image.fromarray(pixels).resize(shape[::-1].tolist(), Image.Resampling.BICUBIC)
         return np.asarray(resized), frame | {"working_shape": shape}
+
+
+def _boxes(height: int, width: int) -> np.ndarray:
+    corners = np.mgrid[0:height:PATCH, 0:width:PATCH][::-1].reshape(2, -1).T
+    return np.hstack([corners, corners + PATCH])

@@ -4,15 +4,14 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from c2i.features.base import Images
+from c2i.features.components import Components
 from c2i.features.dinov2 import DINOv2
 from c2i_core.arrays import check_count
 from c2i_core.fitting import all_or_nothing
-from c2i_core.threads import single_threaded_blas
 
 
 class DINOv2Vectors(TransformerMixin, BaseEstimator):
@@ -29,27 +28,28 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         self.n_components = n_components
 
     def fit(self, images: Images, y: object = None) -> Self:
+        """Learn the reduction from these images."""
         self.fit_transform(images)
         return self
 
     @all_or_nothing
     def fit_transform(self, images: Images, y: object = None) -> np.ndarray:
+        """Fit, and return these images' vectors."""
         if self.n_components is not None:
             check_count(self.n_components, "n_components")
         self.patches_ = DINOv2() if self.patches is None else clone(self.patches)
         vectors = self._vectors(images)
         if len(vectors) < 2:
             raise ValueError("DINOv2Vectors needs at least two training images")
-        self.projection_, self.n_features_out_ = None, vectors.shape[1]
+        self.projection_: Components | None = None
+        self.n_features_out_ = vectors.shape[1]
         if self.n_components is not None:
-            self.n_features_out_ = min(self.n_components, *vectors.shape)
-            self.projection_ = PCA(self.n_features_out_, svd_solver="covariance_eigh")
-            with single_threaded_blas:
-                self.projection_.fit(vectors)
+            self.projection_ = Components.of(vectors, self.n_components)
+            self.n_features_out_ = len(self.projection_.axes)
         return self._project(vectors)
 
     def transform(self, images: Images) -> np.ndarray:
-        """Images × d."""
+        """Return images × d."""
         check_is_fitted(self)
         vectors = self._vectors(images)
         return self._project(vectors) if len(vectors) else np.empty((0, self.n_features_out_))
@@ -58,15 +58,14 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         return np.array(
             [
                 np.r_[entry["class_token"], entry["descriptors"].mean(axis=0, dtype=float)]
-                for entry in self.patches_._entries(images)
+                for entry in self.patches_.entries(images)
             ]
         )
 
-    @single_threaded_blas
     def _project(self, vectors: np.ndarray) -> np.ndarray:
         if self.projection_ is None:
             return normalize(vectors)
         # Whitening in full would put a small set's images all equally far apart.
-        variances = self.projection_.explained_variance_
+        variances = self.projection_.variances
         scales = np.maximum(variances, 1e-3 * variances.mean() or 1) ** 0.25
-        return normalize(self.projection_.transform(vectors) / scales)
+        return normalize(self.projection_(vectors) / scales)

@@ -12,7 +12,7 @@ import numpy as np
 
 from c2i.datasets.images import NO_MARGINS, Margins
 from c2i.features.patches import PatchExtractor
-from c2i.runtime.cache import Arrays
+from c2i.runtime.cache import Arrays, is_cacheable
 from c2i_core.arrays import check_count
 from c2i_core.compiling import compiled
 
@@ -31,6 +31,9 @@ class DenseSIFT(PatchExtractor):
         bin_size: pixels per spatial bin; a patch is four bins wide.
         max_side: larger images are first shrunk to this. None keeps every image's size.
         margins: the shares of each image to ignore: left, top, right, bottom.
+
+    >>> DenseSIFT(step=20).transform([np.zeros((240, 320), np.uint8)])[0].shape
+    (165, 128)
     """
 
     def __init__(
@@ -46,16 +49,25 @@ class DenseSIFT(PatchExtractor):
         self.max_side = max_side
         self.margins = margins
 
-    def _describe(self, pixels: np.ndarray) -> Arrays:
+    def describe(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the descriptors of RGB pixels at the working size, and their boxes."""
         check_count(self.step, "step")
         check_count(self.bin_size, "bin_size")
         grid = Grid(pixels.shape[:2], self.step, self.bin_size)
         histograms = grid.histograms(pixels @ LUMA)
         levels = np.minimum(np.rint(clamped(histograms) * LEVELS), 255)
-        return {"bytes": levels.astype(np.uint8), "boxes": grid.boxes}
+        return levels / np.float32(LEVELS), grid.boxes
+
+    def _describe(self, pixels: np.ndarray) -> Arrays:
+        entry = super()._describe(pixels)
+        if is_cacheable(self):  # Bytes take a quarter of the room. A subclass's values may be none.
+            entry["bytes"] = (entry.pop("descriptors") * LEVELS).astype(np.uint8)
+        return entry
 
     def _descriptors(self, entry: Arrays) -> np.ndarray:
-        return entry["bytes"] / np.float32(LEVELS)
+        if "bytes" in entry:
+            return entry["bytes"] / np.float32(LEVELS)
+        return super()._descriptors(entry)
 
 
 class Grid:

@@ -1,6 +1,7 @@
 """Annotation by weighted nearest neighbours, under a metric per class (Eqs. 23 and 24)."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from c2i.models.base import Ranker
+from c2i.models.base import Groups, Known, Model, fit_method
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import (
     as_groups,
@@ -19,10 +20,8 @@ from c2i_core.arrays import (
     as_training_vectors,
     as_vectors,
     check_count,
-    column_names,
     join_groups,
 )
-from c2i_core.fitting import all_or_nothing
 from c2i_core.metric.voting import best_decay, vote_log_odds, vote_probabilities, vote_weights
 from c2i_core.scoring import top_tags
 from c2i_core.threads import single_threaded_blas
@@ -31,7 +30,54 @@ _MOST_QUERIES = 1000  # A decay is fitted on at most this many positives, and as
 _BLOCK = 2**20  # Distances held at once.
 
 
-class Annotator(Ranker):
+@dataclass
+class Voters:
+    """The training images, and each class's way to measure the distance to them."""
+
+    origin: np.ndarray
+    vectors: np.ndarray  # Less the origin.
+    labels: np.ndarray
+    known: np.ndarray
+    metrics: np.ndarray  # Classes × d × d.
+
+    @classmethod
+    def of(
+        cls, vectors: np.ndarray, labels: np.ndarray, known: np.ndarray, metrics: np.ndarray
+    ) -> Self:
+        origin = vectors.mean(axis=0)
+        return cls(origin, vectors - origin, labels, known, metrics)
+
+    def __post_init__(self) -> None:
+        self.factors = np.array([_factor(metric, i) for i, metric in enumerate(self.metrics)])
+
+    def nearest(
+        self,
+        queries: np.ndarray,
+        label: int,
+        n_neighbors: int | None,
+        groups: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield (training images, distances) for a block of queries at a time, in no order.
+
+        Only images whose label is known can vote. `groups` numbers the queries and the training
+        images, and puts those of one group infinitely far apart.
+        """
+        voters = np.flatnonzero(self.known[:, label])
+        points, queries = (x @ self.factors[label] for x in (self.vectors[voters], queries))
+        lengths, count = (points**2).sum(axis=1), min(n_neighbors or len(voters), len(voters))
+        step = max(1, _BLOCK // max(1, len(voters)))
+        for rows in (slice(start, start + step) for start in range(0, len(queries), step)):
+            # A query's own length does not change its ranking, so it is added last.
+            partial = -2 * queries[rows] @ points.T
+            partial += lengths
+            if groups:
+                partial[groups[0][rows, None] == groups[1][voters]] = np.inf
+            nearest = np.argpartition(partial, count - 1, axis=1)[:, :count]
+            squared = np.take_along_axis(partial, nearest, 1) + (queries[rows, None] ** 2).sum(-1)
+            yield voters[nearest], np.sqrt(np.maximum(squared, 0))
+
+
+class Annotator(Model):
     """Gives an image the tags of its nearest training images, with nearer ones counting more.
 
     Args:
@@ -43,7 +89,13 @@ class Annotator(Ranker):
 
     After fitting, `metric_` is the fitted learner, `metrics_` the matrices, and `decays_` holds
     each class's w of Eq. 24.
+
+    >>> vectors, labels = [[0], [1], [8], [9]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> Annotator(n_tags=1).fit(vectors, labels).predict([[2], [7]]).tolist()
+    [[True, False], [False, True]]
     """
+
+    takes_bags = False
 
     def __init__(
         self,
@@ -58,15 +110,9 @@ class Annotator(Ranker):
         self.n_tags = n_tags
         self.random_state = random_state
 
-    @all_or_nothing
-    @single_threaded_blas
+    @fit_method
     def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        *,
-        groups: ArrayLike | None = None,
-        known: ArrayLike | None = None,
+        self, X: ArrayLike, y: ArrayLike, *, groups: Groups = None, known: Known = None
     ) -> Self:
         """Learn from images × d vectors `X` and boolean images × classes labels `y`."""
         vectors = as_training_vectors(self, X)
@@ -77,27 +123,24 @@ class Annotator(Ranker):
             check_count(self.n_neighbors, "n_neighbors")
         check_count(self.n_tags, "n_tags")
         copies = np.unique(vectors, axis=0, return_inverse=True)[1].ravel()
-        groups = join_groups(as_groups(groups, len(vectors)), copies)
+        joined = join_groups(as_groups(groups, len(vectors)), copies)
 
         self.metric_ = _fitted(self.metric, vectors, y, known)
         self.metrics_ = _as_metrics(self.metric_, labels.shape[1], vectors.shape[1])
-        self._factors = np.array([_factor(metric, i) for i, metric in enumerate(self.metrics_)])
-        self._origin = vectors.mean(axis=0)
-        self._vectors, self._labels, self._known = vectors - self._origin, labels, known
-        self._label_columns = column_names(y)
-        self._set_classes(labels.shape[1])
+        self.voters_ = Voters.of(vectors, labels, known, self.metrics_)
+        self._finish_fit(y, vectors.shape[1])
         decays = parallel_map(
-            lambda i: self._fit_decay(i, groups), range(labels.shape[1]), "Decays"
+            lambda i: self._fit_decay(i, joined), range(labels.shape[1]), "Decays"
         )
         self.decays_ = np.array(decays)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Eq. 23: images × classes."""
+        """Return each class's probability (Eq. 23): images × classes."""
         return vote_probabilities(self.decision_function(X))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Images × classes: the log odds of the vote, or ±1e30 if it is unanimous.
+        """Return images × classes: the log odds of the vote, or ±1e30 if it is unanimous.
 
         They rank images as Eq. 23 does in exact arithmetic. The probabilities themselves come so
         close to ε and to 1 − ε that rounding would rank them.
@@ -106,72 +149,52 @@ class Annotator(Ranker):
 
         def log_odds(label: int) -> np.ndarray:
             blocks = [
-                vote_log_odds(distances, self._labels[images, label], self.decays_[label])
-                for images, distances in self._nearest(queries, label)
+                vote_log_odds(distances, self.voters_.labels[images, label], self.decays_[label])
+                for images, distances in self.voters_.nearest(queries, label, self.n_neighbors)
             ]
             return np.concatenate(blocks)
 
         return np.transpose(parallel_map(log_odds, range(len(self.classes_)), "Voting"))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Boolean, images × classes: each image's `n_tags` likeliest classes."""
+        """Return booleans, images × classes: each image's `n_tags` likeliest classes."""
         return top_tags(self.decision_function(X), self.n_tags)
 
     @single_threaded_blas
     def neighbors(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
-        """One vector's nearest training images under a class's metric, and their weights π."""
+        """Return a vector's nearest training images under a class's metric, and their weights π."""
         row = pd.DataFrame([x]) if isinstance(x, pd.Series) else np.reshape(x, (1, -1))
         query = self._centred(row)
         if label not in range(len(self.classes_)):
             raise ValueError(
                 f"label must be a class's column, below {len(self.classes_)}: {label!r}"
             )
-        ((images, distances),) = self._nearest(query, label)
+        ((images, distances),) = self.voters_.nearest(query, label, self.n_neighbors)
         order = np.lexsort([images[0], distances[0]])
         return images[0, order], vote_weights(distances, self.decays_[label])[0, order]
 
     def voters(self, x: ArrayLike, label: int) -> tuple[np.ndarray, np.ndarray]:
-        """The `neighbors` that have the class. Their weights add up to its score, within ε."""
+        """Return the `neighbors` with the class, whose weights add up to its probability ± 1e-5."""
         images, weights = self.neighbors(x, label)
-        voted = self._labels[images, label]
+        voted = self.voters_.labels[images, label]
         return images[voted], weights[voted]
 
     def _centred(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return as_vectors(self, X) - self._origin
-
-    def _nearest(
-        self, queries: np.ndarray, label: int, groups: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield (training images, distances) for a block of queries at a time, in no order.
-
-        Only images whose label is known can vote. `groups` numbers the queries and the training
-        images, and puts those of one group infinitely far apart.
-        """
-        voters = np.flatnonzero(self._known[:, label])
-        points, queries = (x @ self._factors[label] for x in (self._vectors[voters], queries))
-        lengths, count = (points**2).sum(axis=1), min(self.n_neighbors or len(voters), len(voters))
-        step = max(1, _BLOCK // max(1, len(voters)))
-        for rows in (slice(start, start + step) for start in range(0, len(queries), step)):
-            # A query's own length does not change its ranking, so it is added last.
-            partial = -2 * queries[rows] @ points.T
-            partial += lengths
-            if groups:
-                partial[groups[0][rows, None] == groups[1][voters]] = np.inf
-            nearest = np.argpartition(partial, count - 1, axis=1)[:, :count]
-            squared = np.take_along_axis(partial, nearest, 1) + (queries[rows, None] ** 2).sum(-1)
-            yield voters[nearest], np.sqrt(np.maximum(squared, 0))
+        return as_vectors(self, X) - self.voters_.origin
 
     def _fit_decay(self, label: int, groups: np.ndarray) -> float:
         """Maximise the likelihood of the training labels, each predicted without its own group."""
-        relevant, known = self._labels[:, label], self._known[:, label]
+        relevant, known = self.voters_.labels[:, label], self.voters_.known[:, label]
         if not relevant.any() or relevant[known].all() or np.ptp(groups[known]) == 0:
             return 0.0
         order = np.random.default_rng(self.random_state).permutation(np.flatnonzero(known))
         queries = np.r_[
             order[relevant[order]][:_MOST_QUERIES], order[~relevant[order]][:_MOST_QUERIES]
         ]
-        blocks = self._nearest(self._vectors[queries], label, (groups[queries], groups))
+        blocks = self.voters_.nearest(
+            self.voters_.vectors[queries], label, self.n_neighbors, (groups[queries], groups)
+        )
         images, distances = map(np.vstack, zip(*blocks, strict=True))
         return best_decay(distances, relevant[images], relevant[queries])
 

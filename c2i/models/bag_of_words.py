@@ -1,10 +1,14 @@
 """A bag of visual words under histogram-intersection SVMs."""
 
-import numpy as np
+from typing import Self
 
-from c2i.models.bag_model import BagModel
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
 from c2i.models.intersection_svm import RELATIVE_CS, fit_svms
 from c2i.models.training import Training
+from c2i.models.tuning import Grid, tune
 from c2i.models.vocabulary import cluster, nearest_words, sample_patches
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_count
@@ -13,7 +17,7 @@ _SAMPLE_PER_WORD = 100
 _ITERATIONS = 20
 
 
-class BagOfWords(BagModel):
+class BagOfWords(Model):
     """Counts each image's patches by their nearest word, and learns an SVM per class.
 
     The vocabulary sees no labels, so the inner folds share it. More than 5000 images are split
@@ -26,7 +30,7 @@ class BagOfWords(BagModel):
         random_state: the seed of the samples, the clustering and the folds.
     """
 
-    _tuned, _grid = "relative_C", RELATIVE_CS
+    grid = Grid("relative_C", RELATIVE_CS)
 
     def __init__(
         self,
@@ -41,22 +45,29 @@ class BagOfWords(BagModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> np.ndarray:
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
         check_count(self.n_words, "n_words")
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
         seed, labels, known = self.random_state, training.labels, training.known
         sample = sample_patches(training.pool.bags, _SAMPLE_PER_WORD * self.n_words, seed)
         self.words_ = cluster(sample, self.n_words, _ITERATIONS, seed)
         histograms = self._histograms(training.bags)
 
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
-            fitted = fit_svms(histograms[train], labels[train], known[train], self._grid)
+            fitted = fit_svms(histograms[train], labels[train], known[train], self.grid.values)
             return [svms.scores(histograms[held_out]) for svms in fitted]
 
-        (self.svms_,) = fit_svms(histograms, labels, known, [self._setting(training, fold_scores)])
-        return self.svms_.learned
+        relative_C, self.best_params_ = tune(self, labels, known, training.groups, fold_scores)
+        (self.svms_,) = fit_svms(histograms, labels, known, [relative_C])
+        self._finish_fit(y, training.dimensions, self.svms_.learned)
+        return self
 
-    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        return self.svms_.scores(self._histograms(bags))
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: the SVMs' scores."""
+        return self.svms_.scores(self._histograms(X))
 
     def _histograms(self, bags: list[np.ndarray]) -> np.ndarray:
         def shares(bag: np.ndarray) -> np.ndarray:

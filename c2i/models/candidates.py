@@ -1,34 +1,47 @@
 """Each class's candidate patches: a seeded pool whose size does not grow with the images."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from c2i.models.training import Training, seeded_by
 
+# For each training image: by a class's column, a mask of the patches that the class may not keep.
+Struck = Sequence[Mapping[int, np.ndarray]]
+
 
 class Candidates:
-    """Every image offers its patches in one random order, and the groups take turns.
+    """Samples patches round-robin across groups, each image's in one random order.
 
-    Classes therefore share most of their candidates, and a burst of photos offers no more than
-    a single one. A patch is numbered by its place in all the bags laid end to end.
+    Classes therefore share most of their candidates, and a burst of photos gives no more than a
+    single one. A patch is numbered by its place in all the bags laid end to end. `images` lists
+    the training images that are no copy of an earlier one; only those give patches.
     """
 
-    def __init__(self, training: Training, distinct: np.ndarray) -> None:
-        """Only the `distinct` images offer patches."""
-        self._training = training
+    def __init__(self, training: Training, struck: Struck | None = None) -> None:
+        if struck is not None and len(struck) != len(training.bags):
+            raise ValueError(f"struck must have one entry for each of {len(training.bags)} images")
+        self.training, self._struck = training, struck
+        self.images = np.unique(training.originals)
         self.starts = np.cumsum([0, *map(len, training.bags)])
-        self._offers, priorities = {}, {}
-        for i in distinct.tolist():
+        self._orders, priorities = {}, {}
+        for i in self.images.tolist():
             rng = seeded_by(training.bags[i], training.random_state)
             priorities[i], count = rng.random(), len(training.bags[i])
-            self._offers[i] = rng.permutation(count).astype(np.min_scalar_type(count))
-        self._images = np.array(sorted(priorities, key=priorities.__getitem__))
+            self._orders[i] = rng.permutation(count).astype(np.min_scalar_type(count))
+        self._shuffled = np.array(sorted(priorities, key=priorities.__getitem__))
+
+    def of_class(self, label: int, count: int) -> np.ndarray:
+        """Draw at most `count` patches of the images with a class, and as many of those without."""
+        has, known = self.training.labels[:, label], self.training.known[:, label]
+        return np.concatenate([self.draw(label, side, count) for side in (has, known & ~has)])
 
     def draw(self, label: int | None, from_images: np.ndarray, count: int) -> np.ndarray:
-        """At most `count` patches of the images under a mask, none of them struck out."""
-        images = self._images[from_images[self._images]]
+        """Draw at most `count` patches of the images under a mask, none of them struck out."""
+        images = self._shuffled[from_images[self._shuffled]]
         if len(images) == 0:
             return images
-        groups = self._training.groups[images]
+        groups = self.training.groups[images]
         sizes = np.bincount(groups)[groups]
         by_group = np.argsort(groups, kind="stable")
         place = np.empty(len(images), int)
@@ -36,16 +49,14 @@ class Candidates:
             groups[by_group], groups[by_group]
         )
 
-        offers = [self._allowed(label, i) for i in images.tolist()]
-        lengths = np.array([len(offer) for offer in offers])
+        orders = [self._allowed(label, i) for i in images.tolist()]
+        lengths = np.array([len(order) for order in orders])
         # An image's k-th patch comes in round place + k · size. Find the last round needed.
-        rounds = -(-count // len(np.unique(groups)))
-        while (taken := np.minimum(lengths, -((place - rounds) // sizes))).sum() < min(
-            count, lengths.sum()
-        ):
+        rounds, needed = -(-count // len(np.unique(groups))), min(count, lengths.sum())
+        while (taken := np.minimum(lengths, -((place - rounds) // sizes))).sum() < needed:
             rounds *= 2
         patches = [
-            self.starts[i] + offer[:n] for i, offer, n in zip(images, offers, taken, strict=True)
+            self.starts[i] + order[:n] for i, order, n in zip(images, orders, taken, strict=True)
         ]
         turns = [
             first + size * np.arange(n) for first, size, n in zip(place, sizes, taken, strict=True)
@@ -53,12 +64,12 @@ class Candidates:
         return np.concatenate(patches)[np.argsort(np.concatenate(turns), kind="stable")[:count]]
 
     def locate(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each patch's image, and its index in that image's bag."""
+        """Return each patch's image, and its index in that image's bag."""
         images = np.searchsorted(self.starts, patches, "right") - 1
         return images, patches - self.starts[images]
 
     def descriptors(self, patches: np.ndarray) -> np.ndarray:
-        bags = self._training.bags
+        bags = self.training.bags
         images, places = self.locate(patches)
         rows = np.empty((len(patches), bags[0].shape[1]), bags[0].dtype)
         order = np.argsort(images, kind="stable")
@@ -68,6 +79,6 @@ class Candidates:
         return rows
 
     def _allowed(self, label: int | None, image: int) -> np.ndarray:
-        struck = self._training.struck.get((label, image))
-        offer = self._offers[image]
-        return offer if struck is None else offer[~struck[offer]]
+        struck = None if self._struck is None or label is None else self._struck[image].get(label)
+        order = self._orders[image]
+        return order if struck is None else order[~struck[order]]

@@ -6,8 +6,8 @@ import numpy as np
 
 from c2i.models.kept_patches import ClassPatches
 from c2i.models.training import Training, evenly
-from c2i.runtime.memory import require_memory
-from c2i.runtime.table import distance_table
+from c2i.runtime.tables import distance_table, require_memory
+from c2i_core.distance import mask_own_group
 from c2i_core.threads import workers
 
 _COPIES_IN_SOLVING = 3  # Of one class's table.
@@ -15,7 +15,10 @@ _COPIES_IN_SOLVING = 3  # Of one class's table.
 
 @dataclass(frozen=True)
 class ClassProblem:
-    """A row per image whose label is known, and a column per candidate patch."""
+    """A row per image whose label is known, and a column per candidate patch.
+
+    Making one masks each patch's own group in `distances`, in place.
+    """
 
     distances: np.ndarray
     relevant: np.ndarray
@@ -24,14 +27,9 @@ class ClassProblem:
     groups: np.ndarray  # The group of every training image.
 
     def __post_init__(self) -> None:
-        # A patch finds itself in its own image, and nearly so in a near-duplicate. No new image
-        # will be that close, so those entries become its mean distance to the others.
-        for source, start, count in zip(
-            *np.unique(self.sources, return_index=True, return_counts=True), strict=True
-        ):
-            block = self.distances[:, start : start + count]
-            own = self.groups[self.images] == self.groups[source]
-            block[own] = 0 if own.all() else block[~own].mean(axis=0, dtype=float)
+        mask_own_group(
+            self.distances, self.groups[self.images], self.groups[self.sources], copy=False
+        )
 
     @property
     def has_triplets(self) -> bool:
@@ -59,7 +57,10 @@ class ClassProblem:
 
 
 class TrainingProblems:
+    """The table of distances among the training images, from which each class's problem is cut."""
+
     def __init__(self, training: Training) -> None:
+        self.training = training
         self._pool, self._known, self._groups = training.pool, training.known, training.groups
         self.classes = range(training.labels.shape[1])
         self._sources = np.flatnonzero(training.labels.any(axis=1))

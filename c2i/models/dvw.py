@@ -1,13 +1,18 @@
 """Class-to-image distance over the patches of discriminative visual words."""
 
-import numpy as np
+from functools import partial
+from typing import Self
 
-from c2i.models.selection import SelectionModel
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
+from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
 from c2i.models.training import Training
+from c2i.models.tuning import Grid, tune
 from c2i.models.vocabulary import cluster, nearest_words, sample_patches
-from c2i.runtime.parallel import parallel_map
-from c2i.runtime.progress import progress
-from c2i.runtime.table import distance_table
+from c2i.runtime.parallel import parallel_map, progress
+from c2i.runtime.tables import distance_table
 from c2i_core.arrays import check_count
 
 _SAMPLE_PER_WORD = 10
@@ -15,7 +20,7 @@ _OTHERS_PER_WORD = 30
 _ITERATIONS = 5
 
 
-class C2IDVWFS(SelectionModel):
+class C2IDVWFS(Model):
     """Clusters each class's patches, and keeps those of the words that other images lack most.
 
     A word's merit is its count among the class's patches, over one more than its count in a
@@ -28,7 +33,7 @@ class C2IDVWFS(SelectionModel):
         random_state: the seed of the samples, the clustering and the folds.
     """
 
-    _tuned, _grid = "n_selected", (64, 256, 16, 512)
+    grid = Grid("n_selected", (64, 256, 16, 512))
 
     def __init__(
         self,
@@ -43,14 +48,40 @@ class C2IDVWFS(SelectionModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> np.ndarray:
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
         check_count(self.n_words, "n_words")
         if self.n_selected is not None:
             check_count(self.n_selected, "n_selected")
-        count = self._setting(training, lambda *fold: self._fold_scores(training, *fold))
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
+        count, self.best_params_ = tune(
+            self,
+            training.labels,
+            training.known,
+            training.groups,
+            partial(self._fold_scores, training),
+        )
         ranks = self._ranks(training, np.arange(len(training.bags)))
-        self.kept_ = [training.pool.of_class(i)[rank < count] for i, rank in enumerate(ranks)]
-        return self._count_patches([len(kept.weights) for kept in self.kept_], training.pool)
+        self.kept_ = KeptPatches.weighted_c2i(
+            [training.pool.of_class(label)[rank < count] for label, rank in enumerate(ranks)]
+        )
+        self.n_kept_, self.n_candidates_ = self.kept_.counts, training.pool.sizes
+        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        return self
+
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: minus the C2I distance over the kept patches."""
+        return self.kept_.scores(X)
+
+    def class_patches(self, label: int) -> ClassPatches:
+        """Return the kept patches of the class in this column."""
+        return self.kept_[label]
+
+    def match(self, bag: np.ndarray, label: int) -> Matching:
+        """Match each of a class's kept patches with its nearest in the bag."""
+        return self.kept_.match(bag, label)
 
     def _ranks(self, training: Training, images: np.ndarray) -> list[np.ndarray]:
         """For each class's candidates in these images, the rank of their word; 0 is the best."""
@@ -87,10 +118,12 @@ class C2IDVWFS(SelectionModel):
 
         def from_source(i: int) -> np.ndarray:
             distances = table.from_source(i)
-            kept = np.zeros((len(self._grid), distances.shape[1], labels.shape[1]), np.float32)
+            kept = np.zeros(
+                (len(self.grid.values), distances.shape[1], labels.shape[1]), np.float32
+            )
             for label in np.flatnonzero(labels[i]):
                 own = ranks[label][starts[i, label] :][: distances.shape[1]]
-                kept[:, :, label] = own < np.c_[list(self._grid)]
+                kept[:, :, label] = own < np.c_[list(self.grid.values)]
             return distances @ kept
 
         def from_sources(sources: np.ndarray) -> np.ndarray:

@@ -1,36 +1,36 @@
 """Saturating evidence for and against each class, from a capped pool of candidate patches."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import UNUSED
 
-from c2i.models.candidates import Candidates
-from c2i.models.evidence_class import ClassLearner, ClassTask
-from c2i.models.evidence_problem import similarity
-from c2i.models.kept_patches import ClassPatches
-from c2i.models.patch_model import Matching
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
+from c2i.models.candidates import Candidates, Struck
+from c2i.models.kept_patches import ClassPatches, KeptPatches, MatchFunction, Matching
 from c2i.models.projection import fit_projection
-from c2i.models.selection import SelectionModel
 from c2i.models.training import Training
-from c2i.runtime.block_table import Block, BlockTable, Shelf, shelf_for
-from c2i.runtime.cache import Arrays
-from c2i.runtime.cluster import PHOTOS_PER_TASK
-from c2i.runtime.parallel import in_batches, parallel_map
-from c2i.runtime.progress import progress
+from c2i.runtime.parallel import parallel_map, progress
+from c2i.runtime.tables import PatchTable, empty_table, patch_table
 from c2i_core.arrays import check_count, check_number, slices
-from c2i_core.distance import nearest_patches
-from c2i_core.distance.stack import Stack
-from c2i_core.threads import single_threaded_blas
+from c2i_core.solver import solve
 
+# A patch's σ is this share of this quantile of its distances to the training images.
+_SHARE, _QUANTILE = 0.6, 0.1
+_LEAST_SCALE = 0.05  # As a share of the median scale. Flat patches would otherwise get 0.
+_LEAST_DEVIATION = 1e-3
+_FOLD_TOL = 0.05  # Close enough for held-out scores, and faster.
 _PROJECTION_SAMPLE = 20_000
 # Classes whose candidates exceed both bounds take another pass over the images.
 _TABLE_ENTRIES, _TABLE_PATCHES = 2**28, 2**17
-_BLOCKS, _MOST_BAGS_PER_BLOCK = 200, 512  # Few blocks are read faster, but each must fit in memory.
+_ENTRIES_AT_ONCE = 2**17  # The table may lie on disk, and this much stays in the processor's cache.
 
 
-class Evidence(SelectionModel):
+class Evidence(Model):
     """Keeps patches whose presence speaks for a class, and patches whose presence speaks against.
 
     A class's score is its bias plus, for each kept patch, weight · exp(−d/σ), where d is the
@@ -42,11 +42,20 @@ class Evidence(SelectionModel):
         n_candidates: the most candidates per class on each side, whatever the number of images.
         variance: patches are matched in the principal components that hold this share of it.
             None means 0.85, or all components if fewer would not carry over to new images.
+        match_function: f(d, σ) to use in place of exp(−d/σ), in fitting and in scoring. It works
+            element by element on two arrays, is finite, and is larger for a closer match.
         tol: the solver's tolerance.
         random_state: the seed of the candidates.
+
+    >>> rng = np.random.default_rng(0)
+    >>> labels = np.arange(30)[:, None] % 2 == 0
+    >>> bags = [rng.normal([[0, 0], [0, 0], [6 * has, 0]], 0.3) for (has,) in labels]
+    >>> model = Evidence(match_function=lambda d, scale: 1 / (1 + d / scale))
+    >>> model.fit(bags[:20], labels[:20]).score(bags[20:], labels[20:]) > 0.9
+    True
     """
 
-    patches_per_image = None
+    __metadata_request__fit: ClassVar[dict] = {"struck": UNUSED, "validate": UNUSED}
 
     def __init__(
         self,
@@ -55,6 +64,7 @@ class Evidence(SelectionModel):
         l2: float = 1.5,
         n_candidates: int = 3000,
         variance: float | None = None,
+        match_function: MatchFunction | None = None,
         tol: float = 0.02,
         random_state: int = 0,
     ) -> None:
@@ -62,157 +72,274 @@ class Evidence(SelectionModel):
         self.l2 = l2
         self.n_candidates = n_candidates
         self.variance = variance
+        self.match_function = match_function
         self.tol = tol
         self.random_state = random_state
 
-    @single_threaded_blas
+    @fit_method
+    def fit(
+        self,
+        X: Bags,
+        y: ArrayLike,
+        *,
+        groups: Groups = None,
+        known: Known = None,
+        struck: Struck | None = None,
+        validate: bool = False,
+    ) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes.
+
+        Args:
+            struck: for each image, a dict from a class's column to a mask of the patches that the
+                class may not keep.
+            validate: also score each image by a fold that left out its group, as
+                `held_out_scores_`. The folds share the projection and the distances.
+        """
+        self._check_parameters()
+        training = Training.of(X, y, groups, known, random_state=self.random_state)
+        candidates = Candidates(training, struck)
+        sample = candidates.draw(None, np.ones(len(training.bags), bool), _PROJECTION_SAMPLE)
+        sample_groups = training.groups[candidates.locate(sample)[0]]
+        projection = fit_projection(candidates.descriptors(sample), sample_groups, self.variance)
+        tasks = [
+            ClassTask.of(candidates, label, self.n_candidates)
+            for label in range(training.labels.shape[1])
+        ]
+        folds = [np.unique(training.groups[part]) for _, part in training.folds] if validate else []
+        match_function = checked_match_function(self.match_function)
+
+        options = {"l1": self.l1, "l2": self.l2, "tol": self.tol}
+        bags, results = [training.bags[i] for i in candidates.images], []
+        for batch, patches in _batches(tasks, len(bags)):
+            with patch_table(candidates.descriptors(patches), bags, projection) as table:
+                learn = partial(_learn_class, table, patches, match_function, folds, options)
+                results += parallel_map(learn, batch, "Weights", cluster=True)
+        weights, held_out = zip(*results, strict=True)
+
+        self.kept_ = KeptPatches(
+            [task.kept(candidates, found) for task, found in zip(tasks, weights, strict=True)],
+            np.array([found.intercept for found in weights]),
+            match_function,
+            projection,
+        )
+        self.origin_, self.axes_, self.intercepts_ = (
+            projection.origin,
+            projection.axes,
+            self.kept_.biases,
+        )
+        self.n_kept_ = self.kept_.counts
+        self.n_candidates_ = np.array([len(task.patches) for task in tasks])
+        self.best_params_: dict[str, object] = {}
+        # A copy of an image has the score of its original.
+        rows = np.searchsorted(candidates.images, training.originals)
+        self.held_out_scores_ = np.transpose(held_out)[rows] if validate else None
+        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        return self
+
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: the bias plus the kept patches' evidence."""
+        return self.kept_.scores(X)
+
+    def class_patches(self, label: int) -> ClassPatches:
+        """Return the kept patches of the class in this column."""
+        return self.kept_[label]
+
     def match(self, bag: np.ndarray, label: int) -> Matching:
-        kept = self.kept_[label]
-        if len(kept.weights) == 0:
-            return super().match(bag, label)
-        nearest, distances = nearest_patches(self._project(kept.descriptors), self._project(bag))
-        bias, contributions = float(self.intercepts_[label]), self._terms(kept, distances)
-        return Matching(bias, np.arange(len(nearest)), nearest, distances, contributions)
+        """Match each of a class's kept patches with its nearest in the bag."""
+        return self.kept_.match(bag, label)
 
-    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        return super()._scores(bags) + self.intercepts_
-
-    def _terms(self, kept: ClassPatches, distances: np.ndarray) -> np.ndarray:
-        return kept.weights * similarity(distances, kept.typical)
-
-    def _project(self, patches: np.ndarray) -> np.ndarray:
-        return _projected(patches, self.origin_, self.axes_)
-
-    def _fit_and_validate(self, training: Training) -> np.ndarray:
-        """By default the projection has no preference for the training images, so the folds can
-        share it and its table of distances. With a given `variance`, each fold fits its own."""
-        if self.variance is not None:
-            return super()._fit_and_validate(training)
-        scores = np.full(training.labels.shape, np.nan)
-        self._fit(replace(training, out_of_fold=scores))
-        return scores
-
-    def _comparable(self, scores: np.ndarray) -> np.ndarray:
-        return scores  # The margin sets their scale, and the training images' mean is 0.
-
-    def _learn(self, training: Training) -> np.ndarray:
+    def _check_parameters(self) -> None:
+        check_number(self.l1, "l1")
+        check_number(self.l2, "l2")
         check_count(self.n_candidates, "n_candidates")
         if self.variance is not None:
             check_number(self.variance, "variance", above_zero=True)
             if self.variance > 1:
                 raise ValueError(f"variance is a share, so at most 1, not {self.variance!r}")
-        check_number(self.l1, "l1")
-        check_number(self.l2, "l2")
-        originals = training.originals
-        distinct = np.unique(originals)
-        candidates = Candidates(training, distinct)
-        everywhere = np.ones(len(originals), bool)
-        sample = candidates.draw(None, everywhere, _PROJECTION_SAMPLE)
-        self.origin_, self.axes_ = fit_projection(
-            candidates.descriptors(sample),
-            training.groups[candidates.locate(sample)[0]],
-            self.variance,
+
+
+def exponential_match(distances: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.exp(-distances / scales)
+
+
+def checked_match_function(function: MatchFunction | None) -> MatchFunction:
+    """Return the default, or the user's function with a check on all that it returns."""
+    if function is None:
+        return exponential_match
+    if not callable(function):
+        raise ValueError(f"match_function must be a function of d and σ, not {function!r}")
+    return partial(_checked_match, function)
+
+
+def _checked_match(
+    function: MatchFunction, distances: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
+    # A function that works in place must not change the model.
+    values = np.asarray(function(distances.copy(), scales.copy()))
+    if values.shape != distances.shape or not np.isfinite(values).all():
+        raise ValueError(
+            "match_function must return a finite number for each distance, also for one of 0"
         )
-        pools = [
-            np.concatenate(
-                [candidates.draw(label, side, self.n_candidates) for side in (has, known & ~has)]
-            )
-            for label, (has, known) in enumerate(
-                zip(training.labels.T, training.known.T, strict=True)
-            )
-        ]
-        results = []
-        for labels, union in _batches(pools, len(distinct)):
-            results += self._learn_classes(
-                training, candidates, distinct, union, {label: pools[label] for label in labels}
-            )
-        if training.out_of_fold is not None:
-            training.out_of_fold[:] = training.out_of_fold[originals]
-        self.kept_ = [kept for kept, _ in results]
-        self.intercepts_ = np.array([intercept for _, intercept in results])
-        self.n_kept_ = np.array([len(kept.weights) for kept in self.kept_])
-        self.n_candidates_ = np.array([len(pool) for pool in pools])
-        return self.n_kept_ > 0
+    return values.astype(np.result_type(distances, scales))
 
-    def _learn_classes(
-        self,
-        training: Training,
-        candidates: Candidates,
-        images: np.ndarray,
-        union: np.ndarray,
-        pools: dict[int, np.ndarray],
-    ) -> list[tuple[ClassPatches, float]]:
-        """Each class's kept patches and intercept, from one table of `union` × `images`."""
-        folds = [] if training.out_of_fold is None else training.folds
-        held_out = [np.unique(training.groups[part]) for _, part in folds]
-        groups, tasks = training.groups[images], []
-        for label, patches in pools.items():
-            sources, _ = candidates.locate(patches)
-            rows = np.searchsorted(union, patches)
-            labels, known = training.labels[:, label], training.known[images, label]
-            tasks.append(
-                ClassTask(rows, training.groups[sources], labels[sources], labels[images], known)
-            )
-        with shelf_for(len(union) * len(images), f"Learning from {len(images):,} images") as shelf:
-            table = self._distances(candidates, union, [training.bags[i] for i in images], shelf)
-            learner = ClassLearner(table, groups, held_out, self.l1, self.l2, self.tol)
-            learned = parallel_map(learner.learn, tasks, "Weights", cluster=True)
 
-        results = []
-        for (label, pool), (found, scores) in zip(pools.items(), learned, strict=True):
-            if training.out_of_fold is not None:
-                training.out_of_fold[images, label] = scores
-            patches = pool[found.patches]
-            kept = ClassPatches(
-                candidates.descriptors(patches),
-                *candidates.locate(patches),
-                found.weights,
-                found.scales,
-            )
-            results.append((kept, found.intercept))
-        return results
+@dataclass(frozen=True)
+class ClassWeights:
+    """score = intercept + Σ weights · match_function(distances[patches], scales)."""
 
-    def _distances(
-        self, candidates: Candidates, patches: np.ndarray, bags: list[np.ndarray], shelf: Shelf
-    ) -> BlockTable:
-        """Patches × bags."""
-        if len(patches) == 0:
-            return BlockTable([np.empty((0, len(bags)), np.float32)])
-        stack = Stack([self._project(candidates.descriptors(patches))])
-        project = partial(_projected, origin=self.origin_, axes=self.axes_)
+    patches: np.ndarray  # Among the class's candidates.
+    weights: np.ndarray
+    scales: np.ndarray
+    intercept: float
 
-        def match(batch: list[np.ndarray]) -> Block:
-            rows = parallel_map(lambda bag: stack.distances_to(project(bag)), batch)
-            return shelf.put(np.array(rows).T.copy())
 
-        size = min(max(PHOTOS_PER_TASK, len(bags) // _BLOCKS), _MOST_BAGS_PER_BLOCK)
-        batches = [bags[part] for part in slices(len(bags), size)]
-        return BlockTable(list(progress(in_batches(match, batches), "Matching", len(batches))))
+@dataclass(frozen=True)
+class ClassTask:
+    """All that one class is learned from, but for the distances."""
 
-    def _stored(self) -> Arrays:
-        own = {"intercepts": self.intercepts_, "origin": self.origin_, "axes": self.axes_}
-        return super()._stored() | own
+    # An entry per candidate.
+    patches: np.ndarray
+    patch_groups: np.ndarray
+    counts_for: np.ndarray  # The other patches count against the class.
+    # A mask of the candidates' `images` whose label is known, and an entry for each of those.
+    known: np.ndarray
+    relevant: np.ndarray
+    image_groups: np.ndarray
 
-    def _restore(self, arrays: Arrays) -> None:
-        super()._restore(arrays)
-        self.intercepts_, self.origin_, self.axes_ = (
-            arrays[name] for name in ("intercepts", "origin", "axes")
+    @classmethod
+    def of(cls, candidates: Candidates, label: int, n_candidates: int) -> Self:
+        training, patches = candidates.training, candidates.of_class(label, n_candidates)
+        has, groups = training.labels[:, label], training.groups
+        sources, _ = candidates.locate(patches)
+        known = training.known[candidates.images, label]
+        images = candidates.images[known]
+        return cls(patches, groups[sources], has[sources], known, has[images], groups[images])
+
+    def kept(self, candidates: Candidates, found: ClassWeights) -> ClassPatches:
+        patches = self.patches[found.patches]
+        images, places = candidates.locate(patches)
+        return ClassPatches(
+            candidates.descriptors(patches), images, places, found.weights, found.scales
         )
 
 
-def _projected(patches: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    return (patches - origin).astype(np.float32) @ axes
+@dataclass(frozen=True)
+class EvidenceProblem:
+    """One class's way from distances to signed weights."""
+
+    task: ClassTask
+    distances: np.ndarray  # A row per candidate, and a column per image whose label is known.
+    match_function: MatchFunction
+
+    def solve(
+        self, *, l1: float, l2: float, tol: float, without: Sequence[int] | np.ndarray = ()
+    ) -> ClassWeights:
+        """Minimise l1·Σw + l2/2·‖w‖² + the mean hinge loss over pairs, on standardised rows.
+
+        The groups in `without` give neither images nor patches.
+        """
+        images = np.flatnonzero(~np.isin(self.task.image_groups, without))
+        patches = np.flatnonzero(~np.isin(self.task.patch_groups, without))
+        relevant = self.task.relevant[images]
+        nothing = ClassWeights(np.empty(0, int), np.empty(0), np.empty(0), 0.0)
+        # A patch says nothing about its own group, so one group alone cannot support a class.
+        if len(np.unique(self.task.image_groups[images][relevant])) < 2 or relevant.all():
+            return nothing
+        if len(patches) == 0 or not (scales := self._scales(patches, images)).any():
+            return nothing
+
+        table = empty_table(len(patches), len(images))
+        means, factors = np.empty((2, len(patches)))
+        for rows, distances, others in self._blocks(patches, images):
+            values, counts = (
+                self.match_function(distances, scales[rows, None]) * others,
+                others.sum(axis=1),
+            )
+            means[rows] = values.sum(axis=1, dtype=float) / counts
+            values -= means[rows, None].astype(np.float32)
+            values *= others
+            deviations = np.sqrt(np.einsum("ij,ij->i", values, values) / counts)
+            # A constant row gets the factor 0, and so no weight.
+            deviations[deviations <= _LEAST_DEVIATION] = np.inf
+            factors[rows] = np.where(self.task.counts_for[patches[rows]], 1, -1) / deviations
+            # The solver ranks small values first.
+            np.multiply(values, -factors[rows, None].astype(np.float32), out=table[rows])
+
+        pairs = int(relevant.sum()) * int((~relevant).sum())
+        weights = solve(table.T, relevant, C=1 / pairs, l1=l1, l2=l2, tol=tol).weights * factors
+        kept = np.flatnonzero(weights)
+        intercept = -float(weights @ means)
+        return ClassWeights(patches[kept], weights[kept], scales[kept].astype(float), intercept)
+
+    def held_out_scores(self, folds: list[np.ndarray], **options: Any) -> np.ndarray:
+        """Score the groups of each fold by weights that were learned without them, or else NaN."""
+        scores = np.full(len(self.task.relevant), np.nan)
+        for groups in folds:
+            found = self.solve(without=groups, **options)
+            if len(found.patches):
+                tested = np.flatnonzero(np.isin(self.task.image_groups, groups))
+                scores[tested] = self._scores(found, tested)
+        return scores
+
+    def _scores(self, found: ClassWeights, images: np.ndarray) -> np.ndarray:
+        total = np.full(len(images), found.intercept)
+        for rows, distances, _ in self._blocks(found.patches, images):
+            total += found.weights[rows] @ self.match_function(distances, found.scales[rows, None])
+        return total
+
+    def _scales(self, patches: np.ndarray, images: np.ndarray) -> np.ndarray:
+        """Return each patch's σ. All are 0 if no distance is above 0."""
+        quantiles, means = np.empty((2, len(patches)), np.float32)
+        for rows, distances, others in self._blocks(patches, images):
+            places = (_QUANTILE * others.sum(axis=1)).astype(int)
+            nearest = np.partition(np.where(others, distances, np.inf), places.max(), axis=1)
+            ranked = np.sort(nearest[:, : places.max() + 1], axis=1)
+            quantiles[rows] = ranked[np.arange(len(ranked)), places]
+            means[rows] = distances.mean(axis=1)
+        return _SHARE * np.maximum(quantiles, _LEAST_SCALE * (np.median(quantiles) or means.mean()))
+
+    def _blocks(
+        self, patches: np.ndarray, images: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Yield a few rows at a time, with a mask of the images outside each patch's own group.
+
+        A patch finds itself in its own image, and nearly so in the rest of its group.
+        """
+        groups = self.task.image_groups[images]
+        for rows in slices(len(patches), max(1, _ENTRIES_AT_ONCE // max(1, len(images)))):
+            distances = self.distances[patches[rows]].take(images, axis=1)
+            yield rows, distances, self.task.patch_groups[patches[rows], None] != groups
 
 
-def _batches(pools: list[np.ndarray], n_images: int) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Runs of classes whose candidates fit in one table, and the union of those candidates."""
-    labels: list[int] = []
-    taken = np.zeros(max(pool.max(initial=0) for pool in pools) + 1, bool)
-    for label, pool in enumerate(progress(pools, "Classes")):
-        with_pool = np.count_nonzero(taken) + np.count_nonzero(~taken[pool])
-        if labels and with_pool > max(_TABLE_ENTRIES // n_images, _TABLE_PATCHES):
-            yield labels, np.flatnonzero(taken)
-            labels, taken[:] = [], False
-        labels.append(label)
-        taken[pool] = True
-    yield labels, np.flatnonzero(taken)
+def _learn_class(
+    table: PatchTable,
+    table_patches: np.ndarray,
+    match_function: MatchFunction,
+    folds: list[np.ndarray],
+    options: dict[str, Any],
+    task: ClassTask,
+) -> tuple[ClassWeights, np.ndarray]:
+    """Return a class's weights, and each image's held-out score or NaN."""
+    distances = table.take(np.searchsorted(table_patches, task.patches), task.known)
+    problem, scores = (
+        EvidenceProblem(task, distances, match_function),
+        np.full(len(task.known), np.nan),
+    )
+    rough = options | {"tol": max(options["tol"], _FOLD_TOL)}
+    scores[task.known] = problem.held_out_scores(folds, **rough)
+    return problem.solve(**options), scores
+
+
+def _batches(tasks: list[ClassTask], n_images: int) -> Iterator[tuple[list[ClassTask], np.ndarray]]:
+    """Yield runs of classes whose candidates fit in one table, and the union of those."""
+    batch: list[ClassTask] = []
+    taken = np.zeros(max(task.patches.max(initial=0) for task in tasks) + 1, bool)
+    for task in progress(tasks, "Classes"):
+        with_task = np.count_nonzero(taken) + np.count_nonzero(~taken[task.patches])
+        if batch and with_task > max(_TABLE_ENTRIES // n_images, _TABLE_PATCHES):
+            yield batch, np.flatnonzero(taken)
+            batch, taken[:] = [], False
+        batch.append(task)
+        taken[task.patches] = True
+    yield batch, np.flatnonzero(taken)

@@ -8,9 +8,8 @@ from scipy.sparse import coo_array
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
-from c2i.runtime.memory import require_memory
-from c2i.runtime.parallel import parallel_map
-from c2i.runtime.progress import progress
+from c2i.runtime.parallel import parallel_map, progress
+from c2i.runtime.tables import require_memory
 from c2i_core.arrays import check_number, slices
 from c2i_core.folds import stratified_folds
 from c2i_core.threads import workers

@@ -1,116 +1,109 @@
-"""The base of LC2I-L1 and LC2I-L2, which solve Eq. 5 for each class under different penalties."""
+"""Solving Eq. 5 for every class, as LC2I-L1 and LC2I-L2 do under their two penalties."""
 
-from dataclasses import replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from c2i.models.class_problem import ClassProblem, TrainingProblems
-from c2i.models.kept_patches import ClassPatches
-from c2i.models.selection import SelectionModel
-from c2i.models.training import INNER_FOLDS, Training
-from c2i.runtime.cache import Arrays, cached, is_cacheable
+from c2i.models.kept_patches import ClassPatches, KeptPatches
+from c2i.models.tuning import INNER_FOLDS, FoldScores
 from c2i.runtime.parallel import parallel_map
+from c2i.runtime.tables import cached
 from c2i_core.arrays import check_number, digest
-from c2i_core.folds import Split
-from c2i_core.scoring import average_precision
-from c2i_core.solver import Method, solve
+from c2i_core.solver import solve
 
 _INNER_TOL = 0.03  # Close enough to compare rankings, and several times faster.
-_REVISION = 2  # Raise it when validation or the solver changes, to retire cached choices.
+_REVISION = 3  # Raise it when validation or the solver changes, to retire cached scores.
 
 
-class LargeMarginModel(SelectionModel):
-    C: float | None
-    relative_C: float | None
-    tol: float
-    solver: Method = "exact"
-    _tuned = "relative_C"
-    _most_validation_patches: ClassVar[int | None] = None
+@dataclass(frozen=True)
+class Penalty:
+    """l1·Σw + l2/2·‖w‖², and the C in multiples of which a class's C is given under it."""
 
-    def _penalty(self) -> dict[str, Any]:
-        """`solve`'s l1 and l2."""
-        raise NotImplementedError
+    l1: float
+    l2: float
+    unit_C: Callable[[np.ndarray, np.ndarray], float]  # Infinite if no patch is of any use.
 
-    def _unit_C(self, distances: np.ndarray, relevant: np.ndarray) -> float:
-        """The C of which `relative_C` is a multiple. Infinite if no patch is of any use."""
-        raise NotImplementedError
+    def unit(self, problem: ClassProblem) -> float:
+        return self.unit_C(problem.distances, problem.relevant) if problem.has_triplets else np.inf
 
-    def _learn(self, training: Training) -> np.ndarray:
-        for name, value in ("C", self.C), ("relative_C", self.relative_C):
-            if value is not None:
-                check_number(value, name, above_zero=True)
-        for name, value in self._penalty().items():
-            check_number(value, name)
-        problems = TrainingProblems(training)
-        self.relative_C_ = None if self.C else self.relative_C or self._search(training, problems)
-        results = parallel_map(
-            lambda label: self._learn_class(*problems.of_class(label)),
-            problems.classes,
-            "Weights",
-            cluster=True,
-        )
-        self.kept_ = [kept for kept, _, _ in results]
-        self.C_, self.gaps_ = np.array([numbers for _, *numbers in results]).T
-        return self._count_patches([len(kept.weights) for kept in self.kept_], training.pool)
-
-    def _search(self, training: Training, problems: TrainingProblems) -> float:
-        """`_setting`, but class by class, so that each class's distances are read once."""
-        folds = training.folds
-
-        def validate() -> Arrays:
-            totals = parallel_map(
-                lambda label: self._validate_class(problems.of_class(label)[1], folds),
-                problems.classes,
-                "Choosing C",
-                cluster=True,
-            )
-            return {"precision": np.sum(totals, axis=0)}
-
-        if not is_cacheable(self):
-            return self._choose(validate()["precision"])
-        # LC2I-L1, LC2I-L1-FS and a tagger of the same images all make the same choice.
-        settings = self._grid, INNER_FOLDS, _INNER_TOL, self._penalty(), self.random_state
-        labelling = training.labels, training.known, training.groups
-        key = digest(_REVISION, settings, *training.pool.bags, *training.bags, *labelling)
-        return self._choose(cached("validation", key, validate)["precision"])
-
-    def _validate_class(self, problem: ClassProblem, folds: list[Split]) -> np.ndarray:
-        """One class's held-out average precision under each value, summed over folds."""
-        totals, problem = np.zeros(len(self._grid)), problem.thinned(self._most_validation_patches)
-        for _, held_out in folds:
-            rest, distances, relevant = problem.without(held_out)
-            unit = self._unit(rest)
-            for i, multiple in enumerate(self._grid if relevant.any() else ()):
-                weights, _ = self._weights(rest, multiple * unit, tol=_INNER_TOL)
-                kept = np.flatnonzero(weights)
-                totals[i] += average_precision(relevant, -distances[:, kept] @ weights[kept])
-        return totals
-
-    def _learn_class(
-        self, candidates: ClassPatches, problem: ClassProblem
-    ) -> tuple[ClassPatches, float, float]:
-        C = self.C or (self.relative_C_ or 1) * self._unit(problem)
-        weights, gap = self._weights(problem, C, tol=self.tol, method=self.solver)
-        kept = np.flatnonzero(weights)
-        typical = problem.distances[:, kept].sum(axis=0, dtype=float) / max(1, len(problem.images))
-        return replace(candidates[kept], weights=weights[kept], typical=typical), C, gap
-
-    def _unit(self, problem: ClassProblem) -> float:
-        return self._unit_C(problem.distances, problem.relevant) if problem.has_triplets else np.inf
-
-    def _weights(self, problem: ClassProblem, C: float, **options: Any) -> tuple[np.ndarray, float]:
-        """The weights and their gap."""
+    def solve(self, problem: ClassProblem, C: float, **options: Any) -> tuple[np.ndarray, float]:
+        """Return the weights and their duality gap."""
         if not (problem.has_triplets and np.isfinite(C)):
             return np.zeros(len(problem.sources)), 0.0
-        solution = solve(problem.distances, problem.relevant, C=C, **self._penalty(), **options)
-        return solution.weights, solution.gap
+        found = solve(problem.distances, problem.relevant, C=C, l1=self.l1, l2=self.l2, **options)
+        return found.weights, found.gap
 
-    def _stored(self) -> Arrays:
-        own = {"C": self.C_, "gaps": self.gaps_, "relative_C": np.array(self.relative_C_ or 0.0)}
-        return super()._stored() | own
 
-    def _restore(self, arrays: Arrays) -> None:
-        super()._restore(arrays)
-        self.C_, self.gaps_ = arrays["C"], arrays["gaps"]
-        self.relative_C_ = float(arrays["relative_C"]) or None
+def check_C(C: float | None, relative_C: float | None) -> None:
+    for name, value in ("C", C), ("relative_C", relative_C):
+        if value is not None:
+            check_number(value, name, above_zero=True)
+
+
+def learn_weights(
+    problems: TrainingProblems,
+    penalty: Penalty,
+    C: float | None,
+    relative_C: float | None,
+    **options: Any,
+) -> tuple[KeptPatches, np.ndarray, np.ndarray]:
+    """Return the patches with a weight above 0, and each class's absolute C and duality gap."""
+
+    def learn(label: int) -> tuple[ClassPatches, float, float]:
+        candidates, problem = problems.of_class(label)
+        own_C = C or (relative_C or 1) * penalty.unit(problem)
+        weights, gap = penalty.solve(problem, own_C, **options)
+        kept = np.flatnonzero(weights)
+        typical = problem.distances[:, kept].sum(axis=0, dtype=float) / max(1, len(problem.images))
+        return replace(candidates[kept], weights=weights[kept], typical=typical), own_C, gap
+
+    classes, Cs, gaps = zip(
+        *parallel_map(learn, problems.classes, "Weights", cluster=True), strict=True
+    )
+    return KeptPatches.weighted_c2i(list(classes)), np.array(Cs, float), np.array(gaps)
+
+
+def scores_by_C(
+    problems: TrainingProblems,
+    penalty: Penalty,
+    relative_Cs: Sequence[float],
+    most_patches: int | None = None,
+) -> FoldScores:
+    """Return the function that `tune` needs. It uses at most so many patches of a class.
+
+    All folds of a class are solved together, so that its distances are read only once.
+    """
+    training = problems.training
+
+    def class_scores(label: int) -> np.ndarray:
+        problem = problems.of_class(label)[1].thinned(most_patches)
+        scores = np.zeros((len(relative_Cs), len(training.bags)))
+        for _, held_out in training.folds:
+            rest, distances, relevant = problem.without(held_out)
+            if not relevant.any():
+                continue
+            images, unit = problem.images[np.isin(problem.images, held_out)], penalty.unit(rest)
+            for row, multiple in zip(scores, relative_Cs, strict=True):
+                weights, _ = penalty.solve(rest, multiple * unit, tol=_INNER_TOL)
+                kept = np.flatnonzero(weights)
+                row[images] = -distances[:, kept] @ weights[kept]
+        return scores
+
+    def compute() -> dict[str, np.ndarray]:
+        classes = parallel_map(class_scores, problems.classes, "Choosing C", cluster=True)
+        return {"scores": np.stack(classes, axis=-1)}
+
+    @cache
+    def all_scores() -> np.ndarray:
+        # LC2I-L1, LC2I-L1-FS and a tagger of the same images all make the same choice.
+        settings = relative_Cs, most_patches, penalty.l1, penalty.l2, _INNER_TOL
+        folds = INNER_FOLDS, training.random_state
+        labelling = training.labels, training.known, training.groups
+        key = digest(_REVISION, settings, folds, *training.pool.bags, *training.bags, *labelling)
+        return cached("validation", key, compute)["scores"]
+
+    return lambda train, held_out: all_scores()[:, held_out]

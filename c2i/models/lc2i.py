@@ -1,17 +1,22 @@
 """Class-to-image distance with weights learned under an L1 penalty (Eqs. 3 to 5)."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from c2i.models.kept_patches import ClassPatches
-from c2i.models.large_margin import LargeMarginModel
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
+from c2i.models.class_problem import TrainingProblems
+from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.large_margin import Penalty, check_C, learn_weights, scores_by_C
+from c2i.models.training import Training
+from c2i.models.tuning import Grid, tune
+from c2i_core.arrays import check_number
 from c2i_core.solver import Method, critical_C
 
-RELATIVE_CS = (10.0, 30.0, 3.0, 100.0)
 
-
-class LC2IL1(LargeMarginModel):
+class LC2IL1(Model):
     """Keeps the few patches of each class that rank its images first, and weighs them.
 
     Args:
@@ -26,9 +31,16 @@ class LC2IL1(LargeMarginModel):
 
     After fitting, `relative_C_` is the multiple used, `C_` holds each class's absolute C, and
     `gaps_` its certified duality gap.
+
+    Here the class is known by a patch at 5, and every image has one at 0, which is dropped.
+
+    >>> bags = [[[0], [5]], [[0], [5.1]], [[0], [-4]], [[0], [9]]]
+    >>> model = LC2IL1(relative_C=3).fit(bags, [[True], [True], [False], [False]])
+    >>> np.unique(model.class_patches(0).descriptors.round()).tolist()
+    [5.0]
     """
 
-    _grid = RELATIVE_CS
+    grid = Grid("relative_C", (10.0, 30.0, 3.0, 100.0))
 
     def __init__(
         self,
@@ -49,15 +61,51 @@ class LC2IL1(LargeMarginModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _penalty(self) -> dict[str, float]:
-        return {"l1": 1.0, "l2": self.l2}
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
+        check_C(self.C, self.relative_C)
+        check_number(self.l2, "l2")
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
+        problems, penalty = TrainingProblems(training), Penalty(1.0, self.l2, critical_C)
+        self.relative_C_, self.best_params_ = None, dict[str, float]()
+        if self.C is None:
+            fold_scores = scores_by_C(problems, penalty, self.grid.values)
+            self.relative_C_, self.best_params_ = tune(
+                self, training.labels, training.known, training.groups, fold_scores
+            )
+        self.kept_, self.C_, self.gaps_ = learn_weights(
+            problems, penalty, self.C, self.relative_C_, tol=self.tol, method=self.solver
+        )
+        self.n_kept_, self.n_candidates_ = self.kept_.counts, training.pool.sizes
+        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        return self
 
-    def _unit_C(self, distances: np.ndarray, relevant: np.ndarray) -> float:
-        return critical_C(distances, relevant)
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: minus the weighted C2I distance."""
+        return self.kept_.scores(X)
+
+    def class_patches(self, label: int) -> ClassPatches:
+        """Return the kept patches of the class in this column."""
+        return self.kept_[label]
+
+    def match(self, bag: np.ndarray, label: int) -> Matching:
+        """Match each of a class's kept patches with its nearest in the bag."""
+        return self.kept_.match(bag, label)
 
 
 class LC2IL1FS(LC2IL1):
     """Feature selection alone: the patches that `LC2IL1` keeps, each with weight 1."""
 
-    def class_patches(self, label: int) -> ClassPatches:
-        return replace(self.kept_[label], weights=np.ones(self.n_kept_[label]))
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Select patches as `LC2IL1` does, and drop their weights."""
+        super().fit(X, y, groups=groups, known=known)
+        self.kept_ = unweighted(self.kept_)
+        return self
+
+
+def unweighted(kept: KeptPatches) -> KeptPatches:
+    """Return the same patches, each with weight 1."""
+    classes = [replace(own, weights=np.ones_like(own.weights)) for own in kept.classes]
+    return KeptPatches.weighted_c2i(classes)

@@ -1,13 +1,24 @@
 """Class-to-image distance with weights learned under an L2 penalty."""
 
-import numpy as np
+from typing import Self
 
-from c2i.models.large_margin import LargeMarginModel
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
+from c2i.models.class_problem import TrainingProblems
+from c2i.models.kept_patches import ClassPatches, Matching
+from c2i.models.large_margin import Penalty, check_C, learn_weights, scores_by_C
+from c2i.models.training import Training
+from c2i.models.tuning import Grid, tune
 from c2i_core.solver import critical_C
 from c2i_core.solver.problem import column_gains, slopes_at_zero
 
+# The weight is spread over many patches, so a sample of them ranks images much as all do.
+_VALIDATION_PATCHES = 4000
 
-class LC2IL2(LargeMarginModel):
+
+class LC2IL2(Model):
     """Eq. 5 with ‖w‖²/2 in place of Σw. Only the bound w ≥ 0 drops any patches.
 
     Args:
@@ -19,9 +30,7 @@ class LC2IL2(LargeMarginModel):
         random_state: the seed of that sample and of the folds.
     """
 
-    _grid = (100.0, 10.0, 1000.0, 1.0)
-    # The weight is spread over many patches, so a sample of them ranks images much as all do.
-    _most_validation_patches = 4000
+    grid = Grid("relative_C", (100.0, 10.0, 1000.0, 1.0))
 
     def __init__(
         self,
@@ -38,11 +47,41 @@ class LC2IL2(LargeMarginModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _penalty(self) -> dict[str, float]:
-        return {"l1": 0.0, "l2": 1.0}
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
+        check_C(self.C, self.relative_C)
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
+        problems, penalty = TrainingProblems(training), Penalty(0.0, 1.0, _unit_C)
+        self.relative_C_, self.best_params_ = None, dict[str, float]()
+        if self.C is None:
+            fold_scores = scores_by_C(problems, penalty, self.grid.values, _VALIDATION_PATCHES)
+            self.relative_C_, self.best_params_ = tune(
+                self, training.labels, training.known, training.groups, fold_scores
+            )
+        self.kept_, self.C_, self.gaps_ = learn_weights(
+            problems, penalty, self.C, self.relative_C_, tol=self.tol
+        )
+        self.n_kept_, self.n_candidates_ = self.kept_.counts, training.pool.sizes
+        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        return self
 
-    def _unit_C(self, distances: np.ndarray, relevant: np.ndarray) -> float:
-        if np.isinf(critical_C(distances, relevant)):
-            return np.inf
-        step = np.maximum(column_gains(distances, slopes_at_zero(relevant)), 0)
-        return float(relevant.sum() * (~relevant).sum() / (step @ step))
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: minus the weighted C2I distance."""
+        return self.kept_.scores(X)
+
+    def class_patches(self, label: int) -> ClassPatches:
+        """Return the kept patches of the class in this column."""
+        return self.kept_[label]
+
+    def match(self, bag: np.ndarray, label: int) -> Matching:
+        """Match each of a class's kept patches with its nearest in the bag."""
+        return self.kept_.match(bag, label)
+
+
+def _unit_C(distances: np.ndarray, relevant: np.ndarray) -> float:
+    if np.isinf(critical_C(distances, relevant)):
+        return np.inf
+    step = np.maximum(column_gains(distances, slopes_at_zero(relevant)), 0)
+    return float(relevant.sum() * (~relevant).sum() / (step @ step))

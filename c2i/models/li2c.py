@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from c2i.models.bag_model import BagModel, against_other_classes, require_two_classes
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
 from c2i.models.pool_search import Batch, PoolSearch
+from c2i.models.relative import against_other_classes, require_two_classes
 from c2i.models.training import Training
+from c2i.models.tuning import Grid, tune
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_number
 from c2i_core.solver.image_triplets import triplet_weights
@@ -17,7 +20,7 @@ from c2i_core.solver.image_triplets import triplet_weights
 _INNER_TOL = 0.03
 
 
-class LI2C(BagModel):
+class LI2C(Model):
     """Multiplies each match's distance by the weight of the training patch that it found.
 
     The weights stay near 1, and put each training image nearer to its own classes than to the
@@ -33,7 +36,7 @@ class LI2C(BagModel):
         random_state: the seed of that sample and of the folds.
     """
 
-    _tuned, _grid = "margin", (3.0, 10.0, 1.0, 30.0)
+    grid = Grid("margin", (3.0, 10.0, 1.0, 30.0))
 
     def __init__(
         self,
@@ -50,24 +53,33 @@ class LI2C(BagModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> np.ndarray:
-        for name in "relative_C", "tol", *(["margin"] * (self.margin is not None)):
-            check_number(getattr(self, name), name, above_zero=True)
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
+        check_number(self.relative_C, "relative_C", above_zero=True)
+        check_number(self.tol, "tol", above_zero=True)
+        if self.margin is not None:
+            check_number(self.margin, "margin", above_zero=True)
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
         self.pool_, labels, known = training.pool, training.labels, training.known
         require_two_classes(self.pool_, "LI2C")
         search = PoolSearch(self.pool_, training.bags, training.groups)
 
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
             inner, outer = (_Terms.of(search, queries=q, among=train) for q in (train, held_out))
-            fitted = self._weights(inner, labels[train], known[train], self._grid, _INNER_TOL)
+            fitted = self._weights(inner, labels[train], known[train], self.grid.values, _INNER_TOL)
             return [outer.scores(weights) for weights in fitted]
 
-        margin = self._setting(training, fold_scores)
+        margin, self.best_params_ = tune(self, labels, known, training.groups, fold_scores)
         (self.weights_,) = self._weights(_Terms.of(search), labels, known, [margin], self.tol)
-        return self._count_patches(self.pool_.sizes, self.pool_)
+        self.n_kept_ = self.n_candidates_ = self.pool_.sizes
+        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        return self
 
-    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        return _Terms.of(PoolSearch(self.pool_, bags)).scores(self.weights_)
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: how far the weighted distance lies below the mean one."""
+        return _Terms.of(PoolSearch(self.pool_, X)).scores(self.weights_)
 
     def _weights(
         self,
@@ -81,12 +93,12 @@ class LI2C(BagModel):
         usable, ones = known & terms.searchable, np.ones(terms.rows.shape[1])
         images, near, far = np.nonzero((labels & usable)[:, :, None] & (~labels & usable)[:, None])
         near, far = (images * labels.shape[1] + classes for classes in (near, far))
-        spread = np.sqrt(np.mean(terms.scores(ones) ** 2))
-        if len(images) == 0 or spread == 0:
+        deviation = np.sqrt(np.mean(terms.scores(ones) ** 2))
+        if len(images) == 0 or deviation == 0:
             return [ones] * len(margins)
 
         def solve(margin: float) -> np.ndarray:
-            rows = terms.rows / (margin * spread)
+            rows = terms.rows / (margin * deviation)
             C = self.relative_C * terms.searchable.sum() / (rows.data @ rows.data)
             return triplet_weights(rows, near, far, C, tol)
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from c2i.models.bag_model import BagModel, require_two_classes
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
 from c2i.models.pool_search import Batch, PoolSearch
+from c2i.models.relative import require_two_classes
 from c2i.models.training import Pool, Training
+from c2i.models.tuning import Grid, tune
 from c2i_core.arrays import check_count
 
 _VALIDATION_PATCHES = 128  # Per held-out image; enough to compare values of k.
 
 
-class LocalNBNN(BagModel):
+class LocalNBNN(Model):
     """Lets each patch vote only for the classes among its k nearest training patches.
 
     A class's vote is how much nearer its nearest patch is than neighbour k + 1. A training patch
@@ -27,7 +31,7 @@ class LocalNBNN(BagModel):
         random_state: the seed of that sample and of the folds.
     """
 
-    _tuned, _grid = "n_neighbors", (10, 3, 30, 1)
+    grid = Grid("n_neighbors", (10, 3, 30, 1))
 
     def __init__(
         self,
@@ -42,27 +46,36 @@ class LocalNBNN(BagModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> np.ndarray:
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
         if self.n_neighbors is not None:
             check_count(self.n_neighbors, "n_neighbors")
-
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
+        labels, known = training.labels, training.known
         if self.relative:
             require_two_classes(training.pool, "relative=True")
 
         def labelled_pool(images: np.ndarray) -> Pool:
-            return training.pool.subset(images[training.known[images].any(axis=1)])
+            return training.pool.subset(images[known[images].any(axis=1)])
 
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
             search = PoolSearch(labelled_pool(train), [training.bags[i] for i in held_out])
-            votes = search.map(partial(_votes, self._grid), most_patches=_VALIDATION_PATCHES)
+            votes = search.map(partial(_votes, self.grid.values), most_patches=_VALIDATION_PATCHES)
             return [self._normalised(scores) for scores in np.swapaxes(votes, 0, 1)]
 
-        self.n_neighbors_ = self._setting(training, fold_scores)
+        self.n_neighbors_, self.best_params_ = tune(
+            self, labels, known, training.groups, fold_scores
+        )
         self.pool_ = labelled_pool(np.arange(len(training.bags)))
-        return self._count_patches(self.pool_.sizes, self.pool_)
+        self.n_kept_ = self.n_candidates_ = self.pool_.sizes
+        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        return self
 
-    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        votes = PoolSearch(self.pool_, bags).map(partial(_votes, [self.n_neighbors_]))
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: the mean vote of an image's patches."""
+        votes = PoolSearch(self.pool_, X).map(partial(_votes, [self.n_neighbors_]))
         return self._normalised(np.vstack(votes))
 
     def _normalised(self, scores: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.models.base import Ranker
-from c2i.models.training import INNER_FOLDS
+from c2i.models.base import Groups, Known, Model, fit_method
+from c2i.models.tuning import Grid, tune
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import (
     as_groups,
@@ -16,17 +16,11 @@ from c2i_core.arrays import (
     as_training_vectors,
     as_vectors,
     check_number,
-    column_names,
 )
-from c2i_core.fitting import all_or_nothing
-from c2i_core.folds import inner_folds
-from c2i_core.scoring import average_precision
 from c2i_core.threads import single_threaded_blas
 
-RELATIVE_CS = (3.0, 0.3, 30.0, 300.0, 0.03)
 
-
-class LogisticProbe(Ranker):
+class LogisticProbe(Model):
     """One logistic regression per class.
 
     Args:
@@ -34,51 +28,47 @@ class LogisticProbe(Ranker):
         random_state: the seed of the folds.
     """
 
+    takes_bags = False
+    grid = Grid("relative_C", (3.0, 0.3, 30.0, 300.0, 0.03))
+
     def __init__(self, *, relative_C: float | None = None, random_state: int = 0) -> None:
         self.relative_C = relative_C
         self.random_state = random_state
 
-    @all_or_nothing
-    @single_threaded_blas
+    @fit_method
     def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        *,
-        groups: ArrayLike | None = None,
-        known: ArrayLike | None = None,
+        self, X: ArrayLike, y: ArrayLike, *, groups: Groups = None, known: Known = None
     ) -> Self:
         """Learn from images × d vectors `X` and boolean images × classes labels `y`."""
         vectors = as_training_vectors(self, X)
         labels, known = as_labels(y, known, len(vectors))
         self.mean_, self.scale_ = vectors.mean(axis=0), vectors.var(axis=0).sum() ** 0.5 or 1.0
-        vectors, groups = self._standardised(vectors), as_groups(groups, len(vectors))
-        self.best_params_ = {}
-        if (C := self.relative_C) is None:
-            totals = np.zeros(len(RELATIVE_CS))
-            for train, test in inner_folds(labels, groups, INNER_FOLDS, self.random_state):
-                for i, value in enumerate(RELATIVE_CS):
-                    weights = _regressions(vectors[train], labels[train], known[train], value)
-                    scores = vectors[test] @ weights[:-1]
-                    totals[i] += np.nansum(
-                        average_precision(labels[test], scores, known=known[test])
-                    )
-            C = self.best_params_["relative_C"] = RELATIVE_CS[totals.argmax()]
+        vectors = self._standardised(vectors)
+
+        def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
+            return [
+                vectors[held_out]
+                @ _regressions(vectors[train], labels[train], known[train], C)[:-1]
+                for C in self.grid.values
+            ]
+
+        C, self.best_params_ = tune(
+            self, labels, known, as_groups(groups, len(vectors)), fold_scores
+        )
         check_number(C, "relative_C", above_zero=True)
         self.weights_ = _regressions(vectors, labels, known, C)
-        self._label_columns = column_names(y)
-        self._set_classes(labels.shape[1])
+        self._finish_fit(y, vectors.shape[1])
         return self
 
     @single_threaded_blas
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Images × classes: log odds. 0 for a class that all or none of the images had."""
+        """Return images × classes: log odds. 0 for a class that all or none of the images had."""
         check_is_fitted(self, "weights_")
         vectors = as_vectors(self, X)
         return self._standardised(vectors) @ self.weights_[:-1] + self.weights_[-1]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Boolean, images × classes: the classes that are more likely than not."""
+        """Return booleans, images × classes: the classes that are more likely than not."""
         return self.decision_function(X) > 0
 
     def _standardised(self, vectors: np.ndarray) -> np.ndarray:

@@ -1,14 +1,19 @@
 """The NBNN kernel (Tuytelaars et al. 2011): I2C distances as the input of SVMs."""
 
-import numpy as np
+from typing import Self
 
-from c2i.models.bag_model import BagModel, against_other_classes, require_two_classes
+import numpy as np
+from numpy.typing import ArrayLike
+
+from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
 from c2i.models.intersection_svm import RELATIVE_CS, fit_svms
 from c2i.models.pool_search import PoolSearch, mean_class_distances
+from c2i.models.relative import against_other_classes, require_two_classes
 from c2i.models.training import Training
+from c2i.models.tuning import Grid, tune
 
 
-class NBNNKernel(BagModel):
+class NBNNKernel(Model):
     """Describes an image by its I2C distance to every class, and learns an SVM per class.
 
     The distances are taken less their mean, and shifted to be non-negative. A training image
@@ -20,7 +25,7 @@ class NBNNKernel(BagModel):
         random_state: the seed of that sample and of the folds.
     """
 
-    _tuned, _grid = "relative_C", RELATIVE_CS
+    grid = Grid("relative_C", RELATIVE_CS)
 
     def __init__(
         self,
@@ -33,7 +38,10 @@ class NBNNKernel(BagModel):
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> np.ndarray:
+    @fit_method
+    def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
+        """Learn from bags `X` and boolean labels `y`, images × classes."""
+        training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
         self.pool_, labels, known = training.pool, training.labels, training.known
         require_two_classes(self.pool_, "NBNNKernel")
         search = PoolSearch(self.pool_, training.bags, training.groups)
@@ -41,17 +49,21 @@ class NBNNKernel(BagModel):
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
             distances = np.array(search.map(mean_class_distances, among=train))
             vectors = _Scaling(distances[train])(distances)
-            fitted = fit_svms(vectors[train], labels[train], known[train], self._grid)
+            fitted = fit_svms(vectors[train], labels[train], known[train], self.grid.values)
             return [svms.scores(vectors[held_out]) for svms in fitted]
 
-        relative_C = self._setting(training, fold_scores)
+        relative_C, self.best_params_ = tune(self, labels, known, training.groups, fold_scores)
         distances = np.array(search.map(mean_class_distances))
         self._scaling = _Scaling(distances)
         (self.svms_,) = fit_svms(self._scaling(distances), labels, known, [relative_C])
-        return self._count_patches(self.pool_.sizes, self.pool_) & self.svms_.learned
+        self.n_kept_ = self.n_candidates_ = self.pool_.sizes
+        self._finish_fit(y, training.dimensions, (self.n_kept_ > 0) & self.svms_.learned)
+        return self
 
-    def _scores(self, bags: list[np.ndarray]) -> np.ndarray:
-        distances = np.array(PoolSearch(self.pool_, bags).map(mean_class_distances))
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes: the SVMs' scores."""
+        distances = np.array(PoolSearch(self.pool_, X).map(mean_class_distances))
         return self.svms_.scores(self._scaling(distances))
 
 

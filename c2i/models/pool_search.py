@@ -13,7 +13,7 @@ import numpy as np
 
 from c2i.models.training import Pool, evenly
 from c2i.runtime.parallel import parallel_map
-from c2i.runtime.table import distance_table
+from c2i.runtime.tables import distance_table
 from c2i_core.distance.stack import Stack
 
 Result = TypeVar("Result")

@@ -6,6 +6,8 @@ photo then shrinks, and it seems to match everything. So by default a projection
 where it treats new images as it treats the training images.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from c2i_core.arrays import as_groups
@@ -15,10 +17,19 @@ _LEAST_COMPONENTS = 16  # In plain images, a few colours alone hold most of the 
 _MOST_OVERFIT = 0.02  # As a share of the variance.
 
 
-def fit_projection(
-    patches: np.ndarray, groups: np.ndarray, variance: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The origin and the d × components axes that hold a share of the patches' variance.
+@dataclass(frozen=True)
+class Projection:
+    """Call it with patches for their principal components."""
+
+    origin: np.ndarray
+    axes: np.ndarray  # d × components
+
+    def __call__(self, patches: np.ndarray) -> np.ndarray:
+        return (patches - self.origin).astype(np.float32) @ self.axes
+
+
+def fit_projection(patches: np.ndarray, groups: np.ndarray, variance: float | None) -> Projection:
+    """Return the components that hold a share of the patches' variance.
 
     None means 85%, or all the axes if the `groups` of the patches are too few to estimate fewer.
     """
@@ -30,7 +41,7 @@ def fit_projection(
     chosen = axes[:, : max(needed, _LEAST_COMPONENTS)]
     if variance is None and _overfit(centred, groups, chosen) > _MOST_OVERFIT:
         chosen = axes
-    return origin, np.ascontiguousarray(chosen, np.float32)
+    return Projection(origin, np.ascontiguousarray(chosen, np.float32))
 
 
 def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

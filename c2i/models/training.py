@@ -1,7 +1,7 @@
 """What a model of bags learns from."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.kept_patches import ClassPatches
+from c2i.models.tuning import INNER_FOLDS
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_count, digest, join_groups
 from c2i_core.folds import Split, inner_folds
-
-INNER_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -62,15 +61,14 @@ class Pool:
 
 @dataclass(frozen=True)
 class Training:
+    """The checked arguments of a `fit` on bags, and the candidate patches drawn from them."""
+
     pool: Pool
     bags: list[np.ndarray]  # With all their patches.
+    contents: list[str]  # The digest of each bag.
     known: np.ndarray
     groups: np.ndarray
     random_state: int
-    # For a (class, image): which of the image's patches the class may not keep.
-    struck: Mapping[tuple[int | None, int], np.ndarray] = field(default_factory=dict)
-    # Images × classes, for a model that can fill in held-out scores as it learns.
-    out_of_fold: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -87,28 +85,22 @@ class Training:
         labels, known = as_labels(y, known, len(bags))
         if not labels.any():
             raise ValueError("no training image has a label")
-        groups = join_groups(as_groups(groups, len(bags)), [digest(bag) for bag in bags])
+        contents = [digest(bag) for bag in bags]
+        groups = join_groups(as_groups(groups, len(bags)), contents)
         pool = Pool.draw(bags, labels, patches_per_image, random_state)
-        return cls(pool, bags, known, groups, random_state)
+        return cls(pool, bags, contents, known, groups, random_state)
 
     @property
     def labels(self) -> np.ndarray:
         return self.pool.labels
 
-    def subset(self, images: np.ndarray) -> "Training":
-        """What a model would learn from if there were only these images."""
-        places = {image: place for place, image in enumerate(images.tolist())}
-        struck = {(k, places[i]): mask for (k, i), mask in self.struck.items() if i in places}
-        bags, groups = [self.bags[i] for i in images], as_groups(self.groups[images], len(images))
-        pool, known = self.pool.subset(images), self.known[images]
-        return Training(pool, bags, known, groups, self.random_state, struck)
+    @property
+    def dimensions(self) -> int:
+        return self.bags[0].shape[1]
 
     @cached_property
     def originals(self) -> np.ndarray:
-        """For each image, the first with the same patches and labels. A copy adds no evidence."""
-        first: dict[str, int] = {}
-        rows = zip(self.bags, self.labels, self.known, strict=True)
-        return np.array([first.setdefault(digest(*row), i) for i, row in enumerate(rows)])
+        return originals(self.contents, self.labels, self.known)
 
     @cached_property
     def folds(self) -> list[Split]:
@@ -116,8 +108,15 @@ class Training:
         return inner_folds(self.labels, self.groups, INNER_FOLDS, self.random_state)
 
 
+def originals(contents: list[str], labels: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Return for each image the first with the same content and labels. A copy adds no evidence."""
+    first: dict[str, int] = {}
+    rows = zip(contents, labels, known, strict=True)
+    return np.array([first.setdefault(digest(*row), i) for i, row in enumerate(rows)])
+
+
 def seeded_by(bag: np.ndarray, seed: int) -> np.random.Generator:
-    """An image draws alike under every method and fold, wherever it stands among the others."""
+    """Return a generator seeded by the bag, so that every method and fold draws alike from it."""
     return np.random.default_rng([seed, int(digest(bag), 16)])
 
 

@@ -1,17 +1,25 @@
 """What the notebooks share: their parameters, their examples, and sentences and tables."""
 
+from c2i.notebook import tagger_text
+from c2i.notebook.example_photos import example_folders
 from c2i.notebook.examples import describe, example_class, example_photo
-from c2i.notebook.settings import check_parameters
+from c2i.notebook.settings import Settings, check_parameters, checked_settings
 from c2i.notebook.text import bullets, say, table
 from c2i.notebook.training import configured_features
+from c2i.runtime.files import unused_name
 
 __all__ = [
+    "Settings",
     "bullets",
     "check_parameters",
+    "checked_settings",
     "configured_features",
     "describe",
     "example_class",
+    "example_folders",
     "example_photo",
     "say",
     "table",
+    "tagger_text",
+    "unused_name",
 ]

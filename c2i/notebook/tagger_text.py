@@ -9,12 +9,13 @@ from c2i.datasets import Collection
 from c2i.datasets.collection import photo_names
 from c2i.datasets.formulas import from_cell
 from c2i.datasets.wording import counted, listed, shortened, skipped_files
-from c2i.experiments.held_out import HeldOut
 from c2i.labels.predictions import UNREADABLE
 from c2i.notebook.text import Text, say
 from c2i.plots.figure import Figure, literal
 from c2i.plots.result_plots import Captioned, captioned_photos
-from c2i.tagger import Tagger
+from c2i.tagger import Evaluation, Tagger
+
+__all__ = ["doubtful_labels", "first_tags", "reading_notes", "tag_accuracy", "worst_errors"]
 
 _SHOWN = 4
 
@@ -23,7 +24,7 @@ def reading_notes(photos: Collection) -> list[str]:
     return [*map(shortened, photos.problems), *skipped_files(photos.skipped)]
 
 
-def tag_accuracy(result: HeldOut) -> str:
+def tag_accuracy(result: Evaluation) -> str:
     right, given, true = result.tag_counts
     if not given:
         return "It gives none of the held-out photos a tag."
@@ -46,7 +47,7 @@ def best_and_worst(precisions: pd.Series) -> str:
     return f"By average precision it is best at {best}, and worst at {worst}."
 
 
-def worst_errors(result: HeldOut) -> Iterator[Text | Figure]:
+def worst_errors(result: Evaluation) -> Iterator[Text | Figure]:
     titles = {
         "missing": "Held-out photos with the surest false tags, and the regions that counted most",
         "wrong": "Held-out photos with the worst-missed labels",
@@ -74,7 +75,9 @@ def doubtful_labels(tagger: Tagger, photos: Collection) -> Iterator[Text | Figur
     yield say(
         "Each labelled photo was also scored by a fold that left it out. Those scores would drop",
         f"{counted(wrong, 'label')} and add {missing}.",
-        "Many are the tagger's own errors, but the surest are worth a look." * (not doubts.empty),
+        ""
+        if doubts.empty
+        else "Many are the tagger's own errors, but the surest are worth a look.",
     )
     titles = {"wrong": "Labels that may be wrong", "missing": "Labels that may be missing"}
     for doubt, title in titles.items():

@@ -77,7 +77,7 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
 def heat_maps(explanations: list[Explanation]) -> Figure:
     """Each photo in grey under its contributions, on one colour scale."""
     figure = Figure(3.4)
-    maps = [explanation._heat(SHOWN_SIDE) for explanation in explanations]
+    maps = [explanation.small_heatmap(SHOWN_SIDE) for explanation in explanations]
     limit = max(np.abs(heatmap).max() for heatmap in maps) or 1
     axes = photo_axes(figure, 1, len(maps))
     for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):

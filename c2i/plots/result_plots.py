@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from PIL import Image
-from sklearn.metrics import precision_recall_curve
 
 from c2i.datasets.collection import class_index
 from c2i.datasets.images import load_image
-from c2i.experiments.held_out import HeldOut
 from c2i.plots.figure import (
     BLUE,
     GREY,
@@ -26,9 +24,11 @@ from c2i.plots.figure import (
     styled,
 )
 from c2i.plots.photo_grid import draw_boxes, draw_photo
+from c2i.plots.tagger_plots import scaled_heat
 from c2i.plots.tiles import CONTEXT, Tile, draw_picture, draw_tiles, patch_picture
-from c2i.tagger import Explanation, KeptPatch
+from c2i.tagger import Evaluation, Explanation, KeptPatch
 from c2i.tagger.sources import Box
+from c2i_core.scoring import precision_envelope
 
 _CURVES_PER_ROW = 6
 _PHOTOS_PER_ROW = 4
@@ -55,7 +55,7 @@ def method_intervals(methods: pd.DataFrame, chance: float) -> Figure:
 
 
 def precision_recall(
-    result: HeldOut, scores: Mapping[str, pd.DataFrame], labels: Sequence[str]
+    result: Evaluation, scores: Mapping[str, pd.DataFrame], labels: Sequence[str]
 ) -> Figure:
     """A panel per class and a curve per method, from its scores of the held-out photos."""
     rows, photos = -(-len(labels) // _CURVES_PER_ROW), result.photos
@@ -67,12 +67,21 @@ def precision_recall(
         known = photos.known[:, column]
         for k, (name, values) in enumerate(scores.items()):
             truth = photos.labels[known, column]
-            precision, recall, _ = precision_recall_curve(truth, values[label][known])
-            envelope = np.maximum.accumulate(precision[:-1])
+            hits, envelope = precision_envelope(
+                truth, values[label].to_numpy()[known], np.ones(len(truth))
+            )
+            x, y = np.r_[0, hits.cumsum() / max(hits.sum(), 1)], np.r_[envelope[0], envelope]
+            end = np.argmax(x == x[-1]) + 1  # Where all have been found.
             colour, width = (PALETTE[k - 1], 1.1) if k else (INK, 1.8)
-            first = np.count_nonzero(recall == 1) - 1  # Where all have been found.
-            x, y = recall[first:], np.r_[envelope, envelope[-1]][first:]
-            ax.step(x, y, where="post", label=name, color=colour, lw=width, zorder=3 - 0.1 * k)
+            ax.step(
+                x[:end],
+                y[:end],
+                where="pre",
+                label=name,
+                color=colour,
+                lw=width,
+                zorder=3 - 0.1 * k,
+            )
         ax.plot(*result.per_class.loc[label, ["recall", "precision"]], "o", color=RED, zorder=4)
         ax.set(xlim=(0, 1.05), ylim=(0, 1.05))
         lowest, ticks = i + _CURVES_PER_ROW >= len(labels), [0, 0.5, 1]
@@ -86,7 +95,7 @@ def precision_recall(
     return figure
 
 
-def class_evidence(result: HeldOut, label: str) -> Figure:
+def class_evidence(result: Evaluation, label: str) -> Figure:
     """A typical held-out photo with its heat map, and the strongest patches for and against."""
     tagger, column = result.tagger, class_index(result.photos.classes, label)
     kept, path = tagger.kept_patches(label), result.photos.paths[result.typical_photo(column)]
@@ -137,7 +146,7 @@ def _one_per_photo(patches: list[KeptPatch], sign: int) -> list[KeptPatch]:
 
 def _heated(photo: Image.Image, explanation: Explanation) -> Image.Image:
     """The photo in pale grey, under red for the class and blue against it."""
-    heat = explanation._shown_heat(max(photo.size))
+    heat = scaled_heat(explanation, max(photo.size))
     colours = colormaps["bwr"]((heat + 1) / 2, 0.85 * np.sqrt(np.abs(heat)), bytes=True)
     pale = photo.convert("L").point(lambda value: 82 + 0.68 * value).convert("RGBA")
     return Image.alpha_composite(pale, Image.fromarray(colours).resize(photo.size)).convert("RGB")

@@ -8,11 +8,12 @@ from matplotlib.figure import SubFigure
 from numpy.typing import ArrayLike
 
 from c2i.datasets.images import load_image
+from c2i.datasets.wording import counted
 from c2i.experiments.cells import number
 from c2i.plots.figure import BLUE, GREY, RED, Figure, charts, literal
 from c2i.plots.photo_grid import SHOWN_SIDE, draw_boxes, draw_heat, draw_photo, photo_axes
 from c2i.plots.tiles import CONTEXT
-from c2i.tagger import Explanation, KeptPatch, Match
+from c2i.tagger import Explanation, KeptPatch, Match, VoteExplanation
 from c2i.tagger.sources import crop
 from c2i_core.scoring import Reliability, reliability
 
@@ -21,20 +22,23 @@ _COLUMNS = 8
 
 
 def explanation_figure(explanation: Explanation) -> Figure:
-    """The photo, its heat map, and the strongest pairs for and against the class."""
+    """Draw the photo, its heat map, and the strongest pairs for and against the class.
+
+    For the `cml` model, draw the training photos with the largest votes instead.
+    """
+    if isinstance(explanation, VoteExplanation):
+        return _votes_figure(explanation)
     figure = Figure(7.2)
-    score, bias, probability = explanation.score, explanation.bias, explanation.probability
+    score, bias = explanation.score, explanation.bias
     figure.suptitle(
-        f"“{literal(explanation.label)}” in {literal(explanation.path.name)}"
-        + ("" if probability is None else f": probability {probability:.2f}")
-        + f"\nscore {_signed(score)}, of which {_signed(bias)} is bias and "
+        f"{_heading(explanation)}\nscore {_signed(score)}, of which {_signed(bias)} is bias and "
         f"{_signed(score - bias)} comes from {len(explanation.matches)} matches",
         fontsize=11,
     )
     upper, lower = figure.subfigures(2, 1, height_ratios=[1.15, 1], squeeze=False)[:, 0]
     photo, heat = photo_axes(upper, 1, 2)
     draw_photo(photo, explanation.path)
-    draw_heat(heat, explanation.path, explanation._shown_heat(SHOWN_SIDE))
+    draw_heat(heat, explanation.path, scaled_heat(explanation, SHOWN_SIDE))
     bar = upper.colorbar(heat.images[-1], ax=heat, ticks=[-1, 1], shrink=0.7)
     bar.set_ticklabels(["against", "for"])
 
@@ -55,7 +59,7 @@ def explanation_figure(explanation: Explanation) -> Figure:
 
 
 def patches_figure(patches: Sequence[KeptPatch]) -> Figure:
-    """Kept patches in their surroundings, each under its index in `patches` and its weight."""
+    """Draw kept patches in their surroundings, each under its index and its weight."""
     if not 0 < len(patches) <= 12 * _COLUMNS:
         raise ValueError(f"give from 1 to {12 * _COLUMNS} patches, not {len(patches)}")
     rows = -(-len(patches) // _COLUMNS)
@@ -71,7 +75,7 @@ def patches_figure(patches: Sequence[KeptPatch]) -> Figure:
 def reliability_figure(
     labels: ArrayLike, probabilities: ArrayLike, *, known: ArrayLike | None = None
 ) -> Figure:
-    """How often a class was there, against the probability given to it, on held-out photos."""
+    """Draw how often a class was there against the probability that it was given."""
     return reliability_curves({"The tagger": reliability(labels, probabilities, known)})
 
 
@@ -85,6 +89,44 @@ def reliability_curves(curves: Mapping[str, Reliability]) -> Figure:
     shares.set(xlabel="probability given", ylabel="share that was true")
     shares.legend(frameon=False, loc="upper left", fontsize=9)
     counts.set(xlabel="probability given", ylabel="(photo, class) pairs", yscale="log")
+    return figure
+
+
+def scaled_heat(explanation: Explanation, max_side: int) -> np.ndarray:
+    """Return the heat map from −1 to 1."""
+    heat = explanation.small_heatmap(max_side)
+    return heat / (np.abs(heat).max() or 1)
+
+
+def _heading(explanation: Explanation) -> str:
+    heading = f"“{literal(explanation.label)}” in {literal(explanation.path.name)}"
+    if explanation.probability is None:
+        return heading
+    return f"{heading}: probability {explanation.probability:.2f}"
+
+
+def _votes_figure(explanation: VoteExplanation) -> Figure:
+    figure, voters = Figure(4.6), explanation.matches
+    figure.suptitle(
+        f"{_heading(explanation)}\n{explanation.score:.0%} of the vote of its {len(voters)} "
+        "nearest training photos",
+        fontsize=11,
+    )
+    left, right = figure.subfigures(1, 2, width_ratios=[1, 2.4], squeeze=False)[0]
+    draw_photo(photo_axes(left, 1, 1)[0], explanation.path)
+    sides = [
+        ("With the class", RED, explanation.strongest_for(len(voters))),
+        ("Without it", BLUE, explanation.strongest_against(len(voters))),
+    ]
+    panels = right.subfigures(2, 1, squeeze=False)[:, 0]
+    for panel, (title, colour, matches) in zip(panels, sides, strict=True):
+        share = sum(abs(match.weight) for match in matches)
+        heading = f"{title}: {counted(len(matches), 'photo')}, {share:.0%} of the vote"
+        panel.suptitle(heading, color=colour, fontsize=10)
+        for ax, match in zip(photo_axes(panel, 1, _PAIRS), matches, strict=False):
+            ax.imshow(match.pixels())
+            ax.set_title(f"{abs(match.weight):.1%}", fontsize=9)
+            _name_source(ax, match)
     return figure
 
 
@@ -110,6 +152,10 @@ def _mark_regions(photo: Axes, matches: list[Match], marks: str, colour: str) ->
 
 def _draw_source(ax: Axes, patch: KeptPatch, colour: str) -> None:
     _draw_patch(ax, patch.pixels(context=CONTEXT), colour)
+    _name_source(ax, patch)
+
+
+def _name_source(ax: Axes, patch: KeptPatch) -> None:
     name = literal(patch.source.name, 18)
     ax.text(0.5, -0.04, name, transform=ax.transAxes, ha="center", va="top", fontsize=7)
 

@@ -20,6 +20,7 @@ from c2i.notebook.settings import Settings
 from c2i.report import thinning
 from c2i.runtime.cache import section_sizes
 from c2i.runtime.cluster import is_on_cluster, on_cluster
+from c2i.runtime.context import uncached
 from c2i.runtime.eviction import cache_limit
 from c2i.runtime.memory import size_in_words
 from c2i.runtime.scratch import memory_budget, require_disk
@@ -80,7 +81,7 @@ def estimate(
 def announce(expected: Estimate) -> None:
     minutes = max(1, round(expected.seconds / 60))
     duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.0f} h"
-    alone = " on this machine alone" * is_on_cluster()
+    alone = " on this machine alone" if is_on_cluster() else ""
     print(
         f"Expect roughly {duration}{alone} and {size_in_words(expected.disk)} of disk, or less "
         "if the cache holds earlier work.",
@@ -107,11 +108,11 @@ def _paper_methods(
 
 def _cost(extractor: Extractor, photos: Collection) -> _Cost:
     first, *sample = photos[evenly(len(photos), _SAMPLE + 1)].paths
-    with on_cluster(None):
+    with on_cluster(None), uncached():
         # This loads the network, or the compiled code.
-        list(extractor._entries([first], store=False))
+        list(extractor.entries([first]))
         started = time.perf_counter()
-        entries = list(extractor._entries(sample, store=False))
+        entries = list(extractor.entries(sample))
     seconds = (time.perf_counter() - started) / len(sample)
     stored = np.mean([sum(array.nbytes for array in entry.values()) for entry in entries])
     return _Cost(seconds, float(stored), float(np.mean([len(e.get("boxes", ())) for e in entries])))

@@ -15,11 +15,10 @@ from c2i.experiments import Comparison, MetricComparison
 from c2i.experiments.annotation_task import AnnotationTask
 from c2i.experiments.environment import environment
 from c2i.experiments.export import write_text
-from c2i.experiments.held_out import HeldOut
 from c2i.experiments.splits import random_map
 from c2i.notebook.settings import Settings
 from c2i.plots.photo_grid import evenly_spaced
-from c2i.tagger import Tagger
+from c2i.tagger import Evaluation, Tagger
 
 RESULTS_FORMAT = 1
 TAGGER, CONTEXTUAL = "Tagger", "CML"
@@ -31,7 +30,7 @@ class Findings:
     settings: Settings
     photos: Collection  # All that was read.
     comparison: Comparison  # Of the classes that can be measured.
-    held_out: HeldOut  # The tagger of the first split.
+    held_out: Evaluation  # The tagger of the first split.
     on_object: pd.DataFrame
     tagger: Tagger  # The one to save.
     n_fitted: int  # Its photos: all the labelled ones, but for the test part of a public set.
@@ -49,12 +48,13 @@ class Findings:
         comparison = self.comparison
         gains = comparison.gains(TAGGER).rename(columns={"low": "gain_low", "high": "gain_high"})
         return comparison.summary.join(
-            [comparison._intervals().clip(0, 1).add_prefix("map_"), gains]
+            [comparison.intervals().clip(0, 1).add_prefix("map_"), gains]
         )
 
     @cached_property
     def chance(self) -> float:
-        _, labels, known, _ = self.comparison._data
+        truth = self.comparison.labels
+        labels, known = truth.fillna(0).to_numpy(bool), truth.notna().to_numpy()
         tests = [test for _, test in self.comparison.splits]
         return float(np.mean([random_map(labels[test], known[test]) for test in tests]))
 
@@ -62,7 +62,7 @@ class Findings:
     def tested(self) -> np.ndarray:
         """The labels of the photos that any split holds out."""
         tests = np.concatenate([test for _, test in self.comparison.splits])
-        return self.comparison._data.labels[tests]
+        return self.comparison.labels.fillna(0).to_numpy(bool)[tests]
 
     @property
     def unmeasured(self) -> list[str]:

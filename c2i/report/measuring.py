@@ -1,10 +1,11 @@
 """The report's experiments."""
 
 import warnings
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from c2i.datasets import Collection
@@ -13,8 +14,6 @@ from c2i.datasets.split_parts import held_out_part
 from c2i.experiments import MetricComparison, compare
 from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
-from c2i.experiments.curation import as_strikes
-from c2i.experiments.held_out import HeldOut
 from c2i.experiments.on_object import weight_on_object
 from c2i.experiments.splits import split_indices, split_photos
 from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors
@@ -29,7 +28,7 @@ from c2i.report.estimate import announce, estimate
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
 from c2i.tagger import Tagger
 from c2i.tagger.choices import build_features
-from c2i.tagger.striking import Strike
+from c2i.tagger.striking import Strike, as_strikes
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 
@@ -37,6 +36,7 @@ _TUNED = {"strike", "C", "relative_C", "l2"}
 
 
 def evaluate(photos: Collection, settings: Settings) -> Findings:
+    """Run the report's experiments, and fit the tagger that it saves."""
     options = settings.model_dump(include={"max_side", "margins", "device", "weights"})
     tagger = configured_tagger(settings.features, "evidence", options, settings.random_state)
     features, usable = build_features(tagger.features), labelled(photos)
@@ -61,24 +61,36 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore", EmptyClassWarning)  # The findings name these classes.
         task, annotation = _annotation(usable, settings)  # First, since it may refuse a setting.
-        on_splits = _OnEachSplit(tagger, compared, strikes)
+        # The figures show the first split's tagger. Ten folds would be too large to keep, and
+        # only that one needs calibrating.
+        on_splits, one_split = _tagger_for(tagger, compared, strikes), len(splits) == 1
         comparison = compare(
-            {TAGGER: on_splits, **_baseline(features, settings.random_state), **paper},
+            {
+                TAGGER: on_splits.set_params(calibrate=one_split),
+                **_baseline(features, settings.random_state),
+                **paper,
+            },
             compared.paths,
             compared.labels,
             cv=splits,
             groups=compared.groups,
             known=compared.known,
             classes=compared.classes,
+            return_estimators=one_split,
         )
-        tagger._fit(final, strikes, vetted=photos.dataset is None)
+        if one_split:
+            first = comparison.estimators[TAGGER][0]
+        else:
+            first = on_splits.set_params(calibrate=True).fit(train)
+        comparison = replace(comparison, estimators={})
+        # A folder's reader has named its near-duplicates.
+        tagger.set_params(strike=strikes, check_duplicates=photos.dataset is not None).fit(final)
     notices += dict.fromkeys(str(warning.message) for warning in caught)
-    first = on_splits.fitted[0]
     return Findings(
         settings=settings,
         photos=photos,
         comparison=comparison,
-        held_out=HeldOut(first, test),
+        held_out=first.evaluate(test),
         on_object=weight_on_object(first, train, test),
         tagger=tagger,
         n_fitted=len(final),
@@ -88,29 +100,10 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     )
 
 
-class _OnEachSplit(BaseEstimator):
-    """A tagger as `compare` takes it. The first split's stays, for the report's figures."""
-
-    def __init__(self, tagger: Tagger, photos: Collection, strikes: list[Strike]) -> None:
-        self.tagger, self.photos, self.strikes = tagger, photos, strikes
-        self.fitted: list[Tagger] = []
-
-    def __sklearn_clone__(self) -> Self:
-        return self
-
-    def fit(self, paths: list, labels: np.ndarray, known: np.ndarray) -> Self:
-        """The collection already holds these photos' labels."""
-        rows = {path: i for i, path in enumerate(self.photos.paths)}
-        train = self.photos[[rows[path] for path in paths]]
-        strikes = [strike for strike in self.strikes if strike.label in train.classes]
-        tagger = clone(self.tagger).set_params(calibrate=not self.fitted)
-        tagger._fit(train, strikes, vetted=True)
-        self.fitted[1:] = [tagger]
-        self.n_kept_, self.n_candidates_ = tagger.model_.n_kept_, tagger.model_.n_candidates_
-        return self
-
-    def decision_function(self, paths: list) -> np.ndarray:
-        return self.fitted[-1].scores(paths).to_numpy()
+def _tagger_for(tagger: Tagger, photos: Collection, strikes: list[Strike]) -> Tagger:
+    """Return a copy for the splits, which does without the strikes of these photos' classes."""
+    own = [strike for strike in strikes if strike.label in photos.classes]
+    return clone(tagger).set_params(strike=own, check_duplicates=False)
 
 
 def _splits(photos: Collection, settings: Settings) -> list[Split]:
@@ -183,7 +176,8 @@ def _paper_methods(
     models = {"LC2I-L1": LC2IL1(**sample, **learning), "C2I": C2I(**sample), "I2C": I2C(**sample)}
     joined = thinning.Thinned if settings.protocol == "quick" else make_pipeline
     sift = DenseSIFT(margins=features.margins)
-    return {name: joined(sift, model) for name, model in models.items()}, [notice] * bool(savings)
+    methods = {name: joined(sift, model) for name, model in models.items()}
+    return methods, [notice] if savings else []
 
 
 def _annotation(

@@ -23,6 +23,8 @@ from c2i.plots.figure import Figure
 from c2i.report.findings import TAGGER, Findings
 from c2i.tagger.calibration import LEAST_EXAMPLES
 
+__all__ = ["classes", "context", "data", "errors", "evidence", "methods", "rerun", "summary"]
+
 Section = Iterator[Text | Figure]
 
 _MOST_ROWS = 1000
@@ -72,7 +74,7 @@ def summary(findings: Findings) -> Section:
         fitted_on = f"the {findings.n_fitted} labelled photos outside the official test part"
     yield say(
         f"The model that comes with this report is fitted on {fitted_on}.",
-        f"See the next section: {'; '.join(said)}." * bool(said),
+        f"See the next section: {'; '.join(said)}." if said else "",
     )
 
 
@@ -84,7 +86,7 @@ def data(findings: Findings) -> Section:
         "Too few photos with the class or without it, so left out of the MAP: "
         f"{listed(findings.unmeasured, 20)}."
     )
-    notes = [*[unmeasured] * bool(findings.unmeasured), *findings.notices]
+    notes = [unmeasured, *findings.notices] if findings.unmeasured else findings.notices
     yield bullets(
         notes + tagger_text.reading_notes(photos),
         if_none="Every file was read, and every class could be measured.",
@@ -197,5 +199,9 @@ def _as_argument(value: object) -> str:
 
 def _which_classes(findings: Findings) -> str:
     shown, total = len(findings.shown_classes), len(findings.held_out.photos.classes)
-    part = f"These are {shown} of {total} classes, from the best to the worst." * (shown < total)
-    return part + " They show the first fold." * (findings.settings.protocol == "paper")
+    notes = []
+    if shown < total:
+        notes.append(f"These are {shown} of {total} classes, from the best to the worst.")
+    if findings.settings.protocol == "paper":
+        notes.append("They show the first fold.")
+    return " ".join(notes)

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from c2i.notebook.settings import Settings
+from c2i.runtime.context import uncached
 from c2i.runtime.progress import progress
-from c2i.runtime.table import uncached
 from c2i_core.arrays import slices
 from c2i_core.folds import stratified_folds
 

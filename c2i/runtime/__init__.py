@@ -1,1 +1,1 @@
-"""The disk cache, scratch files, and long work on threads or on a cluster."""
+"""The cache, safe writing, scratch files, and long work on threads or on a cluster."""

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
+from c2i.runtime.context import variable
 from c2i.runtime.eviction import files_in, note_written
 from c2i.runtime.files import replacing
-from c2i.runtime.variables import variable
 from c2i_core.arrays import digest
 
 # All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.

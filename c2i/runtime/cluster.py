@@ -16,15 +16,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from c2i import __version__
 from c2i.runtime.cache import cache_folder
+from c2i.runtime.context import changed, current, variable
 from c2i.runtime.scratch import scratch_errors, scratch_folder
-from c2i.runtime.variables import overridden, variable
 from c2i_core.threads import Item, Result, on_one_core
 
 PHOTOS_PER_TASK = 64
@@ -34,8 +33,6 @@ _SECONDS_TO_CONNECT = 10
 _SECONDS_WITHOUT_WORKERS = 30  # Enough for Dask to restart one that died.
 _LOST = "the Dask scheduler was lost, or its client closed, or the work was cancelled"
 
-_client: ContextVar[Any] = ContextVar("client", default=None)
-_worker: ContextVar[str] = ContextVar("worker", default="")  # In words, while a task runs.
 _unpacking = threading.Lock()  # A function may be large, so a worker's threads share one copy.
 
 
@@ -54,12 +51,12 @@ def on_cluster(client: Any) -> Iterator[None]:
             client = stack.enter_context(_connected(client))
         if client is not None and not hasattr(client, "nthreads"):
             raise TypeError(f"on_cluster takes a Dask Client or an address, not {client!r}")
-        stack.callback(_client.reset, _client.set(client))
+        stack.enter_context(changed(client=client))
         yield
 
 
 def is_on_cluster() -> bool:
-    return _client.get() is not None
+    return current().client is not None
 
 
 def paths_for_workers(images: Sequence[Any]) -> Sequence[Any]:
@@ -71,9 +68,9 @@ def paths_for_workers(images: Sequence[Any]) -> Sequence[Any]:
 
 def require_shared(photo: str | os.PathLike[str]) -> None:
     """A photo that one worker cannot see must stop the work, and not pass for a damaged one."""
-    if _worker.get() and not os.path.lexists(photo):
+    if current().worker and not os.path.lexists(photo):
         raise OSError(
-            f"{_worker.get()} cannot find {photo}: all machines need the photos under one path"
+            f"{current().worker} cannot find {photo}: all machines need the photos under one path"
         )
 
 
@@ -97,7 +94,7 @@ def _connected(address: str) -> Iterator[Any]:
 
 def run_on_workers(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `function(item)` for each item in order, computed by the cluster's workers."""
-    return _submitted(_client.get(), function, items)
+    return _submitted(current().client, function, items)
 
 
 def _submitted(
@@ -194,8 +191,7 @@ def _run(version: str, variables: dict[str, str], function: Path, item: Path) ->
         )
 
     def call() -> Any:
-        _worker.set(worker)  # This thread ends with the task.
-        with overridden(variables):
+        with changed(worker=worker, variables=variables):
             with _unpacking:
                 unpacked = _function(function)
             return unpacked(_unpacked(item))

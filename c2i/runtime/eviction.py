@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from c2i.runtime.context import gigabytes_setting
 from c2i.runtime.files import is_abandoned
 from c2i.runtime.memory import size_in_words
-from c2i.runtime.variables import gigabytes_setting
 
 DEFAULT_LIMIT = 20e9
 # A collection points at the scenes' files, and older receipts of `c2i tag` cannot be made again.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from c2i.runtime.variables import gigabytes_setting
+from c2i.runtime.context import gigabytes_setting
 
 _CGROUP = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")

@@ -64,6 +64,15 @@ def probabilities(calibration: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
     return expit(scores * calibration["slope"].to_numpy() + calibration["intercept"].to_numpy())
 
 
+def tags(probabilities: pd.DataFrame, thresholds: pd.Series) -> list[list[str]]:
+    """Return for each row the classes that reach their threshold, likeliest first."""
+    names, cuts = probabilities.columns.tolist(), thresholds.to_numpy()
+    return [
+        [names[i] for i in np.argsort(-row, kind="stable") if row[i] >= cuts[i]]
+        for row in probabilities.to_numpy()
+    ]
+
+
 def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> dict:
     positives, negatives = _independent_photos(relevant, groups)
     row = dict.fromkeys(QUALITY, np.nan) | {"photos": int(relevant.sum()), "slope": 0.0}
@@ -89,14 +98,14 @@ def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarra
 
 def _platt(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     """Platt's sigmoid. Its softened targets keep a few examples from giving certainty."""
-    if (spread := scores.std()) == 0:
+    if (deviation := scores.std()) == 0:
         return 0.0, 0.0
     positives, negatives = _independent_photos(relevant, groups)
     targets = np.where(relevant, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    values = np.tile((scores - scores.mean()) / spread, 2)[:, None]
+    values = np.tile((scores - scores.mean()) / deviation, 2)[:, None]
     model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
     model.fit(values, np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets])
-    slope = model.coef_.item() / spread
+    slope = model.coef_.item() / deviation
     return slope, model.intercept_.item() - slope * scores.mean()
 
 

@@ -22,8 +22,13 @@ class KeptPatch:
     _photo: Source = field(repr=False, compare=False)
     _descriptor: np.ndarray = field(repr=False, compare=False)
 
+    @property
+    def descriptor(self) -> np.ndarray:
+        """The vector that describes the patch."""
+        return self._descriptor
+
     def pixels(self, *, context: float = 0.0) -> np.ndarray:
-        """The patch in RGB, from the tagger's own small copy of the training photo.
+        """Return the patch in RGB, from the tagger's own small copy of the training photo.
 
         `context` adds that many times the patch's size on each side.
         """
@@ -54,24 +59,21 @@ class Explanation:
     _region: Box = field(repr=False)  # What the margins leave of the photo.
 
     def strongest_for(self, count: int = 5) -> list[Match]:
+        """Return the matches that add most to the score."""
         return [match for match in self.matches[:count] if match.contribution > 0]
 
     def strongest_against(self, count: int = 5) -> list[Match]:
+        """Return the matches that take most from the score."""
         return [match for match in self.matches[::-1][:count] if match.contribution < 0]
 
     @property
     def heatmap(self) -> np.ndarray:
         """Height × width. Each contribution is blurred round its box; the sum is score − bias."""
-        return self._heat(max(self.shape))
+        return self.small_heatmap(max(self.shape))
 
-    def _shown_heat(self, most: int) -> np.ndarray:
-        """From −1 to 1, with at most so many pixels on a side."""
-        heat = self._heat(most)
-        return heat / (np.abs(heat).max() or 1)
-
-    def _heat(self, most: int) -> np.ndarray:
-        """Thinned to at most so many pixels on a side. A large photo's whole map takes 400 MB."""
-        step = -(-max(self.shape) // most)
+    def small_heatmap(self, max_side: int) -> np.ndarray:
+        """Return the heat map, subsampled to `max_side`. A large photo's whole map takes 400 MB."""
+        step = -(-max(self.shape) // max_side)
         if not self.matches:
             return np.zeros([-(-side // step) for side in self.shape])
         boxes, shared = np.unique([m.box for m in self.matches], axis=0, return_inverse=True)
@@ -83,8 +85,21 @@ class Explanation:
         """Boxes × pixels along x or y: a bell that sums to 1, and is 0 in the margins."""
         start, end = boxes[:, axis, None], boxes[:, axis + 2, None]
         pixels = np.arange(self.shape[1 - axis]) + 0.5
-        spread = np.maximum((end - start) / 2, _BLUR * max(self.shape))
+        deviation = np.maximum((end - start) / 2, _BLUR * max(self.shape))
         first, last = self._region[axis::2]
-        bells = np.exp(-0.5 * ((pixels - (start + end) / 2) / spread) ** 2)
+        bells = np.exp(-0.5 * ((pixels - (start + end) / 2) / deviation) ** 2)
         bells *= (first < pixels) & (pixels < last)
         return bells / bells.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class VoteExplanation(Explanation):
+    """The training photos that voted on a class, as the `cml` model explains itself.
+
+    Each match is a whole photo. Its `weight` is its share of the vote, and is negative if it
+    lacks the class. The score starts at a `bias` of a half, and moves by half of each weight.
+    """
+
+    def small_heatmap(self, max_side: int) -> np.ndarray:
+        """Refuse, since whole photos vote."""
+        raise ValueError("whole photos vote in the cml model, so it has no heat map")

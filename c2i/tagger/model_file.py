@@ -8,23 +8,38 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from c2i import __version__
+from c2i.datasets.decoding import PathLike
+from c2i.features import DINOv2, DINOv2Vectors, ImageVectors, PatchExtractor
+from c2i.models import Annotator
+from c2i.models.kept_patches import MatchFunction
 from c2i.runtime.cache import Arrays
-from c2i.runtime.files import replacing
+from c2i.runtime.files import check_writable, replacing
 from c2i.runtime.memory import require_memory
-from c2i.tagger.choices import FEATURES, MODELS
-from c2i.tagger.learned import Learned, Validation
+from c2i.tagger import own_code
+from c2i.tagger.by_patches import ByPatches
+from c2i.tagger.by_votes import ByVotes
+from c2i.tagger.choices import FEATURES, MODELS, Method, build_features
+from c2i.tagger.fitted import Fitted
+from c2i.tagger.own_code import OwnCode
 from c2i.tagger.sources import Source
+from c2i.tagger.stored_methods import model_arrays, restore_model, restore_vectors, vector_arrays
 from c2i.tagger.striking import Strike
+from c2i.tagger.validation import Validation
+from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "c2i-model.json"
+_VECTORS = {"paper": ImageVectors, "dinov2": DINOv2Vectors}
+_METRICS = {"contextual": ContextualMetric, "discriminant": DiscriminantMetric, "itml": ITML}
 # What a damaged archive, manifest or array raises on its way through the readers.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -39,18 +54,21 @@ _DAMAGE = (
 )
 
 
-class _NewerFormatError(Exception):
-    pass
+class Supplied(NamedTuple):
+    """What `Tagger.load` is given beside the file."""
+
+    device: str
+    weights: PathLike | None
+    features: PatchExtractor | None
+    match_function: MatchFunction | None
 
 
-def write(path: Path, learned: Learned) -> None:
-    members = {MANIFEST: json.dumps(_manifest(learned), indent=1, default=_plain).encode()}
-    for name, array in _arrays(learned).items():
+def write(path: Path, fitted: Fitted) -> None:
+    members = {MANIFEST: json.dumps(_manifest(fitted), indent=1, default=_plain).encode()}
+    for name, array in _arrays(fitted).items():
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
-    members |= {
-        f"photos/{i}.jpg": s.thumbnail for i, s in enumerate(learned.sources) if s.thumbnail
-    }
+    members |= {f"photos/{i}.jpg": s.thumbnail for i, s in enumerate(fitted.sources) if s.thumbnail}
     with replacing(path) as partial, partial.open("wb") as file:
         with zipfile.ZipFile(file, "w") as archive:
             for name, content in members.items():
@@ -60,22 +78,40 @@ def write(path: Path, learned: Learned) -> None:
         os.fsync(file.fileno())
 
 
-def read(path: Path) -> Learned:
+def read(path: Path, supplied: Supplied) -> Fitted:
     if not path.is_file():
         raise FileNotFoundError(f"there is no model file {path}")
-    with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-                require_memory(2 * unpacked, f"Opening {path}", "It may be damaged.")
-                return _learned(archive)
-        except _NewerFormatError as error:
+    with path.open("rb") as file, ExitStack() as cleanup:
+        with _damage_in_words(path):
+            archive = cleanup.enter_context(zipfile.ZipFile(file))
+            unpacked = sum(member.file_size for member in archive.infolist())
+            require_memory(2 * unpacked, f"Opening {path}", "It may be damaged.")
+            manifest = json.loads(archive.read(MANIFEST))
+            is_newer = manifest["format"] > FORMAT
+        if is_newer:
             raise ValueError(
-                f"{path} has model format {error}, but this c2i reads up to {FORMAT}: upgrade c2i"
-            ) from None
-        except _DAMAGE as error:
-            cause = error.args[0] if isinstance(error, KeyError) else error  # Without its quotes.
-            raise ValueError(f"{path} is not a c2i model, or is damaged ({cause})") from error
+                f"{path} has model format {manifest['format']}, but this c2i reads up to {FORMAT}: "
+                "upgrade c2i"
+            )
+        with _damage_in_words(path):
+            parts = {"features": manifest["features"], "match_function": manifest["model"]}
+            own = {
+                argument: OwnCode(part["own"], _array(archive, f"probes/{argument}.npy"))
+                for argument, part in parts.items()
+                if "own" in part
+            }
+        own_code.check_supplied(path, own, supplied.features, supplied.match_function)
+        with _damage_in_words(path):
+            return _fitted(archive, manifest, supplied)
+
+
+@contextmanager
+def _damage_in_words(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = error.args[0] if isinstance(error, KeyError) else error  # Without its quotes.
+        raise ValueError(f"{path} is not a c2i model, or is damaged ({cause})") from error
 
 
 def is_model_file(path: Path) -> bool:
@@ -86,55 +122,69 @@ def is_model_file(path: Path) -> bool:
         return False
 
 
-def _manifest(learned: Learned) -> dict[str, Any]:
-    calibration = None
-    if learned.validation:
-        table = learned.validation.classes
+def check_destination(out: Path) -> None:
+    """Fail now if a model could not be written to `out`, or would replace another kind of file."""
+    check_writable(out)
+    if out.exists() and out.stat().st_size and not is_model_file(out):
+        raise FileExistsError(f"{out} exists and is not a c2i model: choose another name")
+
+
+def _manifest(fitted: Fitted) -> dict[str, Any]:
+    method, calibration = fitted.method, None
+    if fitted.validation:
+        table = fitted.validation.classes
         calibration = table.astype(object).where(table.notna(), None).to_dict("list")
-    return {
-        "format": FORMAT,
+    chosen = getattr(method.model, "best_params_", {})
+    manifest: dict[str, Any] = {
+        "format": 1,
         "written_by": __version__,
-        "features": _described(learned.features, FEATURES) | {"network": learned.network},
-        "model": _described(learned.model, MODELS) | {"chosen": learned.model.best_params_},
-        "classes": learned.classes,
+        "features": _described_extractor(method.extractor) | {"network": fitted.network},
+        "model": _described_model(method.model) | {"chosen": chosen},
+        "classes": fitted.classes,
         "calibration": calibration,
-        "photos": [source.path.as_posix() for source in learned.sources],
-        "strikes": [strike.label for strike in learned.strikes],
+        "photos": [source.path.as_posix() for source in fitted.sources],
+        "strikes": [strike.label for strike in fitted.strikes],
     }
+    if isinstance(method, ByVotes):
+        manifest["vectors"] = _described(method.features, _VECTORS, without="patches")
+    # A file that the first release can read says so.
+    if "vectors" in manifest or "own" in manifest["features"] or "own" in manifest["model"]:
+        manifest["format"] = FORMAT
+    return manifest
 
 
-def _arrays(learned: Learned) -> Arrays:
-    arrays = {f"model/{name}": array for name, array in learned.model._stored().items()}
-    arrays["photos/shapes"] = np.array([source.shape for source in learned.sources])
-    arrays["photos/sizes"] = np.array([len(source.boxes) for source in learned.sources])
-    arrays["photos/boxes"] = np.vstack([source.boxes for source in learned.sources])
-    arrays["strikes"] = np.array([strike.descriptor for strike in learned.strikes])
-    if learned.validation:
-        arrays["validation/scores"] = learned.validation.scores
-        arrays["validation/labels"] = learned.validation.labels
+def _arrays(fitted: Fitted) -> Arrays:
+    method, sources = fitted.method, fitted.sources
+    arrays = {f"model/{name}": array for name, array in model_arrays(method.model).items()}
+    arrays["photos/shapes"] = np.array([source.shape for source in sources])
+    arrays["photos/sizes"] = np.array([len(source.boxes) for source in sources])
+    arrays["photos/boxes"] = np.vstack([source.boxes for source in sources])
+    arrays["strikes"] = np.array([strike.descriptor for strike in fitted.strikes])
+    if fitted.validation:
+        arrays["validation/scores"] = fitted.validation.scores
+        arrays["validation/labels"] = fitted.validation.labels
+    if isinstance(method, ByVotes):
+        arrays |= {f"vectors/{name}": a for name, a in vector_arrays(method.features).items()}
+    if type(method.extractor) not in FEATURES.values():
+        arrays["probes/features"] = own_code.extractor_probe(method.extractor)
+    if function := getattr(method.model, "match_function", None):
+        arrays["probes/match_function"] = own_code.match_probe(function)
     return arrays
 
 
-def _learned(archive: zipfile.ZipFile) -> Learned:
-    manifest = json.loads(archive.read(MANIFEST))
-    if manifest["format"] > FORMAT:
-        raise _NewerFormatError(manifest["format"])
+def _fitted(archive: zipfile.ZipFile, manifest: dict[str, Any], supplied: Supplied) -> Fitted:
     arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+        name.removesuffix(".npy"): _array(archive, name)
         for name in archive.namelist()
         if name.endswith(".npy")
     }
-    features, model = _built(manifest["features"], FEATURES), _built(manifest["model"], MODELS)
-    model._restore(
-        {n.removeprefix("model/"): a for n, a in arrays.items() if n.startswith("model/")}
-    )
-    model.best_params_, classes = manifest["model"]["chosen"], manifest["classes"]
-    if len(classes) != len(model.classes_):
+    method, classes = _method(manifest, arrays, supplied), manifest["classes"]
+    if len(classes) != len(method.model.classes_):
         raise ValueError("its class names do not match its weights")
 
     boxes = np.split(arrays["photos/boxes"], arrays["photos/sizes"].cumsum()[:-1])
     photos = zip(manifest["photos"], arrays["photos/shapes"].tolist(), boxes, strict=True)
-    thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in model._source_images()}
+    thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in method.shown_photos()}
     sources = [
         Source(Path(name), tuple(shape), own, thumbnails.get(i, b""))
         for i, (name, shape, own) in enumerate(photos)
@@ -145,14 +195,62 @@ def _learned(archive: zipfile.ZipFile) -> Learned:
         table = table.astype(dict.fromkeys(table.columns.drop(["photos", "flag"]), float))
         validation = Validation(table, arrays["validation/scores"], arrays["validation/labels"])
     strikes = [Strike(*pair) for pair in zip(manifest["strikes"], arrays["strikes"], strict=True)]
-    network = manifest["features"]["network"]
-    return Learned(features, network, model, classes, sources, validation, strikes)
+    return Fitted(method, manifest["features"]["network"], classes, sources, validation, strikes)
 
 
-def _described(part: Any, named: dict[str, Any]) -> dict[str, Any]:
+def _method(manifest: dict[str, Any], arrays: Arrays, supplied: Supplied) -> Method:
+    def under(prefix: str) -> Arrays:
+        return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+
+    extractor = supplied.features or _built(manifest["features"], FEATURES)
+    if type(extractor) is DINOv2:
+        extractor.set_params(device=supplied.device, weights=supplied.weights or extractor.weights)
+    extractor, model = build_features(extractor), _built(manifest["model"], MODELS)
+    if supplied.match_function:
+        model.set_params(match_function=supplied.match_function)
+    restore_model(model, under("model/"))
+    if "vectors" not in manifest:
+        model.best_params_ = manifest["model"]["chosen"]
+        return ByPatches(extractor, model)
+    if metric := manifest["model"]["metric"]:
+        model.metric = model.metrics_ if metric == "matrices" else _built(metric, _METRICS)
+    vectors = _built(manifest["vectors"], _VECTORS).set_params(patches=extractor)
+    restore_vectors(vectors, under("vectors/"))
+    return ByVotes(vectors, model)
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+
+
+def _described_extractor(extractor: PatchExtractor) -> dict[str, Any]:
+    if type(extractor) in FEATURES.values():
+        return _described(extractor, FEATURES)
+    return {"own": " ".join(repr(extractor).split())}
+
+
+def _described_model(model: Any) -> dict[str, Any]:
+    if isinstance(model, Annotator):
+        # Of a user's own metric, only the matrices are kept.
+        metric: object = None if model.metric is None else "matrices"
+        if type(model.metric) in _METRICS.values():
+            metric = _described(model.metric, _METRICS)
+        return _described(model, MODELS, without="metric") | {"metric": metric}
+    described = _described(model, MODELS, without="match_function")
+    if function := getattr(model, "match_function", None):
+        name = getattr(function, "__name__", type(function).__name__)
+        described["own"] = f"the match function {name}"
+    return described
+
+
+def _described(part: Any, named: dict[str, Any], without: str = "") -> dict[str, Any]:
     for name, kind in named.items():
         if type(part) is kind:
-            return {"name": name, "parameters": part.get_params()}
+            parameters = part.get_params(deep=False)
+            return {
+                "name": name,
+                "parameters": {k: v for k, v in parameters.items() if k != without},
+            }
     raise ValueError(f"a model file holds no code, so it cannot hold a {type(part).__name__}")
 
 

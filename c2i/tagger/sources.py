@@ -51,7 +51,7 @@ def crop(pixels: np.ndarray, shape: tuple[int, int], box: Box, context: float) -
 
 
 def photo_digests(paths: Sequence[Path]) -> list[str]:
-    """To be taken before the photos are described, and given to `remembered_photos` later."""
+    """Return the digests that `remembered_photos` needs. Take them before extracting features."""
     return parallel_map(
         photo_digest, paths_for_workers(paths), "Reading", per_task=PHOTOS_PER_TASK, cluster=True
     )
@@ -60,7 +60,7 @@ def photo_digests(paths: Sequence[Path]) -> list[str]:
 def remembered_photos(
     paths: Sequence[Path], digests: Sequence[str], images: Sequence[Patches], used: Sequence[int]
 ) -> list[Source]:
-    """A source for each photo. Only those at the indices `used` get boxes and a thumbnail.
+    """Return a source for each photo, with boxes and a thumbnail for those at the indices `used`.
 
     A photo that has changed since it was described no longer shows what was learned from it, so
     its thumbnail is plain grey.
@@ -82,7 +82,7 @@ def remembered_photos(
         warnings.warn(
             f"these photos were edited or removed during training, so their patches show as grey "
             f"until you train again: {listed(changed)}",
-            stacklevel=4,
+            stacklevel=1,
         )
     return sources
 

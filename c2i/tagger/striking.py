@@ -5,12 +5,14 @@ reaches every look-alike in the training photos, and the patches that overlap on
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from c2i.features.patches import Patches
+from c2i.datasets.collection import Collection, class_index, photo_names
+from c2i.features.patches import Patches, PatchExtractor, box_centres
 from c2i.runtime.progress import progress
 from c2i_core.distance import nearest_distances
 from c2i_core.distance.stack import Stack
@@ -20,17 +22,46 @@ _UNLIKE_QUANTILE, _REACH = 0.9, 0.5
 
 
 class Strike(NamedTuple):
+    """A patch that a class must do without."""
+
     label: str | None  # None stands for every class.
     descriptor: np.ndarray
 
 
+@dataclass(frozen=True)
+class StruckPatch:
+    """A strike as a parameter file holds it: the patch of a photo whose centre is nearest."""
+
+    label: str
+    photo: str
+    x: float
+    y: float
+
+
+def as_strikes(
+    struck: Iterable[StruckPatch], photos: Collection, features: PatchExtractor
+) -> list[Strike]:
+    """Find the patches that a parameter file names, for a tagger's `strike`."""
+    paths, strikes = dict(zip(photo_names(photos), photos.paths, strict=True)), []
+    for patch in struck:
+        class_index(photos.classes, patch.label)
+        if patch.photo not in paths:
+            raise ValueError(f"strike names {patch.photo!r}, which is not a photo of {photos.name}")
+        (image,) = features.patches([paths[patch.photo]])
+        nearest = np.linalg.norm(box_centres(image.boxes) - (patch.x, patch.y), axis=1).argmin()
+        strikes.append(Strike(patch.label, image.descriptors[nearest]))
+    return strikes
+
+
 def struck_patches(
     strikes: Sequence[Strike], images: Sequence[Patches], classes: Sequence[str]
-) -> dict[tuple[int | None, int], np.ndarray]:
-    """For each (class, image) that loses patches: a mask of them."""
-    masks: dict[tuple[int | None, int], np.ndarray] = {}
+) -> list[dict[int, np.ndarray]]:
+    """Return for each image, by a class's column, a mask of the patches that the class loses."""
+    masks: list[dict[int, np.ndarray]] = [{} for _ in images]
     if not strikes:
         return masks
+    if any(strike.descriptor.shape != images[0].descriptors.shape[1:] for strike in strikes):
+        raise ValueError("the struck patches come from other features; use fit to start anew")
     columns = [_columns(strike.label, classes) for strike in strikes]
     descriptors = np.array([strike.descriptor for strike in strikes])
     nearest = nearest_distances(descriptors, [image.descriptors for image in images])
@@ -41,7 +72,7 @@ def struck_patches(
         starts, ends = boxes[:, None, :2], boxes[:, None, 2:]
         overlaps = ((starts < boxes[alike, 2:]) & (boxes[alike, :2] < ends)).all(axis=2).any(axis=1)
         for label in columns[k]:
-            masks[label, i] = masks.get((label, i), False) | overlaps
+            masks[i][label] = masks[i].get(label, False) | overlaps
     return masks
 
 

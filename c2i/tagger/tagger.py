@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,55 +15,73 @@ from c2i.datasets.collection import Collection, class_index, labelled
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.near_duplicates import warn_of_near_duplicates
 from c2i.features.base import ImageLike, Images, as_images
-from c2i.features.patches import Patches, PatchExtractor
+from c2i.features.patches import PatchExtractor
 from c2i.models import Evidence
-from c2i.models.bag_model import empty_class_message
-from c2i.models.base import EmptyClassWarning
-from c2i.models.patch_model import PatchModel
+from c2i.models.kept_patches import MatchFunction
 from c2i.runtime.cluster import paths_for_workers
-from c2i.runtime.parallel import in_batches
-from c2i.runtime.progress import progress
-from c2i.runtime.table import uncached
+from c2i.runtime.context import uncached
+from c2i.runtime.parallel import in_batches, progress
 from c2i.tagger import calibration, model_file
-from c2i.tagger.choices import build_features, build_model
-from c2i.tagger.explanation import Explanation, KeptPatch, Match
-from c2i.tagger.learned import Learned, Validation
-from c2i.tagger.sources import photo_digests, remembered_photos
-from c2i.tagger.striking import Strike, struck_patches
+from c2i.tagger.choices import Method, build_method
+from c2i.tagger.evaluation import Evaluation, with_classes_of
+from c2i.tagger.explanation import Explanation, KeptPatch
+from c2i.tagger.fitted import Fitted
+from c2i.tagger.striking import Strike
+from c2i.tagger.validation import Validation, disagreements
 from c2i_core.arrays import check_count, slices
 
 _PHOTOS_AT_ONCE = 256
 
 
 class Tagger(BaseEstimator):
-    """Tags photos, and shows the patches behind each score.
+    """Tags photos, and shows the evidence behind each score.
 
     Args:
-        features: "classic", "dinov2" or "sift", or a configured extractor.
-        model: "evidence", the paper's "lc2i-l1" or another of its models, or a configured model.
+        features: "classic", "dinov2" or "sift", or a configured extractor, which may be your own
+            `PatchExtractor`. "cml" also takes `ImageVectors` and `DINOv2Vectors`.
+        model: "evidence"; the first paper's "lc2i-l1" or another of its models; the second
+            paper's "cml"; or a configured model.
         calibrate: also score each training photo from folds that leave it out. Without that,
             fitting is faster, but there are no probabilities, tags or doubtful labels.
+        strike: patches that the evidence model must do without, as `refit` takes them or
+            `as_strikes` returns them.
+        check_duplicates: warn of nearly equal training photos in separate groups. That takes a
+            pass over the photos, and `read_collection` has named them in `problems` already.
         random_state: the seed of a model that is given by name.
 
-    After fitting, `classes_` holds the class names, and `features_` and `model_` the two parts.
+    After fitting, `classes_` holds the class names, `features_` and `model_` the two parts,
+    `paths_` the training photos, and `strikes_` the patches that were struck out.
+
+    >>> from c2i import load_dataset
+    >>> photos = load_dataset("scenes", n_images=60)
+    >>> tagger = Tagger().fit(photos[:45])
+    >>> tagger.evaluate(photos[45:]).map > 0.9
+    True
+    >>> explanation = tagger.explain(photos.paths[-1], "cat")
+    >>> explanation.strongest_for(1)[0].source in photos.paths[:45]
+    True
     """
 
     def __init__(
         self,
         *,
-        features: str | PatchExtractor = "classic",
-        model: str | PatchModel = "evidence",
+        features: Any = "classic",
+        model: Any = "evidence",
         calibrate: bool = True,
+        strike: Sequence[KeptPatch | Strike] = (),
+        check_duplicates: bool = True,
         random_state: int = 0,
     ) -> None:
         self.features = features
         self.model = model
         self.calibrate = calibrate
+        self.strike = strike
+        self.check_duplicates = check_duplicates
         self.random_state = random_state
 
     def fit(self, photos: Collection) -> Self:
         """Learn from the photos that have a known label."""
-        return self._fit(photos, [])
+        return self._fit(photos, _as_strikes(self.strike))
 
     def refit(
         self, photos: Collection, *, strike: Iterable[KeptPatch] = (), every_class: bool = False
@@ -76,22 +94,20 @@ class Tagger(BaseEstimator):
             every_class: strike them out of all classes, as suits a watermark, not only their own.
         """
         check_is_fitted(self)
-        patches = [strike] if isinstance(strike, KeptPatch) else list(strike)
-        if not all(isinstance(patch, KeptPatch) for patch in patches):
-            raise TypeError("strike takes items of kept_patches, or an explanation's matches")
-        new = [Strike(None if every_class else p.label, p._descriptor) for p in patches]
-        return self._fit(photos, [*self._learned.strikes, *new])
+        new = _as_strikes(strike)
+        if every_class:
+            new = [Strike(None, patch.descriptor) for patch in new]
+        return self._fit(photos, [*self.strikes_, *new])
 
     def scores(self, paths: Images) -> pd.DataFrame:
-        """Images × classes. Within a class, higher is likelier; classes have their own scales."""
+        """Return images × classes. Higher is likelier, and each class has its own scale."""
         check_is_fitted(self)
-        images = as_images(paths)
-        features, model, network = self.features_, self.model_, self._learned.network
+        images, method, network = as_images(paths), self._fitted.method, self._fitted.network
 
         def score(batch: Sequence[ImageLike]) -> np.ndarray:
-            bags = [image.descriptors for image in _seen(features, network, batch)]
-            with uncached():
-                return model.decision_function(bags)
+            _check_network(method, network)
+            with uncached():  # So that any number of photos can be tagged.
+                return method.scores(batch)
 
         batches = [paths_for_workers(images[part]) for part in slices(len(images), _PHOTOS_AT_ONCE)]
         parts = list(progress(in_batches(score, batches), "Photos", len(batches)))
@@ -102,17 +118,39 @@ class Tagger(BaseEstimator):
         return pd.DataFrame(scores, pd.Index(names, name="path"), self.classes_)
 
     def probabilities(self, paths: Images) -> pd.DataFrame:
-        """Images × classes: how likely each class is, among photos like the training photos."""
+        """Return images × classes: how likely each class is, among photos like the training set."""
         self._validation()  # Its error should come before the work.
         scores = self.scores(paths)
         return pd.DataFrame(self._calibrated(scores.to_numpy()), scores.index, scores.columns)
 
     def tag(self, paths: Images) -> list[list[str]]:
-        """For each image, the classes that reach their threshold, likeliest first. May be none."""
-        return self._tags(self.probabilities(paths))
+        """Return for each image the classes that reach their threshold, likeliest first."""
+        return calibration.tags(self.probabilities(paths), self._validation().classes["threshold"])
+
+    def evaluate(self, photos: Collection) -> Evaluation:
+        """Measure the scores and tags on labelled photos: `map`, `precision`, `per_class` and more.
+
+        Classes are matched by name. A warning names those that only one side has, and counts any
+        photos that the tagger has learned from.
+        """
+        check_is_fitted(self)
+        _check_collection(photos, "evaluate")
+        photos = with_classes_of(photos, self.classes_)
+        trained_on = {path.resolve() for path in self.paths_}
+        if count := sum(path.resolve() in trained_on for path in photos.paths):
+            warnings.warn(
+                f"the tagger has learned from {count} of these {len(photos)} photos, so the "
+                "figures are too good",
+                stacklevel=2,
+            )
+        scores = self.scores(photos).to_numpy()
+        if self._fitted.validation is None:
+            return Evaluation(self, photos, scores, None, pd.Series(np.nan, self.classes_))
+        thresholds = self._validation().classes["threshold"]
+        return Evaluation(self, photos, scores, self._calibrated(scores), thresholds)
 
     def quality(self) -> pd.DataFrame:
-        """A row per class, measured on out-of-fold scores of the training photos.
+        """Return a row per class, measured on out-of-fold scores of the training photos.
 
         The columns are `photos`, `average_precision`, the probability `threshold`, the `precision`
         and `recall` there, and a `flag`. A class without a threshold is never given as a tag.
@@ -124,7 +162,7 @@ class Tagger(BaseEstimator):
         return calibration.quality(self._validation().classes)
 
     def doubtful_labels(self, count: int | None = 50) -> pd.DataFrame:
-        """The training labels that out-of-fold scores contradict most, the likeliest error first.
+        """List the training labels that out-of-fold scores contradict, likeliest error first.
 
         The columns are `path`, `class`, `doubt` ("wrong" or "missing") and the class's
         `probability`. None lists all that lie on the other side of their class's threshold.
@@ -132,133 +170,112 @@ class Tagger(BaseEstimator):
         if count is not None:
             check_count(count, "count")
         validation = self._validation()
-        return validation.doubts([source.path for source in self._learned.sources]).iloc[:count]
+        likely = calibration.probabilities(validation.classes, validation.scores)
+        thresholds = validation.classes["threshold"]
+        return disagreements(self.paths_, validation.labels, likely, thresholds).iloc[:count]
 
     def kept_patches(self, label: str) -> list[KeptPatch]:
-        """A class's patches, from the strongest for it to the strongest against."""
-        check_is_fitted(self)
-        return sorted(self._kept(label), key=lambda patch: -patch.weight)
-
-    def explain(self, path: PathLike, label: str) -> Explanation:
-        """Take one photo's score for one class apart into matches."""
+        """Return a class's patches, from the strongest for it to the strongest against."""
         check_is_fitted(self)
         column = class_index(self.classes_, label)
-        (image,) = _seen(self.features_, self._learned.network, [path])
-        matching = self.model_.match(image.descriptors, column)
-        order = np.argsort(-matching.contributions, kind="stable")
-        matches = [
-            Match(
-                **vars(patch),
-                contribution=float(matching.contributions[i]),
-                distance=float(matching.distances[i]),
-                box=tuple(image.boxes[matching.image_patches[i]].tolist()),
-            )
-            for i, patch in zip(
-                order, self._kept(label, matching.class_patches[order]), strict=True
-            )
-        ]
-        score = matching.bias + float(matching.contributions.sum())
-        probability = None
-        if self._learned.validation:
-            scores = np.full((1, len(self.classes_)), score)
-            probability = float(self._calibrated(scores)[0, column])
-        return Explanation(
-            Path(path), label, score, probability, matching.bias, image.shape, matches, image.region
-        )
+        kept = self._fitted.method.kept_patches(label, column, self._fitted.sources)
+        return sorted(kept, key=lambda patch: -patch.weight)
+
+    def explain(self, path: PathLike, label: str) -> Explanation:
+        """Take one photo's score for one class apart into matches, or for "cml" into votes."""
+        check_is_fitted(self)
+        column, fitted = class_index(self.classes_, label), self._fitted
+        _check_network(fitted.method, fitted.network)
+        with uncached():
+            explanation = fitted.method.explain(Path(path), label, column, fitted.sources)
+        if fitted.validation is None:
+            return explanation
+        scores = np.full((1, len(self.classes_)), explanation.score)
+        return replace(explanation, probability=float(self._calibrated(scores)[0, column]))
 
     def save(self, path: PathLike) -> None:
-        """Write one file, which holds small copies of the photos that the kept patches are from."""
+        """Write one file, which holds small copies of the training photos that explanations show.
+
+        It holds no code. Your own extractor or match function must be given to `load` again.
+        """
         check_is_fitted(self)
-        model_file.write(Path(path).expanduser(), self._learned)
+        model_file.write(Path(path).expanduser(), self._fitted)
 
     @classmethod
-    def load(cls, path: PathLike, *, device: str = "cpu", weights: PathLike | None = None) -> Self:
-        """Read a saved tagger. For dinov2, `device` and `weights` say where the network is now."""
-        learned = model_file.read(Path(path).expanduser())
-        if "device" in learned.features.get_params():
-            learned.features.set_params(device=device, **({"weights": weights} if weights else {}))
-            learned = replace(learned, features=build_features(learned.features))
-        tagger = cls(
-            features=clone(learned.features),
-            model=clone(learned.model),
-            calibrate=learned.validation is not None,
-            random_state=learned.model.random_state,
-        )
-        return tagger._adopt(learned)
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        device: str = "cpu",
+        weights: PathLike | None = None,
+        features: PatchExtractor | None = None,
+        match_function: MatchFunction | None = None,
+    ) -> Self:
+        """Read a saved tagger.
 
-    def _fit(self, photos: Collection, strikes: list[Strike], *, vetted: bool = False) -> Self:
-        """`vetted` says that the near-duplicates among these photos are named elsewhere."""
-        if not isinstance(photos, Collection):
-            raise TypeError("fit takes a Collection, as read_collection and load_dataset return")
-        features, model = build_features(self.features), build_model(self.model, self.random_state)
-        if strikes and not isinstance(model, Evidence):
+        Args:
+            path: the file that `save` wrote.
+            device: where DINOv2 runs.
+            weights: where DINOv2's weights lie now, if they have moved.
+            features: your own extractor, if the tagger was trained with one. It is refused if it
+                describes a test image otherwise than it did then.
+            match_function: likewise, your own match function of the evidence model.
+        """
+        supplied = model_file.Supplied(device, weights, features, match_function)
+        fitted = model_file.read(Path(path).expanduser(), supplied)
+        tagger = cls(
+            features=clone(fitted.method.features),
+            model=clone(fitted.method.model),
+            calibrate=fitted.validation is not None,
+            random_state=fitted.method.model.random_state,
+        )
+        return tagger._adopt(fitted)
+
+    def _fit(self, photos: Collection, strikes: list[Strike]) -> Self:
+        _check_collection(photos, "fit")
+        method = build_method(self.features, self.model, self.random_state)
+        if strikes and not isinstance(method.model, Evidence):
             raise ValueError("only the evidence model can have patches struck out")
         photos = labelled(photos)
-        if not vetted:
+        if self.check_duplicates:
             warn_of_near_duplicates(photos)
-        digests, images = photo_digests(photos.paths), features.patches(photos)
-        if any(strike.descriptor.shape != images[0].descriptors.shape[1:] for strike in strikes):
-            raise ValueError("the struck patches come from other features; use fit to start anew")
-        bags = [image.descriptors for image in images]
-        training = model._training(bags, photos.labels, photos.groups, photos.known)
-        training = replace(training, struck=struck_patches(strikes, images, photos.classes))
-        validation = None
-        with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
-            if self.calibrate:
-                scores = model._fit_and_validate(training)
-                scores[:, model.n_kept_ == 0] = np.nan
-                validation = Validation.of(scores, photos, training)
-            else:
-                model._fit(training)
-        if empty := [photos.classes[i] for i in np.flatnonzero(model.n_kept_ == 0)]:
-            warnings.warn(empty_class_message(empty, model), EmptyClassWarning, stacklevel=3)
-
-        sources = remembered_photos(photos.paths, digests, images, model._source_images())
-        classes, network = list(photos.classes), features._fingerprint()
-        return self._adopt(Learned(features, network, model, classes, sources, validation, strikes))
-
-    def _adopt(self, learned: Learned) -> Self:
-        self._learned = learned
-        self.features_, self.model_, self.classes_ = (
-            learned.features,
-            learned.model,
-            learned.classes,
+        sources, validation = method.fit(photos, strikes, validate=self.calibrate)
+        network = method.extractor.fingerprint()
+        return self._adopt(
+            Fitted(method, network, list(photos.classes), sources, validation, strikes)
         )
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        self._fitted = fitted
+        self.features_: Any = fitted.method.features
+        self.model_: Any = fitted.method.model
+        self.classes_, self.strikes_ = fitted.classes, fitted.strikes
+        self.paths_ = [source.path for source in fitted.sources]
         return self
 
-    def _kept(self, label: str, chosen: np.ndarray | None = None) -> list[KeptPatch]:
-        kept = self.model_.class_patches(class_index(self.classes_, label))
-        kept = kept if chosen is None else kept[chosen]
-        sources = [self._learned.sources[i] for i in kept.images]
-        return [
-            KeptPatch(label, weight, source.path, tuple(source.boxes[k].tolist()), source, values)
-            for source, k, weight, values in zip(
-                sources, kept.patches, kept.weights.tolist(), kept.descriptors, strict=True
-            )
-        ]
-
     def _calibrated(self, scores: np.ndarray) -> np.ndarray:
-        table = self._validation().classes
-        return calibration.probabilities(table, self.model_._comparable(scores))
-
-    def _tags(self, probabilities: pd.DataFrame) -> list[list[str]]:
-        thresholds = self._validation().classes["threshold"].to_numpy()
-        return [
-            [self.classes_[i] for i in np.argsort(-row, kind="stable") if row[i] >= thresholds[i]]
-            for row in probabilities.to_numpy()
-        ]
+        comparable = self._fitted.method.comparable(scores)
+        return calibration.probabilities(self._validation().classes, comparable)
 
     def _validation(self) -> Validation:
         check_is_fitted(self)
-        if self._learned.validation is None:
+        if self._fitted.validation is None:
             raise ValueError("this tagger was fitted with calibrate=False, so it only gives scores")
-        return self._learned.validation
+        return self._fitted.validation
 
 
-def _seen(
-    features: PatchExtractor, network: str | None, images: Sequence[ImageLike]
-) -> list[Patches]:
-    """None is kept in the cache, so that any number of photos can be tagged."""
-    if features._fingerprint() != network:
+def _as_strikes(patches: Iterable[KeptPatch | Strike]) -> list[Strike]:
+    items = [patches] if isinstance(patches, KeptPatch) else list(patches)
+    if not all(isinstance(item, KeptPatch | Strike) for item in items):
+        raise TypeError("strike takes items of kept_patches, or an explanation's matches")
+    return [Strike(item.label, item.descriptor) for item in items]
+
+
+def _check_collection(photos: object, method: str) -> None:
+    if not isinstance(photos, Collection):
+        raise TypeError(f"{method} takes a Collection, as read_collection and load_dataset return")
+
+
+def _check_network(method: Method, network: str | None) -> None:
+    if method.extractor.fingerprint() != network:
         raise ValueError("these DINOv2 weights are not the ones that the tagger was trained on")
-    return [features._located(entry) for entry in features._entries(images, store=False)]

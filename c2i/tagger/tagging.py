@@ -24,8 +24,9 @@ from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.files import check_writable, failures_in_words, replacing, unused_name
 from c2i.runtime.parallel import in_batches
 from c2i.runtime.progress import progress
-from c2i.tagger import Tagger
+from c2i.tagger import calibration
 from c2i.tagger.receipts import refuse_to_overwrite, write_receipt
+from c2i.tagger.tagger import Tagger
 
 Batch = list[tuple[str, PathLike]]  # Each photo's name for the table, and where it can be read.
 
@@ -33,7 +34,7 @@ _GONE = f"{UNREADABLE}: it was moved or removed"
 
 
 def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
-    """Write a row for each photo. Returns the counts of tagged and other photos, in words.
+    """Tag photos and folders into a CSV file, and return the counts of its rows in words.
 
     If photos are moved or removed meanwhile, this fails, and an earlier table stays as it was.
     """
@@ -149,9 +150,8 @@ def _rows(tagger: Tagger, photos: Batch) -> list[list[str]]:
             return _rows(tagger, photos[:half]) + _rows(tagger, photos[half:])
         status = f"{UNREADABLE}: {error.reason}" if Path(paths[0]).exists() else _GONE
         return [[names[0], "", status, *[""] * len(tagger.classes_)]]
+    given = calibration.tags(probabilities, tagger.quality()["threshold"])
     return [
         [name, "; ".join(tags), TAGGED if tags else NO_TAG, *map("{:.4f}".format, values)]
-        for name, tags, values in zip(
-            names, tagger._tags(probabilities), probabilities.to_numpy(), strict=True
-        )
+        for name, tags, values in zip(names, given, probabilities.to_numpy(), strict=True)
     ]

@@ -61,7 +61,7 @@ class ContextViews:
 
     def _score(self, metric: ContextualMetric | None) -> tuple[Annotator, float]:
         result = self.task.compare({"": metric})
-        return result.annotators[""], float(result._without_intervals["f1"].item())
+        return result.annotators[""], float(result.point_estimates["f1"].item())
 
     def _draw_nearest(self, ax: Axes, annotator: Annotator, label: str) -> None:
         task = self.task

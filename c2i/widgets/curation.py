@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from c2i.datasets.collection import class_index
 from c2i.experiments.cells import number
 from c2i.experiments.curation import CurationStudy, StruckPatch
-from c2i.models.bag_model import WHAT_A_CLASS_NEEDS
+from c2i.models.base import WHAT_A_CLASS_NEEDS
 from c2i.models.kept_patches import ClassPatches
 from c2i.notebook.text import measured
 from c2i.plots.figure import BLUE, INK, RED, Figure, literal

@@ -20,7 +20,7 @@ from c2i.experiments.cells import with_spread
 from c2i.experiments.intervals import resampled_maps
 from c2i.features import DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1, LocalNBNN
-from c2i.runtime.table import uncached
+from c2i.runtime.context import uncached
 from c2i_core.scoring import mean_average_precision
 
 

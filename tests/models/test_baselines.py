@@ -200,11 +200,13 @@ def test_the_chosen_setting_is_that_of_a_search_which_refits_from_scratch(model,
     bags = [rng.normal(np.r_[row, 0, 0] * 0.5, 1, (8, 5)) for row in labels]
     if isinstance(model, BagOfWords):
         bags = [np.rint(bag[:, :2]).clip(0, 1) for bag in bags]  # All folds find the same words.
-    methods = {value: clone(model).set_params(**{model._tuned: value}) for value in model._grid}
+    methods = {
+        value: clone(model).set_params(**{model.grid.name: value}) for value in model.grid.values
+    }
     searched = compare(methods, bags, labels, cv=3, groups=groups).summary["map"]
     assert len(searched) == 4
     assert clone(model).fit(bags, labels, groups=groups).best_params_ == {
-        model._tuned: searched.idxmax()
+        model.grid.name: searched.idxmax()
     }
 
 
@@ -257,8 +259,8 @@ def test_blank_images_score_alike(model, count):
 
 @every_baseline
 def test_a_bad_setting_is_named(split, model):
-    with pytest.raises(ValueError, match=f"{model._tuned} must be"):
-        clone(model).set_params(**{model._tuned: 0}).fit(*split[:2])
+    with pytest.raises(ValueError, match=f"{model.grid.name} must be"):
+        clone(model).set_params(**{model.grid.name: 0}).fit(*split[:2])
 
 
 def test_a_tagger_refuses_a_model_without_matches(scenes):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -9,39 +7,75 @@ from sklearn.base import clone
 from c2i.models import Evidence, LogisticProbe, evidence
 from c2i.models.base import EmptyClassWarning
 from c2i.models.candidates import Candidates
-from c2i.models.evidence_problem import EvidenceProblem
+from c2i.models.evidence import ClassTask, EvidenceProblem, checked_match_function
+from c2i.models.training import Training
 from c2i_core.scoring import average_precision
 
 
-def test_a_score_is_its_formula(planted):
+def cauchy(distances, scales):
+    return 1 / (1 + distances / scales)
+
+
+MATCH_FUNCTIONS = [(None, lambda d, scale: np.exp(-d / scale)), (cauchy, cauchy)]
+
+
+@pytest.mark.parametrize(("given", "formula"), MATCH_FUNCTIONS)
+def test_a_score_is_its_formula(planted, given, formula):
     bags, labels = planted
-    model = Evidence().fit(bags, labels)
+    model = Evidence(match_function=given).fit(bags, labels)
     new = np.random.default_rng(1).normal(size=(7, 5)) * 3
     for label, score in enumerate(model.decision_function([new])[0]):
         kept = model.class_patches(label)
         nearest = cdist(kept.descriptors, new, "sqeuclidean").min(axis=1)
-        expected = model.intercepts_[label] + kept.weights @ np.exp(-nearest / kept.typical)
+        expected = model.intercepts_[label] + kept.weights @ formula(nearest, kept.typical)
         assert score == pytest.approx(expected, abs=1e-4)
+        matching = model.match(new, label)
+        assert matching.bias + matching.contributions.sum() == pytest.approx(score, abs=1e-4)
         assert np.array_equal(kept.weights > 0, labels[kept.images, label])
 
 
-def test_the_weights_are_those_of_highs():
+@pytest.mark.parametrize(("given", "formula"), MATCH_FUNCTIONS)
+def test_the_weights_are_those_of_highs(given, formula):
     rng = np.random.default_rng(0)
     distances, relevant = rng.random((12, 9)).astype("f4") + 0.5, np.arange(12) < 5
     sources = rng.integers(12, size=9)
-    problem = EvidenceProblem(distances.T, relevant, np.arange(12), sources, relevant[sources])
+    task = ClassTask(
+        np.arange(9), sources, relevant[sources], np.ones(12, bool), relevant, np.arange(12)
+    )
+    problem = EvidenceProblem(task, distances.T, checked_match_function(given))
     found = problem.solve(l1=0.05, l2=0.0, tol=1e-6)
 
     columns, spreads = np.zeros((12, 9)), np.zeros(9)
     for k, source in enumerate(sources):
         others = np.delete(distances[:, k], source)
-        values = np.exp(-others / 0.6 / np.quantile(others, 0.1, method="lower"))
+        values = formula(others, 0.6 * np.quantile(others, 0.1, method="lower"))
         spreads[k] = values.std() * (1 if relevant[source] else -1)
         columns[:, k] = np.insert((values - values.mean()) / spreads[k], source, 0)
     gaps = (columns[:5, None] - columns[5:]).reshape(35, 9)
     best = linprog(np.r_[[0.05] * 9, [1 / 35] * 35], -np.c_[gaps, np.eye(35)], -np.ones(35))
     assert found.weights * spreads[found.patches] == pytest.approx(best.x[found.patches], abs=1e-3)
     assert np.delete(best.x[:9], found.patches) == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "function", ["gauss", lambda d, scale: 1.0, lambda d, scale: np.where(d < 1e-3, np.inf, 1)]
+)
+def test_a_faulty_match_function_is_named(planted, function):
+    with pytest.raises(ValueError, match="match_function must"):
+        Evidence(match_function=function).fit(*planted)
+
+
+def test_a_match_function_may_give_booleans_or_work_in_place(planted):
+    def step_in_place(distances, scales):
+        scales *= 3
+        return distances < scales
+
+    scores = [
+        Evidence(match_function=f).fit(*planted).decision_function(planted[0])
+        for f in (step_in_place, lambda d, scale: 1.0 * (d < 3 * scale))
+    ]
+    assert scores[0].std() > 0
+    assert np.array_equal(*scores)
 
 
 def test_a_class_can_be_known_by_what_it_lacks():
@@ -74,7 +108,7 @@ def test_candidates_are_capped_and_a_burst_counts_once(planted):
     bags, labels = planted
     assert (Evidence(n_candidates=20).fit(bags, labels).n_candidates_ == 40).all()
     groups = np.maximum(np.arange(24), 11)  # The first twelve images are one burst.
-    candidates = Candidates(Evidence()._training(bags, labels, groups, None), np.arange(24))
+    candidates = Candidates(Training.of(bags, labels, groups, None))
     drawn = candidates.draw(0, np.ones(24, bool), 39)
     assert len(set(drawn)) == 39
     assert set(np.bincount(groups[candidates.locate(drawn)[0]])[11:]) == {3}
@@ -99,14 +133,15 @@ def few_unlike_images():
     return [np.vstack(parts) for parts in zip(own, marks, strict=True)], labels
 
 
-@pytest.mark.parametrize("variance", [None, 0.85])
+@pytest.mark.parametrize("match_function", [None, cauchy])
 @pytest.mark.parametrize("unlike", [False, True])
-def test_out_of_fold_scores_are_those_of_models_that_never_saw_the_fold(planted, unlike, variance):
+def test_held_out_scores_are_those_of_models_that_never_saw_the_fold(
+    planted, unlike, match_function
+):
     bags, labels = few_unlike_images() if unlike else planted
-    model = Evidence(tol=0.05, variance=variance)
-    training = model._training(bags, labels, np.arange(24) // 2, None)
-    scores = model._fit_and_validate(training)
-    for train, test in training.folds:
+    model, groups = Evidence(tol=0.05, match_function=match_function), np.arange(24) // 2
+    scores = model.fit(bags, labels, groups=groups, validate=True).held_out_scores_
+    for train, test in Training.of(bags, labels, groups, None).folds:
         alone = clone(model).fit([bags[i] for i in train], labels[train], groups=train // 2)
         assert scores[test] == pytest.approx(
             alone.decision_function([bags[i] for i in test]), abs=0.02
@@ -120,14 +155,6 @@ def test_patches_are_projected_unless_that_would_favour_the_training_images():
     rng = np.random.default_rng(0)
     alike = [rng.normal(size=(50, 120)) * 0.8 ** np.arange(120) for _ in labels]
     assert Evidence().fit(alike, labels).axes_.shape == (120, 16)
-
-
-def test_the_folds_of_a_given_variance_do_without_struck_patches_too(planted):
-    bags, labels = planted
-    struck = {(0, i): np.arange(len(bag)) > 1 for i, bag in enumerate(bags)}
-    training = replace(Evidence()._training(bags, labels, None, None), struck=struck)
-    shared, own = (Evidence(tol=0.05, variance=v)._fit_and_validate(training) for v in (None, 1))
-    assert own == pytest.approx(shared, abs=0.02)
 
 
 def test_blank_images_teach_nothing_and_break_nothing(planted):

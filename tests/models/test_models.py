@@ -10,7 +10,6 @@ from c2i import compare
 from c2i.features import DenseSIFT
 from c2i.models import C2I, C2IDVWFS, I2C, LC2IL1, LC2IL1FS, LC2IL2
 from c2i.models.base import EmptyClassWarning
-from c2i.models.lc2i import RELATIVE_CS
 from c2i_core.solver import solve
 from tests.brute_force import nearest, pile
 
@@ -75,7 +74,7 @@ def test_the_chosen_C_is_that_of_a_search_which_refits_from_scratch(seed):
     rng = np.random.default_rng(seed)
     labels, groups = rng.random((60, 2)) < 0.4, np.arange(60) // 2
     bags = [rng.normal(np.r_[row, 0, 0, 0, 0] * 0.6, 1, (8, 6)) for row in labels]
-    methods = {C: LC2IL1(relative_C=C, tol=0.03) for C in RELATIVE_CS}
+    methods = {C: LC2IL1(relative_C=C, tol=0.03) for C in LC2IL1.grid.values}
     searched = compare(methods, bags, labels, cv=3, groups=groups).summary["map"]
     assert LC2IL1().fit(bags, labels, groups=groups).relative_C_ == searched.idxmax()
 

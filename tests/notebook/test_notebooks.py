@@ -1,9 +1,12 @@
+import ast
 import json
 import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import jupytext
 import nbformat
@@ -14,6 +17,7 @@ from c2i.notebook.example_photos import MISLABELLED, example_folders
 from c2i.notebook.notebook_files import execute, notebook_folder
 from c2i.notebook.parameter_files import write_parameter_file
 from c2i.notebook.settings import Settings, check_parameters
+from tools.pinning.surface import PUBLIC_MODULES
 
 SOURCES = sorted(notebook_folder().glob("*.py"))
 every_notebook = pytest.mark.parametrize(
@@ -31,6 +35,27 @@ def test_the_pair_agrees_and_was_executed_in_order(path):
     assert content(notebook) == content(jupytext.read(path.with_suffix(".py"))), "make notebooks"
     counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
     assert counts == list(range(1, len(counts) + 1))
+
+
+@every_notebook
+def test_it_uses_only_public_names(path):
+    modules = {}  # Those that it imports by name, such as charts.
+    nodes = list(ast.walk(ast.parse(path.with_suffix(".py").read_bytes())))
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            assert not any(alias.name.startswith("c2i") for alias in node.names)
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("c2i"):
+            assert node.module in PUBLIC_MODULES
+            for name in (alias.name for alias in node.names):
+                found = getattr(__import__(node.module, fromlist=[name]), name)
+                assert (
+                    name in import_module(node.module).__all__ or found.__name__ in PUBLIC_MODULES
+                )
+                if isinstance(found, ModuleType):
+                    modules[name] = found
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and (module := modules.get(ast.unparse(node.value))):
+            assert node.attr in module.__all__
 
 
 @every_notebook
@@ -113,7 +138,7 @@ def test_notebook_6_takes_what_notebook_3_saves(few_photos, scenes, tmp_path):
     for words in "holiday: 36 images", "makes no use of l2":
         assert words in (tmp_path / "ran.ipynb").read_text("utf-8")
     tagger = Tagger.load(tmp_path / "o" / "model.c2i")
-    assert (tagger.features_.max_side, len(tagger._learned.strikes)) == (120, 1)
+    assert (tagger.features_.max_side, len(tagger.strikes_)) == (120, 1)
 
 
 def test_typed_parameters_are_checked_and_converted_too():

@@ -22,11 +22,13 @@ from c2i.datasets import scan
 from c2i.datasets.decoding import UnreadableImageError
 from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1, Evidence
-from c2i.models.evidence_class import ClassLearner
+from c2i.models.evidence import EvidenceProblem
+from c2i.models.large_margin import Penalty
 from c2i.notebook.settings import Settings
 from c2i.report.measuring import evaluate
-from c2i.runtime import cluster, scratch, table
+from c2i.runtime import cluster, pair_table, scratch
 from c2i.runtime.parallel import parallel_map
+from c2i.tagger.stored_methods import model_arrays
 from c2i_core.distance import stack
 from c2i_core.threads import thread_map
 from tests.command_line import c2i
@@ -51,8 +53,8 @@ def nothing_here(monkeypatch):
     def forbid():
         for owner, name in (Classic, "_describe"), (DenseSIFT, "_describe"), (stack, "match"):
             monkeypatch.setattr(owner, name, None)
-        monkeypatch.setattr(ClassLearner.learn, "__code__", (lambda *_: 1 / 0).__code__)
-        monkeypatch.setattr(LC2IL1, "_weights", None)
+        monkeypatch.setattr(EvidenceProblem, "solve", None)
+        monkeypatch.setattr(Penalty, "solve", None)
 
     return forbid
 
@@ -76,7 +78,7 @@ def test_workers_do_the_work_and_give_the_same_model(
 
 
 def test_the_papers_methods_give_the_same_scores(client, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "STRIP", 3000)
+    monkeypatch.setattr(pair_table, "STRIP", 3000)
     photos = scenes[:24]
     methods = {"C2I": C2I(), "I2C": I2C(), "L1": LC2IL1(patches_per_image=30)}
 
@@ -86,7 +88,7 @@ def test_the_papers_methods_give_the_same_scores(client, scenes, tmp_path, monke
 
     alone = scores("alone")
     monkeypatch.setattr(stack.Stack, "both_ways", None)
-    monkeypatch.setattr(LC2IL1, "_weights", None)
+    monkeypatch.setattr(Penalty, "solve", None)
     with on_cluster(client):
         assert scores("shared").equals(alone)
 
@@ -113,8 +115,8 @@ def test_a_worker_killed_in_each_stage_changes_nothing(client, scenes, tmp_path,
     monkeypatch.setattr(cluster, "_submitted", with_a_death)
     with on_cluster(client):
         shared = fit()
-    for name, array in alone._stored().items():
-        assert_array_equal(shared._stored()[name], array)
+    for name, array in model_arrays(alone).items():
+        assert_array_equal(model_arrays(shared)[name], array)
     client.wait_for_workers(2)
     assert len(list(tmp_path.glob("killed-*"))) == 3  # Features, distances and classes.
     assert set(client.run(os.getpid).values()) != before

@@ -23,7 +23,7 @@ from c2i.labels.detection import read_labels
 from c2i.models import Evidence, intersection_svm
 from c2i.models.intersection_svm import fit_svms
 from c2i.runtime import scratch
-from c2i.runtime.table import DistanceTable
+from c2i.runtime.pair_table import DistanceTable
 from c2i.tagger import tagging
 from c2i_core import threads
 from c2i_core.scoring import mean_average_precision

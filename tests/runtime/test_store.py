@@ -5,10 +5,11 @@ from scipy.spatial.distance import cdist
 
 from c2i import compare, features
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.runtime import table as table_module
+from c2i.models.tuning import Grid
+from c2i.runtime import pair_table as table_module
 from c2i.runtime import tile
 from c2i.runtime.cache import clear_cache
-from c2i.runtime.table import DistanceTable
+from c2i.runtime.pair_table import DistanceTable
 from c2i_core.arrays import digest
 from c2i_core.distance import stack
 
@@ -131,8 +132,7 @@ def test_an_edited_extractor_does_not_get_its_old_features(make_photos):
 
 def test_a_subclass_makes_its_own_choice_of_C(planted):
     class Mine(LC2IL1):
-        def _validate_class(self, problem, folds):
-            return np.array([0, 0, 0, 1.0])
+        grid = Grid("relative_C", (0.5, 0.6, 0.7, 100.0))  # Only the last keeps any patch.
 
     parents = LC2IL1().fit(*planted).relative_C_
     assert Mine().fit(*planted).relative_C_ == 100 != parents

@@ -30,12 +30,18 @@ def test_a_saved_tagger_does_the_same_without_its_photos(scenes, tmp_path, model
     shutil.rmtree(folder)
     after, new = Tagger.load(tmp_path / "a.c2i"), scenes.paths[30:34]
 
-    assert after.features_.get_params() == features.get_params()
+    extractor = after.features_.patches if model == "cml" else after.features_
+    assert extractor.get_params() == features.get_params()
     for method, arguments in {"probabilities": [new], "quality": [], "doubtful_labels": []}.items():
         pd.testing.assert_frame_equal(*(getattr(t, method)(*arguments) for t in (before, after)))
     first, second = (tagger.explain(new[0], "cat") for tagger in (before, after))
     assert first == second
     assert np.array_equal(first.matches[0].pixels(), second.matches[0].pixels())
+    with zipfile.ZipFile(tmp_path / "a.c2i") as archive:
+        manifest = json.loads(archive.read(MANIFEST))
+    # Whatever the first release could hold, it can still read.
+    assert manifest["format"] == (2 if model == "cml" else 1)
+    assert "match_function" not in manifest["model"]["parameters"]
     after.save(tmp_path / "b.c2i")
     assert (tmp_path / "a.c2i").read_bytes() == (tmp_path / "b.c2i").read_bytes()
 
@@ -55,8 +61,8 @@ def rewrite(path, name, change):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, MANIFEST, lambda text: json.dumps(json.loads(text) | {"format": 2}))
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+    rewrite(saved, MANIFEST, lambda text: json.dumps(json.loads(text) | {"format": 3}))
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
         Tagger.load(saved)
 
 
@@ -111,7 +117,7 @@ def test_a_model_of_format_1_still_says_the_same():
     assert tagger.quality()["photos"].to_dict() == expected["photos"]
     assert len(tagger.doubtful_labels(None)) == expected["doubts"]
     assert tagger.explain(photo, expected["tags"][0]).matches[0].pixels().std() > 0
-    assert len(tagger._learned.strikes) == 1
+    assert len(tagger.strikes_) == 1
 
 
 def test_a_lost_thumbnail_is_damage(saved):

@@ -190,6 +190,20 @@ def test_striking_one_patch_rids_a_class_of_a_watermark_for_good(scenes, unseen,
     assert mean_average_precision(test.labels, tagger.fit(train).scores(test)) == fooled
 
 
+def test_the_folds_of_a_given_variance_do_without_struck_patches_too(scenes, tmp_path):
+    has_mark, features = np.arange(len(scenes)) % 3 == 0, Classic(step=20)
+    train = stamped(scenes, tmp_path / "a", has_mark)
+    train.labels[:, 0] = has_mark  # Nothing else goes with the label.
+    tagger = Tagger(features=features, model=Evidence(variance=0.9, n_candidates=1000)).fit(train)
+    assert tagger.quality()["average_precision"].item() > 0.95
+    marks = [p for p in tagger.kept_patches("cat") if max(p.source_box[:2]) < 40 and p.weight > 0][
+        :3
+    ]
+    tagger.set_params(strike=marks).fit(train)
+    assert tagger.quality()["average_precision"].item() < 0.7
+    assert len(tagger.strikes_) == 3
+
+
 def test_a_margin_hides_what_lies_in_it(scenes, tmp_path):
     marked = stamped(scenes, tmp_path / "a", scenes.labels[:, scenes.classes.index("cat")])
     tagger = Tagger(features=Classic(margins=(0.2, 0, 0, 0), step=20)).fit(marked)

@@ -21,6 +21,7 @@ from c2i.experiments.splits import split_photos
 from c2i.experiments.weight_study import Setting, WeightStudy
 from c2i.features import Classic, DenseSIFT, DINOv2
 from c2i.models import C2I, I2C
+from c2i.tagger import KeptPatch, VoteExplanation
 from c2i.tagger.choices import MODELS
 from c2i_core.metric import ContextualMetric
 
@@ -63,6 +64,11 @@ def answers_of(tagger: Tagger, new: list[Path]) -> dict[str, Any]:
     """What a tagger says of some photos and of itself, as plain data."""
     quality, explanation = tagger.quality(), tagger.explain(new[0], "grass")
     numbers = quality[["photos", "average_precision", "threshold", "precision", "recall"]]
+    if isinstance(explanation, VoteExplanation):
+        shown, kept = list[KeptPatch](explanation.matches[:3]), []
+    else:
+        shown = tagger.kept_patches("grass")[:3]
+        kept = [len(tagger.kept_patches(name)) for name in tagger.classes_]
     return {
         "scores": tagger.scores(new).to_numpy().tolist(),
         "probabilities": tagger.probabilities(new).to_numpy().tolist(),
@@ -70,9 +76,9 @@ def answers_of(tagger: Tagger, new: list[Path]) -> dict[str, Any]:
         "quality": numbers.fillna(-1).to_numpy().tolist(),
         "flags": quality["flag"].tolist(),
         "doubts": len(tagger.doubtful_labels(None)),
-        "kept": [len(tagger.kept_patches(name)) for name in tagger.classes_],
+        "kept": kept,
         "explained": [explanation.bias, explanation.score],
-        "brightness": [float(np.mean(p.pixels())) for p in tagger.kept_patches("grass")[:3]],
+        "brightness": [float(np.mean(p.pixels())) for p in shown],
     }
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -9,26 +10,33 @@ import click
 from c2i.cli.commands import main
 
 PUBLIC_MODULES = (
-    "c2i_core",
+    "c2i",
     "c2i.datasets",
-    "c2i_core.distance",
     "c2i.experiments",
     "c2i.features",
-    "c2i_core.metric",
     "c2i.models",
+    "c2i.notebook",
+    "c2i.plots",
+    "c2i.report",
+    "c2i.tagger",
+    "c2i.widgets",
+    "c2i_core.distance",
+    "c2i_core.metric",
     "c2i_core.scoring",
     "c2i_core.solver",
-    "c2i.tagger",
-    "c2i.plots.tagger_plots",
 )
 
 
 def signatures() -> dict[str, list[str] | None]:
     """The parameters of each public function, class and method. A property has None."""
     found: dict[str, list[str] | None] = {}
-    for module in map(import_module, PUBLIC_MODULES):
+    modules = list(PUBLIC_MODULES)
+    for module in map(import_module, modules):
         for name in module.__all__:
-            item, full_name = getattr(module, name), f"{module.__name__}:{name}"
+            item, full_name = _member(module, name), f"{module.__name__}:{name}"
+            if isinstance(item, ModuleType):  # Such as c2i.plots.charts.
+                modules.append(item.__name__)
+                continue
             found[full_name] = parameters(item)
             for member in _own_members(item):
                 found[f"{full_name}.{member}"] = parameters(getattr(item, member))
@@ -62,6 +70,14 @@ def commands() -> dict[str, dict[str, Any]]:
         }
         for name, command in {"": main, **main.commands}.items()
     }
+
+
+def _member(module: ModuleType, name: str) -> Any:
+    return (
+        getattr(module, name)
+        if hasattr(module, name)
+        else import_module(f"{module.__name__}.{name}")
+    )
 
 
 def _own_members(item: Any) -> list[str]:

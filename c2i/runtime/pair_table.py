@@ -6,15 +6,15 @@ targets. Any subset, order or fold of the images therefore reuses what is there,
 interrupted run resumes.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
 
 from c2i.runtime.cache import cache_folder, read_entry
+from c2i.runtime.context import current
 from c2i.runtime.eviction import cache_limit
 from c2i.runtime.memory import require_memory
 from c2i.runtime.parallel import in_batches
@@ -29,25 +29,14 @@ TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3
 _BYTES_PER_KEY = 128
 
-_uncached = ContextVar("uncached", default=False)
-
 
 def distance_table(
     sources: Sequence[np.ndarray], targets: Sequence[np.ndarray], *, keep_reverse: bool = False
 ) -> "DistanceTable | MemoryTable":
-    if _uncached.get():
+    """Return the distances from each patch of `sources` to its nearest in each of `targets`."""
+    if not current().caches:
         return MemoryTable(sources, targets)
     return DistanceTable(sources, targets, keep_reverse=keep_reverse)
-
-
-@contextmanager
-def uncached() -> Iterator[None]:
-    """On this thread, compute every table anew and keep it off the disk, as timing needs."""
-    token = _uncached.set(True)
-    try:
-        yield
-    finally:
-        _uncached.reset(token)
 
 
 class MemoryTable:

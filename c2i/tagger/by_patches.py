@@ -1,0 +1,130 @@
+"""A tagger's work when its model matches patches, as all but `cml` do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from c2i.datasets.collection import Collection
+from c2i.features.base import ImageLike
+from c2i.features.patches import PatchExtractor
+from c2i.models import C2I, I2C, Evidence
+from c2i.models.kept_patches import ClassPatches
+from c2i.models.patch_model import PatchModel
+from c2i.tagger.explanation import Explanation, KeptPatch, Match
+from c2i.tagger.sources import Source, photo_digests, remembered_photos
+from c2i.tagger.striking import Strike, struck_patches
+from c2i.tagger.validation import Validation, out_of_fold_scores
+from c2i_core.arrays import digest
+
+
+@dataclass(frozen=True)
+class ByPatches:
+    features: PatchExtractor
+    model: PatchModel
+
+    @property
+    def extractor(self) -> PatchExtractor:
+        return self.features
+
+    def fit(
+        self, photos: Collection, strikes: Sequence[Strike], *, validate: bool
+    ) -> tuple[list[Source], Validation | None]:
+        """Fit the model. Return what is remembered of the photos, and the calibration."""
+        model = self.model
+        digests, images = photo_digests(photos.paths), self.features.patches(photos)
+        bags = [image.descriptors for image in images]
+        struck = struck_patches(strikes, images, photos.classes)
+
+        def fit_on(model: PatchModel, rows: Sequence[int] | np.ndarray, **options: Any) -> None:
+            if strikes:
+                options["struck"] = [struck[i] for i in rows]
+            labels = pd.DataFrame(photos.labels[rows], columns=photos.classes)
+            own = [bags[i] for i in rows]
+            model.fit(own, labels, groups=photos.groups[rows], known=photos.known[rows], **options)
+
+        def fold_scores(train: np.ndarray, held_out: np.ndarray) -> np.ndarray | float:
+            if getattr(model, "relative", False) and photos.labels[train].any(axis=0).sum() < 2:
+                return np.nan
+            fit_on(own := clone(model).set_params(**model.best_params_), train)
+            scores = comparable_scores(own, own.decision_function([bags[i] for i in held_out]))
+            return np.where(own.n_kept_ > 0, scores, np.nan)
+
+        # The evidence model's default projection has no preference for the training photos, so
+        # its folds can share that and the distances. With a given `variance`, each fits its own.
+        shares_folds = validate and has_fit_parameter(model, "validate") and model.variance is None
+        fit_on(model, range(len(photos)), **({"validate": True} if shares_folds else {}))
+        validation = None
+        if validate:
+            contents = [digest(bag) for bag in bags]
+            if shares_folds:
+                scores = model.held_out_scores_
+            else:
+                scores = out_of_fold_scores(fold_scores, photos, contents, model.random_state)
+            validation = Validation.of(
+                np.where(model.n_kept_ > 0, scores, np.nan), photos, contents
+            )
+        return remembered_photos(photos.paths, digests, images, self.shown_photos()), validation
+
+    def shown_photos(self) -> list[int]:
+        """Return the training photos that an explanation may show: those with a kept patch."""
+        classes = map(self.model.class_patches, range(len(self.model.classes_)))
+        return np.unique(np.concatenate([kept.images for kept in classes])).tolist()
+
+    def scores(self, images: Sequence[ImageLike]) -> np.ndarray:
+        return self.model.decision_function(self.features.transform(images))
+
+    def comparable(self, scores: np.ndarray) -> np.ndarray:
+        return comparable_scores(self.model, scores)
+
+    def kept_patches(self, label: str, column: int, sources: list[Source]) -> list[KeptPatch]:
+        return _with_photos(self.model.class_patches(column), label, sources)
+
+    def explain(self, path: Path, label: str, column: int, sources: list[Source]) -> Explanation:
+        (image,) = self.features.patches([path])
+        matching = self.model.match(image.descriptors, column)
+        order = np.argsort(-matching.contributions, kind="stable")
+        kept = self.model.class_patches(column)[matching.class_patches[order]]
+        matches = [
+            Match(
+                **vars(patch),
+                contribution=float(matching.contributions[i]),
+                distance=float(matching.distances[i]),
+                box=tuple(image.boxes[matching.image_patches[i]].tolist()),
+            )
+            for i, patch in zip(order, _with_photos(kept, label, sources), strict=True)
+        ]
+        score = matching.bias + float(matching.contributions.sum())
+        return Explanation(
+            path, label, score, None, matching.bias, image.shape, matches, image.region
+        )
+
+
+def comparable_scores(model: PatchModel, scores: np.ndarray) -> np.ndarray:
+    """Return scores on a scale that the model's fits to other photos share.
+
+    Model files hold calibrations on this scale, so it must not change.
+    """
+    if isinstance(model, Evidence | I2C) or getattr(model, "relative", False):
+        return scores  # A margin sets their scale, or they are means already.
+    if isinstance(model, C2I):
+        return scores / np.maximum(model.n_kept_, 1)
+    # The mean gain over a typical match, for each unit of weight.
+    classes = map(model.class_patches, range(len(model.classes_)))
+    offsets, totals = np.transpose([(k.weights @ k.typical, k.weights.sum()) for k in classes])
+    return (scores + offsets) / np.where(totals > 0, totals, 1)
+
+
+def _with_photos(kept: ClassPatches, label: str, sources: list[Source]) -> list[KeptPatch]:
+    photos = [sources[i] for i in kept.images]
+    return [
+        KeptPatch(label, weight, photo.path, tuple(photo.boxes[k].tolist()), photo, descriptor)
+        for photo, k, weight, descriptor in zip(
+            photos, kept.patches, kept.weights.tolist(), kept.descriptors, strict=True
+        )
+    ]

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import precision_score, recall_score
+
+from c2i import Collection, Tagger, load_dataset
+from c2i.features import Classic
+from c2i_core.scoring import mean_average_precision
+from tests.command_line import c2i
+
+
+@pytest.fixture(scope="module")
+def new():
+    photos = load_dataset("scenes", n_images=90)[60:]
+    # Some wrong labels, so that no figure is 1.
+    labels = photos.labels ^ (np.random.default_rng(0).random(photos.labels.shape) < 0.1)
+    return Collection(photos.paths, photos.classes, labels, split=["val"] * 10 + ["test"] * 20)
+
+
+def test_the_figures_are_those_of_the_tags_and_scores(tagger, new):
+    known = np.random.default_rng(1).random(new.labels.shape) < 0.9
+    result = tagger.evaluate(Collection(new.paths, new.classes, new.labels, known=known))
+    given = np.array([[name in tags for name in new.classes] for tags in tagger.tag(new)])
+    assert result.precision == precision_score(new.labels[known], given[known]) < 1
+    assert result.recall == recall_score(new.labels[known], given[known]) < 1
+    assert result.map == pytest.approx(
+        mean_average_precision(new.labels, tagger.scores(new), known=known)
+    )
+    assert_allclose(
+        result.per_class["recall"], recall_score(new.labels & known, given & known, average=None)
+    )
+    assert len(result.errors) == (given != new.labels)[known].sum()
+
+
+def test_classes_are_matched_by_name(tagger, new):
+    names = [name.upper() for name in new.classes[:0:-1]]
+    other = Collection(new.paths, [*names, "dog"], np.c_[new.labels[:, :0:-1], new.labels[:, 0]])
+    with pytest.warns(UserWarning, match="classes") as caught:
+        found = tagger.evaluate(other).per_class
+    assert [str(w.message).rpartition(": ")[2] for w in caught] == ["dog", new.classes[0]]
+    assert found.iloc[0].isna().all()
+    assert found[1:].equals(tagger.evaluate(new).per_class[1:])
+    with pytest.raises(ValueError, match="has any of the tagger's classes"):
+        tagger.evaluate(Collection(new.paths, ["dog"], new.labels[:, :1]))
+    with pytest.raises(TypeError, match="evaluate takes a Collection"):
+        tagger.evaluate(new.paths)
+
+
+def test_training_photos_are_counted_in_a_warning(tagger, scenes):
+    with pytest.warns(UserWarning, match="learned from 9 of these 9 photos"):
+        tagger.evaluate(scenes[:9])
+
+
+def test_without_calibration_only_the_ranking_is_measured(scenes, new):
+    result = (
+        Tagger(features=Classic(step=40), model="c2i", calibrate=False).fit(scenes).evaluate(new)
+    )
+    assert 0 < result.map < 1
+    assert np.isnan([result.precision, result.recall]).all()
+    assert repr(result).endswith("on 30 photos.")
+
+
+def test_the_command_measures_a_part_of_the_split(tagger, new, tmp_path):
+    rows = ["image,tags,split"]
+    for path, labels, part in zip(new.paths, new.labels, new.split, strict=True):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+        rows.append(f"{path.name},{';'.join(np.array(new.classes)[labels])},{part}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows), "utf-8")
+    tagger.save(model := tmp_path / "model.c2i")
+    output = c2i("evaluate", model, tmp_path, "--split", "test").output
+    assert output.endswith(f"{tagger.evaluate(new[10:])!r}\n")
