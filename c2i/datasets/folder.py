@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets import remarks
-from c2i.datasets.boxes import Box, box_regions
 from c2i.datasets.collection import Collection, Regions
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.grouping import by_folder, by_time
 from c2i.datasets.listing import Listing, list_files
-from c2i.datasets.msrc import is_msrc, read_msrc
+from c2i.datasets.named_sets.msrc import is_msrc, read_msrc
 from c2i.datasets.near_duplicates import near_duplicate_problems
 from c2i.datasets.scan import scan_images
 from c2i.datasets.wording import printable
+from c2i.labels import remarks
+from c2i.labels.boxes import Box, box_regions
+from c2i.labels.builder import Labels
 from c2i.labels.detection import LABEL_SUFFIXES, read_labels
-from c2i.labels.found import Labels
 from c2i_core.arrays import check_number, join_groups
 
 

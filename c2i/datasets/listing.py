@@ -9,8 +9,8 @@ from pathlib import Path
 
 from c2i.datasets.decoding import SUFFIXES
 from c2i.datasets.limits import MOST_FILES, MOST_IMAGES
+from c2i.datasets.name_lookup import PhotoNames
 from c2i.datasets.wording import printable
-from c2i.labels.names import PhotoNames
 
 NOT_AN_IMAGE = "not a supported image type"
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}

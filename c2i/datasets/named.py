@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from c2i.datasets.collection import Collection
-from c2i.datasets.corel import read_corel
 from c2i.datasets.folder import read_collection
-from c2i.datasets.locations import locate
-from c2i.datasets.mirflickr import read_mirflickr
-from c2i.datasets.msrc import read_msrc
-from c2i.datasets.scenes import make_scenes
-from c2i.datasets.voc import read_voc
+from c2i.datasets.named_sets.corel import read_corel
+from c2i.datasets.named_sets.locations import locate
+from c2i.datasets.named_sets.mirflickr import read_mirflickr
+from c2i.datasets.named_sets.msrc import read_msrc
+from c2i.datasets.named_sets.scenes import make_scenes
+from c2i.datasets.named_sets.voc import read_voc
 
 
 def _msrc(*, download: bool = True) -> Collection:

@@ -11,11 +11,12 @@ import arff
 import numpy as np
 import pandas as pd
 
-from c2i.datasets import inria
-from c2i.datasets.answers import answer_of, column_role
-from c2i.datasets.csv_file import read_rows, read_text
+from c2i.labels.tables.cells import answer_of, column_role
+from c2i.labels.tables.csv_file import read_rows, read_text
 
 _ROW_NAMES = {"", "id", "index", "name", "shot", "unnamed: 0"}
+# The little-endian types of a row's length and of its values.
+_INRIA_TYPES = {".hvecs": ("<u2", "<u2"), ".fvec": ("<i4", "<f4"), ".fvecs": ("<i4", "<f4")}
 
 
 @dataclass
@@ -59,6 +60,20 @@ def mulan_labels(path: Path) -> list[str]:
     return names
 
 
+def read_inria(path: Path) -> np.ndarray:
+    """Read one of INRIA's vector files, in which each row is its length and then its values."""
+    length_type, value_type = _INRIA_TYPES[path.suffix.lower()]
+    raw = path.read_bytes()
+    size = np.dtype(value_type).itemsize
+    length = int(np.frombuffer(raw, length_type, 1)[0]) if len(raw) >= size else 0
+    if length < 1 or len(raw) % ((length + 1) * size):
+        raise ValueError(f"{path.name} is cut short, or is not a {path.suffix} file")
+    rows = np.frombuffer(raw, value_type).reshape(-1, length + 1)
+    if len(odd := np.flatnonzero(rows.view(length_type)[:, 0] != length)):
+        raise ValueError(f"{path.name}: row {odd[0] + 1} does not have {length} values like row 1")
+    return rows[:, 1:].copy()
+
+
 def _numbered(cells: object, columns: list[str]) -> pd.DataFrame:
     frame = pd.DataFrame(cells, columns=columns)
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
@@ -69,7 +84,7 @@ def _matrix(values: np.ndarray, prefix: str = "") -> pd.DataFrame:
 
 
 def _read_inria(path: Path) -> Table:
-    return Table(path.name, _matrix(inria.read_inria(path)))
+    return Table(path.name, _matrix(read_inria(path)))
 
 
 def _read_npz(path: Path) -> Table:
@@ -153,5 +168,5 @@ _READERS: dict[str, Callable[[Path], Table]] = {
     ".csv": _read_csv,
     ".tsv": _read_csv,
     ".npz": _read_npz,
-    **dict.fromkeys(inria.FORMATS, _read_inria),
+    **dict.fromkeys(_INRIA_TYPES, _read_inria),
 }

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from c2i.datasets.answers import (
+from c2i.datasets.decoding import PathLike
+from c2i.datasets.vector_files import Table, mulan_labels, read_table
+from c2i.labels.tables.cells import (
     ANSWER_HINT,
     UNKNOWN,
     UNKNOWN_BESIDE_TAGS,
@@ -19,8 +21,6 @@ from c2i.datasets.answers import (
     from_tags,
     split_tags,
 )
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.vector_files import Table, mulan_labels, read_table
 from c2i_core.arrays import as_class_names, as_groups, as_labels, as_matrix
 
 

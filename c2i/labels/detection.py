@@ -7,14 +7,14 @@ import numpy as np
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.listing import Listing, list_files
 from c2i.datasets.wording import listed
-from c2i.labels.coco import read_coco
-from c2i.labels.folders import look_like_classes, read_folders
-from c2i.labels.found import Labels
-from c2i.labels.layout import TABLE_SUFFIXES, is_label_table
-from c2i.labels.table import read_table, read_tables
-from c2i.labels.voc_xml import read_voc_xml
-from c2i.labels.xmp import read_keywords
-from c2i.labels.yolo import is_class_list, read_yolo
+from c2i.labels.builder import Labels
+from c2i.labels.formats.coco import read_coco
+from c2i.labels.formats.folders import look_like_classes, read_folders
+from c2i.labels.formats.table import read_table, read_tables
+from c2i.labels.formats.voc import read_voc_xml
+from c2i.labels.formats.xmp import read_keywords
+from c2i.labels.formats.yolo import is_class_list, read_yolo
+from c2i.labels.tables.columns import TABLE_SUFFIXES, is_label_table
 
 # Each takes the photos and some files, and returns None if the files are not of its format.
 READERS = {

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from c2i.datasets.listing import Listing
+from c2i.datasets.name_lookup import PhotoNames, folded, tidy_path
+from c2i.datasets.split_parts import part_called, part_of
 from c2i.datasets.wording import remark
-from c2i.labels.names import PhotoNames, folded, tidy_path
-from c2i.labels.parts import part_called, part_of
 
 
 @dataclass

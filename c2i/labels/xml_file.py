@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from c2i.datasets.csv_file import decoded
+from c2i.labels.tables.csv_file import decoded
 
 
 def parse_xml(content: bytes) -> Element:

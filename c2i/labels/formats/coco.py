@@ -6,14 +6,14 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from c2i.datasets.boxes import Box
-from c2i.datasets.csv_file import read_text
 from c2i.datasets.limits import check_label_file
 from c2i.datasets.listing import Listing
+from c2i.datasets.name_lookup import ambiguity
 from c2i.datasets.wording import listed, shortened
-from c2i.labels.found import Gathering, Labels
+from c2i.labels.boxes import Box
+from c2i.labels.builder import Gathering, Labels
 from c2i.labels.matching import match_names
-from c2i.labels.names import ambiguity
+from c2i.labels.tables.csv_file import read_text
 
 _MEMORY_PER_BYTE = 8
 _START_BYTES = 5_000_000

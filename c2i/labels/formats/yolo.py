@@ -6,12 +6,12 @@ from pathlib import Path
 
 import yaml
 
-from c2i.datasets.boxes import Box
-from c2i.datasets.csv_file import read_text
 from c2i.datasets.limits import SIDECAR_BYTES
 from c2i.datasets.listing import Listing
-from c2i.labels.companions import read_companions
-from c2i.labels.found import Gathering, Labels
+from c2i.labels.boxes import Box
+from c2i.labels.builder import Gathering, Labels
+from c2i.labels.per_photo_files import read_companions
+from c2i.labels.tables.csv_file import read_text
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LINE = re.compile(rf"(\d+)(?:\.0*)?((?:\s+{_NUMBER}){{4,}})")

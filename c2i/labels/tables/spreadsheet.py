@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from c2i.datasets.csv_file import Row, tidy_cells
 from c2i.datasets.limits import check_label_file
+from c2i.labels.tables.csv_file import Row, tidy_cells
 
 UNCALCULATED = "\0"  # Stands for a formula whose result is not stored. No cell can hold it.
 _MEMORY_PER_BYTE = 20  # openpyxl's, for a byte of unpacked XML.

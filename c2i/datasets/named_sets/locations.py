@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from c2i.datasets.download import Archive, install
+from c2i.datasets.named_sets.download import Archive, install
 
 _MSRC = "http://download.microsoft.com/download/3/3/9/339D8A24-47D7-412F-A1E8-1A415BC48A15"
 _VOC = "https://thor.robots.ox.ac.uk/pascal/VOC"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.boxes import box_regions
 from c2i.datasets.collection import Collection, Regions
-from c2i.labels.voc_xml import Annotation, read_annotation, read_lists
+from c2i.labels.boxes import box_regions
+from c2i.labels.formats.voc import Annotation, read_annotation, read_lists
 from c2i.runtime.progress import progress
 from c2i_core.arrays import digest
 

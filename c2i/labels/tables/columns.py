@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from c2i.datasets.answers import answer_of, column_role
 from c2i.datasets.listing import Listing
+from c2i.datasets.name_lookup import PhotoNames, has_image_suffix
 from c2i.datasets.wording import listed
 from c2i.labels import predictions
-from c2i.labels.header import Sheet, find_table
-from c2i.labels.names import PhotoNames, has_image_suffix
+from c2i.labels.tables.cells import answer_of, column_role
+from c2i.labels.tables.header import Sheet, find_table
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm"}
 _NOT_CLASSES = re.compile(

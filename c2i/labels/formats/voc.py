@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from c2i.datasets.boxes import Box
-from c2i.datasets.csv_file import decoded, read_text
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
-from c2i.labels.companions import read_companions
-from c2i.labels.found import Gathering, Labels
+from c2i.labels.boxes import Box
+from c2i.labels.builder import Gathering, Labels
+from c2i.labels.per_photo_files import read_companions
+from c2i.labels.tables.csv_file import decoded, read_text
 from c2i.labels.xml_file import parse_xml
 
 # Each list and its part. A later list overrides an earlier one.

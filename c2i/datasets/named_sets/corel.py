@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from c2i.datasets.collection import Collection, commonest_classes
-from c2i.datasets.inria import read_inria
+from c2i.datasets.vector_files import read_inria
 from c2i_core.arrays import check_count, digest
 
 

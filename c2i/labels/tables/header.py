@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from c2i.datasets.answers import answer_of, column_role
-from c2i.datasets.csv_file import Row, is_unicode, read_rows
 from c2i.datasets.formulas import from_cell
 from c2i.datasets.limits import check_label_file
-from c2i.datasets.spreadsheet import UNCALCULATED, is_workbook, read_sheets
+from c2i.datasets.name_lookup import PhotoNames, has_image_suffix
 from c2i.datasets.wording import remark
-from c2i.labels.names import PhotoNames, has_image_suffix
+from c2i.labels.tables.cells import answer_of, column_role
+from c2i.labels.tables.csv_file import Row, is_unicode, read_rows
+from c2i.labels.tables.spreadsheet import UNCALCULATED, is_workbook, read_sheets
 
 _MEMORY_PER_BYTE = 20
 

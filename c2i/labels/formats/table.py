@@ -7,7 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.answers import (
+from c2i.datasets.limits import check_classes
+from c2i.datasets.listing import Listing
+from c2i.datasets.name_lookup import ambiguity, has_image_suffix
+from c2i.datasets.split_parts import part_called, part_of
+from c2i.datasets.wording import listed, remark
+from c2i.labels import predictions
+from c2i.labels.builder import Gathering, Labels
+from c2i.labels.matching import match_names
+from c2i.labels.tables.cells import (
     ANSWER_HINT,
     UNKNOWN,
     UNKNOWN_BESIDE_TAGS,
@@ -16,16 +24,8 @@ from c2i.datasets.answers import (
     split_tags,
     tidy_tag,
 )
-from c2i.datasets.csv_file import Row
-from c2i.datasets.limits import check_classes
-from c2i.datasets.listing import Listing
-from c2i.datasets.wording import listed, remark
-from c2i.labels import predictions
-from c2i.labels.found import Gathering, Labels
-from c2i.labels.layout import Layout, read_layout
-from c2i.labels.matching import match_names
-from c2i.labels.names import ambiguity, has_image_suffix
-from c2i.labels.parts import part_called, part_of
+from c2i.labels.tables.columns import Layout, read_layout
+from c2i.labels.tables.csv_file import Row
 from c2i_core.arrays import join_groups
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|DIV/0|NULL|SPILL)!)")

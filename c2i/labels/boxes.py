@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.answers import tidy_tag
 from c2i.datasets.collection import Regions
 from c2i.datasets.images import image_shape
+from c2i.labels.tables.cells import tidy_tag
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from c2i.datasets.decoding import UnreadableImageError
 from c2i.datasets.images import embedded_xmp
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
-from c2i.labels.found import Gathering, Labels
+from c2i.labels.builder import Gathering, Labels
 from c2i.labels.xml_file import parse_xml
 from c2i.runtime.parallel import parallel_map
 

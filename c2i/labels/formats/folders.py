@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from c2i.datasets.listing import Listing
-from c2i.labels.found import Gathering, Labels
-from c2i.labels.parts import part_called
+from c2i.datasets.split_parts import part_called
+from c2i.labels.builder import Gathering, Labels
 
 _UNSORTED = {"unlabeled", "unlabelled", "unsorted", "untagged"}
 _DATE_OR_CAMERA = re.compile(r"(19|20)\d\d([-_. ]?\d\d.*)?|\d{3}[A-Z_][A-Z_\d]{4}")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from c2i.datasets.name_lookup import PhotoNames, ambiguity, tidy_path
 from c2i.datasets.wording import listed
-from c2i.labels.found import Gathering
+from c2i.labels.builder import Gathering
 from c2i.labels.matching import without_strays
-from c2i.labels.names import PhotoNames, ambiguity, tidy_path
 from c2i.runtime.progress import progress
 
 # Words in a folder's name that tell photos from labels, and not one photo from another.

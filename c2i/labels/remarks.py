@@ -6,7 +6,7 @@ import numpy as np
 
 from c2i.datasets.split_parts import held_out_part
 from c2i.datasets.wording import listed, remark
-from c2i.labels.found import Labels
+from c2i.labels.builder import Labels
 
 
 def on_coverage(found: Labels, names: list[str], readable: np.ndarray) -> list[str]:

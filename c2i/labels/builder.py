@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.answers import from_tags, tidy_tag
-from c2i.datasets.boxes import Box
 from c2i.datasets.listing import Listing
+from c2i.datasets.split_parts import split_by_folder
 from c2i.datasets.wording import remark
-from c2i.labels.parts import split_by_folder
+from c2i.labels.boxes import Box
+from c2i.labels.tables.cells import from_tags, tidy_tag
 
 
 @dataclass
