@@ -16,6 +16,7 @@ from c2i.runtime.memory import require_memory
 Margins = tuple[float, float, float, float]  # Shares of the image: left, top, right, bottom.
 NO_MARGINS: Margins = (0.0, 0.0, 0.0, 0.0)
 
+# ImageOps.exif_transpose also rewrites the EXIF, and fails where another tag is damaged.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,

@@ -1,18 +1,19 @@
 """Files of ready-made feature vectors, each read into a table with a row per image."""
 
 import re
+import warnings
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree import ElementTree
 
 import arff
 import numpy as np
 import pandas as pd
 
 from c2i.labels.tables.cells import answer_of, column_role
-from c2i.labels.tables.csv_file import read_rows, read_text
+from c2i.labels.tables.csv_file import read_rows
+from c2i.labels.text import parse_xml, read_text_file
 
 _ROW_NAMES = {"", "id", "index", "name", "shot", "unnamed: 0"}
 # The little-endian types of a row's length and of its values.
@@ -52,9 +53,9 @@ def read_table(path: Path) -> Table:
 
 def mulan_labels(path: Path) -> list[str]:
     try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
-    except ElementTree.ParseError as error:
-        raise ValueError(f"{path.name} is not valid XML: {error}") from error
+        root = parse_xml(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"cannot read {path.name}: {error}") from error
     if not (names := [label.get("name", "") for label in root.iterfind(".//{*}label")]):
         raise ValueError(f'{path.name} has no <label name="…"> element')
     return names
@@ -72,6 +73,13 @@ def read_inria(path: Path) -> np.ndarray:
     if len(odd := np.flatnonzero(rows.view(length_type)[:, 0] != length)):
         raise ValueError(f"{path.name}: row {odd[0] + 1} does not have {length} values like row 1")
     return rows[:, 1:].copy()
+
+
+def _read_text(path: Path) -> str:
+    file = read_text_file(path)
+    for problem in file.problems:  # Unlike a Collection, Vectors has no list of problems.
+        warnings.warn(problem, UnicodeWarning, stacklevel=5)
+    return file.text
 
 
 def _numbered(cells: object, columns: list[str]) -> pd.DataFrame:
@@ -114,7 +122,8 @@ def _read_csv(path: Path) -> Table:
     def is_header(cells: list[str]) -> bool:
         return len(cells) > 1 or "tags" in map(column_role, cells)
 
-    rows = read_rows(path, is_header) or read_rows(path, bool)
+    text = _read_text(path)
+    rows = read_rows(text, path.name, is_header) or read_rows(text, path.name, bool)
     names = rows[0].cells if rows else []
     is_numbers = all(re.fullmatch(r"[-+.\deE]*\d", name) for name in names)
     if not names or (is_numbers and names != [str(i) for i in range(len(names))]):
@@ -141,7 +150,7 @@ def _read_csv(path: Path) -> Table:
 
 def _read_arff(path: Path) -> Table:
     # liac-arff wants a space, not a tab, after a keyword.
-    lines = [re.sub(r"^\s*(@\w+)\s+", r"\1 ", line) for line in read_text(path).splitlines()]
+    lines = [re.sub(r"^\s*(@\w+)\s+", r"\1 ", line) for line in _read_text(path).splitlines()]
     try:
         content = arff.load(lines)
     except arff.ArffException as error:

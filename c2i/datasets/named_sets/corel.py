@@ -5,23 +5,25 @@ from pathlib import Path
 import numpy as np
 
 from c2i.datasets.collection import Collection, commonest_classes
+from c2i.datasets.decoding import photo_digest
 from c2i.datasets.vector_files import read_inria
-from c2i_core.arrays import check_count, digest
+from c2i.labels.text import read_text
+from c2i_core.arrays import check_count
 
 
 def read_corel(folder: Path, words: int | None) -> Collection:
     """With `words`, keep that many of the commonest, and the images that have one of them."""
-    vocabulary = _lines(folder / "corel5k_words.txt")
+    vocabulary = read_text(folder / "corel5k_words.txt").split()
     names, split, annotations = [], [], []
     for part in "train", "test":
-        listed = _lines(folder / f"corel5k_{part}_list.txt")
+        listed = read_text(folder / f"corel5k_{part}_list.txt").split()
         names += listed
         split += [part] * len(listed)
         annotations.append(read_inria(folder / f"corel5k_{part}_annot.hvecs") > 0)
     paths = [folder / f"{name}.jpeg" for name in names]
     if missing := [path for path in paths if not path.is_file()]:
         raise FileNotFoundError(f"{len(missing)} Corel5k images are missing, such as {missing[0]}")
-    groups = [digest(path.read_bytes()) for path in paths]
+    groups = [photo_digest(path) for path in paths]
     labels = np.vstack(annotations)
     photos = Collection(paths, vocabulary, labels, groups=groups, split=split, name="Corel5k")
     if words is None or words == len(vocabulary):
@@ -32,7 +34,3 @@ def read_corel(folder: Path, words: int | None) -> Collection:
     # Three words tie for places 69 and 70; the first two by name give the paper's graph.
     photos = commonest_classes(photos, words)
     return photos[photos.labels.any(axis=1)]
-
-
-def _lines(path: Path) -> list[str]:
-    return path.read_text(encoding="utf-8-sig").split()

@@ -73,6 +73,7 @@ def _unpack(file: Path, folder: Path) -> None:
             for entry in progress(zipped.infolist(), title):
                 zipped.extract(entry, folder)  # It drops ".." and leading slashes.
         return
+    # tarfile's filter="data" needs Python 3.11.4, and pooch.Untar filters only from 3.12.
     with tarfile.open(file) as tar:
         for member in progress(tar.getmembers(), title):
             path = (folder / member.name).resolve()

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from c2i.datasets.collection import Collection
-from c2i_core.arrays import digest
+from c2i.datasets.decoding import photo_digest
+from c2i.labels.text import read_text
 
 # The 30 commonest user tags that describe content. Either spelling in a pair gives the class.
 CONTENT_TAGS = (
@@ -38,7 +39,7 @@ def read_mirflickr(folder: Path, *, user_tags: bool) -> Collection:
         paths,
         members,
         np.transpose([np.isin(numbers, listed) for listed in members.values()]),
-        groups=[digest(path.read_bytes()) for path in paths],
+        groups=[photo_digest(path) for path in paths],
         name=TAGGED_NAME if user_tags else "MIRFlickr",
     )
 
@@ -61,22 +62,17 @@ def _tagged(folder: Path, numbers: list[int]) -> Members:
         path = folder / "meta" / "tags" / f"tags{number}.txt"
         if not path.is_file():
             raise FileNotFoundError(f"the user tags of im{number}.jpg are missing: {path}")
-        tags[number] = {line.strip().lower() for line in _text(path).splitlines()}
+        # The archive's tags come in any encoding, but those that are looked for are ASCII.
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        tags[number] = {line.strip().lower() for line in text.splitlines()}
     return {
         name.partition("/")[0]: [n for n in numbers if tags[n].intersection(name.split("/"))]
         for name in CONTENT_TAGS
     }
 
 
-def _text(path: Path) -> str:
-    """User tags come in any encoding, but all that is looked for in these files is ASCII."""
-    content = path.read_bytes()
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return content.decode(encoding, "replace")
-
-
 def _numbers(path: Path) -> list[int]:
-    words = _text(path).split()
+    words = read_text(path).split()
     if odd := [word for word in words if not word.isdecimal()]:
         raise ValueError(f"{path.name} must list image numbers, but holds {odd[0]!r}")
     return [int(word) for word in words]

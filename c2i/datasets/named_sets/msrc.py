@@ -10,6 +10,7 @@ from c2i.datasets.collection import Collection, Regions
 from c2i.datasets.images import load_image
 from c2i.datasets.listing import list_files
 from c2i.datasets.scan import scan_images
+from c2i.labels.text import read_text
 from c2i.runtime.parallel import parallel_map
 
 # Horse and mountain are left out, as in the paper: they have too few images.
@@ -76,8 +77,6 @@ def _read_split(folder: Path, images: list[Path]) -> list[str] | None:
     if not all(path.exists() for path in lists.values()):
         return None
     parts = {
-        Path(name).stem: part
-        for part, path in lists.items()
-        for name in path.read_text(encoding="utf-8-sig").split()
+        Path(name).stem: part for part, path in lists.items() for name in read_text(path).split()
     }
     return [parts.get(image.stem, "") for image in images]

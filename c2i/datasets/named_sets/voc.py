@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from c2i.datasets.collection import Collection, Regions
+from c2i.datasets.decoding import photo_digest
 from c2i.labels.boxes import box_regions
 from c2i.labels.formats.voc import Annotation, read_annotation, read_lists
 from c2i.runtime.progress import progress
-from c2i_core.arrays import digest
 
 CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow"),
@@ -37,7 +37,7 @@ def read_voc(folder: Path, name: str) -> Collection:
     labels, difficult = np.zeros((2, len(paths), len(CLASSES)), bool)
     contents = []
     for i, path in enumerate(progress(paths, "Reading")):
-        contents.append(digest(path.read_bytes()))
+        contents.append(photo_digest(path))
         annotation = _annotation(annotations, path)
         labels[i], difficult[i] = (
             np.isin(CLASSES, n) for n in (annotation.names, annotation.difficult)

@@ -13,7 +13,7 @@ from c2i.datasets.wording import listed, shortened
 from c2i.labels.boxes import Box
 from c2i.labels.builder import Gathering, Labels
 from c2i.labels.matching import match_names
-from c2i.labels.tables.csv_file import read_text
+from c2i.labels.text import read_text_file
 
 _MEMORY_PER_BYTE = 8
 _START_BYTES = 5_000_000
@@ -25,7 +25,7 @@ def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
     found = Gathering(listing)
     declared: list[str] = []
     for path in files:
-        if path.suffix.lower() == ".json" and (content := _load(path)):
+        if path.suffix.lower() == ".json" and (content := _load(found, path)):
             try:
                 declared += _read_file(found, path, content)
             except ValueError as error:
@@ -46,17 +46,19 @@ def read_coco(listing: Listing, files: list[Path]) -> Labels | None:
     )
 
 
-def _load(path: Path) -> Record | None:
+def _load(found: Gathering, path: Path) -> Record | None:
     if not _mentions_images(path):
         return None
     check_label_file(path, _MEMORY_PER_BYTE, "Export it without segmentations.")
-    text = read_text(path)
+    file = read_text_file(path)
     try:
-        content = json.loads(text, parse_float=_whole_if_it_is)
+        content = json.loads(file.text, parse_float=_whole_if_it_is)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path.name} is not valid JSON: {error}") from None
-    is_coco = isinstance(content, dict) and {"images", "categories"} <= content.keys()
-    return content if is_coco else None
+    if not (isinstance(content, dict) and {"images", "categories"} <= content.keys()):
+        return None
+    found.problems += file.problems
+    return content
 
 
 def _mentions_images(path: Path) -> bool:

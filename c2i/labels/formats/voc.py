@@ -1,5 +1,6 @@
 """Pascal VOC's XML, a file per photo, as LabelImg and CVAT also write it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -9,8 +10,7 @@ from c2i.datasets.listing import Listing
 from c2i.labels.boxes import Box
 from c2i.labels.builder import Gathering, Labels
 from c2i.labels.per_photo_files import read_companions
-from c2i.labels.tables.csv_file import decoded, read_text
-from c2i.labels.xml_file import parse_xml
+from c2i.labels.text import parse_xml, read_text
 
 # Each list and its part. A later list overrides an earlier one.
 _LISTS = {"trainval": "train", "train": "train", "val": "validation", "test": "test"}
@@ -83,8 +83,8 @@ def read_lists(folder: Path) -> dict[str, str]:
 
 def _is_annotation(path: Path) -> bool:
     with path.open("rb") as file:
-        start = decoded(file.peek()[:1000])
-    return any(f"<annotation{end}" in start for end in "> /\r\n")
+        start = file.read(1000).replace(b"\0", b"")  # Without them, UTF-16 matches too.
+    return bool(re.search(rb"<annotation[> /\r\n]", start))
 
 
 def _numbers(element: Element | None, tags: tuple[str, ...]) -> tuple[float, ...] | None:

@@ -8,7 +8,7 @@ from c2i.datasets.images import embedded_xmp
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
 from c2i.labels.builder import Gathering, Labels
-from c2i.labels.xml_file import parse_xml
+from c2i.labels.text import parse_xml
 from c2i.runtime.parallel import parallel_map
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"

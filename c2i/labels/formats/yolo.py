@@ -11,7 +11,7 @@ from c2i.datasets.listing import Listing
 from c2i.labels.boxes import Box
 from c2i.labels.builder import Gathering, Labels
 from c2i.labels.per_photo_files import read_companions
-from c2i.labels.tables.csv_file import read_text
+from c2i.labels.text import read_text, read_text_file
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LINE = re.compile(rf"(\d+)(?:\.0*)?((?:\s+{_NUMBER}){{4,}})")
@@ -49,7 +49,7 @@ def is_class_list(path: Path) -> bool:
 
 
 def _classes(found: Gathering, files: list[Path]) -> dict[int, str]:
-    lists = {path: names for path in files if (names := _read_class_list(path))}
+    lists = {path: names for path in files if (names := _read_class_list(found, path))}
     if not lists:
         found.problems.append("There is no data.yaml or classes.txt, so the classes are numbers.")
         return {}
@@ -61,8 +61,10 @@ def _classes(found: Gathering, files: list[Path]) -> dict[int, str]:
     return names
 
 
-def _read_class_list(path: Path) -> dict[int, str]:
-    text = read_text(path, SIDECAR_BYTES)
+def _read_class_list(found: Gathering, path: Path) -> dict[int, str]:
+    file = read_text_file(path, SIDECAR_BYTES)
+    found.problems += file.problems
+    text = file.text
     if path.suffix.lower() not in (".yaml", ".yml"):
         return {number: line.strip() for number, line in enumerate(text.rstrip().splitlines())}
     if not re.search(r"""(?m)(^|[{,] *)["']?names["']? *:""", text):
@@ -82,9 +84,11 @@ def _read_class_list(path: Path) -> dict[int, str]:
 
 
 def _starts_with_a_shape(path: Path) -> bool:
-    if path.stat().st_size > SIDECAR_BYTES:
+    try:
+        lines = read_text(path, SIDECAR_BYTES).strip().splitlines()
+    except ValueError:  # It is huge, or is not text.
         return False
-    return any(_LINE.fullmatch(line.strip()) for line in read_text(path).strip().splitlines()[:1])
+    return bool(lines and _LINE.fullmatch(lines[0].strip()))
 
 
 def _read_boxes(classes: dict[int, str], path: Path) -> list[Box]:

@@ -9,8 +9,9 @@ from c2i.datasets.limits import check_label_file
 from c2i.datasets.name_lookup import PhotoNames, has_image_suffix
 from c2i.datasets.wording import remark
 from c2i.labels.tables.cells import answer_of, column_role
-from c2i.labels.tables.csv_file import Row, is_unicode, read_rows
+from c2i.labels.tables.csv_file import Row, read_rows
 from c2i.labels.tables.spreadsheet import UNCALCULATED, is_workbook, read_sheets
+from c2i.labels.text import read_text_file
 
 _MEMORY_PER_BYTE = 20
 
@@ -44,9 +45,9 @@ def find_table(path: Path, photos: PhotoNames) -> Sheet:
         )
         name = f"{path.name}, sheet {tables[0]}" if tables and len(sheets) > 1 else path.name
     else:
-        name, rows = path.name, read_rows(path, is_in_table, with_titles=True)
-        guess = f"{name} is not in Unicode, and was read as Windows-1252: check its accents."
-        problems = [guess] * (not is_unicode(path))
+        file = read_text_file(path)
+        name, problems = path.name, file.problems
+        rows = read_rows(file.text, name, is_in_table, with_titles=True)
 
     rows = [Row(row.line, list(map(from_cell, row.cells))) for row in rows]
     first = next(

@@ -1,0 +1,80 @@
+"""From a user's file to text or XML. All decoding and all XML parsing happen here."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+import charset_normalizer
+from defusedxml import DefusedXmlException, ElementTree
+
+from c2i.datasets.limits import check_size
+
+# Given all its encodings to choose from, the library takes Windows-1252 for Windows-1250.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_UNCERTAIN = {"cp1252": "Windows-1252", "utf_16_le": "UTF-16"}
+_ARCHIVE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_XML_PADDING = "\0 \t\r\n"
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """The text of a file, and a warning if its encoding is a guess that may be wrong."""
+
+    text: str
+    problems: list[str]
+
+
+def read_text_file(path: Path, max_bytes: int | None = None) -> TextFile:
+    """Decode a file in UTF-8, UTF-16 or Windows-1252, or raise a ValueError that names it."""
+    if max_bytes:
+        check_size(path, max_bytes)
+    content = path.read_bytes()
+    if content.startswith(_ARCHIVE_STARTS):
+        raise ValueError(
+            f"{path.name} is an archive, or a workbook that cannot be read here: "
+            "save the table as CSV"
+        )
+    text, encoding = _decode(content, path.name)
+    problems = []
+    if encoding in _UNCERTAIN and not text.isascii():
+        problems.append(
+            f"{path.name} was read as {_UNCERTAIN[encoding]}, which is a guess: check its accents."
+        )
+    # DOS programs end a file with Ctrl-Z.
+    return TextFile(unicodedata.normalize("NFC", text).rstrip("\x1a"), problems)
+
+
+def read_text(path: Path, max_bytes: int | None = None) -> str:
+    """Return only the text of `read_text_file`."""
+    return read_text_file(path, max_bytes).text
+
+
+def parse_xml(content: bytes) -> Element:
+    """Parse XML without expanding entities, or raise a ValueError that gives the cause.
+
+    A file that is not in the encoding that it declares is decoded like any other text.
+    """
+    try:
+        # Stripping frees an XMP packet of its padding, but would cut a character of UTF-16.
+        for candidate in content, content.strip(_XML_PADDING.encode()):
+            with suppress(ParseError, LookupError, ValueError):
+                return ElementTree.fromstring(candidate)
+        text, _ = _decode(content, "the XML")
+        return ElementTree.fromstring(re.sub(r"^<\?xml .*?\?>", "", text.strip(_XML_PADDING)))
+    except ParseError as error:
+        raise ValueError(f"broken XML: {error}") from error
+    except DefusedXmlException as error:
+        raise ValueError("XML that defines entities is not read") from error
+
+
+def _decode(content: bytes, name: str) -> tuple[str, str]:
+    """Return the text and its encoding. `name` is for the error message."""
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise ValueError(
+            f"{name} cannot be read as text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8"
+        )
+    return str(match), match.encoding
