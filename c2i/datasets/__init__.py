@@ -1,6 +1,6 @@
 """Labelled data: the named sets, a user's own folders, and files of feature vectors."""
 
-from c2i.datasets.collection import Collection, labelled
+from c2i.datasets.collection import Collection, commonest_classes, labelled
 from c2i.datasets.folder import read_collection
 from c2i.datasets.named import load_dataset, open_source
 from c2i.datasets.vectors import Vectors, read_vectors
@@ -8,6 +8,7 @@ from c2i.datasets.vectors import Vectors, read_vectors
 __all__ = [
     "Collection",
     "Vectors",
+    "commonest_classes",
     "labelled",
     "load_dataset",
     "open_source",

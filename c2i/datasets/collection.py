@@ -21,6 +21,7 @@ class Collection:
 
     Attributes:
         paths: the image files.
+        root: the folder that they are named within, or None if they have none in common.
         classes: the class names.
         labels: boolean, images × classes.
         known: the same shape. An unknown label is False in `labels`, but is never a negative.
@@ -30,6 +31,13 @@ class Collection:
         dataset: the name that `load_dataset` was given, which selects a paper's protocol.
         skipped: the files that were not read, each with its reason.
         problems: what the reader noticed, in sentences.
+
+    Indexing gives a Collection of some of the photos. No file is opened until it is needed.
+
+    >>> photos = Collection(["a.jpg", "b.jpg", "c.jpg"], ["cat", "sky"], [[1, 0], [1, 1], [0, 1]])
+    >>> cats = photos[photos.labels[:, 0]]
+    >>> [path.name for path in cats.paths]
+    ['a.jpg', 'b.jpg']
     """
 
     def __init__(
@@ -56,7 +64,7 @@ class Collection:
         self.skipped = dict(skipped or {})
         self.problems = list(problems)
         self._read_regions = regions
-        self._root = _common_folder(self.paths)
+        self.root = _common_folder(self.paths)
         if self.split is not None and self.split.shape != (len(self),):
             raise ValueError(f"split must have one entry for each of {len(self)} images")
 
@@ -89,7 +97,7 @@ class Collection:
 
 
 def labelled(photos: Collection) -> Collection:
-    """The photos with a known label."""
+    """Return the photos that have a known label. Raise a ValueError if no photo has a tag."""
     if not photos.labels.any():
         problems = " ".join(map(shortened, photos.problems[:5]))
         raise ValueError(f"no photo in {photos.name} has a label. {problems}")
@@ -114,7 +122,7 @@ def in_parts(photos: Collection, parts: Sequence[str]) -> Collection:
 
 def photo_names(photos: Collection) -> list[str]:
     """Each photo's path within the collection's folder. A subset keeps the names."""
-    root = photos._root
+    root = photos.root
     return [(path.relative_to(root) if root else path).as_posix() for path in photos.paths]
 
 
@@ -127,7 +135,11 @@ def with_classes(photos: Collection, columns: np.ndarray) -> Collection:
 
 
 def commonest_classes(photos: Collection, count: int) -> Collection:
-    """Only the `count` classes with the most training images. A tie goes by name."""
+    """Keep only the `count` classes with the most training images. A tie goes by name.
+    >>> photos = Collection(["a.jpg", "b.jpg"], ["cat", "sky"], [[1, 1], [0, 1]])
+    >>> commonest_classes(photos, 1).classes
+    ['sky']
+    """
     check_count(count, "the number of classes")
     training = labelled(photos)
     if part := held_out_part(parts := labelled_parts(photos)):
@@ -143,6 +155,7 @@ def fingerprint(photos: Collection) -> str:
 
 
 def class_index(classes: list[str], name: str) -> int:
+    """Return a class's column, or raise a ValueError that lists the classes."""
     if name not in classes:
         raise ValueError(f"there is no class {name!r}; the classes are {', '.join(classes)}")
     return classes.index(name)

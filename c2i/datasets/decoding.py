@@ -39,6 +39,8 @@ PathLike = str | os.PathLike[str]
 
 
 class UnreadableImageError(ValueError):
+    """A photo cannot be read. `path` names it, and `reason` says why."""
+
     def __init__(self, path: PathLike, reason: str) -> None:
         super().__init__(f"cannot read {path}: {reason}")
         self.path, self.reason = path, reason
@@ -49,7 +51,7 @@ class UnreadableImageError(ValueError):
 
 @contextmanager
 def _lenient_pillow() -> Iterator[None]:
-    """Pillow has these two settings only for the whole process."""
+    """Raise Pillow's limit on pixels and mute its EXIF warnings, for the whole process."""
     bound = Image.MAX_IMAGE_PIXELS
     with warnings.catch_warnings():
         # It warns of each odd EXIF tag, without naming the file.
@@ -69,7 +71,7 @@ _while_decoding = SharedSetting(_lenient_pillow)
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[Image.Image]:
-    """Any failure within the block is an UnreadableImageError."""
+    """Open an image with Pillow. Any failure within the block is an UnreadableImageError."""
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
     with _while_decoding, photo_stream(path) as stream, _identified(stream) as image:
         _check_pixels(*image.size)
@@ -78,6 +80,7 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
 
 @contextmanager
 def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a photo's bytes. Any failure within the block is an UnreadableImageError."""
     require_shared(path)
     try:
         if not stat.S_ISREG(Path(path).stat().st_mode):
@@ -101,7 +104,11 @@ def photo_digest(path: PathLike) -> str:
 
 
 def eight_bit(values: np.ndarray) -> np.ndarray:
-    """Only 16-bit values have a known range. Others get the least usual one that fits."""
+    """Scale pixel values to 8 bits.
+
+    Only 16-bit values have a known range. For others, white is the first of 1, 255 and 65535 that
+    fits.
+    """
     is_16_bit, is_float = values.dtype.str.endswith("u2"), values.dtype.kind == "f"
     values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
     # Highlights and sharpening overshoot a float image's white.
@@ -129,7 +136,7 @@ def _identified(stream: BinaryIO) -> Image.Image:
 
 
 def _is_misread(image: Image.Image) -> bool:
-    """Of 16-bit TIFFs, Pillow takes raw planes for bytes, and ignores that 0 may be white."""
+    """Whether Pillow misreads this 16-bit TIFF: one with raw planes, or in which 0 is white."""
     if image.format != "TIFF" or image.info["compression"] != "raw":
         return False
     tags, base = image.getexif(), ExifTags.Base
@@ -140,7 +147,7 @@ def _is_misread(image: Image.Image) -> bool:
 
 @cache
 def _installed_formats() -> list[str]:
-    """Not all of Pillow's: some of the others run programs."""
+    """List the formats to try. Not all of Pillow's: some of the others run programs."""
     Image.init()
     with suppress(ImportError):
         from pillow_heif import register_heif_opener
@@ -150,7 +157,7 @@ def _installed_formats() -> list[str]:
 
 
 def _deep_tiff(stream: BinaryIO) -> Image.Image:
-    """Pillow reads no colour TIFF of floats."""
+    """Read a TIFF that Pillow cannot, such as one of colour floats, as 8 bits."""
     stream.seek(0)
     with tifffile.TiffFile(stream) as file:
         if not file.pages or file.pages.first.photometric > 2:  # Neither grey nor RGB.

@@ -28,7 +28,7 @@ def read_collection(
     group_by: str | None = None,
     gap: float = 60.0,
 ) -> Collection:
-    """Read the photos under `folder`, and their labels.
+    r"""Read the photos under `folder`, and their labels.
 
     A photo that the labels do not name is not labelled: all of its labels are unknown.
 
@@ -40,17 +40,27 @@ def read_collection(
         group_by: "folder", "time", or a column of the table. Exact copies, and photos with the
             same value in a column called group, are always grouped.
         gap: for "time", the seconds between two photos beyond which a new group starts.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from PIL import Image
+    >>> with TemporaryDirectory() as folder:
+    ...     for colour in "blue", "red":
+    ...         Image.new("RGB", (40, 30), colour).save(Path(folder, f"{colour}.jpg"))
+    ...     _ = Path(folder, "labels.csv").write_text("image,tags\nblue,sea;sky\nred,sky")
+    ...     photos = read_collection(folder)
+    >>> photos.classes, photos.labels.tolist()
+    (['sea', 'sky'], [[True, True], [False, True]])
     """
     check_number(gap, "gap")
     folder = Path(folder).expanduser().absolute()
     if not folder.is_dir():
-        hint = ": that is a file, so give the folder of photos" * folder.exists()
+        hint = ": that is a file, so give the folder of photos" if folder.exists() else ""
         raise FileNotFoundError(f"there is no folder {folder}{hint}")
     if labels is None and group_by is None and is_msrc(folder):
         photos = read_msrc(folder)
     else:
         photos = _read_folder(folder, labels, group_by, gap)
-    photos._root = folder
+    photos.root = folder
     return photos
 
 
@@ -61,31 +71,31 @@ def _read_folder(
     if not listing.photos:
         raise ValueError(f"{folder} holds no photo of a supported type, such as JPEG or PNG")
     # The labels come first, so that a fault in them shows before every photo is decoded.
-    found = read_labels(listing, labels, group_by)
-    scan = scan_images(_without_label_files(listing, found))
+    result = read_labels(listing, labels, group_by)
+    scan = scan_images(_without_label_files(listing, result))
     readable = set(scan.paths)
     rows = np.flatnonzero([path in readable for path in listing.photos])
     names = [listing.name(path) for path in scan.paths]
     # A class leaves with its last readable photo.
-    columns = np.flatnonzero(found.labels[rows].any(axis=0) | ~found.labels.any(axis=0))
-    classes = [found.classes[i] for i in columns]
-    present, known = (table[np.ix_(rows, columns)] for table in (found.labels, found.known))
+    columns = np.flatnonzero(result.labels[rows].any(axis=0) | ~result.labels.any(axis=0))
+    classes = [result.classes[i] for i in columns]
+    present, known = (table[np.ix_(rows, columns)] for table in (result.labels, result.known))
 
-    problems = found.problems + remarks.on_coverage(found, listing.photo_names, rows)
-    if found.copies_add_up:
+    problems = result.problems + remarks.on_coverage(result, listing.photo_names, rows)
+    if result.copies_add_up:
         problems += remarks.add_up_copies(present, known, scan.contents, names)
     else:
         problems += remarks.on_copies(present, known, scan.contents, names)
     problems += remarks.on_gaps(classes, known, names)
     problems += remarks.on_classes(classes, present, known) + scan.problems
 
-    groups = join_groups(scan.contents, rows if found.groups is None else found.groups[rows])
+    groups = join_groups(scan.contents, rows if result.groups is None else result.groups[rows])
     if group_by == "folder":
         groups = join_groups(groups, by_folder(names))
     elif group_by == "time":
         bursts, untimed = by_time(scan.paths, names, gap)
         groups, problems = join_groups(groups, bursts), problems + untimed
-    split = None if found.split is None else [found.split[i] for i in rows]
+    split = None if result.split is None else [result.split[i] for i in rows]
     problems += near_duplicate_problems(scan.signatures, groups, names)
     return Collection(
         scan.paths,
@@ -94,18 +104,18 @@ def _read_folder(
         known=known,
         groups=groups,
         split=split,
-        regions=partial(_regions, found.boxes, classes) if found.boxes else None,
+        regions=partial(_regions, result.boxes, classes) if result.boxes else None,
         name=printable(folder.resolve().name),
         skipped=scan.skipped,
         problems=problems + remarks.on_split(names, groups, split, known),
     )
 
 
-def _without_label_files(listing: Listing, found: Labels) -> Listing:
-    used = {path.resolve() for path in found.used}
+def _without_label_files(listing: Listing, result: Labels) -> Listing:
+    used = {path.resolve() for path in result.used_files}
     others = [path for path in listing.others if path.resolve() not in used]
     unused = (path for path in others if path.suffix.lower() in LABEL_SUFFIXES)
-    skipped = listing.skipped | dict.fromkeys(unused, "not used as labels") | found.skipped
+    skipped = listing.skipped | dict.fromkeys(unused, "not used as labels") | result.skipped
     return replace(listing, others=others, skipped=skipped)
 
 

@@ -4,7 +4,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run gets an apostrophe in front."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and _needs_guard(value) else value
 
 

@@ -11,14 +11,14 @@ from c2i.runtime.parallel import parallel_map
 
 
 def by_folder(names: Sequence[str]) -> list[str]:
-    """The photos of one subfolder are a group. One that lies in none stays alone."""
+    """Group the photos of each subfolder. One that lies in none stays alone."""
     return [name.rpartition("/")[0] or name for name in names]
 
 
 def by_time(
     paths: Sequence[Path], names: Sequence[str], gap: float
 ) -> tuple[np.ndarray, list[str]]:
-    """A group ends at a pause of more than `gap` seconds. Also returns the problems."""
+    """Group photos by capture time, with a new group after `gap` seconds. Also the problems."""
     times = np.array(parallel_map(capture_time, paths, "Reading times"), "datetime64[s]")
     timed = np.flatnonzero(~np.isnat(times))
     if len(timed) == 0:
@@ -27,4 +27,5 @@ def by_time(
     groups = -1 - np.arange(len(paths))
     groups[timed] = np.r_[0, np.cumsum(np.diff(times[timed]).astype(int) > gap)]
     untimed = [names[i] for i in np.flatnonzero(np.isnat(times)).tolist()]
-    return groups, [f"No capture time, so not grouped by it: {listed(untimed)}."] * bool(untimed)
+    problems = [f"No capture time, so not grouped by it: {listed(untimed)}."] if untimed else []
+    return groups, problems

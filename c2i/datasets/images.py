@@ -34,12 +34,12 @@ def load_image(
     path: PathLike, *, max_side: int | None = None, margins: Margins = NO_MARGINS
 ) -> np.ndarray:
     """Return upright 8-bit RGB, height × width × 3, without margins and at most `max_side`."""
-    with opened(path) as file, _room_for(file):
+    with opened(path) as file, _memory_guard(file):
         left, top, right, bottom = inside_margins(_upright_size(file), margins)
-        size, turn = _fitted((right - left, bottom - top), max_side), _orientation(file)
+        size, turn = _size_within((right - left, bottom - top), max_side), _orientation(file)
         # JPEG decodes much faster at a fraction of its size; twice the goal loses no detail.
         goal = 2 * max(size) * max(file.size) // max(right - left, bottom - top)
-        file.draft(None, _fitted(file.size, goal))
+        file.draft(None, _size_within(file.size, goal))
         file.load()
         upright = file.transpose(_TURNS[turn]) if turn in _TURNS else file
         return _as_pixels(_cropped(upright, margins), size)
@@ -48,7 +48,7 @@ def load_image(
 def shrink(image: Image.Image, max_side: int | None, margins: Margins = NO_MARGINS) -> np.ndarray:
     """What `load_image` returns, for an image that is already in memory."""
     image = _cropped(image, margins)
-    return _as_pixels(image, _fitted(image.size, max_side))
+    return _as_pixels(image, _size_within(image.size, max_side))
 
 
 def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, int, int]:
@@ -71,7 +71,7 @@ def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, i
 def capture_time(path: PathLike) -> datetime | None:
     """When the camera says that the photo was taken."""
     tags: dict[int, Any] = {}
-    with opened(path) as file, _room_for(file), suppress(Exception):  # As for the orientation.
+    with opened(path) as file, _memory_guard(file), suppress(Exception):  # As for the orientation.
         tags |= file.getexif()
         tags |= file.getexif().get_ifd(ExifTags.IFD.Exif)
     # Not the plain DateTime, which editors set when they export.
@@ -86,19 +86,20 @@ def capture_time(path: PathLike) -> datetime | None:
 
 def image_shape(path: PathLike) -> tuple[int, int]:
     """The upright height and width, from the file's header."""
-    with opened(path) as file, _room_for(file):
+    with opened(path) as file, _memory_guard(file):
         return _upright_size(file)[::-1]
 
 
 def embedded_xmp(path: PathLike) -> bytes:
-    with opened(path) as file, _room_for(file):
+    """Return a photo's XMP packet, which is empty if it has none."""
+    with opened(path) as file, _memory_guard(file):
         _read_metadata(file)
         packet = file.info.get("xmp") or b""
     return packet.encode() if isinstance(packet, str) else bytes(packet)
 
 
 @contextmanager
-def _room_for(image: Image.Image) -> Iterator[None]:
+def _memory_guard(image: Image.Image) -> Iterator[None]:
     """Refuse a large image that the memory cannot hold, and let the others in one at a time."""
     pixels = image.width * image.height
     if image.format not in ("JPEG", "MPO"):
@@ -121,7 +122,7 @@ def _read_metadata(image: Image.Image) -> None:
 
 
 def _orientation(image: Image.Image) -> int:
-    """1, for upright, if the EXIF is damaged, which is how viewers show such a photo."""
+    """Return the EXIF orientation. Damaged EXIF gives 1, upright, as in photo viewers."""
     _read_metadata(image)
     if image.format != "TIFF":  # Pillow turns a TIFF by itself.
         with suppress(Exception):  # The parser raises nearly every kind.
@@ -137,7 +138,7 @@ def _cropped(image: Image.Image, margins: Margins) -> Image.Image:
     return image.crop(inside_margins(image.size, margins)) if any(margins) else image
 
 
-def _fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+def _size_within(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
     scale = min(1, max_side / max(size)) if max_side else 1
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 

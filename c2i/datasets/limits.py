@@ -14,7 +14,7 @@ SIDECAR_BYTES = 20_000_000  # For those of one photo, or a list of classes.
 
 
 def check_size(path: Path, most: int, size: int | None = None) -> None:
-    """`size` stands in for the file's own, if it is packed."""
+    """Refuse a file above `most` bytes. `size` stands in for its own, if it is packed."""
     size = path.stat().st_size if size is None else size
     if size > most:
         raise ValueError(
@@ -32,6 +32,7 @@ def check_label_file(
 
 
 def check_classes(count: int) -> None:
+    """Refuse more classes than the limit."""
     if count > MOST_CLASSES:
         raise ValueError(
             f"there are {count:,} classes, and the limit is {MOST_CLASSES:,}. "

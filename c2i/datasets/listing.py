@@ -9,18 +9,21 @@ from pathlib import Path
 
 from c2i.datasets.decoding import SUFFIXES
 from c2i.datasets.limits import MOST_FILES, MOST_IMAGES
-from c2i.datasets.name_lookup import PhotoNames
+from c2i.datasets.name_lookup import NameLookup
 from c2i.datasets.wording import printable
 
 NOT_AN_IMAGE = "not a supported image type"
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}
 _HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
 
-Found = tuple[Path, str | None]
+Entry = tuple[Path, str | None]  # A file, and why it is not a photo, or else None.
+Found = Entry  # The name by which c2i.tagger imports it.
 
 
 @dataclass
 class Listing:
+    """The files under a folder: photos, other files, and those skipped, with the reason."""
+
     root: Path
     photos: list[Path] = field(default_factory=list)  # By their suffix; none has been opened.
     others: list[Path] = field(default_factory=list)
@@ -36,8 +39,8 @@ class Listing:
         return [self.name(path) for path in self.photos]
 
     @cached_property
-    def lookup(self) -> PhotoNames:
-        return PhotoNames(self.photo_names)
+    def lookup(self) -> NameLookup:
+        return NameLookup(self.photo_names)
 
     @cached_property
     def photos_below(self) -> dict[tuple[str, ...], list[int]]:
@@ -55,6 +58,7 @@ class Listing:
 
 
 def list_files(folder: Path) -> Listing:
+    """List a folder at any depth, within the limits on its size."""
     listing = Listing(folder)
     for path, why in walk(folder):
         if why is None:
@@ -69,7 +73,7 @@ def list_files(folder: Path) -> Listing:
     return listing
 
 
-def walk(folder: Path) -> Iterator[Found]:
+def walk(folder: Path) -> Iterator[Entry]:
     """Each file, with why it is no photo or else None: at any depth, and through links.
 
     A folder is listed under each of its names, since a name may be a label. But one that itself
@@ -89,21 +93,21 @@ def walk(folder: Path) -> Iterator[Found]:
             return f"the same folder as {printable(names[place].relative_to(folder).as_posix())}"
         return None
 
-    def put_off(link: Path) -> None:
+    def postpone(link: Path) -> None:
         links.append(link)
         holding_links.update((link.parent.resolve() / link.name).parents)
 
     while links:
-        yield from _tree(links.popleft(), why_not_entered, put_off)
+        yield from _walk_tree(links.popleft(), why_not_entered, postpone)
 
 
-def _tree(
+def _walk_tree(
     top: Path, why_not_entered: Callable[[Path], str | None], on_link: Callable[[Path], None]
-) -> Iterator[Found]:
+) -> Iterator[Entry]:
     """What lies under a folder, in order, without following the links to other folders."""
     unfinished: list[Iterator[Path]] = []
 
-    def enter(folder: Path) -> Iterator[Found]:
+    def enter(folder: Path) -> Iterator[Entry]:
         if why := why_not_entered(folder):
             yield folder, why
             return

@@ -14,6 +14,7 @@ Parts = tuple[str, ...]
 
 
 def tidy_path(name: str) -> PurePosixPath:
+    """Read a name as a path, with either kind of slash."""
     return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
 
 
@@ -21,19 +22,23 @@ def has_image_suffix(name: str) -> bool:
     return f".{name.rpartition('.')[2].lower()}" in SUFFIXES and "." in name
 
 
-def folded(name: str) -> Parts:
+def path_key(name: str) -> Parts:
     # Cells lose their outer and their non-breaking spaces, which a file's name may have.
+    """Return a path's parts in a form that ignores letter case and spacing."""
     return tuple(" ".join(part.casefold().split()) for part in tidy_path(name).parts)
 
 
 def _as_number(name: str) -> str:
-    """Spreadsheets and pandas turn 001 into 1 or 1.0."""
+    """Return a numeric name without leading zeros, as spreadsheets write it, or else nothing."""
     return match[1] if (match := re.fullmatch(r"0*([0-9]+)(\.0)?", name)) else ""
 
 
-class PhotoNames:
-    """Matches whatever the slashes, Unicode form, letter case and leading folders, and with or
-    without the extension."""
+class NameLookup:
+    """Finds photos by name.
+
+    Slashes, Unicode form, letter case and leading folders may differ, and the extension may be left
+    off.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
@@ -44,7 +49,7 @@ class PhotoNames:
         for i, path in enumerate(self._paths):
             if number := _as_number(path.stem):
                 self._by_number[number].append(i)
-            for parts in {folded(str(path)), folded(str(path.with_suffix("")))}:
+            for parts in {path_key(str(path)), path_key(str(path.with_suffix("")))}:
                 self._by_whole[parts].append(i)
                 for start in range(1, len(parts)):
                     self._by_ending[parts[start:]].append(i)
@@ -57,16 +62,16 @@ class PhotoNames:
         return found if found or unquote(name) == name else self.find(unquote(name))
 
     def exactly(self, name: str) -> list[int]:
-        """Those whose folders are the ones in `name`."""
+        """The photos whose folders are the ones in `name`."""
         path = tidy_path(name)
-        found = self._by_whole.get(folded(name), [])
+        found = self._by_whole.get(path_key(name), [])
         return [i for i in found if self._paths[i] == path] or found
 
     def _loosely(self, name: str) -> list[int]:
-        wanted = folded(name)
+        wanted = path_key(name)
         shorter = (self._by_whole.get(wanted[start:]) for start in range(1, len(wanted)))
         return self._by_ending.get(wanted) or next(filter(None, shorter), [])
 
 
-def ambiguity(name: str, fitting: list[int], photos: Sequence[str]) -> str:
-    return f"{name!r} could be any of {listed(photos[i] for i in fitting)}"
+def ambiguity_message(name: str, candidates: list[int], photos: Sequence[str]) -> str:
+    return f"{name!r} could be any of {listed(photos[i] for i in candidates)}"

@@ -51,6 +51,12 @@ def load_dataset(name: str, **options: Any) -> Collection:
             "corel5k".
         options: `download=False` for the public sets, `labels="tags"` for mirflickr, `words` for
             corel5k, and `n_images` and `random_state` for scenes.
+
+    >>> photos = load_dataset("scenes", n_images=12)
+    >>> photos
+    <Collection scenes (synthetic): 12 images, 10 classes>
+    >>> photos.classes[:3]
+    ['brick', 'grass', 'gravel']
     """
     if name not in LOADERS:
         raise ValueError(f"there is no data set {name!r}; choose from {', '.join(LOADERS)}")
@@ -63,7 +69,11 @@ def load_dataset(name: str, **options: Any) -> Collection:
 
 
 def open_source(source: str, labels: str | None = None, **grouping: Any) -> Collection:
-    """A bare name of a data set means that set; anything else is a folder."""
+    """Load the data set called `source`, or else read the folder of that name.
+
+    This is how the commands and notebooks open their input. `labels` and `grouping` are passed to
+    `read_collection`. For a folder that is called like a data set, write "./msrc".
+    """
     if source not in LOADERS:
         return read_collection(source, labels=labels, **grouping)
     if grouping.get("group_by"):

@@ -14,8 +14,8 @@ from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.progress import progress
 
-LIKENESS = 0.8  # The correlation of two signatures, from which photos count as nearly the same.
-SEEN_AT = 320
+MIN_CORRELATION = 0.8  # Of two signatures, from which photos count as nearly the same.
+SCAN_SIDE = 320
 _SIDE = 16
 _ROWS_AT_ONCE = 512
 _LOOK_BACK = 20_000  # Photos. Comparing a million with each other would take hours.
@@ -43,10 +43,10 @@ def near_duplicate_problems(
     for start in progress(range(0, len(table), _ROWS_AT_ONCE), "Comparing photos"):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
         earlier = np.arange(max(0, start - _LOOK_BACK), rows[-1] + 1)
-        likeness = table[rows] @ table[earlier[0] : earlier[-1] + 1].T
-        likeness[(groups[rows, None] == groups[earlier]) | (rows[:, None] <= earlier)] = 0
-        for row in np.flatnonzero(likeness.max(axis=1) >= LIKENESS):
-            pairs.append(f"{names[earlier[likeness[row].argmax()]]} ≈ {names[rows[row]]}")
+        correlation = table[rows] @ table[earlier[0] : earlier[-1] + 1].T
+        correlation[(groups[rows, None] == groups[earlier]) | (rows[:, None] <= earlier)] = 0
+        for row in np.flatnonzero(correlation.max(axis=1) >= MIN_CORRELATION):
+            pairs.append(f"{names[earlier[correlation[row].argmax()]]} ≈ {names[rows[row]]}")
     message = (
         f"Nearly the same, but not in one group: {listed(pairs)}. Held-out figures will be too "
         "good, unless you group them by a column, by folder or by capture time."
@@ -55,8 +55,10 @@ def near_duplicate_problems(
 
 
 def warn_of_near_duplicates(photos: Collection) -> None:
+    """Give a NearDuplicateWarning if nearly equal photos lie in separate groups."""
+
     def sign(path: Path) -> np.ndarray:
-        return signature(load_image(path, max_side=SEEN_AT))
+        return signature(load_image(path, max_side=SCAN_SIDE))
 
     signatures = parallel_map(
         sign,

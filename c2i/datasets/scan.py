@@ -8,7 +8,7 @@ import numpy as np
 from c2i.datasets.decoding import UnreadableImageError
 from c2i.datasets.images import load_image
 from c2i.datasets.listing import NOT_AN_IMAGE, Listing
-from c2i.datasets.near_duplicates import SEEN_AT, signature
+from c2i.datasets.near_duplicates import SCAN_SIDE, signature
 from c2i.datasets.wording import remark
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.parallel import parallel_map
@@ -20,6 +20,8 @@ _PATCH_SIDE = 24  # Of the default features.
 
 @dataclass
 class Scan:
+    """The readable photos of a listing, and what decoding them showed."""
+
     paths: list[Path] = field(default_factory=list)
     contents: list[str] = field(default_factory=list)  # Equal for images with equal pixels.
     signatures: list[np.ndarray] = field(default_factory=list)  # Alike for near-duplicates.
@@ -32,16 +34,16 @@ def scan_images(listing: Listing) -> Scan:
     scan, skipped = Scan(), listing.left_out()
     first_with_content: dict[str, str] = {}
     oddities: dict[str, list[str]] = {}
-    looks = parallel_map(
+    results = parallel_map(
         _look, paths_for_workers(listing.photos), "Reading", per_task=PHOTOS_PER_TASK, cluster=True
     )
-    for path, found in zip(listing.photos, looks, strict=True):
-        if isinstance(found, str):
-            skipped[path] = found
+    for path, result in zip(listing.photos, results, strict=True):
+        if isinstance(result, str):
+            skipped[path] = result
             continue
-        name, (content, likeness, oddity) = listing.name(path), found
+        name, (content, own_signature, oddity) = listing.name(path), result
         scan.paths.append(path)
-        scan.signatures.append(likeness)
+        scan.signatures.append(own_signature)
         scan.contents.append(content)
         if (first := first_with_content.setdefault(content, name)) != name:
             oddities.setdefault("Copies, which stay in one group", []).append(f"{first} = {name}")
@@ -59,14 +61,14 @@ def scan_images(listing: Listing) -> Scan:
 def _look(path: Path) -> tuple[str, np.ndarray, str] | str:
     """The content's digest, the signature and any oddity; or else why it cannot be read."""
     try:
-        pixels = load_image(path, max_side=SEEN_AT)
+        pixels = load_image(path, max_side=SCAN_SIDE)
     except UnreadableImageError as error:
         return error.reason
     oddity = ""
     if (pixels == pixels[0, 0]).all():
         oddity = "Blank, so with nothing to learn from"
     elif min(pixels.shape[:2]) < _PATCH_SIDE:
-        oddity = f"Thinner than a patch when at most {SEEN_AT} pixels long, so of little use"
+        oddity = f"Thinner than a patch when at most {SCAN_SIDE} pixels long, so of little use"
     elif pixels.max() < _DARK:
         oddity = "Nearly black, as happens to 10 or 12 bits in a 16-bit file"
     return digest(pixels), signature(pixels), oddity

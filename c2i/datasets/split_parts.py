@@ -15,19 +15,22 @@ _FORMS = {
 
 
 def part_called(name: str) -> str:
-    """For "val" or "seg_train2017", "validation" or "train". Blank if it names none, or several."""
+    """Return the part that a word such as "val" or "seg_train2017" names. Blank if not one."""
     words = re.findall("[a-z]+", name.lower())
     parts = [part for part, forms in _FORMS.items() if any(re.fullmatch(forms, w) for w in words)]
     return parts[0] if len(parts) == 1 else ""
 
 
 def part_of(path: str) -> str:
-    """That of the first folder which names one."""
+    """Return the part that the first such folder of a path names, or else a blank."""
     return next(filter(None, map(part_called, path.split("/")[:-1])), "")
 
 
 def split_by_folder(names: list[str]) -> list[str] | None:
-    """A lone folder called train may as well hold trains."""
+    """Return each photo's part by its folder, or None if the folders make no split.
+
+    A lone folder called train is no split: it may as well hold trains.
+    """
     parts = list(map(part_of, names))
     return parts if {"train"} < set(parts) - {""} else None
 

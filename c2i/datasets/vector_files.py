@@ -11,7 +11,7 @@ import arff
 import numpy as np
 import pandas as pd
 
-from c2i.labels.tables.cells import answer_of, column_role
+from c2i.labels.tables.cells import cell_meaning, column_role
 from c2i.labels.tables.csv_file import read_rows
 from c2i.labels.text import parse_xml, read_text_file
 
@@ -21,7 +21,9 @@ _INRIA_TYPES = {".hvecs": ("<u2", "<u2"), ".fvec": ("<i4", "<f4"), ".fvecs": ("<
 
 
 @dataclass
-class Table:
+class VectorTable:
+    """A file's cells, and what the file itself says about its columns."""
+
     name: str
     cells: pd.DataFrame  # Its index says where a row stands in the file, and is named for that.
     label_columns: list[str] = field(default_factory=list)  # As far as the file itself says.
@@ -38,7 +40,8 @@ class Table:
         return ValueError(f"{self.name}, {self.cells.index.name} {self.cells.index[row]}: {cause}")
 
 
-def read_table(path: Path) -> Table:
+def read_vector_table(path: Path) -> VectorTable:
+    """Read a file of vectors, in the format that its suffix names."""
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {path}")
     if path.suffix.lower() not in _READERS:
@@ -52,6 +55,7 @@ def read_table(path: Path) -> Table:
 
 
 def mulan_labels(path: Path) -> list[str]:
+    """Return the class names in one of Mulan's XML files."""
     try:
         root = parse_xml(path.read_bytes())
     except ValueError as error:
@@ -91,11 +95,11 @@ def _matrix(values: np.ndarray, prefix: str = "") -> pd.DataFrame:
     return _numbered(values, [f"{prefix}{i}" for i in range(values.shape[1])])
 
 
-def _read_inria(path: Path) -> Table:
-    return Table(path.name, _matrix(read_inria(path)))
+def _read_inria(path: Path) -> VectorTable:
+    return VectorTable(path.name, _matrix(read_inria(path)))
 
 
-def _read_npz(path: Path) -> Table:
+def _read_npz(path: Path) -> VectorTable:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = {name.lower(): archive[name] for name in archive.files}
@@ -105,7 +109,7 @@ def _read_npz(path: Path) -> Table:
     if X is None or X.ndim != 2:
         raise ValueError(f"{path.name} needs an images × d array called X; it holds {list(arrays)}")
     if Y is None:
-        return Table(path.name, _matrix(X))
+        return VectorTable(path.name, _matrix(X))
     if Y.ndim != 2 or len(Y) != len(X):
         raise ValueError(f"{path.name}: Y must be {len(X)} images × classes, not {Y.shape}")
     for name, shape in ("classes", Y.shape[1:]), ("known", Y.shape), ("groups", Y.shape[:1]):
@@ -115,10 +119,10 @@ def _read_npz(path: Path) -> Table:
     labels = _numbered(np.where(arrays.get("known", True), Y.astype(str), "?"), classes)
     cells = pd.concat([_matrix(X, "X column "), labels], axis=1)
     groups = arrays["groups"].astype(str).tolist() if "groups" in arrays else None
-    return Table(path.name, cells, classes, groups=groups)
+    return VectorTable(path.name, cells, classes, groups=groups)
 
 
-def _read_csv(path: Path) -> Table:
+def _read_csv(path: Path) -> VectorTable:
     def is_header(cells: list[str]) -> bool:
         return len(cells) > 1 or "tags" in map(column_role, cells)
 
@@ -133,10 +137,10 @@ def _read_csv(path: Path) -> Table:
         raise ValueError(f"{path.name}, line {long[0].line}: there are more cells than headings")
     cells = [[row[i] for i in range(len(names))] for row in rows]
     lines = pd.Index([row.line for row in rows], name="line")
-    table = Table(path.name, pd.DataFrame(cells, lines, names, dtype=object))
+    table = VectorTable(path.name, pd.DataFrame(cells, lines, names, dtype=object))
     for column, name in enumerate(names):
         role = "image" if name.casefold() in _ROW_NAMES else column_role(name)
-        if role == "image" and len(rows) > 2 and all(answer_of(row[column]) for row in rows):
+        if role == "image" and len(rows) > 2 and all(cell_meaning(row[column]) for row in rows):
             continue  # Yes and no tell no rows apart: this is a class called "photo", say.
         if role:
             kinds = {"tags": table.label_columns, "image": table.name_columns}
@@ -148,7 +152,7 @@ def _read_csv(path: Path) -> Table:
     return table
 
 
-def _read_arff(path: Path) -> Table:
+def _read_arff(path: Path) -> VectorTable:
     # liac-arff wants a space, not a tab, after a keyword.
     lines = [re.sub(r"^\s*(@\w+)\s+", r"\1 ", line) for line in _read_text(path).splitlines()]
     try:
@@ -160,11 +164,11 @@ def _read_arff(path: Path) -> Table:
     cells = _numbered(content["data"], names).astype(object)
     texts = [name for name, kind in content["attributes"] if kind == "STRING"]
     labels = _arff_labels(path, content, names)
-    return Table(path.name, cells.where(cells.notna(), "?"), labels, texts)
+    return VectorTable(path.name, cells.where(cells.notna(), "?"), labels, texts)
 
 
 def _arff_labels(path: Path, content: dict[str, str], names: list[str]) -> list[str]:
-    """MEKA counts them in the relation's name, and Mulan lists them in an XML file alongside."""
+    """Find the label columns: MEKA counts them in the relation, and Mulan has an XML file."""
     if match := re.search(r"(?:^|[\s:])-C\s+(-?\d+)", content["relation"]):
         count = int(match[1])
         return names[:count] if count >= 0 else names[count:]
@@ -172,7 +176,7 @@ def _arff_labels(path: Path, content: dict[str, str], names: list[str]) -> list[
     return mulan_labels(max(fitting, key=lambda xml: len(xml.stem))) if fitting else []
 
 
-_READERS: dict[str, Callable[[Path], Table]] = {
+_READERS: dict[str, Callable[[Path], VectorTable]] = {
     ".arff": _read_arff,
     ".csv": _read_csv,
     ".tsv": _read_csv,

@@ -10,24 +10,25 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from c2i.datasets.decoding import PathLike
-from c2i.datasets.vector_files import Table, mulan_labels, read_table
+from c2i.datasets.vector_files import VectorTable, mulan_labels, read_vector_table
 from c2i.labels.tables.cells import (
-    ANSWER_HINT,
+    ALLOWED_CELLS,
     UNKNOWN,
     UNKNOWN_BESIDE_TAGS,
-    answer_of,
+    cell_meaning,
     column_role,
-    from_answers,
-    from_tags,
+    labels_from_meanings,
     split_tags,
 )
+from c2i.labels.tags import labels_from_tags
 from c2i_core.arrays import as_class_names, as_groups, as_labels, as_matrix
 
 
 class Vectors:
-    """`features` is images × d, and `feature_names` names its columns or is None.
+    """Feature vectors and their labels, for images that are not at hand.
 
-    `classes`, `labels`, `known` and `groups` are as in Collection.
+    `features` is images × d, and `feature_names` names its columns or is None. `classes`, `labels`,
+    `known` and `groups` are as in Collection.
     """
 
     def __init__(
@@ -57,12 +58,20 @@ class Vectors:
 
 
 def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = None) -> Vectors:
-    """Read an ARFF, CSV, .npz, .fvec or .hvecs file with a row per image.
+    r"""Read an ARFF, CSV, .npz, .fvec or .hvecs file with a row per image.
 
     `labels` is a list of the columns that are classes, a Mulan XML file that lists them, or a
     second file with the labels of the same rows. Without it, the file itself must say.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "shots.csv")
+    ...     _ = path.write_text("x,y,tags\n0.5,1,sea;sky\n2,3,sky")
+    ...     vectors = read_vectors(path)
+    >>> vectors.classes, vectors.features.tolist()
+    (['sea', 'sky'], [[0.5, 1.0], [2.0, 3.0]])
     """
-    table = source = read_table(Path(path).expanduser())
+    table = source = read_vector_table(Path(path).expanduser())
     if labels is None:
         columns = table.label_columns
     elif not isinstance(labels, str | os.PathLike):
@@ -72,7 +81,7 @@ def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = No
     elif Path(labels).suffix.lower() == ".xml":
         columns = mulan_labels(Path(labels).expanduser())
     else:
-        source = read_table(Path(labels).expanduser())
+        source = read_vector_table(Path(labels).expanduser())
         _check_same_rows(table, source)
         columns = source.label_columns or source.plain_columns
     if not columns:
@@ -84,16 +93,20 @@ def read_vectors(path: PathLike, *, labels: PathLike | Sequence[str] | None = No
         raise ValueError(f"{source.name} has no column {missing[0]!r}")
 
     is_tag_list = len(columns) == 1 and column_role(columns[0]) == "tags"
-    classes, values, known = _tags(source, columns[0]) if is_tag_list else _answers(source, columns)
+    classes, values, known = (
+        _read_tag_column(source, columns[0])
+        if is_tag_list
+        else _read_class_columns(source, columns)
+    )
     taken = set(columns if source is table else ())
     names = [name for name in table.plain_columns if name not in taken]
-    features, groups = _numbers(table, names), table.groups or source.groups
+    features, groups = _read_features(table, names), table.groups or source.groups
     if "group" in map(column_role, set(columns) & set(source.other_columns)):
         groups = None  # That column was asked for as a class.
     return Vectors(features, classes, values, known=known, groups=groups, feature_names=names)
 
 
-def _check_same_rows(table: Table, source: Table) -> None:
+def _check_same_rows(table: VectorTable, source: VectorTable) -> None:
     if len(table.cells) != len(source.cells):
         raise ValueError(
             f"{table.name} has {len(table.cells)} rows, but {source.name} has {len(source.cells)}. "
@@ -101,13 +114,13 @@ def _check_same_rows(table: Table, source: Table) -> None:
         )
     for first, second in product(table.name_columns, source.name_columns):
         ours, theirs = table.cells[first].to_numpy(), source.cells[second].to_numpy()
-        if first == second or set(ours) == set(theirs):
-            for row in np.flatnonzero(ours != theirs)[:1]:
-                cause = f"{theirs[row]!r} stands where {table.name} has {ours[row]!r}"
-                raise source.error(row, cause)
+        name_the_same_rows = first == second or set(ours) == set(theirs)
+        if name_the_same_rows and len(differing := np.flatnonzero(ours != theirs)):
+            row = differing[0]
+            raise source.error(row, f"{theirs[row]!r} stands where {table.name} has {ours[row]!r}")
 
 
-def _numbers(table: Table, columns: list[str]) -> np.ndarray:
+def _read_features(table: VectorTable, columns: list[str]) -> np.ndarray:
     if not columns:
         raise ValueError(f"{table.name} has no column of features")
     cells = table.cells[columns]
@@ -118,14 +131,15 @@ def _numbers(table: Table, columns: list[str]) -> np.ndarray:
         _check_commas(table, text)
         plain = text.replace({",": ".", "−": "-"}, regex=True)
         values = plain.apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+    if len(faulty := np.argwhere(~np.isfinite(values))):
+        row, column = faulty[0]
         cause = f"{str(cells.iat[row, column])!r} under {columns[column]!r} is not a finite number"
         raise table.error(row, cause)
     return values
 
 
-def _check_commas(table: Table, text: pd.DataFrame) -> None:
-    """A comma is a decimal mark, unless it might as well separate thousands."""
+def _check_commas(table: VectorTable, text: pd.DataFrame) -> None:
+    """Refuse a comma that could as well separate thousands as be a decimal mark."""
     cells = pd.Series(text.to_numpy().ravel())
     with_comma = cells[cells.str.contains(",")]
     could_group = with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all()
@@ -134,23 +148,26 @@ def _check_commas(table: Table, text: pd.DataFrame) -> None:
         raise table.error(row, f"the comma in {value!r} is ambiguous; write numbers like 1234.5")
 
 
-def _answers(table: Table, columns: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _read_class_columns(
+    table: VectorTable, columns: list[str]
+) -> tuple[list[str], np.ndarray, np.ndarray]:
     texts = table.cells[columns].to_numpy().astype(str)
     distinct, where = np.unique(texts, return_inverse=True)
-    answers = np.array([answer_of(text) or "" for text in distinct])[where].reshape(texts.shape)
-    for row, column in np.argwhere(answers == "")[:1]:
-        cause = f"{str(texts[row, column])!r} under {columns[column]!r} is not {ANSWER_HINT}"
+    meanings = np.array([cell_meaning(text) or "" for text in distinct])[where].reshape(texts.shape)
+    if len(faulty := np.argwhere(meanings == "")):
+        row, column = faulty[0]
+        cause = f"{str(texts[row, column])!r} under {columns[column]!r} is not {ALLOWED_CELLS}"
         raise table.error(row, cause)
-    labels, known, _ = from_answers(answers)
+    labels, known, _ = labels_from_meanings(meanings)
     return columns, labels, known
 
 
-def _tags(table: Table, column: str) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _read_tag_column(table: VectorTable, column: str) -> tuple[list[str], np.ndarray, np.ndarray]:
     tagged = []
     for row, tags in enumerate(map(split_tags, table.cells[column].astype(str))):
         if UNKNOWN not in tags:
             tagged.append((row, tags))
         elif len(tags) > 1:
             raise table.error(row, UNKNOWN_BESIDE_TAGS)
-    spellings, labels, known = from_tags(tagged, len(table.cells))
+    spellings, labels, known = labels_from_tags(tagged, len(table.cells))
     return list(spellings), labels, known

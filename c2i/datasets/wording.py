@@ -8,18 +8,19 @@ _LONGEST = 300
 
 
 def listed(items: Iterable[str], most: int = MOST_LISTED, total: int = 0) -> str:
-    """`total` counts the items, if only the first are given."""
+    """Join the first `most` items, and count the rest. Give `total` if only some are passed."""
     names = list(items)
     more = max(total, len(names)) - most
     return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Write a count and its noun, such as "1 photo" or "2 photos"."""
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
 def printable(text: str) -> str:
-    """With escapes for what no encoding can write, such as the stray bytes of a file's name."""
+    """Escape what no encoding can write, such as the stray bytes of a file's name."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 
@@ -30,7 +31,7 @@ def remark(opening: str, items: Iterable[str]) -> list[str]:
 
 
 def skipped_files(reasons: Mapping[str, str]) -> list[str]:
-    """A sentence for each reason."""
+    """Write a sentence for each reason why files were skipped."""
     names = defaultdict(list)
     for name, reason in reasons.items():
         names[reason].append(name)
@@ -38,11 +39,12 @@ def skipped_files(reasons: Mapping[str, str]) -> list[str]:
 
 
 def skipped(names: Iterable[str], reason: str, total: int = 0) -> str:
+    """Write a sentence on the files that were skipped for one reason."""
     return f"Skipped {listed(names, total=total)}: {reason.rstrip('.')}."
 
 
 def shortened(problem: str) -> str:
-    """A remark may name thousands of files."""
+    """Cut a long remark short, since it may name thousands of files."""
     if len(problem) <= _LONGEST:
         return problem
     start = problem[:_LONGEST].rpartition(", ")[0] or problem[:_LONGEST]

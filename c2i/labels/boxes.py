@@ -8,17 +8,20 @@ import numpy as np
 
 from c2i.datasets.collection import Regions
 from c2i.datasets.images import image_shape
-from c2i.labels.tables.cells import tidy_tag
+from c2i.labels.tags import tidy_tag
 
 
 @dataclass(frozen=True)
 class Box:
+    """A box round one object of a class."""
+
     name: str
     corners: tuple[float, ...]  # Left, top, right, bottom.
     frame: tuple[float, ...] | None = None  # The width and height that they assume, if stated.
 
 
 def box_regions(boxes: Iterable[Box], classes: Iterable[str], image: Path) -> Regions:
+    """Draw an image's boxes as one boolean mask per class."""
     spellings = {name.casefold(): name for name in classes}
     regions: Regions = {}
     for box in boxes:

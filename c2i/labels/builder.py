@@ -1,4 +1,4 @@
-"""What every reader of labels returns, and how most of them gather it."""
+"""What every reader of labels returns, and the builder that makes it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,21 +10,21 @@ from c2i.datasets.listing import Listing
 from c2i.datasets.split_parts import split_by_folder
 from c2i.datasets.wording import remark
 from c2i.labels.boxes import Box
-from c2i.labels.tables.cells import from_tags, tidy_tag
+from c2i.labels.tags import labels_from_tags, tidy_tag
 
 
 @dataclass
 class Labels:
-    """A row for each photo of the listing, readable or not."""
+    """The result of every reader: a row for each photo of the listing, readable or not."""
 
-    origin: str  # Completes "The labels are from".
-    absence: str  # Completes "…, so not labelled".
+    source: str  # Completes "The labels are from".
+    why_unlabelled: str  # Completes "…, so not labelled".
     classes: list[str]
     labels: np.ndarray
     known: np.ndarray
     mentioned: set[int]  # The photos that the labels name at all.
     problems: list[str] = field(default_factory=list)
-    used: set[Path] = field(default_factory=set)
+    used_files: set[Path] = field(default_factory=set)
     skipped: dict[Path, str] = field(default_factory=dict)
     boxes: dict[Path, list[Box]] = field(default_factory=dict)
     groups: np.ndarray | None = None
@@ -32,16 +32,16 @@ class Labels:
     copies_add_up: bool = False  # A photo in two classes' folders has both.
 
 
-class Gathering:
-    """Tags photo by photo. Those of one photo add up."""
+class LabelsBuilder:
+    """Collects tags, boxes and problems photo by photo. The tags of one photo add up."""
 
     def __init__(self, listing: Listing) -> None:
         self.listing, self.names = listing, listing.photo_names
         self.problems: list[str] = []
-        self.used: set[Path] = set()
+        self.used_files: set[Path] = set()
         self.skipped: dict[Path, str] = {}
         self.tags: dict[int, list[str]] = {}
-        self._unsure: dict[int, list[str]] = {}
+        self._unknown: dict[int, list[str]] = {}
         self._boxes: dict[Path, list[Box]] = {}
 
     def add(
@@ -49,40 +49,48 @@ class Gathering:
         photo: int,
         tags: Iterable[str],
         *,
-        unsure: Iterable[str] = (),
+        unknown: Iterable[str] = (),
         boxes: Iterable[Box] = (),
     ) -> None:
-        """The `unsure` classes are unknown for this photo, unless they are among its tags."""
+        """Label a photo. The `unknown` classes stay unknown, unless they are among its tags."""
         self.tags.setdefault(photo, []).extend(filter(None, map(tidy_tag, tags)))
-        self._unsure.setdefault(photo, []).extend(map(tidy_tag, unsure))
+        self._unknown.setdefault(photo, []).extend(map(tidy_tag, unknown))
         self._boxes.setdefault(self.listing.photos[photo], []).extend(boxes)
 
     def remark(self, opening: str, items: Iterable[str]) -> None:
+        """Add a problem that names the items, if there are any."""
         self.problems += remark(opening, items)
 
-    def remark_unused(self, declared: Iterable[str]) -> None:
+    def remark_unused_classes(self, declared: Iterable[str]) -> None:
+        """Name the classes that a file declares but no photo has."""
         given = {tag.casefold() for tags in self.tags.values() for tag in tags}
         unused = (name for name in declared if tidy_tag(name).casefold() not in given)
         self.remark("Classes on no photo, so left out", unused)
 
-    def finish(self, *, origin: str, absence: str, blank: str) -> Labels:
-        """`blank` opens the remark on photos that were read as having no tags."""
-        spellings, labels, known = from_tags(list(self.tags.items()), len(self.names))
+    def build(self, *, source: str, why_unlabelled: str, no_tags_remark: str) -> Labels:
+        """Return the labels.
+
+        `source` and `why_unlabelled` are as in Labels. `no_tags_remark` opens the remark on the
+        photos that were read as having no tags.
+        """
+        spellings, labels, known = labels_from_tags(list(self.tags.items()), len(self.names))
         self.remark("Read as one tag", (" = ".join(s) for s in spellings.values() if len(s) > 1))
-        self.remark(blank, (self.names[photo] for photo, tags in self.tags.items() if not tags))
+        self.remark(
+            no_tags_remark, (self.names[photo] for photo, tags in self.tags.items() if not tags)
+        )
         columns = {name.casefold(): i for i, name in enumerate(spellings)}
-        for photo, names in self._unsure.items():
-            unsure = [columns[key] for key in map(str.casefold, names) if key in columns]
-            known[photo, unsure] = labels[photo, unsure]
+        for photo, names in self._unknown.items():
+            unknown = [columns[key] for key in map(str.casefold, names) if key in columns]
+            known[photo, unknown] = labels[photo, unknown]
         return Labels(
-            origin,
-            absence,
+            source,
+            why_unlabelled,
             list(spellings),
             labels,
             known,
             mentioned=set(self.tags),
             problems=self.problems,
-            used=self.used,
+            used_files=self.used_files,
             skipped=self.skipped,
             boxes={path: boxes for path, boxes in self._boxes.items() if boxes},
             split=split_by_folder(self.names),

@@ -8,15 +8,17 @@ TAGGED, NO_TAG, UNREADABLE = "tagged", "no tag", "unreadable"
 
 
 def headings(classes: Iterable[str]) -> list[str]:
+    """Return the header of a table of predictions."""
     return ["path", "tags", "status", *(f"p({name})" for name in classes), FORMAT_HEADING]
 
 
 def classes_of(header: list[str]) -> list[str]:
-    """Empty for any other table."""
+    """Return the classes of a table of predictions, or none for any other table."""
     return [name[2:-1] for name in header if name.startswith("p(") and name.endswith(")")]
 
 
 def is_own_heading(name: str) -> bool:
+    """Whether only `c2i tag` writes this heading."""
     return name in ("status", FORMAT_HEADING) or bool(classes_of([name]))
 
 

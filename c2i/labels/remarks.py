@@ -9,22 +9,25 @@ from c2i.datasets.wording import listed, remark
 from c2i.labels.builder import Labels
 
 
-def on_coverage(found: Labels, names: list[str], readable: np.ndarray) -> list[str]:
-    lost = [names[i] for i in sorted(found.mentioned.difference(readable.tolist()))]
-    unlabelled = [names[i] for i in readable.tolist() if i not in found.mentioned]
+def on_coverage(result: Labels, names: list[str], readable: np.ndarray) -> list[str]:
+    """Name the labels without a readable photo, and the photos without labels."""
+    lost = [names[i] for i in sorted(result.mentioned.difference(readable.tolist()))]
+    unlabelled = [names[i] for i in readable.tolist() if i not in result.mentioned]
     return [
-        *remark("Labelled, but not a readable photo", lost if found.classes else []),
-        *remark(f"{found.absence}, so not labelled", unlabelled),
+        *remark("Labelled, but not a readable photo", lost if result.classes else []),
+        *remark(f"{result.why_unlabelled}, so not labelled", unlabelled),
     ]
 
 
 def on_gaps(classes: list[str], known: np.ndarray, names: list[str]) -> list[str]:
+    """Name the labelled photos for which some classes are unknown."""
     partly = np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))
     gaps = (f"{names[i]} ({listed(classes[k] for k in np.flatnonzero(~known[i]))})" for i in partly)
     return remark("Labelled, but with some classes unknown", gaps)
 
 
 def on_classes(classes: list[str], labels: np.ndarray, known: np.ndarray) -> list[str]:
+    """Name the classes that cannot be learned."""
     counts, negatives = labels.sum(axis=0), (known & ~labels).sum(axis=0)
     kinds = {
         "On no photo, so it cannot be learned": counts == 0,
@@ -42,6 +45,7 @@ def on_classes(classes: list[str], labels: np.ndarray, known: np.ndarray) -> lis
 def on_copies(
     labels: np.ndarray, known: np.ndarray, contents: list[str], names: list[str]
 ) -> list[str]:
+    """Name identical pictures whose labels disagree."""
     differing = [
         " ≠ ".join(names[i] for i in copies[:3])
         for copies in _copies(contents)
@@ -66,6 +70,7 @@ def add_up_copies(
 def on_split(
     names: list[str], groups: np.ndarray, split: list[str] | None, known: np.ndarray
 ) -> list[str]:
+    """Name the held-out photos that share a group with a training photo."""
     labelled = known.any(axis=1)
     if split is None or (part := held_out_part(np.array(split)[labelled])) is None:
         return []

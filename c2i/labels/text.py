@@ -43,8 +43,11 @@ def read_text_file(path: Path, max_bytes: int | None = None) -> TextFile:
         problems.append(
             f"{path.name} was read as {_UNCERTAIN[encoding]}, which is a guess: check its accents."
         )
-    # DOS programs end a file with Ctrl-Z.
-    return TextFile(unicodedata.normalize("NFC", text).rstrip("\x1a"), problems)
+    if "\0" in text:
+        problems.append(f"{path.name} holds NUL characters, which were dropped: check its names.")
+    # Fixed-width exports pad with NUL, and DOS programs end a file with Ctrl-Z.
+    text = text.replace("\0", "").rstrip("\x1a")
+    return TextFile(unicodedata.normalize("NFC", text), problems)
 
 
 def read_text(path: Path, max_bytes: int | None = None) -> str:

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -209,6 +211,11 @@ def test_between_keywords_and_folders_the_other_choice_is_named(make_photos, tag
         embed(folder / f"cat/{i}.jpg", xmp(dc_subject=["stock"]))
     photos = read_collection(folder)
     assert (photos.classes, "instead" in photos.problems[0]) == (classes, True)
+
+
+def test_a_reader_can_be_the_first_import():
+    code = "from c2i.labels.detection import FORMATS; print(*FORMATS)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[0] == "coco"
 
 
 def test_a_table_comes_first_and_other_label_files_are_listed(make_photos):

@@ -19,6 +19,17 @@ def test_a_short_table_with_one_accent(tmp_path, tag, encoding):
     assert bool(file.problems) == (encoding in ("utf-16-le", "cp1252"))
 
 
+@pytest.mark.xfail(reason="charset-normalizer takes it for Windows-1252", strict=True)
+def test_a_table_of_ticks_in_utf_8(tmp_path):
+    text = "image,cat,dog\na.jpg,✓,\nb.jpg,,✓\nc.jpg,✓,✓\n"
+    assert read_text_file(write(tmp_path / "labels.csv", text)).text == text
+
+
+def test_big_endian_utf_16_without_a_mark_is_never_misread_silently(tmp_path):
+    path = write(tmp_path / "labels.csv", "image,tags\na.jpg,кошка\n".encode("utf-16-be"))
+    assert "check its names" in read_text_file(path).problems[0]
+
+
 def test_a_guessed_encoding_is_named_for_coco_and_yolo(make_photos):
     folder = make_photos("a.jpg")
     content = json.dumps(coco({"a.jpg": ["café"]}), ensure_ascii=False)

@@ -12,7 +12,7 @@ from c2i_core.arrays import check_count
 
 
 def read_corel(folder: Path, words: int | None) -> Collection:
-    """With `words`, keep that many of the commonest, and the images that have one of them."""
+    """Read Corel5k. `words` keeps that many of the commonest, and the images that have one."""
     vocabulary = read_text(folder / "corel5k_words.txt").split()
     names, split, annotations = [], [], []
     for part in "train", "test":

@@ -15,6 +15,8 @@ from c2i.runtime.progress import progress
 
 @dataclass(frozen=True)
 class Archive:
+    """A zip or tar file to download, and its checksum."""
+
     url: str
     md5: str
     subfolder: str = ""  # Where to unpack it, if its files lie in no folder of their own.
@@ -66,7 +68,7 @@ def _fetch(archive: Archive, target: Path) -> Path:
 
 
 def _unpack(file: Path, folder: Path) -> None:
-    """Nothing is written outside `folder`, and no link is made."""
+    """Unpack an archive. Nothing is written outside `folder`, and no link is made."""
     title = f"Unpacking {file.name}"
     if file.suffix == ".zip":
         with zipfile.ZipFile(file) as zipped:

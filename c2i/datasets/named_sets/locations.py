@@ -13,6 +13,8 @@ _MIRFLICKR = "https://press.liacs.nl/mirflickr/mirflickr25k.v3b"
 
 @dataclass(frozen=True)
 class Location:
+    """A data set's archives, and its folder within them."""
+
     inner: str = ""  # The set's folder inside its archives, which is looked for on disk too.
     archives: tuple[Archive, ...] = ()
 

@@ -23,7 +23,10 @@ Members = dict[str, list[int]]  # The numbers of each class's images.
 
 
 def read_mirflickr(folder: Path, *, user_tags: bool) -> Collection:
-    """`folder` holds annotations/, and the archive's mirflickr/ or what lies in that."""
+    """Read MIRFlickr, labelled by its concepts or by its user tags.
+
+    `folder` holds annotations/, and the archive's mirflickr/ or what lies in that.
+    """
     inner = folder / "mirflickr" if (folder / "mirflickr").is_dir() else folder
     images = {
         int(match[1]): path

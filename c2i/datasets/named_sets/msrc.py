@@ -41,11 +41,12 @@ _PACK = np.array([1 << 16, 1 << 8, 1], np.int32)
 
 
 def is_msrc(folder: Path) -> bool:
+    """Whether a folder has MSRC's layout."""
     return (folder / "Images").is_dir() and any((folder / "GroundTruth").glob("*_GT.*"))
 
 
 def read_msrc(folder: Path) -> Collection:
-    """A class is present in an image when its mask has any pixel of it."""
+    """Read MSRC. A class is present in an image when its mask has any pixel of it."""
     scan = scan_images(replace(list_files(folder / "Images"), root=folder))
     read_regions = partial(_read_regions, folder / "GroundTruth")
     present = parallel_map(lambda path: set(read_regions(path)), scan.paths, "Masks")

@@ -8,7 +8,7 @@ import numpy as np
 from c2i.datasets.collection import Collection, Regions
 from c2i.datasets.decoding import photo_digest
 from c2i.labels.boxes import box_regions
-from c2i.labels.formats.voc import Annotation, read_annotation, read_lists
+from c2i.labels.formats.voc import Annotation, read_annotation, read_split_lists
 from c2i.runtime.progress import progress
 
 CLASSES = (
@@ -19,10 +19,13 @@ CLASSES = (
 
 
 def read_voc(folder: Path, name: str) -> Collection:
-    """A difficult object is no label. If it is the only one of its class, that label is unknown."""
+    """Read a VOC folder.
+
+    A difficult object is no label. If it is the only one of its class, that label is unknown.
+    """
     annotations = folder / "Annotations"
     annotated = {path.stem for path in annotations.glob("[!.]*.xml")}
-    split = read_lists(folder)
+    split = read_split_lists(folder)
     # VOC 2011 also annotates images for its other tasks, and only partly. The lists omit those.
     stems = sorted(annotated.intersection(split) if split else annotated)
     left_out = {
@@ -39,9 +42,8 @@ def read_voc(folder: Path, name: str) -> Collection:
     for i, path in enumerate(progress(paths, "Reading")):
         contents.append(photo_digest(path))
         annotation = _annotation(annotations, path)
-        labels[i], difficult[i] = (
-            np.isin(CLASSES, n) for n in (annotation.names, annotation.difficult)
-        )
+        labels[i] = np.isin(CLASSES, annotation.names)
+        difficult[i] = np.isin(CLASSES, annotation.difficult)
     return Collection(
         paths,
         CLASSES,
@@ -63,8 +65,8 @@ def _annotation(annotations: Path, image: Path) -> Annotation:
     path = annotations / f"{image.stem}.xml"
     try:
         annotation = read_annotation(path)
-        for name in {*annotation.names, *annotation.difficult}.difference(CLASSES):
-            raise ValueError(f"{name!r} is not one of VOC's 20 classes")
+        if strange := {*annotation.names, *annotation.difficult}.difference(CLASSES):
+            raise ValueError(f"{min(strange)!r} is not one of VOC's 20 classes")
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from error
     return annotation

@@ -6,26 +6,28 @@ from pathlib import Path
 
 from c2i.datasets.listing import Listing
 from c2i.datasets.split_parts import part_called
-from c2i.labels.builder import Gathering, Labels
+from c2i.labels.builder import Labels, LabelsBuilder
 
 _UNSORTED = {"unlabeled", "unlabelled", "unsorted", "untagged"}
 _DATE_OR_CAMERA = re.compile(r"(19|20)\d\d([-_. ]?\d\d.*)?|\d{3}[A-Z_][A-Z_\d]{4}")
 
 
 def read_folders(listing: Listing, _: list[Path]) -> Labels | None:
-    """A photo's class is the first folder of its path that tells it from others."""
-    found = Gathering(listing)
-    paths = {i: name.split("/")[:-1] for i, name in enumerate(found.names)}
+    """Label each photo with the first folder of its path that tells it from others."""
+    builder = LabelsBuilder(listing)
+    paths = {i: name.split("/")[:-1] for i, name in enumerate(builder.names)}
     paths = {i: path for i, path in paths.items() if _UNSORTED.isdisjoint(map(str.casefold, path))}
     while (paths := {i: path for i, path in paths.items() if path}) and _only_wraps(paths):
         paths = {i: path[1:] for i, path in paths.items()}
     for photo, path in paths.items():
-        found.add(photo, path[:1])
+        builder.add(photo, path[:1])
     deeper = ("/".join(path[:2]) for path in paths.values() if len(path) > 1)
-    found.remark("Folders inside a class's folder are no classes", deeper)
-    if not found.tags:
+    builder.remark("Folders inside a class's folder are no classes", deeper)
+    if not builder.tags:
         return None
-    labels = found.finish(origin="the folders' names", absence="In no class's folder", blank="")
+    labels = builder.build(
+        source="the folders' names", why_unlabelled="In no class's folder", no_tags_remark=""
+    )
     labels.copies_add_up = True
     return labels
 
@@ -41,4 +43,5 @@ def _only_wraps(paths: dict[int, list[str]]) -> bool:
 
 
 def look_like_classes(names: list[str]) -> bool:
+    """Whether there are several folders, not all named by a date or a camera."""
     return len(names) > 1 and not all(map(_DATE_OR_CAMERA.fullmatch, names))

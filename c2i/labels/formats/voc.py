@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
 from c2i.labels.boxes import Box
-from c2i.labels.builder import Gathering, Labels
-from c2i.labels.per_photo_files import read_companions
+from c2i.labels.builder import Labels, LabelsBuilder
+from c2i.labels.per_photo_files import read_per_photo_files
 from c2i.labels.text import parse_xml, read_text
 
 # Each list and its part. A later list overrides an earlier one.
@@ -19,6 +19,8 @@ _DIFFICULT = {"": False, "0": False, "false": False, "1": True, "true": True}
 
 @dataclass(frozen=True)
 class Annotation:
+    """The content of one XML file: the photo's name and its objects' classes."""
+
     photo: str
     names: list[str]
     difficult: list[str]
@@ -26,26 +28,30 @@ class Annotation:
 
 
 def read_voc_xml(listing: Listing, files: list[Path]) -> Labels | None:
+    """Read the VOC files among `files`, or return None if there is none."""
     lists = [path for path in listing.others if path.parent.match("ImageSets/Main")]
     files = [path for path in files if path.suffix.lower() == ".xml"]
     if not any(map(_is_annotation, files)):
         return None
-    found = Gathering(listing)
-    for photo, content in read_companions(found, files, read_annotation, lambda own: own.photo):
-        found.add(photo, content.names, unsure=content.difficult, boxes=content.boxes)
-    labels = found.finish(
-        origin="VOC XML files",
-        absence="No usable XML file",
-        blank="An XML file without objects, or only difficult ones, was read as no tags",
+    builder = LabelsBuilder(listing)
+    for photo, content in read_per_photo_files(
+        builder, files, read_annotation, lambda own: own.photo
+    ):
+        builder.add(photo, content.names, unknown=content.difficult, boxes=content.boxes)
+    labels = builder.build(
+        source="VOC XML files",
+        why_unlabelled="No usable XML file",
+        no_tags_remark="An XML file without objects, or only difficult ones, was read as no tags",
     )
     homes = dict.fromkeys(path.parents[2] for path in lists)
-    if parts := {stem: part for home in homes for stem, part in read_lists(home).items()}:
+    if parts := {stem: part for home in homes for stem, part in read_split_lists(home).items()}:
         labels.split = [parts.get(path.stem, "") for path in listing.photos]
-        labels.used |= {path for path in lists if path.stem in _LISTS}
+        labels.used_files |= {path for path in lists if path.stem in _LISTS}
     return labels
 
 
 def read_annotation(path: Path) -> Annotation:
+    """Read one photo's XML file."""
     check_size(path, SIDECAR_BYTES)
     root = parse_xml(path.read_bytes())
     if root.tag != "annotation":
@@ -71,8 +77,8 @@ def read_annotation(path: Path) -> Annotation:
     return annotation
 
 
-def read_lists(folder: Path) -> dict[str, str]:
-    """The part of the split for each listed stem."""
+def read_split_lists(folder: Path) -> dict[str, str]:
+    """Return the part of the split for each stem that ImageSets/Main lists."""
     return {
         stem: part
         for name, part in _LISTS.items()

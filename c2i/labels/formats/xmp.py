@@ -7,13 +7,13 @@ from c2i.datasets.decoding import UnreadableImageError
 from c2i.datasets.images import embedded_xmp
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
-from c2i.labels.builder import Gathering, Labels
+from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.labels.text import parse_xml
 from c2i.runtime.parallel import parallel_map
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _FLAT = "{http://purl.org/dc/elements/1.1/}subject"
-# Each list of nested keywords, and what parts its levels.
+# Each list of nested keywords, and the separator of its levels.
 _NESTED = {
     "{http://ns.adobe.com/lightroom/1.0/}hierarchicalSubject": "|",
     "{http://www.digikam.org/ns/1.0/}TagsList": "/",
@@ -21,36 +21,44 @@ _NESTED = {
 
 
 def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:
-    """A sidecar's keywords replace those in the photo, since programs write it later."""
-    found = Gathering(listing)
-    sidecars, damaged = _read_sidecars(found, [p for p in files if p.suffix.lower() == ".xmp"])
+    """Read the keywords in the photos and their sidecars, or return None if there are none.
+
+    A sidecar's keywords replace those in the photo, since programs write it later.
+    """
+    builder = LabelsBuilder(listing)
+    sidecars, damaged = _read_sidecars(builder, [p for p in files if p.suffix.lower() == ".xmp"])
     overridden, broken = [], []
     for photo, own in enumerate(parallel_map(_embedded, listing.photos, "Keywords")):
         if isinstance(own, ValueError):
-            broken.append(f"{found.names[photo]} ({own})")
+            broken.append(f"{builder.names[photo]} ({own})")
             own = None
         keywords = sidecars.get(photo, None if photo in damaged else own)
         if keywords is not None:
-            found.add(photo, keywords)
-            overridden += [found.names[photo]] * bool(own and set(own) != set(keywords))
-    if not (found.tags or damaged or broken):
+            builder.add(photo, keywords)
+            if own and set(own) != set(keywords):
+                overridden.append(builder.names[photo])
+    if not (builder.tags or damaged or broken):
         return None
-    found.remark("The sidecar's keywords were read, and differ from the photo's own", overridden)
-    found.remark("The XMP in these photos cannot be read", broken)
-    return found.finish(
-        origin="the photos' XMP keywords",
-        absence="No keywords",
-        blank="An empty list of keywords was read as no tags",
+    builder.remark("The sidecar's keywords were read, and differ from the photo's own", overridden)
+    builder.remark("The XMP in these photos cannot be read", broken)
+    return builder.build(
+        source="the photos' XMP keywords",
+        why_unlabelled="No keywords",
+        no_tags_remark="An empty list of keywords was read as no tags",
     )
 
 
-def _read_sidecars(found: Gathering, files: list[Path]) -> tuple[dict[int, list[str]], set[int]]:
+def _read_sidecars(
+    builder: LabelsBuilder, files: list[Path]
+) -> tuple[dict[int, list[str]], set[int]]:
     """The keywords by photo, and the photos whose sidecar is damaged."""
-    photos, keywords, damaged = found.listing.lookup, {}, set()
-    kept_apart = {path.parent for path in files}.isdisjoint(p.parent for p in found.listing.photos)
+    photos, keywords, damaged = builder.listing.lookup, {}, set()
+    kept_apart = {path.parent for path in files}.isdisjoint(
+        p.parent for p in builder.listing.photos
+    )
     # digiKam's photo.jpg.xmp comes last, to override a photo.xmp that a raw file may share.
     for path in sorted(files, key=lambda path: len(path.name)):
-        name = found.listing.name(path)[: -len(".xmp")]
+        name = builder.listing.name(path)[: -len(".xmp")]
         owners = photos.exactly(name)
         if not owners and kept_apart:
             owners = loose if len(loose := photos.find(Path(name).name)) == 1 else []
@@ -58,13 +66,13 @@ def _read_sidecars(found: Gathering, files: list[Path]) -> tuple[dict[int, list[
             check_size(path, SIDECAR_BYTES)
             own = _keywords(path.read_bytes())
         except (ValueError, OSError) as error:
-            found.skipped[path] = str(error)
+            builder.skipped[path] = str(error)
             damaged.update(owners)
             continue
         if not owners:
-            found.skipped[path] = "labels without a photo"
+            builder.skipped[path] = "labels without a photo"
             continue
-        found.used.add(path)
+        builder.used_files.add(path)
         if own is not None:
             keywords.update(dict.fromkeys(owners, own))
     return keywords, damaged

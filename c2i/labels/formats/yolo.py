@@ -9,8 +9,8 @@ import yaml
 from c2i.datasets.limits import SIDECAR_BYTES
 from c2i.datasets.listing import Listing
 from c2i.labels.boxes import Box
-from c2i.labels.builder import Gathering, Labels
-from c2i.labels.per_photo_files import read_companions
+from c2i.labels.builder import Labels, LabelsBuilder
+from c2i.labels.per_photo_files import read_per_photo_files
 from c2i.labels.text import read_text, read_text_file
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -20,6 +20,7 @@ _OTHER_TEXTS = re.compile(r"readme.*|licen[cs]e|train|val|valid|test", re.IGNORE
 
 
 def read_yolo(listing: Listing, files: list[Path]) -> Labels | None:
+    """Read the YOLO files among `files`, or return None if there is none."""
     photos = listing.lookup
     texts = [
         path
@@ -32,38 +33,39 @@ def read_yolo(listing: Listing, files: list[Path]) -> Labels | None:
     texts = [path for path in texts if not listing.name(path).startswith("runs/")]  # Predictions.
     if not any(_starts_with_a_shape(path) for path in texts if photos.find(path.stem)):
         return None
-    found = Gathering(listing)
-    classes = _classes(found, [path for path in files if is_class_list(path)])
-    for photo, boxes in read_companions(found, texts, partial(_read_boxes, classes)):
-        found.add(photo, [box.name for box in boxes], boxes=boxes)
-    found.remark_unused(filter(None, classes.values()))
-    return found.finish(
-        origin="YOLO text files",
-        absence="No usable text file (an empty one would mean no tags)",
-        blank="An empty text file was read as no tags",
+    builder = LabelsBuilder(listing)
+    classes = _classes(builder, [path for path in files if is_class_list(path)])
+    for photo, boxes in read_per_photo_files(builder, texts, partial(_read_boxes, classes)):
+        builder.add(photo, [box.name for box in boxes], boxes=boxes)
+    builder.remark_unused_classes(filter(None, classes.values()))
+    return builder.build(
+        source="YOLO text files",
+        why_unlabelled="No usable text file (an empty one would mean no tags)",
+        no_tags_remark="An empty text file was read as no tags",
     )
 
 
 def is_class_list(path: Path) -> bool:
+    """Whether the file's name is one under which YOLO keeps its classes."""
     return path.suffix.lower() in (".yaml", ".yml", ".names") or path.name.lower() in _CLASS_LISTS
 
 
-def _classes(found: Gathering, files: list[Path]) -> dict[int, str]:
-    lists = {path: names for path in files if (names := _read_class_list(found, path))}
+def _classes(builder: LabelsBuilder, files: list[Path]) -> dict[int, str]:
+    lists = {path: names for path in files if (names := _read_class_list(builder, path))}
     if not lists:
-        found.problems.append("There is no data.yaml or classes.txt, so the classes are numbers.")
+        builder.problems.append("There is no data.yaml or classes.txt, so the classes are numbers.")
         return {}
     (first, names), *others = lists.items()
     if differing := [path for path, other in others if other != names]:
-        both = " and ".join(map(found.listing.name, (first, differing[0])))
+        both = " and ".join(map(builder.listing.name, (first, differing[0])))
         raise ValueError(f"{both} list different classes: give the right one as the labels")
-    found.used |= lists.keys()
+    builder.used_files |= lists.keys()
     return names
 
 
-def _read_class_list(found: Gathering, path: Path) -> dict[int, str]:
+def _read_class_list(builder: LabelsBuilder, path: Path) -> dict[int, str]:
     file = read_text_file(path, SIDECAR_BYTES)
-    found.problems += file.problems
+    builder.problems += file.problems
     text = file.text
     if path.suffix.lower() not in (".yaml", ".yml"):
         return {number: line.strip() for number, line in enumerate(text.rstrip().splitlines())}

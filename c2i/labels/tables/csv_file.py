@@ -12,6 +12,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u202a"))  # Windows copies a p
 
 @dataclass(frozen=True)
 class Row:
+    """A row's cells, and its line in the file. A cell beyond its end is blank."""
+
     line: int
     cells: list[str]  # Stripped, and without the empty cells at the end.
 
@@ -22,18 +24,21 @@ class Row:
 def read_rows(
     text: str, name: str, is_header: Callable[[list[str]], bool], *, with_titles: bool = False
 ) -> list[Row]:
-    """The header and the non-empty rows below it, or nothing if no row is a header."""
-    text = text.replace("\0", "")  # Fixed-width exports pad with it.
+    """Return the header and the non-empty rows below it, or nothing if no row is a header.
+
+    The delimiter is the one that gives the earliest header, and then the widest. `name` is for
+    messages, and `with_titles` keeps the rows above the header.
+    """
     lines, readings = io.StringIO(text, newline="").readlines(), []
     for delimiter in _DELIMITERS:
         for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
-            if is_header(cells := _alone(line, delimiter)):
+            if is_header(cells := _split_line(line, delimiter)):
                 readings.append((number, -len(cells), delimiter))
                 break
     if not readings:
         return []
     first, _, delimiter = min(readings, key=lambda reading: reading[:2])
-    titles = [Row(n, _alone(line, delimiter)) for n, line in enumerate(lines[: first - 1], 1)]
+    titles = [Row(n, _split_line(line, delimiter)) for n, line in enumerate(lines[: first - 1], 1)]
     body = lines[first - 1 :]
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
     rows, line_number = [row for row in titles if with_titles and row.cells], first
@@ -49,7 +54,7 @@ def read_rows(
     return rows
 
 
-def _alone(line: str, delimiter: str) -> list[str]:
+def _split_line(line: str, delimiter: str) -> list[str]:
     """A line's cells, whatever quotes it leaves open."""
     try:
         return tidy_cells(next(csv.reader([line], delimiter=delimiter), []))
@@ -58,11 +63,12 @@ def _alone(line: str, delimiter: str) -> list[str]:
 
 
 def _check_quotes(lines: list[str], delimiter: str) -> None:
-    """A quote left open would swallow the rows below it."""
+    """Raise csv.Error for a quote left open, which would swallow the rows below it."""
     list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
 
 
 def tidy_cells(raw: list[str]) -> list[str]:
+    """Strip each cell, and drop the empty cells at the end."""
     cells = [cell.replace("\u00a0", " ").translate(_INVISIBLE).strip() for cell in raw]
     while cells and not cells[-1]:
         cells.pop()

@@ -16,13 +16,14 @@ _MEMORY_PER_BYTE = 20  # openpyxl's, for a byte of unpacked XML.
 
 
 def is_workbook(path: Path) -> bool:
+    """Whether the file is a zip archive, as xlsx is, whatever its suffix."""
     with path.open("rb") as file:
         return file.read(4) == b"PK\x03\x04"
 
 
 def read_sheets(path: Path) -> dict[str, list[Row]]:
     """The non-empty rows of each sheet that is not hidden."""
-    values, formulas = (_workbook(path, data_only=choice) for choice in (True, False))
+    values, formulas = (_load_workbook(path, data_only=choice) for choice in (True, False))
     return {
         sheet.title: _rows(sheet, formulas[sheet.title])
         for sheet in values.worksheets
@@ -30,7 +31,7 @@ def read_sheets(path: Path) -> dict[str, list[Row]]:
     }
 
 
-def _workbook(path: Path, *, data_only: bool) -> Any:
+def _load_workbook(path: Path, *, data_only: bool) -> Any:
     import openpyxl  # It is slow to load, and most folders have no workbook.
 
     unreadable = f"{path.name} is damaged, or not an xlsx workbook: save the table as xlsx or CSV"
@@ -51,9 +52,9 @@ def _workbook(path: Path, *, data_only: bool) -> Any:
 def _rows(sheet: Any, formulas: Any) -> list[Row]:
     texts: dict[int, dict[int, str]] = defaultdict(dict)
     # The public iterators would create every cell up to the furthest formatted one.
-    for (line, column), cell in sheet._cells.items():
+    for (line, column), cell in sheet._cells.items():  # noqa: SLF001, RUF100
         if cell.value is not None:
-            texts[line][column] = _shown(cell.value, cell.number_format)
+            texts[line][column] = _as_displayed(cell.value, cell.number_format)
         elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
             texts[line][column] = UNCALCULATED
     for merged in sheet.merged_cells.ranges:  # One name may stand beside several rows of tags.
@@ -67,7 +68,7 @@ def _rows(sheet: Any, formulas: Any) -> list[Row]:
     return [row for row in rows if row.cells]
 
 
-def _shown(value: object, number_format: str) -> str:
+def _as_displayed(value: object, number_format: str) -> str:
     if isinstance(value, float | int) and not isinstance(value, bool) and value % 1 == 0:
         digits = len(number_format) if re.fullmatch("0+", number_format) else 1
         return f"{int(value):0{digits}}"  # The format 000 shows 1 as 001.
