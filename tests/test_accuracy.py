@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 
 from c2i import compare, load_dataset, read_collection
 from c2i.datasets import read_vectors
-from c2i.datasets.inria import read_inria
+from c2i.datasets.vector_files import read_inria
 from c2i.experiments import compare_metrics
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i.experiments.paper_methods import table_1

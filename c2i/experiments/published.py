@@ -3,7 +3,7 @@
 import pandas as pd
 
 from c2i.datasets import Collection
-from c2i.datasets.mirflickr import TAGGED_NAME
+from c2i.datasets.named_sets.mirflickr import TAGGED_NAME
 
 # The paper's set that each of ours stands for.
 PAPER_SETS = {
