@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from c2i.datasets.collection import Collection
-from c2i.datasets.corel import read_corel
 from c2i.datasets.folder import read_collection
-from c2i.datasets.locations import locate
-from c2i.datasets.mirflickr import read_mirflickr
-from c2i.datasets.msrc import read_msrc
-from c2i.datasets.scenes import make_scenes
-from c2i.datasets.voc import read_voc
+from c2i.datasets.named_sets.corel import read_corel
+from c2i.datasets.named_sets.locations import locate
+from c2i.datasets.named_sets.mirflickr import read_mirflickr
+from c2i.datasets.named_sets.msrc import read_msrc
+from c2i.datasets.named_sets.scenes import make_scenes
+from c2i.datasets.named_sets.voc import read_voc
 
 
 def _msrc(*, download: bool = True) -> Collection:
@@ -51,6 +51,12 @@ def load_dataset(name: str, **options: Any) -> Collection:
             "corel5k".
         options: `download=False` for the public sets, `labels="tags"` for mirflickr, `words` for
             corel5k, and `n_images` and `random_state` for scenes.
+
+    >>> photos = load_dataset("scenes", n_images=12)
+    >>> photos
+    <Collection scenes (synthetic): 12 images, 10 classes>
+    >>> photos.classes[:3]
+    ['brick', 'grass', 'gravel']
     """
     if name not in LOADERS:
         raise ValueError(f"there is no data set {name!r}; choose from {', '.join(LOADERS)}")
@@ -63,7 +69,11 @@ def load_dataset(name: str, **options: Any) -> Collection:
 
 
 def open_source(source: str, labels: str | None = None, **grouping: Any) -> Collection:
-    """A bare name of a data set means that set; anything else is a folder."""
+    """Load the data set called `source`, or else read the folder of that name.
+
+    This is how the commands and notebooks open their input. `labels` and `grouping` are passed to
+    `read_collection`. For a folder that is called like a data set, write "./msrc".
+    """
     if source not in LOADERS:
         return read_collection(source, labels=labels, **grouping)
     if grouping.get("group_by"):

@@ -1,13 +1,38 @@
 """The parts of a collection's own split: train, validation and test."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.labels.parts import part_called
-
 PARTS = ("train", "validation", "test")
+_FORMS = {
+    "train": "train|training|trainval",
+    "validation": "val|valid|validation",
+    "test": "test|testing",
+}
+
+
+def part_called(name: str) -> str:
+    """Return the part that a word such as "val" or "seg_train2017" names. Blank if not one."""
+    words = re.findall("[a-z]+", name.lower())
+    parts = [part for part, forms in _FORMS.items() if any(re.fullmatch(forms, w) for w in words)]
+    return parts[0] if len(parts) == 1 else ""
+
+
+def part_of(path: str) -> str:
+    """Return the part that the first such folder of a path names, or else a blank."""
+    return next(filter(None, map(part_called, path.split("/")[:-1])), "")
+
+
+def split_by_folder(names: list[str]) -> list[str] | None:
+    """Return each photo's part by its folder, or None if the folders make no split.
+
+    A lone folder called train is no split: it may as well hold trains.
+    """
+    parts = list(map(part_of, names))
+    return parts if {"train"} < set(parts) - {""} else None
 
 
 def held_out_part(split: ArrayLike | None) -> str | None:
