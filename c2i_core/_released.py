@@ -18,6 +18,12 @@ from typing import Any
 MODULES = {
     "datasets": "c2i.datasets",
     "datasets.labels": "c2i.labels",
+    "datasets.corel": "c2i.datasets.named_sets.corel",
+    "datasets.locations": "c2i.datasets.named_sets.locations",
+    "datasets.mirflickr": "c2i.datasets.named_sets.mirflickr",
+    "datasets.msrc": "c2i.datasets.named_sets.msrc",
+    "datasets.scenes": "c2i.datasets.named_sets.scenes",
+    "datasets.voc": "c2i.datasets.named_sets.voc",
     "experiments": "c2i.experiments",
     "experiments.crowding": "c2i.experiments.crowded_images",
     "experiments.evidence": "c2i.experiments.on_object",

@@ -17,7 +17,6 @@ _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin
 _HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
 
 Entry = tuple[Path, str | None]  # A file, and why it is not a photo, or else None.
-Found = Entry  # The name by which c2i.tagger imports it.
 
 
 @dataclass

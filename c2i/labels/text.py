@@ -1,5 +1,6 @@
 """From a user's file to text or XML. All decoding and all XML parsing happen here."""
 
+import math
 import re
 import unicodedata
 from contextlib import suppress
@@ -75,7 +76,12 @@ def parse_xml(content: bytes) -> Element:
 
 def _decode(content: bytes, name: str) -> tuple[str, str]:
     """Return the text and its encoding. `name` is for the error message."""
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+    # The library judges by how much a text looks like prose, which a table of ✓ does not. So no
+    # reading is ruled out for that, and valid UTF-8 beyond ASCII, which is no accident, wins.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = max(
+        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
+    )
     if match is None:
         raise ValueError(
             f"{name} cannot be read as text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8"

@@ -15,7 +15,7 @@ from typing import TextIO
 
 from c2i.datasets.decoding import PathLike, UnreadableImageError
 from c2i.datasets.formulas import as_cell
-from c2i.datasets.listing import Found, walk
+from c2i.datasets.listing import Entry, walk
 from c2i.datasets.wording import MOST_LISTED, listed, printable, skipped
 from c2i.labels import predictions
 from c2i.labels.predictions import NO_TAG, TAGGED, UNREADABLE
@@ -103,7 +103,7 @@ def _incomplete(table: TextIO, out: Path, gone: int, total: int) -> OSError:
     )
 
 
-def _files(paths: Sequence[Path]) -> Iterator[Found]:
+def _files(paths: Sequence[Path]) -> Iterator[Entry]:
     """As `walk` gives them, but each only once. Only paths that overlap need remembering."""
     given, seen = dict.fromkeys(paths), set[Path]()
     for path in given:

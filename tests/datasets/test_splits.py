@@ -34,7 +34,7 @@ def official(scenes, tmp_path, monkeypatch):
 
 
 def learned_from(tagger):
-    return [int(source.path.stem) for source in tagger._learned.sources]
+    return [int(path.stem) for path in tagger.paths_]
 
 
 def test_the_report_of_a_public_set_never_learns_from_its_test_photos(official):

@@ -19,15 +19,16 @@ def test_a_short_table_with_one_accent(tmp_path, tag, encoding):
     assert bool(file.problems) == (encoding in ("utf-16-le", "cp1252"))
 
 
-@pytest.mark.xfail(reason="charset-normalizer takes it for Windows-1252", strict=True)
-def test_a_table_of_ticks_in_utf_8(tmp_path):
-    text = "image,cat,dog\na.jpg,✓,\nb.jpg,,✓\nc.jpg,✓,✓\n"
-    assert read_text_file(write(tmp_path / "labels.csv", text)).text == text
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("mark", ["✓", "✔", "€5", "🐈"])
+def test_a_table_of_symbols_is_read(tmp_path, mark, encoding):
+    text = f"image,cat,dog\na.jpg,{mark},\nb.jpg,,{mark}\nc.jpg,{mark},{mark}\n"
+    assert read_text_file(write(tmp_path / "labels.csv", text.encode(encoding))).text == text
 
 
 def test_big_endian_utf_16_without_a_mark_is_never_misread_silently(tmp_path):
     path = write(tmp_path / "labels.csv", "image,tags\na.jpg,кошка\n".encode("utf-16-be"))
-    assert "check its names" in read_text_file(path).problems[0]
+    assert "which is a guess" in read_text_file(path).problems[0]
 
 
 def test_a_guessed_encoding_is_named_for_coco_and_yolo(make_photos):

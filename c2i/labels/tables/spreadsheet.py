@@ -52,7 +52,7 @@ def _load_workbook(path: Path, *, data_only: bool) -> Any:
 def _rows(sheet: Any, formulas: Any) -> list[Row]:
     texts: dict[int, dict[int, str]] = defaultdict(dict)
     # The public iterators would create every cell up to the furthest formatted one.
-    for (line, column), cell in sheet._cells.items():  # noqa: SLF001, RUF100
+    for (line, column), cell in sheet._cells.items():  # noqa: SLF001
         if cell.value is not None:
             texts[line][column] = _as_displayed(cell.value, cell.number_format)
         elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
