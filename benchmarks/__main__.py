@@ -17,6 +17,7 @@ from benchmarks import (
     speed,
     tagger_study,
     tagger_tables,
+    voting_tagger,
     widgets,
 )
 from benchmarks.pages import PAGES, refreshed
@@ -39,6 +40,7 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
     "few-photos": few_photos.run,
     "few-labels": few_labels.run,
     "repeats": repeats.run,
+    "voting-tagger": voting_tagger.run,
     **{name: partial(_with_bench_extra, name) for name in ("peers", "approximate")},
     "growth": growth.run,
     "speed": speed.run,

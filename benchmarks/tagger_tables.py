@@ -133,6 +133,14 @@ def _repeats() -> str:
     return markdown(["Training photos", "Held-out MAP", "MAP that the tagger states"], rows)
 
 
+def _voting_tagger() -> str:
+    rows = load("voting-tagger", "rows")
+    rows = rows.set_axis(pd.Index("`" + rows["model"] + "`, " + rows["features"]))
+    cells = rows[["precision", "recall"]].map("{:.2f}".format).rename(columns=str.title)
+    cells.insert(0, "MAP", rows["map"].map("{:.3f}".format))
+    return from_frame(cells, "Model")
+
+
 def draw_reliability() -> None:
     curves = {
         f"{method.partition(', ')[2]}, {title}": _curve(name, method)
@@ -155,4 +163,5 @@ TABLES: Tables = {
     "tags": lambda: _per_tagger({title: (key, ".2f") for key, title in _TAGS.items()}),
     "kept": lambda: _per_tagger({"Patches kept per class": ("kept", ".0f")}),
     "repeats": _repeats,
+    "voting_tagger": _voting_tagger,
 }

@@ -25,6 +25,7 @@ MODULES = {
     "datasets.scenes": "c2i.datasets.named_sets.scenes",
     "datasets.voc": "c2i.datasets.named_sets.voc",
     "experiments": "c2i.experiments",
+    "experiments.comparing": "c2i.experiments.comparison",
     "experiments.crowding": "c2i.experiments.crowded_images",
     "experiments.evidence": "c2i.experiments.on_object",
     "experiments.held_out": "c2i.tagger.evaluation",

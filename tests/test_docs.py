@@ -1,11 +1,14 @@
+import inspect
 import re
 from importlib import import_module
+from pkgutil import resolve_name
 
 import pytest
 
 from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
 from c2i.notebook.settings import Settings
+from tools.pinning.surface import PUBLIC_MODULES, signatures
 
 ALL_PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
@@ -30,12 +33,18 @@ def test_links_lead_somewhere():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tagger.md", "docs/contextual-metrics.md"])
 def test_examples_run(page):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    exec(code, {})
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert examples
+    for code in examples:
+        exec(code, {})
 
 
 def test_the_reference_has_every_public_name_and_parameter():
     modules = re.findall(r"^\| `(c2i[\w.]*)`", REFERENCE, re.MULTILINE)
     names = [name for module in modules for name in import_module(module).__all__]
-    assert len(modules) == 11
+    assert sorted(modules) == sorted(PUBLIC_MODULES)
     assert [name for name in [*names, *Settings.model_fields] if f"`{name}`" not in REFERENCE] == []
+
+
+def test_every_public_function_class_and_method_has_a_docstring():
+    assert [name for name in signatures() if not inspect.getdoc(resolve_name(name))] == []

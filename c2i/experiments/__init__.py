@@ -3,8 +3,7 @@
 from c2i.experiments import paper_methods, published
 from c2i.experiments.annotation import MetricComparison, compare_metrics
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
-from c2i.experiments.comparing import compare
-from c2i.experiments.comparison import Comparison
+from c2i.experiments.comparison import Comparison, compare
 from c2i.experiments.crowded_images import crowding
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.on_object import weight_on_object

@@ -23,9 +23,9 @@ _PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
 def annotation_split(
     photos: Collection, random_state: int = 0, n_classes: int | None = None
 ) -> tuple[Collection, Collection]:
-    """The collection's own split, or else the seeded quarter of the other notebooks.
+    """Split photos as `split_photos` does, keeping only the `n_classes` commonest classes.
 
-    Both parts have only the `n_classes` commonest classes.
+    Of the paper's data sets, images that then have no tag are left out.
     """
     photos = labelled(photos)
     common = commonest_classes(photos, n_classes) if n_classes else photos
@@ -37,6 +37,8 @@ def annotation_split(
 
 @dataclass(frozen=True)
 class AnnotationTask:
+    """Training and test photos as vectors, on which annotators are compared. `of` makes one."""
+
     train_photos: Collection
     test_photos: Collection
     train: Vectors
@@ -54,7 +56,10 @@ class AnnotationTask:
         n_tags: int | None = None,
         random_state: int = 0,
     ) -> Self:
-        """Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up."""
+        """Extract the vectors of both parts, with a reduction that is fitted on `train`.
+
+        Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up.
+        """
         usual = max(1, min(ceil(train.labels.sum(axis=1).mean()), len(train.classes) - 1))
         n_components, usual = _PAPER_SETTINGS.get(train.dataset or "", (10, usual))
         extractors: dict[str, Any] = {
@@ -71,11 +76,11 @@ class AnnotationTask:
         return cls(train, test, first, second, usual if n_tags is None else n_tags, random_state)
 
     def compare(self, metrics: Mapping[str, Any] | None = None) -> MetricComparison:
-        """Score on the test images."""
+        """Fit an annotator under each metric, and score it on the test images."""
         return self._compare(self.train, self.test, metrics)
 
     def for_tuning(self) -> "AnnotationTask":
-        """The task within the training images, of which a quarter stands in for the test."""
+        """Return the task within the training images, of which a quarter stands in for the test."""
         inner, held_out = quarter_split(self.train_photos, self.random_state)
         return replace(
             self,

@@ -58,6 +58,7 @@ class CurationStudy:
         return self._refitted(column, own) if own else self._unstruck[column]
 
     def strike_of(self, label: str, kept: ClassPatches, index: int) -> StruckPatch:
+        """Name a kept patch by its photo and centre, as a parameter file does."""
         image = kept.images[index]
         x, y = box_centres(self.images[image].boxes[kept.patches[index]]).tolist()
         return StruckPatch(label, photo_names(self.photos)[image], round(x, 1), round(y, 1))

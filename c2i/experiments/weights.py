@@ -9,7 +9,7 @@ import pandas as pd
 
 from c2i.datasets import Collection
 from c2i.datasets.collection import class_index, with_classes
-from c2i.experiments.comparing import compare
+from c2i.experiments.comparison import compare
 from c2i.experiments.splits import labelled, quarter_split
 from c2i.features import DenseSIFT
 from c2i.models import LC2IL1, LC2IL1FS

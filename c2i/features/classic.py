@@ -15,7 +15,7 @@ _SPREAD_SCALES = _MEAN_SCALES / 2
 
 
 class Classic(PatchExtractor):
-    """128 values of RootSIFT, then the patch's mean Lab colour and its spread. No download.
+    """Extracts patches of 128 RootSIFT values, and the mean and deviation of their Lab colour.
 
     Args:
         step: pixels between neighbouring patches.

@@ -19,7 +19,7 @@ from c2i_core.arrays import check_count
 
 
 class DINOv2(PatchExtractor):
-    """One descriptor for each 14 × 14 pixels, in row order. Needs the `dinov2` extra.
+    """Extracts a descriptor for each 14 × 14 pixels, in row order. Needs the `dinov2` extra.
 
     Args:
         weights: a model's name on the Hugging Face hub, or a folder that holds its config.json

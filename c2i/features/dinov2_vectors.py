@@ -15,7 +15,7 @@ from c2i_core.fitting import all_or_nothing
 
 
 class DINOv2Vectors(TransformerMixin, BaseEstimator):
-    """The class token beside the mean patch token, scaled to length 1.
+    """Extracts one vector per image: the class token and the mean patch token, at length 1.
 
     Args:
         patches: a configured `DINOv2`. None takes its defaults.

@@ -18,10 +18,10 @@ from c2i_core.fitting import all_or_nothing
 
 
 class ImageVectors(TransformerMixin, BaseEstimator):
-    """Gist, RGB, Lab and HSV histograms and a bag of 500 SIFT words, each reduced by PCA.
+    """Extracts one vector per image from its Gist, three colour histograms and 500 visual words.
 
-    Histograms are square-rooted first. Each block is then scaled to a mean variance of 1 per
-    dimension, so that the five count alike.
+    Each of these five blocks is reduced by PCA, histograms after a square root. It is then scaled
+    to a mean variance of 1 per dimension, so that the five count alike.
 
     Args:
         patches: the extractor of the words, whose margins serve for all blocks. None is the

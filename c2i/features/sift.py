@@ -24,7 +24,7 @@ LUMA = np.array([299, 587, 114], np.float32)  # Whole numbers, so equal pixels s
 
 
 class DenseSIFT(PatchExtractor):
-    """128-d SIFT descriptors on a regular grid, in row order.
+    """Extracts 128-d SIFT descriptors on a regular grid, in row order.
 
     Args:
         step: pixels between neighbouring patches.

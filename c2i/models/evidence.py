@@ -26,7 +26,7 @@ _LEAST_DEVIATION = 1e-3
 _FOLD_TOL = 0.05  # Close enough for held-out scores, and faster.
 _PROJECTION_SAMPLE = 20_000
 # Classes whose candidates exceed both bounds take another pass over the images.
-_TABLE_ENTRIES, _TABLE_PATCHES = 2**28, 2**17
+_TABLE_ENTRIES, TABLE_PATCHES = 2**28, 2**17
 _ENTRIES_AT_ONCE = 2**17  # The table may lie on disk, and this much stays in the processor's cache.
 
 
@@ -337,7 +337,7 @@ def _batches(tasks: list[ClassTask], n_images: int) -> Iterator[tuple[list[Class
     taken = np.zeros(max(task.patches.max(initial=0) for task in tasks) + 1, bool)
     for task in progress(tasks, "Classes"):
         with_task = np.count_nonzero(taken) + np.count_nonzero(~taken[task.patches])
-        if batch and with_task > max(_TABLE_ENTRIES // n_images, _TABLE_PATCHES):
+        if batch and with_task > max(_TABLE_ENTRIES // n_images, TABLE_PATCHES):
             yield batch, np.flatnonzero(taken)
             batch, taken[:] = [], False
         batch.append(task)

@@ -19,7 +19,7 @@ _VALIDATION_PATCHES = 4000
 
 
 class LC2IL2(Model):
-    """Eq. 5 with ‖w‖²/2 in place of Σw. Only the bound w ≥ 0 drops any patches.
+    """Learns the weights of Eq. 5 with ‖w‖²/2 in place of Σw. Only w ≥ 0 drops any patches.
 
     Args:
         C: the absolute C. If given, `relative_C` is not used.

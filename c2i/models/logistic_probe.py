@@ -21,7 +21,7 @@ from c2i_core.threads import single_threaded_blas
 
 
 class LogisticProbe(Model):
-    """One logistic regression per class.
+    """Learns a logistic regression for each class, on one vector per image.
 
     Args:
         relative_C: C, times the vectors' total variance. None chooses it on the inner folds.

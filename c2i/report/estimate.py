@@ -15,9 +15,12 @@ from c2i.features.base import Extractor
 from c2i.features.colour import ColourHistograms
 from c2i.features.gist import Gist
 from c2i.features.patches import PatchExtractor
+from c2i.models.evidence import TABLE_PATCHES, Evidence
+from c2i.models.intersection_svm import MOST_IMAGES
 from c2i.models.training import evenly
 from c2i.notebook.settings import Settings
 from c2i.report import thinning
+from c2i.report.findings import MOST_CLASSES_SHOWN
 from c2i.runtime.cache import section_sizes
 from c2i.runtime.cluster import is_on_cluster, on_cluster
 from c2i.runtime.context import uncached
@@ -37,7 +40,8 @@ _PER_TABLE_ROW = 3e-5  # Filing and reading one photo's distances to another.
 _PER_SVM_ENTRY = 3e-7  # For each class.
 # Seconds, whatever the cores.
 _FIXED, _PER_CLASS_SHOWN = 25, 0.7
-_TAGGERS_DIMENSIONS, _TAGGERS_CANDIDATES, _SHARING = 32, 6000, 0.5
+_TAGGERS_DIMENSIONS, _SHARING = 32, 0.5
+_TAGGERS_CANDIDATES = 2 * Evidence().n_candidates
 
 
 class Estimate(NamedTuple):
@@ -67,13 +71,13 @@ def estimate(
     candidates = min(n * own.patches, _SHARING * _TAGGERS_CANDIDATES * classes)
     per_photo = classes * _PER_LABEL + candidates * own.patches * _TAGGERS_DIMENSIONS * _PER_PRODUCT
     tagger = per_photo * (n + len(splits) * len(train))
-    scratch = [4 * n * min(candidates, 2**17), 2 * own.stored * n]
+    scratch = [4 * n * min(candidates, TABLE_PATCHES), 2 * own.stored * n]
     scratch += [4 * n * _TAGGERS_CANDIDATES * workers()] * 2  # Each thread's class, and its copy.
-    baseline = len(splits) * classes * len(train) * min(len(train), 5000) * _PER_SVM_ENTRY
+    baseline = len(splits) * classes * len(train) * min(len(train), MOST_IMAGES) * _PER_SVM_ENTRY
 
     paper, table = _paper_methods(photos, splits, sift.patches, settings)
     seconds = described + (tagger + baseline + paper) / workers()
-    seconds += _FIXED + _PER_CLASS_SHOWN * min(classes, 24)
+    seconds += _FIXED + _PER_CLASS_SHOWN * min(classes, MOST_CLASSES_SHOWN)
     spilled = sum(size for size in scratch if size > memory_budget() or is_on_cluster())
     return Estimate(seconds, min(cached + table, cache_limit()) + spilled)
 

@@ -25,6 +25,8 @@ from c2i_core.arrays import digest
 
 @dataclass(frozen=True)
 class ByPatches:
+    """An extractor of patches and a model of bags. `ByVotes` has the same members."""
+
     features: PatchExtractor
     model: PatchModel
 

@@ -36,7 +36,7 @@ def vector_features(features: PatchExtractor | VectorFeatures, seed: int) -> Vec
 
 @dataclass(frozen=True)
 class ByVotes:
-    """Its scores are the probabilities of Eq. 23."""
+    """An extractor of vectors and an annotator, whose scores are the probabilities of Eq. 23."""
 
     features: VectorFeatures
     model: Annotator

@@ -14,8 +14,9 @@ from c2i_core.metric.graph import co_occurrence, context_graph
 
 
 class DiscriminantMetric(MetricLearner):
-    """M_i = I + Σ_j s_ij · u_j·u_jᵀ, where u_j is class j's linear discriminant.
+    """Learns a metric per class that stretches the directions which tell the classes apart.
 
+    M_i = I + Σ_j s_ij · u_j·u_jᵀ, where u_j is class j's linear discriminant.
     Each u_j is scaled so that the data varies as much along it as in all directions together.
     A weight of 1 therefore doubles the mean squared distance, whatever the vectors' scale.
 

@@ -22,7 +22,13 @@ def co_occurrence(labels: ArrayLike, known: ArrayLike | None = None) -> np.ndarr
 def context_graph(
     labels: ArrayLike, *, threshold: float = 0.1, known: ArrayLike | None = None
 ) -> np.ndarray:
-    """A boolean matrix in which [i, j] says that j is a neighbour of i: P(j | i) ≥ `threshold`."""
+    """Return a matrix whose [i, j] says that j is a neighbour of i: P(j | i) ≥ `threshold`.
+
+    Here every jet has sky, but only a quarter of the skies have a jet.
+
+    >>> context_graph([[1, 1], [0, 1], [0, 1], [0, 1]], threshold=0.5).tolist()
+    [[False, True], [False, False]]
+    """
     check_number(threshold, "threshold")
     if threshold > 1:
         raise ValueError(f"threshold is a probability, so it cannot be {threshold!r}")

@@ -54,6 +54,11 @@ def solve(
         max_iter: the most iterations. "exact" warns if it stops here.
         step: Algorithm 1's first step size. By default it moves no weight by more than about 1.
         callback: called with the weights behind each entry of the history.
+
+    Only the first of these two patches lies closer to the relevant image, by 2.
+
+    >>> solve([[1, 5], [3, 5]], [True, False], C=10).weights.round(2).tolist()
+    [0.5, 0.0]
     """
     distances, relevant = _checked(distances, relevant)
     check_number(C, "C", above_zero=True)
@@ -85,7 +90,7 @@ def solve(
 
 @single_threaded_blas
 def critical_C(distances: ArrayLike, relevant: ArrayLike, *, l1: float = 1.0) -> float:
-    """The largest C at which every weight is 0. Infinite if no column is of any use."""
+    """Return the largest C at which every weight is 0. It is infinite if no column is of use."""
     distances, relevant = _checked(distances, relevant)
     check_number(l1, "l1")
     slopes = slopes_at_zero(relevant)

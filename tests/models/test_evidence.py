@@ -119,7 +119,7 @@ def test_small_tables_give_the_same_model(planted, monkeypatch):
     bags, labels = planted
     whole = Evidence(n_candidates=30).fit(bags, labels).decision_function(bags)
     monkeypatch.setattr(evidence, "_TABLE_ENTRIES", 1)
-    monkeypatch.setattr(evidence, "_TABLE_PATCHES", 1)
+    monkeypatch.setattr(evidence, "TABLE_PATCHES", 1)
     parts = Evidence(n_candidates=30).fit(bags, labels).decision_function(bags)
     assert parts == pytest.approx(whole, abs=1e-3)
 
