@@ -5,6 +5,8 @@ import pandas as pd
 from c2i.datasets import Collection
 from c2i.datasets.named_sets.mirflickr import TAGGED_NAME
 
+__all__ = ["is_the_papers", "paper_set_of", "tables_1_to_4"]
+
 # The paper's set that each of ours stands for.
 PAPER_SETS = {
     "msrc": "MSRC",
@@ -52,12 +54,18 @@ _TABLES = {
 }
 
 
+def paper_set_of(photos: Collection) -> str | None:
+    """Return the name of the paper's set that these photos are or stand in for, if there is one."""
+    return PAPER_SETS.get(photos.dataset or "")
+
+
 def is_the_papers(photos: Collection) -> bool:
+    """Return whether these are the paper's own images and labels, and not a stand-in for them."""
     return photos.dataset in ("msrc", "voc2011") or photos.name == TAGGED_NAME
 
 
 def tables_1_to_4(paper_set: str) -> pd.DataFrame:
-    """Methods × measures. NaN where the paper gives no figure."""
+    """Return the paper's figures for one set: methods × measures, with NaN where it has none."""
     place = ("MSRC", "VOC 2011", "MIRFlickr").index(paper_set)
     return pd.DataFrame(
         {
@@ -68,7 +76,7 @@ def tables_1_to_4(paper_set: str) -> pd.DataFrame:
 
 
 def table_5() -> pd.DataFrame:
-    """C × measures, on MSRC."""
+    """Return the paper's sweep of C on MSRC: values of C × measures."""
     values = {
         "map": [0.6027, 0.6379, 0.6054, 0.5727, 0.5669],
         "kept": [0.0173, 0.0335, 0.0871, 0.1497, 0.2055],

@@ -1,5 +1,10 @@
-"""The class-to-image paper's tables, with measured figures beside the published ones."""
+"""The class-to-image paper's tables, from a comparison of any methods.
 
+`published` holds the paper's figures, which then stand beside the measured ones. It is None for
+photos that the paper did not use.
+"""
+
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +18,8 @@ from c2i.experiments.export import write_csv, write_latex
 from c2i.experiments.paper_methods import MAIN
 from c2i.experiments.published import table_5
 from c2i.plots.figure import Figure
+
+__all__ = ["accuracy", "beside_paper", "chosen_settings", "export", "savings", "standings", "sweep"]
 
 
 class Measure(NamedTuple):
@@ -31,79 +38,89 @@ MEASURES = {
 
 
 def beside_paper(
-    runs: pd.DataFrame, published: pd.DataFrame, measures: list[str], index: str = "Method"
+    runs: pd.DataFrame, published: pd.DataFrame | None, measures: list[str], index: str = "Method"
 ) -> pd.DataFrame:
-    """Two columns of text for each measure: the mean ± its spread over splits, and the paper's."""
+    """Format each measure as its mean ± standard deviation over splits, beside the paper's."""
     columns = {}
     for measure in measures:
         title, form, scale = MEASURES[measure]
         columns[title] = with_spread(scale * runs[measure], form)
-        paper = scale * published[measure].reindex(columns[title].index)
-        heading = "Paper" if len(measures) == 1 else f"{title.split()[0]}, paper"
-        columns[heading] = paper.apply(number, form=form)
+        if published is not None:
+            paper = scale * published[measure].reindex(columns[title].index)
+            heading = "Paper" if len(measures) == 1 else f"{title.split()[0]}, paper"
+            columns[heading] = paper.apply(number, form=form)
     return pd.DataFrame(columns).rename_axis(index)
 
 
-def accuracy(result: Comparison, published: pd.DataFrame) -> pd.DataFrame:
-    """Table 1, with each method's paired difference from LC2I-L1."""
-    cells = beside_paper(result.runs, published, ["map"])
-    gains = {name: interval(*row) for name, *row in result.gains(MAIN).itertuples()}
-    return cells.assign(**{f"Gain over {MAIN} (95%)": pd.Series(gains)}).fillna("")
+def baseline_of(result: Comparison) -> str:
+    """Return the method from which differences are measured: LC2I-L1, or else the first."""
+    methods = result.summary.index
+    return MAIN if MAIN in methods else methods[0]
 
 
-def sweep(runs: pd.DataFrame) -> pd.DataFrame:
-    return beside_paper(runs, table_5(), ["map", "kept"], "C")
+def accuracy(result: Comparison, published: pd.DataFrame | None) -> pd.DataFrame:
+    """Format Table 1: each method's MAP, and its paired difference from LC2I-L1."""
+    cells, baseline = beside_paper(result.runs, published, ["map"]), baseline_of(result)
+    gains = {name: interval(*row) for name, *row in result.gains(baseline).itertuples()}
+    cells[f"Gain over {baseline} (95%)"] = [gains.get(name, "") for name in cells.index]
+    return cells
+
+
+def sweep(runs: pd.DataFrame, *, with_paper: bool = True) -> pd.DataFrame:
+    """Format Table 5: MAP and sparsity for each C. The paper's figures are those for MSRC."""
+    return beside_paper(runs, table_5() if with_paper else None, ["map", "kept"], "C")
 
 
 def chosen_settings(runs: pd.DataFrame) -> pd.Series:
-    """For each tuned method, the values that its inner folds chose, and on how many splits."""
-
-    def tally(settings: pd.Series) -> str:
-        name = settings.iloc[0].partition("=")[0]
-        counts = settings.str.partition("=")[2].astype(float).value_counts().sort_index()
-        return f"{name}: " + ", ".join(f"{value:g} ({n}×)" for value, n in counts.items())
-
-    return runs.loc[runs["setting"] != "", "setting"].groupby("method", sort=False).apply(tally)
+    """Return each tuned method's chosen settings, and on how many splits each was chosen."""
+    settings = runs.loc[runs["setting"] != "", "setting"]
+    tallies = {name: _tally(own) for name, own in settings.groupby("method", sort=False)}
+    return pd.Series(tallies, name="setting", dtype=object).rename_axis("method")
 
 
 def standings(result: Comparison) -> list[str]:
-    gains = result.gains(MAIN)
+    """Return sentences on which methods LC2I-L1 beats, cannot be told from, and loses to."""
+    baseline = baseline_of(result)
+    gains = result.gains(baseline)
     ahead, behind = gains["low"] > 0, gains["high"] < 0
     verdicts = {"beats": behind, "cannot be told from": ~ahead & ~behind, "loses to": ahead}
     return [
-        f"{MAIN} {verdict}: {'; '.join(gains.index[rows])}."
+        f"{baseline} {verdict}: {'; '.join(map(str, gains.index[rows]))}."
         for verdict, rows in verdicts.items()
         if rows.any()
     ]
 
 
 def savings(runs: pd.DataFrame) -> pd.Series:
-    """How many times faster and smaller LC2I-L1 is than C2I."""
-    means = runs[["seconds_per_image", "megabytes"]].groupby("method").mean()
+    """Return how many times faster and smaller LC2I-L1 is than C2I."""
+    means = runs[["seconds_per_image", "megabytes"]].groupby("method", sort=False).mean()
     return means.loc["C2I"] / means.loc[MAIN]
 
 
 def export(
     folder: Path,
     result: Comparison,
-    published: pd.DataFrame,
+    published: pd.DataFrame | None,
     swept: Comparison | None,
     figures: Mapping[str, Figure],
+    *,
+    sweep_with_paper: bool = True,
 ) -> None:
-    """Each table as numbers in CSV and as typeset in LaTeX, and each figure as PDF and SVG."""
+    """Write each table as numbers in CSV and typeset in LaTeX, and each figure as PDF and SVG."""
     for number_in_paper, measure in enumerate(MEASURES, 1):
+        if measure not in result.runs:  # Time and memory are measured only on request.
+            continue
         numbers = _numbers(result.runs, published, [measure])
         cells = beside_paper(result.runs, published, [measure])
         if measure == "map":
-            numbers, cells = numbers.join(result.gains(MAIN)), accuracy(result, published)
+            numbers = numbers.join(result.gains(baseline_of(result)))
+            cells = accuracy(result, published)
         write_csv(folder / f"table-{number_in_paper}.csv", numbers)
         write_latex(folder / f"table-{number_in_paper}.tex", cells)
-    if swept:
-        write_csv(
-            folder / "table-5.csv",
-            _numbers(swept.runs, table_5(), ["map", "kept"]).rename_axis("C"),
-        )
-        write_latex(folder / "table-5.tex", sweep(swept.runs))
+    if swept is not None:
+        numbers = _numbers(swept.runs, table_5() if sweep_with_paper else None, ["map", "kept"])
+        write_csv(folder / "table-5.csv", numbers.rename_axis("C"))
+        write_latex(folder / "table-5.tex", sweep(swept.runs, with_paper=sweep_with_paper))
     # Publishers refuse matplotlib's default of Type 3 fonts.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         for name, figure in figures.items():
@@ -111,7 +128,21 @@ def export(
                 figure.save(folder / f"{name}.{kind}")
 
 
-def _numbers(runs: pd.DataFrame, published: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+def _tally(settings: pd.Series) -> str:
+    """Count settings such as "C=0.1". If they differ in just one number, name it only once."""
+    names, _, values = (column for _, column in settings.str.partition("=").items())
+    numbers = pd.to_numeric(values, errors="coerce")
+    if names.nunique() == 1 and numbers.notna().all():
+        counts = numbers.value_counts().sort_index()
+        return f"{names.iloc[0]}: " + ", ".join(f"{value:g} ({n}×)" for value, n in counts.items())
+    return "; ".join(f"{setting} ({n}×)" for setting, n in Counter(settings).most_common())
+
+
+def _numbers(
+    runs: pd.DataFrame, published: pd.DataFrame | None, measures: list[str]
+) -> pd.DataFrame:
     by_method = runs[measures].groupby("method", sort=False)
-    spreads, paper = by_method.std().add_suffix("_sd"), published[measures].add_suffix("_paper")
-    return by_method.mean().join(spreads).join(paper)
+    numbers = by_method.mean().join(by_method.std().add_suffix("_sd"))
+    if published is None:
+        return numbers
+    return numbers.join(published[measures].add_suffix("_paper"))
