@@ -8,7 +8,7 @@ from c2i.experiments.comparison import Comparison
 from c2i.experiments.crowded_images import crowding
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.on_object import weight_on_object
-from c2i.experiments.protocols import paper_protocol
+from c2i.experiments.protocols import missing_classes, paper_protocol
 from c2i.experiments.splits import chance_map, split_indices, split_photos
 from c2i.experiments.weight_study import Setting, WeightStudy
 from c2i.experiments.weights import sweep_C, trace
@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "compare_metrics",
     "crowding",
+    "missing_classes",
     "paper_methods",
     "paper_protocol",
     "published",

@@ -19,18 +19,19 @@ _DRAWS = 10
 def crowding(
     taggers: dict[str, Tagger], test: Collection, *, most: int = 4, random_state: int = 0
 ) -> pd.DataFrame:
-    """MAP after joining each test image with 0 to `most` others that do not show the class.
+    """Return each tagger's MAP after 0 to `most` images are joined to every test image.
 
-    The labels stay as they were, so chance does too. Every method sees the same draws.
+    The added images do not show the class that is scored, so the labels stay as they were, and
+    chance does too. MAP is averaged over ten random draws, which are the same for every tagger.
     """
-    columns = {name: _curve(tagger, test, most, random_state) for name, tagger in taggers.items()}
+    columns = {name: _maps(tagger, test, most, random_state) for name, tagger in taggers.items()}
     return pd.DataFrame(columns).rename_axis("images added")
 
 
 def joined_scorer(
     model: PatchModel, bags: list[np.ndarray], label: int
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from rows of bag indices to the score of each row's bags joined into one.
+    """Return a function that takes rows of bag indices, and scores each row's bags as one.
 
     No union needs matching anew: I2C averages over its parts, and C2I takes the nearest of them.
     """
@@ -38,13 +39,13 @@ def joined_scorer(
         sizes = np.array([len(bag) for bag in bags])
         pool = model.class_patches(label).descriptors
         totals = np.array([nearest_distances(bag, [pool]).sum(dtype=float) for bag in bags])
-        return lambda teams: -totals[teams].sum(axis=1) / sizes[teams].sum(axis=1)
+        return lambda rows: -totals[rows].sum(axis=1) / sizes[rows].sum(axis=1)
     kept = model.class_patches(label)
     distances = nearest_distances(kept.descriptors, bags)
-    return lambda teams: -distances[teams].min(axis=1) @ kept.weights
+    return lambda rows: -distances[rows].min(axis=1) @ kept.weights
 
 
-def _curve(tagger: Tagger, test: Collection, most: int, seed: int) -> np.ndarray:
+def _maps(tagger: Tagger, test: Collection, most: int, seed: int) -> np.ndarray:
     bags = tagger.features_.transform(test)
     rng = np.random.default_rng(seed)
     precisions = []
@@ -54,16 +55,15 @@ def _curve(tagger: Tagger, test: Collection, most: int, seed: int) -> np.ndarray
         negatives = np.flatnonzero(~relevant)
         if not relevant.any() or len(negatives) <= most or tagger.model_.n_kept_[label] == 0:
             continue
-        join = joined_scorer(tagger.model_, [bags[i] for i in images], label)
+        score = joined_scorer(tagger.model_, [bags[i] for i in images], label)
         for _ in range(_DRAWS):
-            teams = np.array(
-                [
-                    [i, *rng.choice(negatives[negatives != i], most, replace=False)]
-                    for i in range(len(images))
-                ]
-            )
+            added = [
+                rng.choice(negatives[negatives != i], most, replace=False)
+                for i in range(len(images))
+            ]
+            rows = np.column_stack([np.arange(len(images)), added])
             precisions.append(
-                [average_precision(relevant, join(teams[:, : k + 1])) for k in range(most + 1)]
+                [average_precision(relevant, score(rows[:, : k + 1])) for k in range(most + 1)]
             )
     if not precisions:
         raise ValueError(f"crowding needs a class with a test image, and {most + 1} without it")

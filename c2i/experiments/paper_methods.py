@@ -20,12 +20,14 @@ from c2i.models import (
 )
 from c2i.runtime.tables import distance_table
 
+__all__ = ["matched_bags", "table_1", "table_5"]
+
 MAIN = "LC2I-L1"
 SWEPT_CS = (0.001, 0.01, 0.1, 1.0, 10.0)
 
 
 def table_1(random_state: int = 0) -> dict[str, Any]:
-    """The paper's ten, and then the three without weights, each relative to the other classes."""
+    """Return the paper's ten methods by name, and the *relative* variants of three of them."""
     methods = {
         MAIN: LC2IL1(),
         "LC2I-L1-FS": LC2IL1FS(),
@@ -45,11 +47,12 @@ def table_1(random_state: int = 0) -> dict[str, Any]:
 
 
 def table_5() -> dict[str, LC2IL1]:
+    """Return LC2I-L1 at each C of Table 5, named by that C."""
     return {f"{C:g}": LC2IL1(C=C) for C in SWEPT_CS}
 
 
 def matched_bags(protocol: Protocol, step: int) -> list[np.ndarray]:
-    """SIFT bags, with every distance that the splits need computed in one pass and cached."""
+    """Extract SIFT bags, and cache all distances that the splits need, which is faster at once."""
     bags = DenseSIFT(step=step).transform(protocol.photos)
     for images in dict.fromkeys(tuple(np.union1d(*split)) for split in protocol.splits):
         distance_table([bags[i] for i in images], [bags[i] for i in images])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from c2i.datasets.collection import Collection, labelled
+from c2i.datasets.wording import counted, listed
 from c2i_core.arrays import check_count
 from c2i_core.folds import Split, stratified_folds
 
@@ -14,13 +15,19 @@ _LARGEST_SUBSET = 2000  # A VOC folder up to this size is taken to be a subset a
 
 @dataclass(frozen=True)
 class Protocol:
+    """The photos of an experiment, their (train, test) indices, and those in words."""
+
     photos: Collection  # Those in some split.
     splits: list[Split]
     description: str
 
 
 def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 0) -> Protocol:
-    """Ten folds of MSRC; five halvings of anything else, or of subsets if the paper draws them."""
+    """Split a collection as the paper does.
+
+    MSRC is cut into ten folds, and any other set gets five random 50/50 splits. VOC and MIRFlickr
+    are subsampled first. `n_splits` replaces the ten or the five.
+    """
     check_count(seed, "random_state", least=0)
     if n_splits is not None:
         check_count(n_splits, "n_splits")
@@ -47,19 +54,30 @@ def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 
     splits = []
     for subset, split_seed in zip(subsets, seeds, strict=True):
         part, places = photos[subset], np.searchsorted(used, subset)
-        train, test = stratified_folds(part.labels, 2, groups=part.groups, random_state=split_seed)[
-            0
-        ]
+        halves = stratified_folds(part.labels, 2, groups=part.groups, random_state=split_seed)
+        train, test = halves[0]
         splits.append((places[train], places[test]))
-    return Protocol(
-        photos[used], splits, f"{len(splits)} random halving{'s' * (len(splits) > 1)} {description}"
-    )
+    count = counted(len(splits), "random 50/50 split")
+    return Protocol(photos[used], splits, f"{count} {description}")
+
+
+def missing_classes(train: Collection, test: Collection) -> list[str]:
+    """Return sentences that name the classes that either side of a split lacks, if any."""
+    consequences = [
+        (train, "No training photo has {}. Such a class cannot be learned: all photos tie for it."),
+        (test, "No held-out photo has {}. Such a class cannot be scored, and the means omit it."),
+    ]
+    sentences = []
+    for part, sentence in consequences:
+        if names := [f"“{part.classes[i]}”" for i in np.flatnonzero(~part.labels.any(axis=0))]:
+            sentences.append(sentence.format(listed(names, 12)))
+    return sentences
 
 
 def draw_subset(
     photos: Collection, per_class: int, seed: int, *, multi_label_first: bool = False
 ) -> np.ndarray:
-    """Indices of random images, until each class has so many, or all that there are.
+    """Return the indices of a random subset with `per_class` images of each class, if it has them.
 
     The rarest class draws first, since its images count towards the commoner classes too.
     """

@@ -11,6 +11,8 @@ _MOST_OPEN_ROWS = 40
 
 @dataclass(frozen=True, repr=False)
 class Text:
+    """Output that a notebook shows as HTML, and a terminal as plain text."""
+
     html: str
     plain: str
 
@@ -22,15 +24,18 @@ class Text:
 
 
 def measured(value: float) -> str:
+    """Format a score with three decimals, or say that there is none."""
     return "not measurable" if pd.isna(value) else f"{value:.3f}"
 
 
 def say(*sentences: str) -> Text:
+    """Join sentences into a paragraph. Empty ones are left out."""
     text = " ".join(filter(None, sentences))
     return Text(f"<p>{escape(text)}</p>", text)
 
 
 def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Text:
+    """List the first `most` items, or say `if_none` if there are none."""
     items = list(items)
     if len(items) > most:
         items[most:] = [f"… and {len(items) - most} more."]
@@ -39,17 +44,21 @@ def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Text:
 
 
 def verbatim(text: str) -> Text:
+    """Show text in a fixed-width font, with its line breaks."""
     return Text(f"<pre>{escape(text)}</pre>", text)
 
 
 def folded(content: Text, title: str) -> Text:
-    """Hidden until the reader asks for it."""
+    """Hide content under a title, until the reader clicks on it."""
     html = f"<details><summary>{escape(title)}</summary>{content.html}</details>"
     return Text(html, f"{title}\n{content.plain}")
 
 
 def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Text:
-    """`formats` is a format specification for every column, or one for each that needs it."""
+    """Show a DataFrame with formatted numbers, and a dash for NaN. A long one is folded.
+
+    `formats` is a format specification for every column, or one for each that needs it.
+    """
     by_column = dict.fromkeys(frame, formats) if isinstance(formats, str) else formats
     cells = pd.DataFrame(
         {

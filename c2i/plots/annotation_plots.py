@@ -1,5 +1,8 @@
 """Figures of metrics and annotation: ellipses, retrieved photos, tags, voters and scores."""
 
+from collections.abc import Iterable
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -24,18 +27,22 @@ from c2i.plots.figure import (
 from c2i.plots.photo_grid import MASK_COLOUR, draw_photo, evenly_spaced, photo_axes
 from c2i_core.metric.voting import vote_probabilities
 
+__all__ = ["annotated", "context_sweep", "ellipses", "retrieved", "score_bars", "voters"]
+
 _NEIGHBOURS = 6
 _MOST_TAGS = 6
 
 
 def ellipses(task: AnnotationTask, annotators: dict[str, Annotator], label: str) -> Figure:
-    """The points at one distance from the class's mean under each metric, drawn at equal area.
+    """Draw each metric as the points at one distance from the class's mean, at equal area.
 
     The plane holds the line from the other images to the class, and the class's widest spread.
     """
     column, vectors = class_index(task.train.classes, label), task.train.features
     members = task.train.labels[:, column]
     others = task.train.known[:, column] & ~members
+    if not members.any() or not others.any():
+        raise ValueError(f"the ellipses need a training photo with {label!r}, and one without it")
     centred = vectors - vectors[members].mean(axis=0)
     towards = -centred[others].mean(axis=0)
     towards /= np.linalg.norm(towards)
@@ -46,13 +53,14 @@ def ellipses(task: AnnotationTask, annotators: dict[str, Annotator], label: str)
     figure, (ax,) = charts(height=4.8)
     ax.scatter(*points[others].T, 7, GREY, alpha=0.4, linewidths=0)
     ax.scatter(*points[members].T, 12, INK, linewidths=0)
-    circle = np.exp(1j * np.linspace(0, 2 * np.pi, 200)).view(float).reshape(-1, 2)
-    for name, annotator in annotators.items():
-        section = plane.T @ annotator.metrics_[column] @ plane
-        radii = np.sum(circle @ section * circle, axis=1) / np.sqrt(np.linalg.det(section))
-        ax.plot(
-            *(points.std() * circle.T / np.sqrt(radii)), label=name, linewidth=2.2, c=_colour(name)
-        )
+    angles = np.linspace(0, 2 * np.pi, 200)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for name, colour in _colours(annotators).items():
+        section = plane.T @ annotators[name].metrics_[column] @ plane
+        section /= np.sqrt(np.linalg.det(section))  # Every ellipse gets the same area.
+        lengths = np.sqrt(np.sum(circle @ section * circle, axis=1))
+        x, y = points.std() * circle.T / lengths
+        ax.plot(x, y, label=literal(name), linewidth=2.2, color=colour)
     ax.set(xlabel=f"towards “{literal(label)}” (black)", ylabel="the class's widest spread")
     ax.set_aspect("equal", "datalim")
     legend_above(ax)
@@ -62,14 +70,15 @@ def ellipses(task: AnnotationTask, annotators: dict[str, Annotator], label: str)
 def retrieved(
     task: AnnotationTask, annotators: dict[str, Annotator], index: int, label: str
 ) -> Figure:
-    """A test photo's nearest training photos under the class's metric, framed if they have it."""
+    """Show a test photo's nearest training photos under each metric. Frames mark the class."""
     column = class_index(task.train.classes, label)
     figure = Figure(1.4 * len(annotators))
     panels = figure.subfigures(len(annotators), 1, squeeze=False)[:, 0]
     for panel, (name, annotator) in zip(panels, annotators.items(), strict=True):
         images, weights = annotator.neighbors(task.test.features[index], column)
         has_class = task.train.labels[images, column]
-        panel.suptitle(f"{name}: p({literal(label)}) = {weights @ has_class:.2f}", fontsize=10)
+        title = f"{literal(name)}: p({literal(label)}) = {weights @ has_class:.2f}"
+        panel.suptitle(title, fontsize=10)
         axes = _photo_row(panel, task, index, images)
         for ax, framed in zip(axes, has_class, strict=False):
             if framed:
@@ -78,7 +87,7 @@ def retrieved(
 
 
 def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Figure:
-    """Evenly spaced test photos over their tags, likeliest first, and the labels they missed."""
+    """Show some test photos with their tags, likeliest first, and the labels that were missed."""
     chosen, test = evenly_spaced(np.arange(len(task.test)), count), task.test
     log_odds = annotator.decision_function(test.features[chosen])
     figure = Figure(2.1 + 0.2 * min(annotator.n_tags, _MOST_TAGS))
@@ -89,11 +98,11 @@ def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Fig
     for photo, caption, i, row in zip(photos, captions, chosen, log_odds, strict=False):
         draw_photo(photo, task.test_photos.paths[i])
         tags = np.argsort(-row, kind="stable")[: annotator.n_tags]
-        lines = [
-            (f"{mark} {literal(test.classes[k], 16)} {vote_probabilities(row[k]):.2f}", colour)
-            for k in tags[:_MOST_TAGS]
-            for mark, colour in [_verdict(test.labels[i, k], test.known[i, k])]
-        ]
+        lines = []
+        for k in tags[:_MOST_TAGS]:
+            mark, colour = _mark(test.labels[i, k], test.known[i, k])
+            probability = vote_probabilities(row[k])
+            lines.append((f"{mark} {literal(test.classes[k], 16)} {probability:.2f}", colour))
         if missed := [test.classes[k] for k in np.flatnonzero(test.labels[i]) if k not in tags]:
             lines.append(("missed: " + literal(", ".join(missed), 19), RED))
         for number, (text, colour) in enumerate(lines):
@@ -103,7 +112,7 @@ def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Fig
 
 
 def voters(task: AnnotationTask, annotator: Annotator, index: int, count: int = 3) -> Figure:
-    """For a test photo's likeliest tags, the training photos that voted most, and how much."""
+    """Show the training photos that voted most for a test photo's likeliest tags."""
     vector = task.test.features[index]
     log_odds = annotator.decision_function([vector])[0]
     scores = vote_probabilities(log_odds)
@@ -120,14 +129,16 @@ def voters(task: AnnotationTask, annotator: Annotator, index: int, count: int = 
 
 
 def score_bars(summary: pd.DataFrame) -> Figure:
-    """The paper's Figs. 2 and 3, with F1's interval."""
+    """Draw each metric's precision, recall and F1 as bars, like the paper's Figs. 2 and 3."""
     figure, (ax,) = charts()
     figure.set_figwidth(8.5)
-    width = 0.84 / len(summary)
+    width, colours = 0.84 / len(summary), _colours(summary.index)
     for number, (name, row) in enumerate(summary.iterrows()):
         places = np.arange(3) + (number - (len(summary) - 1) / 2) * width
         heights = row[["precision", "recall", "f1"]]
-        bars = ax.bar(places, heights, 0.92 * width, label=name, color=_colour(name), alpha=0.75)
+        bars = ax.bar(
+            places, heights, 0.92 * width, label=literal(name), color=colours[name], alpha=0.75
+        )
         ax.bar_label(bars, fmt="%.3f", label_type="center", rotation=90, fontsize=9)
         ax.vlines(places[-1], row["f1_low"], row["f1_high"], color=INK)
     ax.set_xticks(range(3), ["mean precision", "mean recall", "F1, with its 95% interval"])
@@ -137,20 +148,15 @@ def score_bars(summary: pd.DataFrame) -> Figure:
 
 
 def context_sweep(folds: pd.DataFrame, baseline: str) -> Figure:
-    """Validation F1 against λ, from `cross_validate`, as a gain over the baseline in each fold."""
+    """Plot F1's difference from the baseline against λ, given the result of `cross_validate`."""
     f1 = folds["f1"].unstack(sort=False)
     gains = f1.sub(f1.pop(baseline), axis=0)
     figure, (ax,) = charts()
-    ax.plot(
-        gains.columns,
-        gains.T,
-        color=GREY,
-        linewidth=0.8,
-        label=["one fold", *[None] * (len(gains) - 1)],
-    )
+    lines = ax.plot(gains.columns, gains.T, color=GREY, linewidth=0.8)
+    lines[0].set_label("one fold")
     ax.plot(gains.mean(), "o-", color=BLUE, label="mean")
     ax.axhline(0, color=INK, linestyle="dashed")
-    ax.set(xlabel="λ", ylabel=f"validation F1 less {baseline}'s")
+    ax.set(xlabel="λ", ylabel=f"validation F1,\ndifference from {baseline}")
     legend_above(ax)
     return figure
 
@@ -167,13 +173,20 @@ def _photo_row(
     return axes
 
 
-def _colour(metric: str) -> str | None:
-    """The same in every figure."""
-    return dict(zip(standard_metrics(), PALETTE, strict=False)).get(metric)
+def _colours(metrics: Iterable[str]) -> dict[str, str]:
+    """Return a colour per metric. A standard metric has the same one in every figure."""
+    standard = dict(zip(standard_metrics(), PALETTE, strict=False))
+    spare = cycle([*PALETTE[len(standard) :], GREY, RED])
+    return {name: standard.get(name) or next(spare) for name in metrics}
 
 
-def _verdict(present: bool, known: bool) -> tuple[str, str]:
-    return ("✓", BLUE) if present else ("✗", "#666666") if known else ("?", INK)
+def _mark(present: bool, known: bool) -> tuple[str, str]:
+    """Return the sign and the colour of a tag that is right, wrong or of unknown truth."""
+    if present:
+        return "✓", BLUE
+    if known:
+        return "✗", "#666666"
+    return "?", INK
 
 
 def _frame(ax: Axes, colour: str) -> None:

@@ -1,4 +1,4 @@
-"""What all figures share."""
+"""The figure class, colours and chart style that all plots use."""
 
 import base64
 import io
@@ -25,18 +25,18 @@ class Figure(matplotlib.figure.Figure):
     """A figure that a notebook shows without pyplot, so none stays open or appears twice."""
 
     def __init__(self, height: float, width: float = WIDTH, *, by_hand: bool = False) -> None:
-        """`by_hand` leaves the layout to `place`, which draws several times faster."""
+        """Sizes are in inches. `by_hand` leaves the layout to `place`, which draws faster."""
         super().__init__(figsize=(width, height), dpi=96, layout=None if by_hand else "constrained")
 
     def place(self, left: float, top: float, width: float, height: float) -> Axes:
-        """New axes, by inches from the upper left corner."""
+        """Add axes at a position in inches from the upper left corner."""
         across, down = self.get_size_inches()
         return self.add_axes(
             (left / across, 1 - (top + height) / down, width / across, height / down)
         )
 
     def canvas_at(self, left: float, top: float, width: float, height: float) -> Axes:
-        """Like `place`, but bare, and measured in inches from their own upper left corner."""
+        """Add invisible axes, whose coordinates are inches from their upper left corner."""
         ax = self.place(left, top, width, height)
         ax.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
         ax.set_axis_off()
@@ -44,11 +44,12 @@ class Figure(matplotlib.figure.Figure):
 
     def draw(self, renderer: RendererBase) -> None:
         for text in self.findobj(Text):
-            fonts.cover(text)
+            fonts.add_fallbacks(text)
         super().draw(renderer)
 
     def encoded(self) -> tuple[str, bytes]:
-        """Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG."""
+        """Return the name of an image format, and the figure in that format."""
+        # Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG.
         buffer = io.BytesIO()
         kind = "jpeg" if any(ax.images for ax in self.axes) else "png"
         options = {"quality": 88, "subsampling": 0} if kind == "jpeg" else {}
@@ -66,10 +67,10 @@ class Figure(matplotlib.figure.Figure):
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         kind, content = self.encoded()
         data = {f"image/{kind}": base64.b64encode(content).decode()}
-        return data, {f"image/{kind}": {"alt": self._description()}}
+        return data, {f"image/{kind}": {"alt": self._alt_text()}}
 
-    def _description(self) -> str:
-        """For screen readers: the figure's titles, or else what its axes show."""
+    def _alt_text(self) -> str:
+        """Return the figure's titles, or else its axes' labels, for screen readers."""
         titles = [part.get_suptitle() for part in (self, *self.subfigs)]
         labels = [
             text for ax in self.axes for text in (ax.get_title(), ax.get_ylabel(), ax.get_xlabel())
@@ -81,7 +82,7 @@ class Figure(matplotlib.figure.Figure):
 
 
 def charts(columns: int = 1, height: float = 3.4, **options: Any) -> tuple[Figure, np.ndarray]:
-    """A row of charts in the house style."""
+    """Return a figure and its row of `styled` axes. `options` go to `subplots`."""
     figure = Figure(height, WIDTH if columns > 1 else 7.0)
     axes = figure.subplots(1, columns, squeeze=False, **options)[0]
     for ax in axes:
@@ -90,6 +91,7 @@ def charts(columns: int = 1, height: float = 3.4, **options: Any) -> tuple[Figur
 
 
 def styled(ax: Axes) -> Axes:
+    """Give the axes a light grid, two spines and the palette."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8")
     ax.set_axisbelow(True)
@@ -98,12 +100,13 @@ def styled(ax: Axes) -> Axes:
 
 
 def legend_above(ax: Axes) -> None:
+    """Put the legend of the axes in one row at the top of their figure."""
     handles, names = ax.get_legend_handles_labels()
     ax.figure.legend(handles, names, loc="outside upper center", ncols=len(names), frameon=False)
 
 
 def literal(text: object, longest: int = 32) -> str:
-    """A user's text for a label: shortened, and never read as mathematics."""
+    """Shorten a user's text for a label, and escape it so that it is not read as mathematics."""
     text = printable(str(text))
     if len(text) > longest:
         tail = longest // 3  # Similar names often differ only at the end.

@@ -6,18 +6,19 @@ from matplotlib import font_manager
 from matplotlib.text import Text
 
 
-def cover(text: Text) -> None:
+def add_fallbacks(text: Text) -> None:
     """Add installed fonts to the text's own, until each of its characters has one."""
     families = text.get_fontfamily()
-    added = [family for c in text.get_text() if (family := _fallback(c)) and family not in families]
-    if added:
-        text.set_fontfamily([*families, *dict.fromkeys(added)])
+    needed = dict.fromkeys(map(_fallback_family, text.get_text()))
+    if added := [family for family in needed if family and family not in families]:
+        text.set_fontfamily([*families, *added])
 
 
 @cache
-def _fallback(character: str) -> str | None:
+def _fallback_family(character: str) -> str | None:
+    """Return a font that has the character. None if the default has it, or no font does."""
     default = font_manager.findfont(font_manager.FontProperties())
-    if character.isascii() or _has(default, character):
+    if character.isascii() or _has_glyph(default, character):
         return None
     upright = (
         font
@@ -25,10 +26,10 @@ def _fallback(character: str) -> str | None:
         if font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
     )
     fonts = sorted(upright, key=lambda font: ("Sans" not in font.name, font.name))
-    return next((font.name for font in fonts if _has(font.fname, character)), None)
+    return next((font.name for font in fonts if _has_glyph(font.fname, character)), None)
 
 
-def _has(file: str, character: str) -> bool:
+def _has_glyph(file: str, character: str) -> bool:
     try:
         font = font_manager.get_font(file)
     except (OSError, RuntimeError):  # Removed since Matplotlib listed it, or damaged.

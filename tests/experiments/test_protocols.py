@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from c2i import Collection
-from c2i.experiments.protocols import draw_subset, paper_protocol
+from c2i.experiments.protocols import draw_subset, missing_classes, paper_protocol
 
 
 def collection(dataset, n_images):
@@ -51,3 +51,11 @@ def test_a_subset_takes_all_of_a_rare_class_and_no_needless_image():
     labels[:2, 0] = labels[:20, 1] = labels[20:, 2] = True
     chosen = draw_subset(Collection(map(str, range(40)), "abc", labels), 5, 0)
     assert labels[chosen].sum(axis=0).tolist() == [2, 5, 5]
+
+
+def test_the_classes_that_a_side_lacks_are_named():
+    photos = Collection("abc", ["both", "early", "late"], [[1, 1, 0], [1, 0, 1], [1, 1, 1]])
+    untrained, unscored = missing_classes(photos[0], photos[1])
+    assert untrained.startswith("No training photo has “late”.")
+    assert unscored.startswith("No held-out photo has “early”.")
+    assert missing_classes(photos[:2], photos[2]) == []
