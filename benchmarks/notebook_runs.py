@@ -10,6 +10,7 @@ import nbformat
 import pandas as pd
 
 from benchmarks.records import SEED, WORK, save
+from c2i.experiments import paper_methods
 from c2i.notebook.notebook_files import execute, notebook_folder
 
 # Pixels between patches. The paper has 10; VOC is thinned to fit an hour on two cores.
@@ -18,7 +19,7 @@ _ACCURACY = ["method", "split", "map", "classes_scored", "kept", "setting"]
 
 
 def paper_tables(source: str) -> None:
-    """Notebook 5 in full. The result file is made from what the notebook exports."""
+    """Run notebook 5 in full, and make the result file from what it exports."""
     folder, sweep = WORK / source, source == "msrc"
     parameters = {"n_splits": None, "step": STEPS[source], "sweep": sweep, "random_state": SEED}
     seconds = _run(
@@ -30,6 +31,11 @@ def paper_tables(source: str) -> None:
     def exported(name: str) -> pd.DataFrame:
         return pd.read_csv(folder / f"{name}.csv", dtype={"method": str})
 
+    def of_table_1(name: str) -> pd.DataFrame:
+        """Leave out the notebook's examples of a user's own methods."""
+        rows = exported(name)
+        return rows[rows["method"].isin(paper_methods.table_1())]
+
     labels = exported("comparison/labels").iloc[:, 1:]
     sizes = exported("comparison/splits").groupby("part").size()
     facts = {
@@ -40,10 +46,10 @@ def paper_tables(source: str) -> None:
         "step": STEPS[source],
         "minutes": seconds / 60,
     }
-    precisions = exported("comparison/average_precisions").drop(columns="split")
+    precisions = of_table_1("comparison/average_precisions").drop(columns="split")
     tables = {
         "facts": pd.DataFrame([facts]),
-        "runs": exported("comparison/runs")[_ACCURACY].fillna({"setting": ""}),
+        "runs": of_table_1("comparison/runs")[_ACCURACY].fillna({"setting": ""}),
         "per_class": precisions.groupby("method", sort=False).mean().reset_index(),
     }
     if sweep:
@@ -53,12 +59,13 @@ def paper_tables(source: str) -> None:
 
 
 def annotation(source: str) -> None:
+    """Run the annotation study, which saves its own result file."""
     notebook = Path(__file__).with_name("annotation_study.py")
     _run(notebook, {"source": source}, WORK / f"annotation-{source}")
 
 
 def _run(source: Path, parameters: dict[str, Any], folder: Path) -> float:
-    """Leave the executed notebook in `folder`. Return the seconds that its parts took in all."""
+    """Execute a notebook into `folder`. Return its seconds, summed over resumed runs."""
     folder.mkdir(parents=True, exist_ok=True)
     notebook, clock = folder / f"{source.stem}.ipynb", folder / "seconds.txt"
     unpaired = jupytext.read(source)
@@ -68,7 +75,7 @@ def _run(source: Path, parameters: dict[str, Any], folder: Path) -> float:
     try:
         nbformat.write(execute(notebook, parameters), notebook)
     finally:
-        worked = parts != set(folder.glob("parts/*"))
+        computed_a_part = parts != set(folder.glob("parts/*"))
         with clock.open("a", encoding="utf-8") as file:
-            print(worked * (time.perf_counter() - started), file=file)
+            print(time.perf_counter() - started if computed_a_part else 0, file=file)
     return sum(map(float, clock.read_text("utf-8").split()))

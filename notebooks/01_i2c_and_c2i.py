@@ -41,20 +41,17 @@ random_state = 0
 
 # %%
 import numpy as np
+import pandas as pd
 
 from c2i import Tagger, compare, widgets
-from c2i.datasets.collection import labelled
-from c2i.datasets.named import open_source
-from c2i.experiments.crowded_images import crowding
-from c2i.experiments.splits import chance_map, split_indices, split_photos
+from c2i.datasets import labelled, open_source
+from c2i.experiments import chance_map, crowding, missing_classes, split_indices, split_photos
 from c2i.features import DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.notebook.examples import describe, example_class, example_photo
-from c2i.notebook.settings import check_parameters
-from c2i.notebook.text import say, table
-from c2i.plots import charts, photo_plots
-from c2i.plots.match_plots import match_arrows
-from c2i_core.distance import nearest_distances
+from c2i.notebook import check_parameters, describe, example_class, example_photo, say, table
+from c2i.plots import charts, match_plots, photo_plots
+from c2i_core.distance import c2i_distances, i2c_distances
+from c2i_core.scoring import average_precision
 
 check_parameters(globals())
 
@@ -67,35 +64,73 @@ check_parameters(globals())
 # %%
 photos = labelled(open_source(source, labels, group_by=group_by, gap=gap))
 train, test = split_photos(photos, random_state)
-label = example_class(train, test, label)
-say(describe(photos), f"{len(test)} are held out. The class to follow is “{label}”.")
+say(describe(photos), f"{len(test)} are held out.", *missing_classes(train, test))
 
 # %%
 photo_plots.gallery(photos)
 
 # %% [markdown]
-# ## Nearest patches
-#
-# The descriptor is SIFT, taken every 10 pixels. Both distances are built from one operation: for
-# each patch on one side, the squared distance to its nearest patch on the other.
-
+# We follow one class. To be learned and then scored, it needs images with it and without it, both
+# in training and held out. A `label` that lacks any of the four is refused here.
 
 # %%
-def by_brute_force(patches: np.ndarray, bag: np.ndarray) -> list[float]:
-    return [((bag - patch) ** 2).sum(axis=1).min() for patch in patches]
-
+label = example_class(train, test, label)
+column = photos.classes.index(label)
+say(f"The class to follow is “{label}”.")
 
 # %% [markdown]
-# `nearest_distances` does the same with matrix products, for many bags at once.
+# ## The two distances, by hand
+#
+# The descriptor is SIFT, taken every 10 pixels. For now the class's pile comes from just a few
+# training images, so that plain loops are fast enough.
 
 # %%
-bags = DenseSIFT().transform(photos)
-fast = nearest_distances(bags[0], [bags[1]])[0]
-print("patches × dimensions:", bags[0].shape)
-print("equal to brute force:", np.allclose(fast, by_brute_force(bags[0], bags[1])))
+sift = DenseSIFT()
+class_bags = sift.transform(train[train.labels[:, column]][:4])
+pile = np.vstack(class_bags)
+few_bags = sift.transform(test[:3])
+print("one image's bag, patches × dimensions:", few_bags[0].shape)
+print("the class's pile:", pile.shape)
+
+# %% [markdown]
+# Both distances are built from one operation: for each patch on one side, the squared distance to
+# its nearest patch on the other. They differ only in which side searches (Eq. 1 is C2I).
+#
+# $$\mathrm{I2C} = \sum_{x \in \text{bag}} \; \min_{c \in \text{pile}} \|x - c\|^2 \qquad
+# \mathrm{C2I} = \sum_{c \in \text{pile}} \; \min_{x \in \text{bag}} \|x - c\|^2$$
+
+
+# %%
+def nearest(patches: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.array([((others - patch) ** 2).sum(axis=1).min() for patch in patches], float)
+
+
+i2c = np.array([nearest(bag, pile).sum() for bag in few_bags])
+c2i = np.array([nearest(pile, bag).sum() for bag in few_bags])
+table(pd.DataFrame({"I2C": i2c, "C2I": c2i}).rename_axis("held-out image"), ".1f")
+
+# %% [markdown]
+# The library computes the same with matrix products, in single precision. Its models turn the
+# distances into scores, for which higher means likelier. `C2I` only changes the sign. `I2C` also
+# divides by the image's number of patches, so that a large image is not far from every class.
+
+# %%
+all_have_it = np.ones((len(class_bags), 1), bool)  # Labels: images × classes.
+i2c_scores = I2C().fit(class_bags, all_have_it).decision_function(few_bags)[:, 0]
+c2i_scores = C2I().fit(class_bags, all_have_it).decision_function(few_bags)[:, 0]
+sizes = np.array([len(bag) for bag in few_bags])
+
+close = {"rtol": 1e-4, "atol": 1e-4}
+print("equal to i2c_distances:", np.allclose(i2c, i2c_distances(pile, few_bags), **close))
+print("equal to c2i_distances:", np.allclose(c2i, c2i_distances(pile, few_bags), **close))
+print("equal to the scores of I2C:", np.allclose(-i2c / sizes, i2c_scores, **close))
+print("equal to the scores of C2I:", np.allclose(-c2i, c2i_scores, **close))
 
 # %% [markdown]
 # ## The paper's Fig. 1, with real matches
+#
+# From here on, every class has a pile, sampled from all its training images. A `Tagger` joins the
+# descriptor and a model.
 #
 # Below is one held-out photo, with the class outlined where there is a mask. The small squares are
 # training patches of the class. An arrow starts at the patch that searches, and is red when its end
@@ -109,7 +144,7 @@ taggers = {
     for name, model in models.items()
 }
 photo = example_photo(test, label)
-match_arrows(taggers, test, photo, label, random_state)
+match_plots.match_arrows(taggers, test, photo, label, random_state)
 
 # %% [markdown]
 # I2C has no choice: the object gets just its share of the photo's patches. Plain C2I does have a
@@ -117,7 +152,7 @@ match_arrows(taggers, test, photo, label, random_state)
 # background patches seek out background. The third panel looks ahead to notebook 2, where LC2I-L1
 # learns which patches of the pile to keep.
 #
-# ## Try it
+# ## Other photos and classes
 #
 # Pick any held-out photo and any class. Try a class that the photo lacks: both methods still find
 # a match for every patch. Without a running kernel, each widget shows as a still picture.
@@ -138,8 +173,15 @@ widgets.matches_panel({name: taggers[name] for name in ("I2C", "C2I")}, test, ph
 # %%
 models["I2C, relative"] = I2C(relative=True, **sample)
 models["C2I, relative"] = C2I(relative=True, **sample)
-facts = {"groups": photos.groups, "known": photos.known, "classes": photos.classes}
-result = compare(models, bags, photos.labels, cv=[split_indices(photos, random_state)], **facts)
+result = compare(
+    models,
+    sift.transform(photos),
+    photos.labels,
+    cv=[split_indices(photos, random_state)],
+    groups=photos.groups,
+    known=photos.known,
+    classes=photos.classes,
+)
 table(result.summary[["map"]].rename(columns={"map": "held-out MAP"}))
 
 # %%
@@ -150,7 +192,26 @@ charts.per_class_dots(result.per_class, "average precision", sort_by="LC2I-L1")
 #
 # To test the paper's argument directly, add to each held-out image the patches of other held-out
 # images that do *not* show the class, as if they were pasted beside it. No label changes, so a
-# distance that ignored the other objects would keep its MAP.
+# distance that ignored the other objects would keep its average precision.
+
+# %%
+test_bags, has_class, known = sift.transform(test), test.labels[:, column], test.known[:, column]
+without_class = np.flatnonzero(known & ~has_class)
+class_pile = taggers["C2I"].model_.class_patches(column).descriptors
+rng, precisions = np.random.default_rng(random_state), {}
+for added in 0, 2:
+    scores = {"I2C": [], "C2I": []}
+    for i in range(len(test)):
+        others = rng.permutation(without_class[without_class != i])[:added]
+        bag = np.vstack([test_bags[j] for j in [i, *others]])
+        scores["I2C"].append(-i2c_distances(class_pile, [bag])[0] / len(bag))
+        scores["C2I"].append(-c2i_distances(class_pile, [bag])[0])
+    precisions[added] = {n: average_precision(has_class, s, known=known) for n, s in scores.items()}
+table(pd.DataFrame(precisions).T.rename_axis("images added").add_suffix(f", AP of “{label}”"))
+
+# %% [markdown]
+# One class and one draw say little. `crowding` runs this experiment for every class and ten draws,
+# and averages.
 
 # %%
 crowded = crowding(taggers, test, random_state=random_state)
@@ -172,3 +233,12 @@ say(
 #   that lack the class, by offering chance matches.
 # - C2I's promise rests on a pile that holds the object and little else. Image-level labels do not
 #   give such a pile; it has to be learned, which is the subject of notebook 2.
+#
+# ## Things to try
+#
+# 1. Search with plain distances: put `np.sqrt` round what `nearest` returns. All four equalities
+#    fail, as they should. Does the order of the three images change?
+# 2. Set `patches_per_image = 10` and run everything again. Which method suffers most from a small
+#    pile, and why might that be?
+# 3. Set `label = "grass"`, a background that fills much of its images. How do the shares in Fig. 1
+#    compare with those of the cat?

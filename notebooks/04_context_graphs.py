@@ -44,17 +44,27 @@ import numpy as np
 import pandas as pd
 
 from c2i import widgets
-from c2i.datasets.collection import commonest_classes
-from c2i.datasets.named import open_source
-from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
-from c2i.notebook import annotation_text
-from c2i.notebook.examples import describe, example_class, example_photo
-from c2i.notebook.settings import check_parameters
-from c2i.notebook.text import say, table
+from c2i.datasets import open_source
+from c2i.experiments import AnnotationTask, annotation_split, missing_classes
+from c2i.models import Annotator
+from c2i.notebook import (
+    annotation_text,
+    check_parameters,
+    describe,
+    example_class,
+    example_photo,
+    say,
+    table,
+)
 from c2i.plots import annotation_plots, graph_plots
-from c2i_core.metric import ContextualMetric, context_graph
-from c2i_core.metric.contextual import relative_distances
+from c2i_core.metric import (
+    ITML,
+    ContextualMetric,
+    DiscriminantMetric,
+    context_graph,
+    contextual_metrics,
+    vote,
+)
 
 check_parameters(globals())
 
@@ -68,15 +78,23 @@ check_parameters(globals())
 origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
 photos = open_source(**origin)
 train, test = annotation_split(photos, random_state, n_classes)
-photos = commonest_classes(photos, n_classes)
-label = example_class(train, test, label)
 task = AnnotationTask.of(train, test, vectors=vectors, n_tags=n_tags, random_state=random_state)
-X, Y = task.train.features, task.train.labels
+X, Y, known = task.train.features.astype(float), train.labels, train.known
 say(
     describe(photos),
-    f"{len(train)} images train and {len(test)} test. Each becomes {X.shape[1]} numbers,",
-    f"and is given {task.n_tags} tags.",
+    f"{len(train.classes)} classes are used. {len(train)} images train and {len(test)} test.",
+    f"Each becomes {X.shape[1]} numbers, and is given {task.n_tags} tags.",
+    *missing_classes(train, test),
 )
+
+# %% [markdown]
+# We follow one class. To be learned and then scored, it needs images with it and without it, both
+# in training and in the test. A `label` that lacks any of the four is refused here.
+
+# %%
+label = example_class(train, test, label)
+column = train.classes.index(label)
+say(f"The class to follow is “{label}”.")
 
 # %% [markdown]
 # ## The context graph
@@ -87,52 +105,127 @@ say(
 
 # %%
 def is_neighbour(i: int, j: int) -> bool:
-    shows_j = Y[Y[:, i] & train.known[:, j], j]
+    shows_j = Y[Y[:, i] & known[:, j], j]
     return i != j and shows_j.sum() / max(1, len(shows_j)) >= 0.1
 
 
-graph = context_graph(Y, known=train.known)
-print("as defined:", all(graph[i, j] == is_neighbour(i, j) for i, j in np.ndindex(graph.shape)))
+graph = context_graph(Y, known=known)
+by_hand = [[is_neighbour(i, j) for j in range(len(graph))] for i in range(len(graph))]
+print("equal to context_graph:", np.array_equal(by_hand, graph))
 print(f"neighbours per class: {graph.sum(axis=1).mean():.2f}")
+
+# %% [markdown]
+# Arrows to all neighbours would hide each other, so the drawing has only each class's strongest.
+# Classes that go together share a colour. The matrix below it has every edge: a row holds one
+# class's neighbours, and a full column is a class that comes with nearly everything.
 
 # %%
 graph_plots.whole_graph(train)
 
 # %%
+graph_plots.neighbour_matrix(train)
+
+# %%
 graph_plots.around_class(train, label)
 
 # %% [markdown]
-# ## From pairs to a closed form
+# ## The metrics, by hand
 #
 # The loss asks the pairs of a class's images to be close (Eq. 4). Half the mean of
 # $(x - z)(x - z)^\top$ over those pairs is just the class's covariance $\Sigma_i$, so no pair has
 # to be listed. Without context, the best metric is $(I + \Sigma_i)^{-1}$: it shrinks the directions
 # in which the class varies.
+#
+# With a weight $\lambda$ on context, it also shrinks the directions from its mean $\mu_i$ towards
+# its neighbours' means (Eq. 20), and is blended with their metrics (Eqs. 21 and 22). $N$ is the
+# graph as a matrix, and class $i$ has $n_i$ neighbours.
+#
+# $$\tilde Y_i = I + \Sigma_i + \frac\lambda2 \sum_j N_{ij} (\mu_i - \mu_j)(\mu_i - \mu_j)^\top$$
+#
+# $$\tilde H = \Big(\mathrm{diag}\big(1 + \tfrac\lambda2 n_i\big) - \tfrac\lambda2 N\Big)^{-1}
+# \qquad M_i = \Big(\sum_j \tilde H_{ij} \, \tilde Y_j\Big)^{-1}$$
+
 
 # %%
-column = train.classes.index(label)
-alone = ContextualMetric(context_weight=0).fit(X, Y, known=train.known).metrics_[column]
-members = X[Y[:, column]]
-covariance = np.cov(members.T) if len(members) > 1 else 0
-print("equal:", np.allclose(alone, np.linalg.inv(np.eye(X.shape[1]) + covariance)))
+def eq_22(graph: np.ndarray, weight: float) -> np.ndarray:
+    means = Y.T @ X / np.maximum(Y.sum(axis=0), 1)[:, None]
+    targets = []
+    for i, members in enumerate(Y.T):
+        covariance = np.cov(X[members].T) if members.sum() > 1 else 0
+        gaps = means[i] - means[graph[i]]
+        targets.append(np.eye(X.shape[1]) + covariance + weight / 2 * gaps.T @ gaps)  # Eq. 20
+    H = np.linalg.inv(np.diag(1 + weight / 2 * graph.sum(axis=1)) - weight / 2 * graph)  # Eq. 21
+    return np.linalg.inv(np.tensordot(H, targets, axes=1))  # Eq. 22
+
+
+M = eq_22(graph, 0.1)
+print("classes × dimensions × dimensions:", M.shape)
 
 # %% [markdown]
-# With a weight $\lambda$ on context, each $M_i^{-1}$ also grows towards its neighbours' means and
-# is averaged with their $M_j^{-1}$ (Eq. 22). The paper derives this from a gradient that leaves out
-# the terms in which class $i$ is *someone else's* neighbour, so it is not the minimum of the
-# objective, Eq. 17. The alternating solver keeps those terms. How far apart are the two?
+# The library has this as a function of any graph, and as an estimator that builds the graph itself.
+
+# %%
+from_function = contextual_metrics(X, Y, graph, context_weight=0.1)
+from_estimator = ContextualMetric(context_weight=0.1).fit(X, Y, known=known).metrics_
+print("equal to contextual_metrics:", np.allclose(M, from_function))
+print("equal to ContextualMetric:", np.allclose(M, from_estimator))
+
+# %% [markdown]
+# The paper derives Eq. 22 from a gradient that leaves out the terms in which class $i$ is *someone
+# else's* neighbour, so it is not the minimum of the objective, Eq. 17. The alternating solver
+# starts from it and keeps those terms. How far apart are the two?
 
 # %% tags=["nbval-ignore-output"]
 rows = {}
 for weight in 0.01, 0.1, 1.0:
-    closed, exact = (
-        ContextualMetric(context_weight=weight, solver=solver).fit(X, Y, known=train.known)
-        for solver in ("closed-form", "alternating")
-    )
-    distance = np.median(relative_distances(closed.metrics_, exact.metrics_))
-    rows[f"λ = {weight:g}"] = [exact.history_[0], exact.history_[-1], distance]
-columns = ["Eq. 17, closed form", "Eq. 17, minimum", "median difference in M"]
-table(pd.DataFrame(rows, columns).T, dict(zip(columns, [".1f", ".1f", ".1%"], strict=True)))
+    exact = ContextualMetric(context_weight=weight, solver="alternating").fit(X, Y, known=known)
+    differences = np.linalg.norm(eq_22(graph, weight) - exact.metrics_, axis=(1, 2))
+    relative = differences / np.linalg.norm(exact.metrics_, axis=(1, 2))
+    rows[f"λ = {weight:g}"] = [exact.history_[0], exact.history_[-1], np.median(relative)]
+formats = {"Eq. 17, closed form": ".1f", "Eq. 17, minimum": ".1f", "median difference in M": ".1%"}
+table(pd.DataFrame(rows, list(formats)).T, formats)
+
+# %% [markdown]
+# ## The vote, by hand
+#
+# To score an image $x$ for class $i$, each training image $k$ votes for the class if it has it, and
+# against it otherwise. Its weight falls with its distance, at a **decay** $w_i$ (Eqs. 23 and 24):
+#
+# $$p_i(x) = \sum_k \pi_k \, y_{ik} \qquad
+# \pi_k = \frac{\exp(-w_i \, d_i(x, x_k))}{\sum_l \exp(-w_i \, d_i(x, x_l))}$$
+#
+# An image whose label is unknown has no vote. The others vote $1 - \varepsilon$ or $\varepsilon$
+# for $y_{ik}$, so that no probability is exactly 0 or 1.
+
+# %%
+voters, has_class = X[known[:, column]], Y[known[:, column], column]
+
+
+def distances_to_voters(x: np.ndarray) -> np.ndarray:
+    gaps = voters - x
+    return np.sqrt((gaps @ M[column] * gaps).sum(axis=1))
+
+
+def eq_23(distances: np.ndarray, decay: float, epsilon: float = 1e-5) -> float:
+    weights = np.exp(-decay * (distances - distances.min()))  # The shift cancels in the ratio.
+    return weights @ np.where(has_class, 1 - epsilon, epsilon) / weights.sum()
+
+
+# %% [markdown]
+# `Annotator` learns the decay: it takes the one under which the training images best predict each
+# other's labels. We borrow that number, and compare the probabilities of the test images.
+
+# %%
+annotator = Annotator(metric=M[column], n_neighbors=None).fit(voters, has_class[:, None])
+decay = annotator.decays_[0]
+queries = task.test.features[:100]
+distances = np.array([distances_to_voters(x) for x in queries])
+probabilities = [eq_23(row, decay) for row in distances]
+
+from_annotator = annotator.predict_proba(queries)[:, 0]
+print(f"decay: {decay:.2f}")
+print("equal to vote:", np.allclose(probabilities, vote(distances, has_class, decay)))
+print("equal to Annotator:", np.allclose(probabilities, from_annotator, rtol=1e-3))
 
 # %% [markdown]
 # ## What a metric does to a neighbourhood
@@ -141,12 +234,23 @@ table(pd.DataFrame(rows, columns).T, dict(zip(columns, [".1f", ".1f", ".1%"], st
 # in the paper, looks at them: it stretches the direction that best tells the class from the
 # rest, and a little of every other class's, so its context is the whole vocabulary.
 #
+# From here on the library does the work. `task.compare` fits an `Annotator` under each metric, with
+# its default of only the nearest images as voters. ITML is the paper's baseline among learned
+# metrics, and CML is Eq. 22.
+#
 # Each ellipse joins points that are equally far from the class's mean. A metric cares little about
 # an ellipse's long axis, and much about its short one.
 
 # %%
-result = task.compare()
-shown = {name: result.annotators[name] for name in (EUCLIDEAN, CML, DISCRIMINANT)}
+metrics = {
+    "Euclidean": None,
+    "ITML": ITML(random_state=random_state),
+    "CML, λ = 0": ContextualMetric(context_weight=0),
+    "CML, λ = 0.1": ContextualMetric(context_weight=0.1),
+    "Discriminant": DiscriminantMetric(),
+}
+result = task.compare(metrics)
+shown = {name: result.annotators[name] for name in ("Euclidean", "CML, λ = 0.1", "Discriminant")}
 annotation_plots.ellipses(task, shown, label)
 
 # %% [markdown]
@@ -160,24 +264,23 @@ annotation_plots.retrieved(task, shown, photo, label)
 # %% [markdown]
 # ## Annotation
 #
-# A neighbour's weight falls as $\exp(-w_i \, d_i)$, with a decay $w_i$ learned for each class, and
-# a class's probability is the weight of the neighbours that have it (Eqs. 23 and 24). The likeliest
-# classes become the tags. These come from the paper's metric.
+# Every class holds such a vote, and an image's likeliest classes become its tags. These come from
+# the paper's metric.
 
 # %%
-annotation_plots.annotated(task, result.annotators[CML])
+annotation_plots.annotated(task, result.annotators["CML, λ = 0.1"])
 
 # %% [markdown]
 # Every tag can therefore name the training photos that voted for it.
 
 # %%
-annotation_plots.voters(task, result.annotators[CML], photo)
+annotation_plots.voters(task, result.annotators["CML, λ = 0.1"], photo)
 
 # %% [markdown]
 # ## The paper's Figs. 2 and 3
 #
 # Precision and recall are averaged over classes, and F1 is their harmonic mean. N+ counts the
-# classes that were recalled at least once. ITML is the paper's baseline among learned metrics.
+# classes that were recalled at least once.
 
 # %%
 annotation_plots.score_bars(result.summary)
@@ -193,9 +296,9 @@ annotation_text.scores_table(result)
 
 # %% tags=["nbval-ignore-output"]
 say(
-    annotation_text.verdict(result, CML, NO_CONTEXT),
-    annotation_text.verdict(result, CML, EUCLIDEAN),
-    annotation_text.verdict(result, DISCRIMINANT, EUCLIDEAN),
+    annotation_text.verdict(result, "CML, λ = 0.1", "CML, λ = 0"),
+    annotation_text.verdict(result, "CML, λ = 0.1", "Euclidean"),
+    annotation_text.verdict(result, "Discriminant", "Euclidean"),
 )
 
 # %% [markdown]
@@ -205,16 +308,17 @@ say(
 # the vocabulary and the PCA, which see no labels.
 
 # %%
-metrics = {f"{w:g}": ContextualMetric(context_weight=w) for w in (0, 0.01, 0.03, 0.1, 0.3, 1, 3)}
-annotation_plots.context_sweep(task.cross_validate({EUCLIDEAN: None, **metrics}, 3), EUCLIDEAN)
+swept = {f"{w:g}": ContextualMetric(context_weight=w) for w in (0, 0.01, 0.03, 0.1, 0.3, 1, 3)}
+folds = task.cross_validate({"Euclidean": None, **swept}, 3)
+annotation_plots.context_sweep(folds, "Euclidean")
 
 # %% [markdown]
-# ## Try it
+# ## Move the settings
 #
 # $P_0$ is the share from which a class counts as a neighbour, and $\gamma_d$ weighs a push away
 # from the images without the class. Too large a push leaves no valid metric, and the widget then
 # says how far it may go. F1 is measured on a quarter of the training images. *Save settings* writes
-# a parameter file for `c2i report -f` or `papermill -f`.
+# a parameter file for `c2i report -f` or `papermill -f`, and *Load* reads it back.
 
 # %%
 start = ContextualMetric(
@@ -233,3 +337,13 @@ widgets.context_panel(task, label, start, shared | {"n_tags": n_tags, "random_st
 #   intervals before the bars.
 # - The synthetic scenes only show the workings. For the paper's experiment set
 #   `source = "corel5k"`; `docs/annotation-results.md` says which claims hold there.
+#
+# ## Things to try
+#
+# 1. Does it matter *which* classes are neighbours? `Annotator` takes matrices as a metric, so add
+#    `"Wrong graph": eq_22(~graph & ~np.eye(len(graph), dtype=bool), 0.1)` to `metrics`, and run the
+#    cells down to Table 1 again.
+# 2. Call `eq_23(distances[0], decay=0)`, and compare it with `has_class.mean()`. What does the vote
+#    become with `decay=1000`?
+# 3. In the widget, raise $P_0$ until only a few arrows are left. What happens to F1, and which row
+#    of Table 1 does the metric then resemble?

@@ -42,16 +42,21 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from IPython.display import display
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, GroupShuffleSplit
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from c2i import compare
-from c2i.datasets.named import open_source
-from c2i.experiments import paper_methods, published
-from c2i.experiments.protocols import paper_protocol
-from c2i.models.base import EmptyClassWarning
-from c2i.notebook.examples import describe
-from c2i.notebook.settings import check_parameters
-from c2i.notebook.text import bullets, say, table
+from c2i.datasets import open_source
+from c2i.experiments import missing_classes, paper_methods, paper_protocol, published
+from c2i.features import DenseSIFT
+from c2i.models import BagOfWords, EmptyClassWarning
+from c2i.notebook import bullets, check_parameters, describe, say, table
 from c2i.plots import paper_charts, paper_tables
+from c2i_core.scoring import mean_average_precision
 
 check_parameters(globals())
 
@@ -59,8 +64,8 @@ check_parameters(globals())
 # ## The protocol
 #
 # MSRC is cut into ten folds. From VOC and MIRFlickr the paper draws about 100 images per class,
-# and halves them five times. Every split here is seeded, balances the labels, and keeps copies of
-# an image on one side.
+# and makes five random 50/50 splits. Every split here is seeded, balances the labels, and keeps
+# copies of an image on one side.
 
 # %%
 protocol = paper_protocol(
@@ -68,16 +73,28 @@ protocol = paper_protocol(
 )
 photos = protocol.photos
 bags = paper_methods.matched_bags(protocol, step)
-paper_set = published.PAPER_SETS.get(photos.dataset, "MSRC")
-paper = published.tables_1_to_4(paper_set)
+gaps = [missing_classes(photos[train], photos[test]) for train, test in protocol.splits]
 say(
     describe(photos),
-    f"The protocol is {protocol.description}, and an image has {np.mean([*map(len, bags)]):.0f}",
-    f"patches on average. The paper's figures below are those for {paper_set}.",
-    ""
-    if published.is_the_papers(photos)
-    else "Its images or labels differ, so compare only ranks.",
+    f"The protocol is {protocol.description}.",
+    f"An image has {np.mean([len(bag) for bag in bags]):.0f} patches on average.",
+    *(f"Split {number}: {' '.join(gap)}" for number, gap in enumerate(gaps) if gap),
 )
+
+# %% [markdown]
+# Scores on different images cannot be compared, so the paper's figures stand beside ours only on
+# its own data sets.
+
+# %%
+paper_set = published.paper_set_of(photos)
+paper = published.tables_1_to_4(paper_set) if paper_set else None
+if paper_set is None:
+    note = "The paper did not use these images, so its figures are not shown."
+elif published.is_the_papers(photos):
+    note = f"The paper's figures below are those for {paper_set}."
+else:
+    note = f"The paper's figures are for {paper_set}. Our images or labels differ: compare ranks."
+say(note)
 
 # %% [markdown]
 # ## The methods
@@ -97,19 +114,112 @@ say(
 # class against its scores for the others, which costs nothing.
 
 # %%
-scratch = TemporaryDirectory()
-folder = Path(out or scratch.name).expanduser()
-shared = {"cv": protocol.splits, "groups": photos.groups, "known": photos.known}
-shared |= {"classes": photos.classes, "resume": folder / "parts"}
-result = compare(paper_methods.table_1(random_state), bags, photos.labels, costs=True, **shared)
+methods = paper_methods.table_1(random_state)
 
 # %% [markdown]
-# Each method that has a setting tried four values of it on the same three folds of its training
-# images. No test image had a say. LC2I-L1-FS takes LC2I-L1's choice, so that the two differ only in
-# the weights.
+# ## Your own methods
+#
+# Whatever you add to `methods` goes into every table, chart and file below. It needs `fit`, and
+# `decision_function` or `predict_proba` with a column per class. Where some labels are unknown,
+# `fit` must also take `known`, so that it does not mistake them for absent.
+
+
+# %%
+class NearestMean(BaseEstimator):
+    """Scores an image's mean patch along the line from a class's other images to its own."""
+
+    def fit(self, bags: list, labels: np.ndarray, known: np.ndarray) -> "NearestMean":
+        means = np.array([bag.mean(axis=0) for bag in bags])
+        own, others = (y / np.maximum(y.sum(axis=0), 1) for y in (labels, known & ~labels))
+        self.directions_ = means.T @ (own - others)
+        return self
+
+    def decision_function(self, bags: list) -> np.ndarray:
+        return np.array([bag.mean(axis=0) for bag in bags]) @ self.directions_
+
+
+methods["Nearest mean"] = NearestMean()
+
+# %% [markdown]
+# An ordinary scikit-learn classifier wants one vector per image, so a pipeline first **pools** the
+# patches. This one takes a quantile of each dimension: 0.5 is the median, and 1 the maximum. A grid
+# search chooses the quantile and the classifier's penalty, on folds of the training images.
+
+
+# %%
+def pool(bags: list, quantile: float = 0.5) -> np.ndarray:
+    return np.array([np.quantile(bag, quantile, axis=0) for bag in bags])
+
+
+def map_of(model: Pipeline, bags: list, labels: np.ndarray) -> float:
+    return mean_average_precision(labels, model.decision_function(bags))
+
+
+pipeline = Pipeline(
+    [
+        ("pool", FunctionTransformer(pool)),
+        ("scale", StandardScaler()),
+        ("classify", OneVsRestClassifier(LogisticRegression(max_iter=1000))),
+    ]
+)
+grid = {
+    "pool__kw_args": [{"quantile": 0.5}, {"quantile": 1}],
+    "classify__estimator__C": [0.01, 0.1],
+}
+# This warning gives the number of a class that a fold lacks, which does no harm.
+warnings.filterwarnings("ignore", "Label .* is present in all training examples")
+if photos.known.all():
+    methods["Pooled, logistic"] = GridSearchCV(pipeline, grid, scoring=map_of, cv=GroupKFold(3))
+else:
+    print("The pipeline is left out: some labels are unknown, and its fit takes no `known`.")
+
+# %% [markdown]
+# ## The comparison
+#
+# `compare` fits a fresh copy of each method on each split's training images, and keeps its scores
+# for the test images.
+
+# %%
+scratch = TemporaryDirectory()
+folder = Path(out or scratch.name).expanduser()
+about_photos = {"groups": photos.groups, "known": photos.known, "classes": photos.classes}
+shared = {"cv": protocol.splits, "resume": folder / "parts", **about_photos}
+result = compare(methods, bags, photos.labels, costs=True, **shared)
+
+# %% [markdown]
+# Each of the paper's methods that has a setting tried four values of it, on the same three folds of
+# the training images. No test image had a say. LC2I-L1-FS takes LC2I-L1's choice, so that the two
+# differ only in the weights.
 
 # %% tags=["nbval-ignore-output"]
 table(paper_tables.chosen_settings(result.runs).to_frame("Chosen, and on how many splits"), "")
+
+# %% [markdown]
+# ## Average precision, by hand
+#
+# Accuracy is measured on rankings. Sort the test images by their score for a class, and cut the
+# list below some image. The **precision** there is the share of the images above the cut that have
+# the class. **Average precision** (AP) is its mean over the cuts just below the class's own images.
+# As in Pascal VOC, each takes the best precision at that cut or any lower one. **MAP** is the mean
+# AP of the classes that have a test image.
+
+
+# %%
+def ap_by_hand(has_class: np.ndarray, scores: np.ndarray) -> float:
+    precision = np.array([has_class[scores >= cut].mean() for cut in scores])
+    return np.mean([precision[scores <= cut].max() for cut in scores[has_class]])
+
+
+def map_by_hand(method: str, split: int) -> float:
+    test = photos[protocol.splits[split][1]]
+    scores = result.scores.loc[method, split].to_numpy()  # Test images × classes.
+    classes = zip(test.labels.T, scores.T, test.known.T, strict=True)
+    return np.mean([ap_by_hand(y[known], s[known]) for y, s, known in classes if y.any()])
+
+
+splits = range(len(protocol.splits))
+by_hand = [np.mean([map_by_hand(method, split) for split in splits]) for method in methods]
+print("equal to every MAP of Table 1:", np.allclose(by_hand, result.summary["map"]))
 
 # %% [markdown]
 # ## Table 1: accuracy
@@ -139,59 +249,40 @@ table(paper_tables.beside_paper(result.runs, paper, ["kept", "seconds_per_image"
 # %% tags=["nbval-ignore-output"]
 figures["tables-2-to-4"] = paper_charts.costs(result, paper, paper_set)
 display(figures["tables-2-to-4"])
-faster, smaller = paper_tables.savings(result.runs)
-say(f"LC2I-L1 is {faster:.0f}× faster than C2I, and {smaller:.0f}× smaller.")
+if "LC2I-L1" in methods and "C2I" in methods:
+    faster, smaller = paper_tables.savings(result.runs)
+    display(say(f"LC2I-L1 is {faster:.0f}× faster than C2I, and {smaller:.0f}× smaller."))
 
 # %% [markdown]
 # ## Table 5: the influence of C
 #
 # In the paper, accuracy peaks at C = 0.01 while the number of kept patches goes on rising. These
 # are test scores, shown to check that claim; Table 1 does not take its C from them. An absolute C
-# means less on fewer images, and the smallest may keep no patch at all.
+# means less on fewer images, and the smallest may keep no patch at all. The paper has this table
+# only for MSRC.
 
 # %%
-swept = None
+swept, on_msrc = None, paper_set == "MSRC"
 if sweep:
     with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
         swept = compare(paper_methods.table_5(), bags, photos.labels, **shared)
-    figures["table-5"] = paper_charts.sweep(swept)
-    display(table(paper_tables.sweep(swept.runs), ""), figures["table-5"])
+    figures["table-5"] = paper_charts.sweep(swept, with_paper=on_msrc)
+    display(table(paper_tables.sweep(swept.runs, with_paper=on_msrc), ""), figures["table-5"])
 
 # %% [markdown]
-# ## Your own estimator, descriptors and splits
+# ## Your own descriptors and splits
 #
-# `compare` takes anything with `fit` and `decision_function`, any array per image, and any pairs
-# of training and test indices.
+# `compare` takes any array per image, and any scikit-learn splitter or pairs of training and test
+# indices. Here are the square roots of a coarser SIFT, on four random splits.
 
 # %%
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import GroupShuffleSplit
-
-from c2i.features import DenseSIFT
-from c2i.models import BagOfWords
-
-
-class NearestMean(BaseEstimator):
-    """Scores an image's mean patch along the line from a class's other images to its own."""
-
-    def fit(self, bags: list, labels: np.ndarray, known: np.ndarray) -> "NearestMean":
-        means = np.array([bag.mean(axis=0) for bag in bags])
-        own, others = (y / np.maximum(y.sum(axis=0), 1) for y in (labels, known & ~labels))
-        self.directions_ = means.T @ (own - others)
-        return self
-
-    def decision_function(self, bags: list) -> np.ndarray:
-        return np.array([bag.mean(axis=0) for bag in bags]) @ self.directions_
-
-
 root_sift = [np.sqrt(bag) for bag in DenseSIFT(step=20, bin_size=8).transform(photos)]
 mine = compare(
     {"BoW": BagOfWords(n_words=200), "Nearest mean": NearestMean()},
     root_sift,
     photos.labels,
     cv=GroupShuffleSplit(4, test_size=0.25, random_state=random_state),
-    groups=photos.groups,
-    known=photos.known,
+    **about_photos,
 )
 table(mine.summary[["map", "map_sd"]].join(mine.gains("BoW")))
 
@@ -204,13 +295,14 @@ table(mine.summary[["map", "map_sd"]].join(mine.gains("BoW")))
 
 # %%
 result.export(folder / "comparison", image_names=photos.paths)
-if swept:
+mine.export(folder / "own-descriptors", image_names=photos.paths)
+if swept is not None:
     swept.export(folder / "sweep", baseline="0.01", image_names=photos.paths)
-paper_tables.export(folder / "tables", result, paper, swept, figures)
+paper_tables.export(folder / "tables", result, paper, swept, figures, sweep_with_paper=on_msrc)
 bullets(
     (
         f"{part}/: " + ", ".join(sorted(file.name for file in (folder / part).iterdir()))
-        for part in ("comparison", "tables")
+        for part in ("comparison", "own-descriptors", "tables")
     ),
     if_none="",
 )
@@ -225,3 +317,13 @@ bullets(
 #   patches that were kept.
 # - The synthetic scenes show how the comparison works, not how it ends. For the verdict on real
 #   images, see `docs/class-to-image-results.md`.
+#
+# ## Things to try
+#
+# 1. Add a pipeline of `FunctionTransformer(pool)` and scikit-learn's `RandomForestClassifier` to
+#    `methods`, and run the cells below it again. If `out` is set, the paper's are not refitted.
+# 2. In `ap_by_hand`, replace `precision[scores <= cut].max()` by `precision[scores == cut].max()`.
+#    That is scikit-learn's `average_precision_score`. How much lower is `by_hand`, and for which
+#    methods? Papers use both, so check which before you compare their figures.
+# 3. Set `n_splits = 3`. The intervals now come from the spread across splits. Which of the verdicts
+#    under Table 1 survive?
