@@ -44,14 +44,13 @@ import numpy as np
 import pandas as pd
 
 from c2i import widgets
-from c2i.datasets.named import open_source
-from c2i.experiments.splits import split_photos
-from c2i.experiments.weight_study import Setting, WeightStudy
-from c2i.experiments.weights import class_problem, sweep_C, trace
-from c2i.notebook.examples import describe, example_class
-from c2i.notebook.settings import check_parameters
-from c2i.notebook.text import say, table
+from c2i.datasets import open_source
+from c2i.experiments import Setting, WeightStudy, split_photos, sweep_C, trace
+from c2i.features import DenseSIFT
+from c2i.models import LC2IL1
+from c2i.notebook import check_parameters, class_input, describe, example_class, say, table
 from c2i.plots import charts
+from c2i_core.distance import c2i_distances, mask_own_group, nearest_distances
 from c2i_core.solver import critical_C, solve
 
 check_parameters(globals())
@@ -59,9 +58,9 @@ check_parameters(globals())
 # %% [markdown]
 # ## One class's problem
 #
-# $D$ has a row per training image and a column per candidate patch. One entry of each column needs
-# care: a patch is at distance 0 from its own image, and a solver would use that to memorise the
-# training set. That entry is replaced by the patch's mean distance to the other images.
+# Each class is learned by itself. Its input is a **bag** of SIFT patches for each training image,
+# and whether that image is `relevant`, which means that it shows the class. The **candidates** are
+# a random sample of the relevant images' patches.
 
 # %%
 origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
@@ -69,12 +68,51 @@ photos = open_source(**origin)
 train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
 sample = {"patches_per_image": patches_per_image, "random_state": random_state}
-D, relevant = class_problem(train, label, **sample)
+bags, relevant, groups, candidates, candidate_groups = class_input(train, label, **sample)
+n_with, n_without = relevant.sum(), (~relevant).sum()
 say(
     describe(photos),
-    f"For “{label}”, D is {D.shape[0]} × {D.shape[1]}, and there are",
-    f"{relevant.sum()} × {(~relevant).sum()} = {relevant.sum() * (~relevant).sum()} triplets.",
+    f"“{label}” has {len(candidates)} candidates,",
+    f"and {n_with} × {n_without} = {n_with * n_without} triplets.",
 )
+
+# %% [markdown]
+# ## Building D
+#
+# $D$ has a row per training image and a column per candidate. For one row, take the squared
+# distance from every candidate $x$ to every patch $z$ of the image, and keep each candidate's
+# smallest. Writing it as $\lVert x \rVert^2 - 2\, x \cdot z + \lVert z \rVert^2$ makes the work
+# one matrix product. NumPy does the first ten rows here, and the library's faster kernel does all.
+
+
+# %%
+def row_of_D(candidates: np.ndarray, bag: np.ndarray) -> np.ndarray:
+    x, z = candidates.astype(float), bag.astype(float)
+    squared = (x**2).sum(axis=1)[:, None] - 2 * x @ z.T + (z**2).sum(axis=1)  # candidates × patches
+    return squared.min(axis=1)
+
+
+first_rows = np.array([row_of_D(candidates, bag) for bag in bags[:10]])
+unmasked = nearest_distances(candidates, bags)
+print("D is", " × ".join(map(str, unmasked.shape)))
+print("equal to nearest_distances:", np.allclose(first_rows, unmasked[:10], atol=1e-5))
+
+# %% [markdown]
+# ## Masking a patch's own group
+#
+# Every candidate is at distance 0 from the image that it was cut from. No new image will be that
+# close, and a solver would use those zeros to memorise the training set. The same goes for the
+# other photos of a burst, so images come in **groups**; an image with no relatives is a group by
+# itself. A candidate's entries for its own group are replaced by its mean over the other images.
+
+# %%
+own = groups[:, None] == candidate_groups  # images × candidates
+mean_of_others = np.mean(unmasked, axis=0, where=~own, dtype=float)
+masked = np.where(own, mean_of_others, unmasked)
+
+D = mask_own_group(unmasked, groups, candidate_groups)
+print("equal to mask_own_group:", np.allclose(masked, D))
+print(f"mean entry for the own group: {unmasked[own].mean():.3f} before, {D[own].mean():.3f} after")
 
 # %% [markdown]
 # ## How large must C be?
@@ -87,9 +125,8 @@ say(
 # %%
 critical = critical_C(D, relevant)
 for factor in 0.99, 1.1:
-    print(
-        f"{factor} × critical keeps a patch:", solve(D, relevant, C=factor * critical).weights.any()
-    )
+    weights = solve(D, relevant, C=factor * critical).weights
+    print(f"{factor} × critical keeps a patch:", weights.any())
 
 # %% [markdown]
 # ## Triplets and the margin
@@ -116,10 +153,48 @@ charts.margins(D, relevant, solution.weights)
 # Learning moves the images of the class (red) to the left of the others. Triplets to the left of
 # the dashed line still pay for their shortfall; a larger C would buy more patches to shrink it.
 #
-# ## Two solvers
+# ## Algorithm 1
 #
-# The paper's **Algorithm 1** starts with every weight at 1, and follows the subgradient with an
-# adaptive step. The default **exact** solver starts at 0, and takes Newton steps on a few promising
+# The paper starts with every weight at 1, and follows the subgradient of Eq. 5 downhill. That is 1
+# for the L1 term, minus $C\,(D_n - D_p)$ for each triplet that violates its margin. Weights that
+# fall below 0 are set to 0, which is how patches drop out. The step grows a little while the
+# objective falls, and halves when it does not. Only every tenth iteration looks for new violators.
+
+
+# %%
+def algorithm_1(D: np.ndarray, relevant: np.ndarray, C: float, iterations: int) -> np.ndarray:
+    P, N = D[relevant], D[~relevant]
+    w, active, objectives = np.ones(D.shape[1]), False, [np.inf]
+    for t in range(iterations + 1):
+        shortfall = 1 - (N @ w - (P @ w)[:, None])  # One for each triplet: len(P) × len(N).
+        if t % 10 == 0:
+            active = active | (shortfall > 0)
+        violated = active & (shortfall > 0)
+        gradient = 1 - C * (violated.sum(axis=0) @ N - violated.sum(axis=1) @ P)
+        objectives.append(w.sum() + C * np.maximum(shortfall, 0).sum())
+        if t == 0:
+            step = 1 / np.abs(gradient).max()
+        step *= 1.01 if objectives[-1] < objectives[-2] else 0.5
+        w = np.maximum(w - step * gradient, 0)
+    return np.array(objectives[1:])
+
+
+# %% [markdown]
+# The library takes the same steps. Both run in double precision here, since a rounding error that
+# flips one comparison would send them down different paths, and on at most 200 images of each kind.
+
+# %%
+rows = np.r_[np.flatnonzero(relevant)[:200], np.flatnonzero(~relevant)[:200]]
+problem = D[rows].astype(float), relevant[rows]
+by_hand = algorithm_1(*problem, C, iterations=100)
+library = solve(*problem, C=C, method="paper", max_iter=100).history
+print(f"the objective goes from {by_hand[0]:.1f} to {by_hand[-1]:.1f}")
+print("equal to the library's at every iteration:", np.allclose(by_hand, library))
+
+# %% [markdown]
+# ## A solver that knows when it is done
+#
+# The library's default, the **exact** solver, starts at 0 and takes Newton steps on a few promising
 # columns at a time. It stops when a **duality gap** proves that no weights can do much better.
 
 # %%
@@ -152,12 +227,35 @@ table(pd.DataFrame.from_dict(rows, orient="index", columns=columns), formats)
 charts.weight_profile(solution.weights)
 
 # %% [markdown]
+# ## That is all of LC2I-L1
+#
+# To score a new image, take minus its weighted C2I distance, for which only the kept patches are
+# needed. The estimator `LC2IL1` builds $D$, masks it and solves Eq. 5 for each class, so it
+# should give the test images the same scores.
+
+# %%
+test_bags = DenseSIFT().transform(test)
+kept = solution.weights > 0
+patches, weights = candidates[kept], solution.weights[kept]
+scores = np.array([-weights @ row_of_D(patches, bag) for bag in test_bags])
+
+model = LC2IL1(relative_C=relative_C, tol=1e-6, **sample)
+model.fit(bags, pd.DataFrame({label: relevant}), groups=groups)
+distances = c2i_distances(patches, test_bags, weights=weights)
+print("equal to minus c2i_distances:", np.allclose(scores, -distances, atol=1e-4))
+model_scores = model.decision_function(test_bags)[:, 0]
+print("equal to LC2IL1's:", np.allclose(scores, model_scores, rtol=1e-3))
+
+# %% [markdown]
 # ## Sparsity and MAP against C
 #
 # Now all classes. Choosing C is tuning, so MAP is measured on a quarter of the *training* images,
 # and the test images stay unseen. LC2I-L1-FS keeps the same patches but gives each the weight 1,
 # which separates the value of selecting from the value of weighting. Unless it is given a C,
 # `LC2IL1` runs a smaller sweep like this one by itself.
+#
+# A class counts towards the MAP if a validation image shows it. One that could not be learned gives
+# all images the same score, and still counts: leaving it out would reward a method for failing.
 
 # %%
 swept = sweep_C(train, [1.5, 3, 10, 30, 100, 1000], **sample)
@@ -165,16 +263,18 @@ charts.sweep(swept)
 
 # %%
 say(
-    f"Validation MAP runs from {swept['LC2I-L1'].min():.3f} to {swept['LC2I-L1'].max():.3f}.",
+    f"Validation MAP runs from {swept['LC2I-L1'].min():.3f} to {swept['LC2I-L1'].max():.3f},",
+    f"over {swept['classes_scored'].iloc[0]} of the {len(train.classes)} classes.",
     f"Even the largest C keeps only {swept['kept'].iloc[-1]:.2%} of the candidates.",
 )
 
 # %% [markdown]
-# ## Try it
+# ## The widget
 #
 # Move C, and add an L2 term $\frac{l_2}{2} \lVert w \rVert^2$, which spreads the weight over more
-# patches. *Iteration* steps through the solver. The scores are again those of validation images.
-# *Save settings* writes a parameter file for `c2i report -f` or `papermill -f`.
+# patches. *Iteration* steps through the solver. The validation images and the classes are those of
+# the sweep, so with the exact solver and no L2 term the MAP lies on the curve above.
+# *Save settings* writes a parameter file for `c2i report -f` or `papermill -f`. *Load* reads it.
 
 # %%
 study = WeightStudy(train, **sample)
@@ -188,5 +288,14 @@ widgets.weights_panel(study, label, start, origin | sample)
 # - C is best stated relative to its critical value. Just above it, a class has very few patches.
 #   Far above it, the weights fit every training triplet that they can, noise included.
 # - Both solvers minimise the same objective, but only the exact one can prove that it has arrived.
+#
+# ## Things to try
+#
+# 1. Leave out the masking: solve on `unmasked` in place of `D`. Does the objective fall? Do the
+#    test images' `scores` rank any better? `c2i_core.scoring.average_precision` will tell you.
+# 2. Give `algorithm_1` the paper's fixed step, by deleting the line that adapts it. Can you find a
+#    step that gets as far in as many iterations?
+# 3. Set `patches_per_image = 10` and run the notebook again. So few patches are kept anyway: how
+#    much MAP does it cost to have fewer to choose from?
 #
 # Notebook 3 looks at the patches that were kept.

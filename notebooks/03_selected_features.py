@@ -18,8 +18,9 @@
 # # 3. The selected features
 #
 # LC2I-L1 is told which images show a class, but never where. Do the patches that it keeps lie on
-# the object? The paper's Fig. 2 suggests so, for cars. This notebook draws that figure, and then
-# measures the same thing for every class.
+# the object? The paper's Fig. 2 suggests so, for cars. This notebook draws that figure, and
+# measures the same thing for every class. Then it catches a model that has learned the wrong thing,
+# and mends it by striking out a patch.
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
@@ -41,17 +42,22 @@ import numpy as np
 import pandas as pd
 from IPython.display import display
 
-from c2i import Tagger, widgets
-from c2i.datasets.named import open_source
-from c2i.experiments.curation import CurationStudy
-from c2i.experiments.on_object import weight_on_object
-from c2i.experiments.splits import split_photos
+from c2i import Collection, Tagger, read_collection, widgets
+from c2i.datasets import open_source
+from c2i.experiments import CurationStudy, split_photos, weight_on_object
 from c2i.models import LC2IL1
-from c2i.notebook.examples import describe, example_class, example_photo
-from c2i.notebook.settings import check_parameters
-from c2i.notebook.text import say, table
-from c2i.notebook.training import configured_features
-from c2i.plots import charts, photo_plots
+from c2i.notebook import (
+    check_parameters,
+    configured_features,
+    describe,
+    example_class,
+    example_photo,
+    say,
+    table,
+    watermarked_scenes,
+)
+from c2i.plots import charts, explanation_figure, photo_plots
+from c2i_core.scoring import average_precision
 
 check_parameters(globals())
 
@@ -77,16 +83,35 @@ photo_plots.selected_features(tagger, train, test, label)
 # %% [markdown]
 # ## One score, taken apart
 #
-# A score is minus a weighted sum of distances, so it splits exactly into one term per kept patch.
-# `explain` measures each term from that patch's usual distance over the training images: a
-# positive contribution is a better match than usual. The bias is the score of a photo in which
-# every match is usual.
+# Each kept patch $k$ looks for its nearest patch in the photo, and finds it at a squared distance
+# $d_k$. The score is $-\sum_k w_k d_k$, so it splits exactly into one term per kept patch.
+
 
 # %%
-path = test.paths[example_photo(test, label)]
+def nearest(patches: np.ndarray, bag: np.ndarray) -> np.ndarray:
+    return np.array([((bag - patch) ** 2).sum(axis=1).min() for patch in patches])
+
+
+path, column = test.paths[example_photo(test, label)], test.classes.index(label)
+(bag,) = tagger.features_.transform([path])
+kept = tagger.model_.class_patches(column)
+d = nearest(kept.descriptors, bag)
+score = -kept.weights @ d
+print("equal to the tagger's score:", np.isclose(score, tagger.scores([path])[label].item()))
+
+# %% [markdown]
+# All those terms are negative, which makes them hard to read. So `explain` measures each distance
+# from that patch's usual one, its mean over the training images. A positive **contribution** is a
+# better match than usual, and the **bias** is the score of a photo in which every match is usual.
+
+# %%
+contributions = kept.weights * (kept.typical - d)
+bias = -kept.weights @ kept.typical
+
 explanation = tagger.explain(path, label)
-total = explanation.bias + sum(match.contribution for match in explanation.matches)
-print("bias + contributions = score:", np.isclose(total, tagger.scores([path])[label].item()))
+explained = [match.contribution for match in explanation.matches]  # The largest comes first.
+print("the same bias:", np.isclose(bias, explanation.bias))
+print("the same contributions:", np.allclose(np.sort(contributions)[::-1], explained, atol=1e-4))
 
 # %% tags=["nbval-ignore-output"]
 strongest = pd.DataFrame(explanation.matches[:5])
@@ -98,7 +123,6 @@ table(strongest[["weight", "distance", "contribution"]])
 # without the class, where the same patches have to settle for whatever comes closest.
 
 # %%
-column = test.classes.index(label)
 other = test[test.known[:, column] & ~test.labels[:, column]].paths[0]
 photo_plots.heat_maps([explanation, tagger.explain(other, label)])
 
@@ -125,18 +149,92 @@ if not shares.empty:
     display(photo_plots.selected_features(tagger, train, test, weakest))
 
 # %% [markdown]
-# ## Try it: strike a patch out
+# ## A cue that should not count
 #
-# What labels cannot separate, you can. This widget works on the project's default tagger, whose
-# patches count for a class or against it (`docs/tagger.md`). Browse them, and see where each
-# matches in validation photos, which are a quarter of the training photos. Striking one out also
-# bars its look-alikes. *Save settings* writes the strikes to a parameter file, and
-# `c2i report -f` then fits its model without them.
+# A model learns whatever tells a class's photos from the rest. Suppose that all your cat photos
+# came from one agency, which put its watermark on them. Here that has happened to a copy of the
+# synthetic scenes, whatever `source` is: in training, the cats and only the cats have a © in the
+# corner. Among the validation photos every second one has it, cat or not.
 
 # %%
+marked_folder = watermarked_scenes(random_state)
+marked_train, _ = split_photos(read_collection(marked_folder), random_state)
+fitting, validation = split_photos(marked_train, random_state)
+cat = fitting.classes.index("cat")
+cats_only = Collection(fitting.paths, ["cat"], fitting.labels[:, [cat]])  # One class fits faster.
+marked_tagger = Tagger(calibrate=False, random_state=random_state).fit(cats_only)
+
+has_cat = validation.labels[:, cat]
+before = marked_tagger.scores(validation)["cat"].to_numpy()
+false_alarm = validation.paths[np.where(has_cat, -np.inf, before).argmax()]
+photo_plots.ranking(validation, before, "cat")
+
+# %% [markdown]
+# ## The evidence model's score
+#
+# That tagger is the project's default. Its model, `Evidence`, is not in the paper
+# (`docs/tagger.md`), and changes the sum in three ways. A weight may be negative, for a patch that
+# speaks against the class. Distances are measured between principal components. And a match counts
+# 1 at best and fades to 0, on the patch's own scale $\sigma_k$, so one bad match costs little:
+#
+# $$\text{score} = \text{bias} + \sum_k w_k \exp(-d_k / \sigma_k)$$
+#
+# Here it is for the photo without a cat that scores highest.
+
+# %%
+evidence = marked_tagger.model_
+kept = evidence.class_patches(0)
+(bag,) = marked_tagger.features_.transform([false_alarm])
+patches, bag = ((x - evidence.origin_) @ evidence.axes_ for x in (kept.descriptors, bag))
+terms = kept.weights * np.exp(-nearest(patches, bag) / kept.typical)  # `typical` holds σ.
+score = evidence.intercepts_[0] + terms.sum()
+
+# The library rounds descriptors to search faster, which moves a score in its third decimal.
+why = marked_tagger.explain(false_alarm, "cat")
+print("equal to the tagger's score:", np.isclose(score, why.score, rtol=0, atol=0.01))
+
+# %% [markdown]
+# The largest terms show what the model took for a cat.
+
+# %%
+explanation_figure(why)
+
+# %% [markdown]
+# ## Striking it out
+#
+# No label can tell the model that the © is beside the point, but you can. `refit` learns again
+# without the patches that you strike. It also bars their look-alikes in all the training photos,
+# and whatever overlaps those, or the © of the next photo would take over. One strike will do.
+
+# %%
+marked_tagger.refit(cats_only, strike=why.strongest_for(1))
+after = marked_tagger.scores(validation)["cat"].to_numpy()
+say(
+    f"The validation AP of “cat” was {average_precision(has_cat, before):.3f}.",
+    f"After the strike it is {average_precision(has_cat, after):.3f}.",
+)
+
+# %%
+photo_plots.ranking(validation, after, "cat")
+
+# %% [markdown]
+# ## The widget
+#
+# Browse a class's patches, and see where each matches in validation photos, which are a quarter of
+# the training photos. With `source = "scenes"` these are the watermarked scenes: move *Patch* to
+# one that shows the ©, and strike it out. Any other source is used as it is.
+#
+# *Save settings* writes the strikes to a parameter file, and `c2i report -f` then fits its model
+# without them. *Load* reads such a file.
+
+# %%
+if source == "scenes":
+    curated, curated_origin = marked_train, origin | {"source": str(marked_folder)}
+else:
+    curated, curated_origin = train, origin
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
-study = CurationStudy(train, configured_features(features, options), random_state)
-shared = origin | options | {"features": features, "random_state": random_state}
+study = CurationStudy(curated, configured_features(features, options), random_state)
+shared = curated_origin | options | {"features": features, "random_state": random_state}
 widgets.curation_panel(study, label, strike, shared)
 
 # %% [markdown]
@@ -144,8 +242,18 @@ widgets.curation_panel(study, label, strike, shared)
 #
 # - Every score is an exact sum over patches that can be looked at.
 # - The objective rewards any patch that tells the class's images from the rest. The object does
-#   that, but so does its usual surroundings, and the labels cannot separate the two.
+#   that, but so do its usual surroundings, or a watermark, and the labels cannot separate them.
+# - A wrong score names the patches behind it, and striking those out mends the model.
 # - Synthetic scenes make this easy, because each object is cut from one photograph. For real
 #   images, set `source = "msrc"`, or see the share measured in `docs/class-to-image-results.md`.
+#
+# ## Things to try
+#
+# 1. In the widget, strike out a patch that really shows a cat. Why does that change so much less
+#    than striking the ©?
+# 2. Cut the corner off instead: set `margins = [0, 0.16, 0, 0]`, and read the widget's AP before
+#    any strike. Which cure would you choose if the watermark moved about?
+# 3. Sort `terms`, and add them up from the largest. How many does it take to reach half of the
+#    positive evidence? Compare with `contributions`, which come from LC2I-L1.
 #
 # Notebook 4 turns from patches to whole images, and to the context of their labels.

@@ -9,7 +9,7 @@ from c2i.tagger import Tagger
 
 
 def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.DataFrame:
-    """Per class, the share of the weight whose patch is centred inside the class's mask.
+    """Measure, per class, the share of the weight whose patch is centred inside its mask.
 
     "kept patches" is measured on the training images, and "their matches" on the test images
     that show the class. "any patch" is the share of all training patches, which is what chance
@@ -19,9 +19,9 @@ def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.
         return pd.DataFrame()
     train = train[train.known.any(axis=1)]  # The images that the model numbers.
     model = tagger.model_
-    inside_train = _inside(train, tagger.features_.patches(train))
+    inside_train = _centred_in_masks(train, tagger.features_.patches(train))
     test_patches = tagger.features_.patches(test)
-    inside_test = _inside(test, test_patches)
+    inside_test = _centred_in_masks(test, test_patches)
     rows = {}
     for label, name in enumerate(tagger.classes_):
         counts_for = model.class_patches(label).weights > 0
@@ -45,8 +45,8 @@ def weight_on_object(tagger: Tagger, train: Collection, test: Collection) -> pd.
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def _inside(photos: Collection, patches: list[Patches]) -> list[dict[str, np.ndarray]]:
-    """For each image and each class marked in it, which patches have their centre in the mask."""
+def _centred_in_masks(photos: Collection, patches: list[Patches]) -> list[dict[str, np.ndarray]]:
+    """For each image and each class marked in it, find the patches centred in its mask."""
     inside = []
     for i, image in enumerate(patches):
         x, y = box_centres(image.boxes).astype(int).T

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c2i.datasets import Collection
-from c2i.datasets.collection import class_index
+from c2i.datasets.collection import class_index, labelled
 from c2i.experiments.splits import quarter_split
 from c2i.experiments.weights import sift_training
 from c2i.features import DenseSIFT
@@ -18,106 +18,147 @@ from c2i_core.scoring import average_precision
 from c2i_core.solver import Method, Solution, critical_C, solve
 from c2i_core.solver.problem import Callback
 
-_HELD_DISTANCES = 2**27  # 512 MB.
+_MOST_CACHED_DISTANCES = 2**27  # 512 MB.
 
 
 class Setting(NamedTuple):
+    """LC2I-L1's parameters, as `LC2IL1` names them."""
+
     relative_C: float
     l2: float
     solver: Method
 
 
-class _Prepared(NamedTuple):
+class Overall(NamedTuple):
+    """One setting's result over all classes, by the rule of `compare`.
+
+    A class counts towards the MAP if a validation photo shows it, whether or not it was learned.
+    """
+
+    map: float
+    kept: float  # The share of all the candidates.
+    classes_scored: int
+    classes_unlearned: int  # Of those scored. Such a class gives every photo the same score.
+
+
+@dataclass(frozen=True)
+class ValidatedProblem:
+    """One class's input to the solver, and its candidates' distances to the validation photos."""
+
     candidates: ClassPatches
     problem: ClassProblem
-    unit: float  # The critical C.
-    distances: np.ndarray  # Those of the validation photos.
-    relevant: np.ndarray
+    critical_C: float  # Infinite if no C would keep a patch.
+    validation_distances: np.ndarray
+    validation_relevant: np.ndarray
+
+    @property
+    def is_learnable(self) -> bool:
+        return bool(np.isfinite(self.critical_C))
+
+    def solve(self, setting: Setting, callback: Callback | None = None) -> Solution:
+        return solve(
+            self.problem.distances,
+            self.problem.relevant,
+            C=setting.relative_C * self.critical_C,
+            l2=setting.l2,
+            method=setting.solver,
+            callback=callback,
+        )
 
     def precision(self, kept: np.ndarray, weights: np.ndarray) -> float:
-        return float(average_precision(self.relevant, -self.distances[:, kept] @ weights))
+        """Return the validation AP of these columns and weights. NaN if no photo has the class."""
+        scores = -self.validation_distances[:, kept] @ weights
+        return float(average_precision(self.validation_relevant, scores))
 
 
 @dataclass(frozen=True)
 class SolverPath:
-    """One class's weights at each iteration, up to the best."""
+    """One class's objective and weights at each iteration, up to the best."""
 
+    problem: ValidatedProblem
     objectives: np.ndarray
-    _prepared: _Prepared
-    _steps: list[tuple[np.ndarray, np.ndarray]]  # The kept columns, and their weights.
-
-    @property
-    def candidates(self) -> ClassPatches:
-        return self._prepared.candidates
+    steps: list[tuple[np.ndarray, np.ndarray]]  # The kept columns, and their weights.
 
     @property
     def n_kept(self) -> np.ndarray:
-        return np.array([len(kept) for kept, _ in self._steps])
-
-    def at(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._steps[step]
+        return np.array([len(kept) for kept, _ in self.steps])
 
     def precision(self, step: int) -> float:
-        """Average precision on the validation photos. NaN if none has the class."""
-        return self._prepared.precision(*self._steps[step])
+        """Return the validation AP at an iteration."""
+        return self.problem.precision(*self.steps[step])
 
 
 class WeightStudy:
-    """A quarter of `train` is set aside for validation. No test photo is ever passed in."""
+    """Solves LC2I-L1 under many settings, from one table of distances.
+
+    A quarter of `train` is set aside for validation, the same as in `sweep_C`.
+
+    Attributes:
+        photos: the labelled photos of `train`.
+        training, validation: the indices of the two parts.
+        boxes: each photo's patches.
+    """
 
     def __init__(
         self, train: Collection, *, patches_per_image: int | None = None, random_state: int = 0
     ) -> None:
-        self.photos, self.validation = train, quarter_split(train, random_state)[1]
-        self.boxes = [image.boxes for image in DenseSIFT().patches(train)]
-        training = sift_training(train, patches_per_image, random_state)
+        self.photos = labelled(train)
+        self.training, self.validation = quarter_split(self.photos, random_state)
+        self.boxes = [image.boxes for image in DenseSIFT().patches(self.photos)]
+        training = sift_training(self.photos, patches_per_image, random_state)
         self._problems = TrainingProblems(training)
-        held = max(1, int(_HELD_DISTANCES / (len(train) * training.pool.sizes.mean())))
-        self._prepared = lru_cache(held)(self._prepare)
-        self.path = lru_cache(2)(self._path)
-        self.overall = lru_cache(256)(self._overall)
+        distances_per_class = len(self.photos) * training.pool.sizes.mean()
+        cached_classes = max(1, int(_MOST_CACHED_DISTANCES / distances_per_class))
+        self._cached_problem = lru_cache(cached_classes)(self._problem)
+        self._cached_path = lru_cache(2)(self._path)
+        self._cached_overall = lru_cache(256)(self._overall)
 
-    def _path(self, label: str, setting: Setting) -> SolverPath:
-        prepared = self._prepared(class_index(self.photos.classes, label))
-        if not np.isfinite(prepared.unit):
-            raise ValueError(f"“{label}” has too few training photos with it or without it")
+    def path(self, label: str, setting: Setting) -> SolverPath | None:
+        """Solve one class, and return every iteration. None if no C would keep a patch."""
+        return self._cached_path(class_index(self.photos.classes, label), setting)
+
+    def overall(self, setting: Setting) -> Overall:
+        """Solve all the classes, and score them on the validation photos."""
+        return self._cached_overall(setting)
+
+    def _path(self, column: int, setting: Setting) -> SolverPath | None:
+        problem = self._cached_problem(column)
+        if not problem.is_learnable:
+            return None
         steps = []
 
-        def note(weights: np.ndarray) -> None:
+        def record(weights: np.ndarray) -> None:
             kept = np.flatnonzero(weights).astype(np.int32)
             steps.append((kept, weights[kept]))
 
-        history = self._solve(prepared, setting, callback=note).history
+        history = problem.solve(setting, callback=record).history
         count = history.argmin() + 1
-        return SolverPath(history[:count], prepared, steps[:count])
+        return SolverPath(problem, history[:count], steps[:count])
 
-    def _overall(self, setting: Setting) -> tuple[float, float]:
-        """Over all classes: validation MAP, and the share of the candidates that is kept."""
-
-        def measure(label: int) -> tuple[float, int, int]:
-            prepared = self._prepared(label)
-            if not np.isfinite(prepared.unit):  # Too few photos with the class, or without it.
-                return np.nan, 0, 0
-            weights = self._solve(prepared, setting).weights
+    def _overall(self, setting: Setting) -> Overall:
+        def measure(column: int) -> tuple[float, int, int]:
+            problem = self._cached_problem(column)
+            weights = np.zeros(len(problem.candidates.images))
+            if problem.is_learnable:
+                weights = problem.solve(setting).weights
             kept = np.flatnonzero(weights)
-            return prepared.precision(kept, weights[kept]), len(kept), len(weights)
+            return problem.precision(kept, weights[kept]), len(kept), len(weights)
 
-        precisions, kept, offered = np.array(
-            parallel_map(measure, self._problems.classes, "Classes")
-        ).T
-        return float(np.nanmean(precisions)), kept.sum() / offered.sum()
-
-    def _prepare(self, label: int) -> _Prepared:
-        candidates, whole = self._problems.of_class(label)
-        problem, distances, relevant = whole.without(self.validation)
-        unit = critical_C(problem.distances, problem.relevant) if problem.has_triplets else np.inf
-        candidates = candidates[~np.isin(candidates.images, self.validation)]
-        return _Prepared(candidates, problem, unit, distances, relevant)
-
-    @staticmethod
-    def _solve(prepared: _Prepared, setting: Setting, callback: Callback | None = None) -> Solution:
-        problem, (relative_C, l2, method) = prepared.problem, setting
-        C = relative_C * prepared.unit
-        return solve(
-            problem.distances, problem.relevant, C=C, l2=l2, method=method, callback=callback
+        results = parallel_map(measure, range(len(self.photos.classes)), "Classes")
+        precisions, n_kept, n_candidates = np.transpose(results)
+        scored = ~np.isnan(precisions)
+        return Overall(
+            map=float(precisions[scored].mean()) if scored.any() else np.nan,
+            kept=float(n_kept.sum() / max(1, n_candidates.sum())),
+            classes_scored=int(scored.sum()),
+            classes_unlearned=int((n_kept[scored] == 0).sum()),
         )
+
+    def _problem(self, column: int) -> ValidatedProblem:
+        candidates, whole = self._problems.of_class(column)
+        problem, distances, relevant = whole.without(self.validation)
+        critical = np.inf
+        if problem.has_triplets:
+            critical = critical_C(problem.distances, problem.relevant)
+        candidates = candidates[~np.isin(candidates.images, self.validation)]
+        return ValidatedProblem(candidates, problem, critical, distances, relevant)

@@ -1,11 +1,13 @@
 """What the notebooks share: their parameters, their examples, and sentences and tables."""
 
+from c2i.experiments.weights import class_input
 from c2i.notebook import tagger_text
 from c2i.notebook.example_photos import example_folders
 from c2i.notebook.examples import describe, example_class, example_photo
 from c2i.notebook.settings import Settings, check_parameters, checked_settings
 from c2i.notebook.text import bullets, say, table
 from c2i.notebook.training import configured_features
+from c2i.notebook.watermarked import watermarked_scenes
 from c2i.runtime.files import unused_name
 
 __all__ = [
@@ -13,6 +15,7 @@ __all__ = [
     "bullets",
     "check_parameters",
     "checked_settings",
+    "class_input",
     "configured_features",
     "describe",
     "example_class",
@@ -22,4 +25,5 @@ __all__ = [
     "table",
     "tagger_text",
     "unused_name",
+    "watermarked_scenes",
 ]

@@ -13,7 +13,7 @@ MISLABELLED = {3: "cat", 17: "coffee", 42: "rocket"}  # These labels are turned 
 
 
 def example_folders(parent: Path) -> tuple[Path, Path]:
-    """A folder of photos with its labels.csv, and a folder of new photos."""
+    """Write a folder of photos with its labels.csv and a folder of new photos, and return both."""
     scenes = load_dataset("scenes", n_images=_LABELLED + _NEW)
     photos, new = parent / scenes.name, parent / "new"
     for folder, paths in (photos, scenes.paths[:_LABELLED]), (new, scenes.paths[_LABELLED:]):

@@ -10,6 +10,7 @@ _FAVOURITES = ("car", "cat")  # The paper's example, and its stand-in in the sce
 
 
 def describe(photos: Collection) -> str:
+    """Say in one sentence how many photos, classes and labels a collection has."""
     labelled = photos.known.any(axis=1)
     return (
         f"{photos.name}: {len(photos)} images, {labelled.sum()} of them labelled, with "
@@ -19,7 +20,7 @@ def describe(photos: Collection) -> str:
 
 
 def example_class(train: Collection, test: Collection, chosen: object = None) -> str:
-    """`chosen`, or else a class of middling size. It has images of both kinds on both sides."""
+    """Return `chosen`, or else a class of middling size, with and without images on both sides."""
     usable = np.ones(len(train.classes), bool)
     for part in train, test:
         usable &= part.labels.any(axis=0) & (part.known & ~part.labels).any(axis=0)
@@ -32,11 +33,17 @@ def example_class(train: Collection, test: Collection, chosen: object = None) ->
     ]
     if not names:
         raise ValueError("no class has enough images with it and without it")
+    # A patch says nothing about its own group, so a class within one group cannot be learned.
+    names = [name for name in names if _count_groups(train, name) > 1] or names
     return next((name for name in _FAVOURITES if name in names), names[len(names) // 2])
 
 
 def example_photo(photos: Collection, label: str) -> int:
-    """The photo whose mask of the class covers closest to a quarter; without masks, the first."""
+    """Pick the photo that the class fills closest to a quarter; without masks, its first one."""
     members = np.flatnonzero(photos.labels[:, class_index(photos.classes, label)])
     covered = [np.mean(photos.regions(i).get(label, 0)) for i in members.tolist()]
     return int(members[np.abs(np.array(covered) - 0.25).argmin()])
+
+
+def _count_groups(photos: Collection, label: str) -> int:
+    return len(set(photos.groups[photos.labels[:, class_index(photos.classes, label)]]))

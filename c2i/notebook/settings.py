@@ -35,7 +35,7 @@ _OTHER_WORDS = {
 
 
 class Settings(BaseModel):
-    """The report's. The defaults are those in the parameters cell of notebooks/report."""
+    """The report's parameters. The defaults are those in the parameters cell of its notebook."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
@@ -93,12 +93,12 @@ class Settings(BaseModel):
         return margins
 
     def changed(self) -> dict[str, Any]:
-        """The values that are not the defaults, as plain data."""
+        """Return the values that are not the defaults, as plain data."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class _NotebookSettings(Settings):
-    """With those that only some notebook takes."""
+    """The report's parameters, and those that only some notebook takes."""
 
     source: str | None = None  # type: ignore[assignment]
     label: str | None = None
@@ -114,7 +114,10 @@ _Checked = TypeVar("_Checked", bound=Settings)
 
 
 def checked_settings(values: Mapping[str, Any]) -> Settings:
-    """Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it."""
+    """Check the report's parameters, and fill in the defaults.
+
+    Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it.
+    """
     _refuse_unknown(values, Settings.model_fields)
     settings = _validated(Settings, values)
     if settings.C and settings.relative_C:
@@ -131,11 +134,11 @@ def check_parameters(namespace: dict[str, Any]) -> None:
     starts = [i for i, cell in enumerate(history) if _is_parameters_cell(cell)]
     if not starts:
         return
-    own = _assigned(history[starts[-1]])
+    own = _assigned_names(history[starts[-1]])
     injected = [cell for cell in history[starts[-1] :] if cell.startswith(_PAPERMILLS_HEADING)]
-    given = _assigned(injected[-1]) if injected else []
-    # The report's parameters pass everywhere, so that one saved file serves every notebook.
-    _refuse_unknown(given, [*own, *Settings.model_fields])
+    given = _assigned_names(injected[-1]) if injected else []
+    # All that a widget saves passes everywhere, so that one file serves every notebook.
+    _refuse_unknown(given, [*own, *Settings.model_fields, "label"])
     values = {
         name: str(value) if isinstance(value := namespace[name], PathLike) else value
         for name in [*own, *given]
@@ -148,12 +151,12 @@ def check_parameters(namespace: dict[str, Any]) -> None:
 
 
 def _is_parameters_cell(cell: str) -> bool:
-    """Whether this is the notebook's own, which always sets `source`, and not papermill's."""
+    """Tell the notebook's own parameters cell, which always sets `source`, from papermill's."""
     sets_source = re.search(r"^source *=", cell, re.MULTILINE) is not None
     return sets_source and not cell.startswith(_PAPERMILLS_HEADING)
 
 
-def _assigned(cell: str) -> list[str]:
+def _assigned_names(cell: str) -> list[str]:
     nodes = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
     return [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
 

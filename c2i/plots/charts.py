@@ -7,12 +7,14 @@ from matplotlib.ticker import PercentFormatter
 from c2i.plots.figure import BLUE, GREY, RED, Figure, charts, legend_above, literal
 from c2i_core.solver import Solution
 
+__all__ = ["convergence", "lines", "margins", "per_class_dots", "sweep", "weight_profile"]
+
 _MOST_ROWS = 40
 _MARKERS = "os^Dvp"
 
 
 def per_class_dots(values: pd.DataFrame, x_label: str, *, sort_by: str) -> Figure:
-    """A row per class and a dot per column, from 0 to 1. Of many classes, the ends are shown."""
+    """Plot a row per class and a dot per column, from 0 to 1. Of many classes, the ends show."""
     values = values.dropna(how="all").sort_values(sort_by)
     if len(values) > _MOST_ROWS:
         x_label += f" (the best and worst {_MOST_ROWS // 2} of {len(values)} classes)"
@@ -28,7 +30,7 @@ def per_class_dots(values: pd.DataFrame, x_label: str, *, sort_by: str) -> Figur
 
 
 def lines(values: pd.DataFrame, y_label: str) -> Figure:
-    """A line per column, over the index."""
+    """Plot a line per column, over the index."""
     figure, (ax,) = charts()
     for marker, (name, column) in zip(_MARKERS, values.items(), strict=False):
         ax.plot(column, marker=marker, label=name)
@@ -38,7 +40,7 @@ def lines(values: pd.DataFrame, y_label: str) -> Figure:
 
 
 def margins(distances: np.ndarray, relevant: np.ndarray, weights: np.ndarray) -> Figure:
-    """Training images by their distance before and after learning, and the triplets' margins."""
+    """Plot the images' distances before and after learning, and the triplets' margins."""
     figure, (before, after, pairs) = charts(3)
     learned = distances @ weights
     for ax, scores, title in (
@@ -57,7 +59,7 @@ def margins(distances: np.ndarray, relevant: np.ndarray, weights: np.ndarray) ->
 
 
 def convergence(traces: dict[str, pd.DataFrame], reference: Solution) -> Figure:
-    """Each solver's path, measured from the lower bound that `reference` certifies."""
+    """Plot each solver's path, measured from the lower bound that `reference` certifies."""
     figure, (excess, kept) = charts(2)
     bound = reference.objective * (1 - reference.gap)
     for name, steps in traces.items():
@@ -71,6 +73,7 @@ def convergence(traces: dict[str, pd.DataFrame], reference: Solution) -> Figure:
 
 
 def weight_profile(weights: np.ndarray) -> Figure:
+    """Plot each candidate's weight, and how few patches hold most of it."""
     figure, (stems, total) = charts(2, height=3)
     kept = np.flatnonzero(weights)
     stems.vlines(kept, 0, weights[kept], color=RED)
@@ -83,9 +86,10 @@ def weight_profile(weights: np.ndarray) -> Figure:
 
 
 def sweep(results: pd.DataFrame) -> Figure:
-    """MAP and sparsity against C, from `sweep_C`."""
+    """Plot MAP and sparsity against C, from `sweep_C`."""
     figure, (accuracy, sparsity) = charts(2)
-    for marker, (name, column) in zip(_MARKERS, results.drop(columns="kept").items(), strict=False):
+    methods = results.drop(columns=["kept", "classes_scored"], errors="ignore")
+    for marker, (name, column) in zip(_MARKERS, methods.items(), strict=False):
         accuracy.semilogx(column, marker=marker, label=name)
     sparsity.semilogx(results["kept"], marker="o", color=GREY)
     accuracy.set(xlabel="C over the critical C", ylabel="validation MAP")

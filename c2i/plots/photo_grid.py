@@ -20,10 +20,12 @@ MASK_STYLE: dict[str, Any] = {"colors": MASK_COLOUR, "linewidths": 1.2, "linesty
 
 
 def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
+    """Pick at most `count` items, from the first to the last."""
     return items[np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
 
 def photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes]:
+    """Make a grid of bare axes, and return them row by row."""
     axes = list(parent.subplots(rows, columns, squeeze=False).ravel())
     for ax in axes:
         ax.set_axis_off()
@@ -31,7 +33,7 @@ def photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes
 
 
 def draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
-    """Draw in the coordinates of the full-size photo, with the mask's outline dashed."""
+    """Draw a photo in its full-size coordinates, with the mask's outline dashed."""
     height, width = image_shape(path)
     ax.imshow(load_image(path, max_side=SHOWN_SIDE), extent=(0, width, height, 0))
     if mask is not None and not mask.all():
@@ -41,7 +43,7 @@ def draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
 
 
 def draw_heat(ax: Axes, path: Path, heat: np.ndarray) -> None:
-    """The photo in grey, under values from −1 (blue) to 1 (red)."""
+    """Draw the photo in grey, under values from −1 (blue) to 1 (red)."""
     extent = 0, heat.shape[1], heat.shape[0], 0
     grey = load_image(path, max_side=SHOWN_SIDE).mean(axis=2)
     ax.imshow(grey, cmap="gray", vmin=-120, vmax=255, extent=extent)
@@ -50,7 +52,7 @@ def draw_heat(ax: Axes, path: Path, heat: np.ndarray) -> None:
 
 
 def draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED) -> None:
-    """Each box comes with a strength from 0 to 1, which sets its line's width."""
+    """Outline boxes. Each comes with a strength from 0 to 1, which sets its line's width."""
     for (left, top, right, bottom), strength in sorted(boxes, key=lambda item: item[1]):
         width = 0.7 + 2 * strength
         outline = Rectangle(

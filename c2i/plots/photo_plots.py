@@ -7,7 +7,7 @@ import numpy as np
 
 from c2i.datasets import Collection
 from c2i.datasets.collection import class_index
-from c2i.plots.figure import Figure, literal
+from c2i.plots.figure import INK, RED, Figure, literal
 from c2i.plots.photo_grid import (
     SHOWN_SIDE,
     draw_boxes,
@@ -18,11 +18,13 @@ from c2i.plots.photo_grid import (
 )
 from c2i.tagger import Explanation, Match, Tagger
 
+__all__ = ["gallery", "heat_maps", "ranking", "selected_features"]
+
 _COLUMNS = 4
 
 
 def gallery(photos: Collection, count: int = 10) -> Figure:
-    """Evenly spaced photos, under their labels."""
+    """Draw evenly spaced photos, under their labels."""
     chosen = evenly_spaced(np.arange(len(photos)), count)
     rows = -(-len(chosen) // 5)
     figure = Figure(1.95 * rows + 0.3)
@@ -35,8 +37,23 @@ def gallery(photos: Collection, count: int = 10) -> Figure:
     return figure
 
 
+def ranking(photos: Collection, scores: np.ndarray, label: str) -> Figure:
+    """Draw the ten photos with the highest scores for a class, and say which have it."""
+    column = class_index(photos.classes, label)
+    known = np.flatnonzero(photos.known[:, column])
+    best = known[np.argsort(-scores[known], kind="stable")[:10]]
+    figure = Figure(3.8)
+    share = f"{photos.labels[:, column].sum()} of {len(known)} photos have"
+    figure.suptitle(f"The highest scores for “{literal(label)}”, which {share}", fontsize=11)
+    for rank, (ax, i) in enumerate(zip(photo_axes(figure, 2, 5), best, strict=False), 1):
+        draw_photo(ax, photos.paths[i])
+        verdict, colour = ("✓ has it", INK) if photos.labels[i, column] else ("✗ lacks it", RED)
+        ax.set_title(f"{rank}: {verdict}", fontsize=9, color=colour)
+    return figure
+
+
 def selected_features(tagger: Tagger, train: Collection, test: Collection, label: str) -> Figure:
-    """The paper's Fig. 2: kept patches on training photos, and their matches on held-out ones.
+    """Draw the paper's Fig. 2: kept patches in training photos, and their held-out matches.
 
     The held-out photos run from the best-ranked that shows the class to the worst-ranked.
     """
@@ -75,7 +92,7 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
 
 
 def heat_maps(explanations: list[Explanation]) -> Figure:
-    """Each photo in grey under its contributions, on one colour scale."""
+    """Draw each photo in grey under its contributions, on one colour scale."""
     figure = Figure(3.4)
     maps = [explanation.small_heatmap(SHOWN_SIDE) for explanation in explanations]
     limit = max(np.abs(heatmap).max() for heatmap in maps) or 1

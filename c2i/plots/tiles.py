@@ -18,13 +18,15 @@ _SIDE, _GAP = 128, 8  # Pixels.
 
 
 class Tile(NamedTuple):
+    """One square picture of a row."""
+
     picture: Image.Image
     caption: str = ""
     frame: str | None = None  # A colour.
 
 
 def patch_picture(pixels: np.ndarray, colour: str, context: float = CONTEXT) -> Image.Image:
-    """From a patch with `context` times its size around it: the same, with the patch outlined."""
+    """Outline a patch in pixels that show `context` times its size around it."""
     picture = Image.fromarray(pixels).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
     if context:
         start = _SIDE * context / (1 + 2 * context)
@@ -35,11 +37,13 @@ def patch_picture(pixels: np.ndarray, colour: str, context: float = CONTEXT) -> 
 
 
 def cut_patch(path: Path, box: Box, colour: str, context: float = CONTEXT) -> Image.Image:
+    """Cut a patch and its surroundings out of a photo, and outline it."""
     pixels = crop(load_image(path, max_side=SHOWN_SIDE), image_shape(path), box, context)
     return patch_picture(pixels, colour, context)
 
 
 def whole_photo(path: Path) -> Image.Image:
+    """Shrink a photo to fit a tile."""
     photo = Image.fromarray(load_image(path, max_side=_SIDE))
     return ImageOps.pad(photo, (_SIDE, _SIDE), color="white")
 
@@ -47,7 +51,7 @@ def whole_photo(path: Path) -> Image.Image:
 def draw_tiles(
     ax: Axes, tiles: Sequence[Tile], left: float, top: float, pitch: float
 ) -> list[tuple[float, float]]:
-    """Draw on a canvas, `pitch` inches apart. Returns the middle of each tile's lower edge."""
+    """Draw tiles `pitch` inches apart, and return the middle of each one's lower edge."""
     if not tiles:
         return []
     row = Image.new("RGB", (len(tiles) * (_SIDE + _GAP), _SIDE), "white")
@@ -68,7 +72,8 @@ def draw_tiles(
 def draw_picture(
     ax: Axes, picture: Image.Image, left: float, top: float, width: float, height: float
 ) -> None:
-    """Pillow scales it to the screen's pixels, which takes Matplotlib many times longer."""
+    """Draw a picture on a canvas, at a place given in inches."""
+    # Pillow scales it to the screen's pixels, which takes Matplotlib many times longer.
     size = (max(1, round(inches * ax.figure.dpi)) for inches in (width, height))
     pixels = np.asarray(picture.resize(tuple(size), Image.Resampling.LANCZOS))  # type: ignore[arg-type]
     extent = left, left + width, top + height, top

@@ -1,12 +1,15 @@
 """Move λ, P0 and γd, and see the graph, the neighbours and F1 follow."""
 
 from collections.abc import Mapping
+from decimal import ROUND_FLOOR, Context
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
+from c2i.datasets import Vectors
 from c2i.datasets.collection import class_index
 from c2i.datasets.wording import listed
 from c2i.experiments.annotation_task import AnnotationTask
@@ -15,56 +18,102 @@ from c2i.plots.figure import INK, WIDTH, Figure, literal
 from c2i.plots.graph_plots import GraphDrawing
 from c2i.plots.photo_grid import MASK_COLOUR
 from c2i.plots.tiles import Tile, draw_tiles, whole_photo
-from c2i.widgets.panel import Panel, View, choice, notches
+from c2i.widgets.controls import choice, notches
+from c2i.widgets.panel import Panel, View
+from c2i.widgets.saving import add_save_and_load
+from c2i.widgets.wording import training_shortage, validation_shortage
 from c2i_core.metric import ContextualMetric
+from c2i_core.metric.contextual import IndefiniteMetricError
+from c2i_core.scoring import annotation_scores
 
 _CLASSES_DRAWN = 30
 _NEAREST = 7
 
 
+def context_panel(
+    task: AnnotationTask, label: str, start: ContextualMetric, saved_with: Mapping[str, Any]
+) -> Panel:
+    """Make notebook 4's widget, which refits the contextual metric.
+
+    Args:
+        task: the vectors. A quarter of its training images serves for validation.
+        label: the class to show first.
+        start: the metric whose λ, P0 and γd the sliders start at.
+        saved_with: the other settings that belong in the parameter file.
+    """
+    sliders = {
+        "context_weight": notches("λ", [0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], start.context_weight),
+        "threshold": notches("P0", [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7], start.threshold),
+        "dissimilar_weight": notches(
+            "γd", [0, 0.03, 0.1, 0.2, 0.3, 0.5, 1], start.dissimilar_weight
+        ),
+    }
+    controls = {**sliders, "label": choice("Class", task.train.classes, label)}
+    panel = Panel(ContextViews(task), controls)
+    add_save_and_load(panel, "context.yaml", list(sliders), saved_with)
+    return panel
+
+
 class ContextViews:
-    """A quarter of the task's training images is set aside for validation."""
+    """Shows a class's graph and neighbours under any setting, and remembers the latest fit."""
 
     def __init__(self, task: AnnotationTask) -> None:
-        self.task = task.for_tuning()
-        self._drawing = GraphDrawing(self.task.train_photos, _CLASSES_DRAWN)
+        self._all_training = task.train
+        self._task = task.for_tuning()
+        self._drawing = GraphDrawing(self._task.train_photos, _CLASSES_DRAWN)
         self._fitted = lru_cache(1)(self._fit)
-        self._euclidean = self._score(None)[1]
+        _, self._euclidean_f1 = self._fit_and_score(None)
 
     def __call__(
         self, *, label: str, context_weight: float, threshold: float, dissimilar_weight: float
     ) -> View:
         annotator, f1 = self._fitted(context_weight, threshold, dissimilar_weight)
-        classes, graph, drawing = self.task.train.classes, annotator.metric_.graph_, self._drawing
-        neighbours = [classes[i] for i in np.flatnonzero(graph[class_index(classes, label)])]
-        text = (
-            f"Validation F1 is {f1:.3f}, against {self._euclidean:.3f} for Euclidean distance. "
-            f"A class has {graph.sum(axis=1).mean():.2f} neighbours on average. Those of "
-            f"“{label}”: {listed(neighbours, 12) or 'none'}."
-        )
+        task, graph, drawing = self._task, annotator.metric_.graph_, self._drawing
+        classes = task.train.classes
+        column = class_index(classes, label)
+        neighbours = [classes[i] for i in np.flatnonzero(graph[column])]
+        sentences = [
+            f"Validation F1 is {f1:.3f}, against {self._euclidean_f1:.3f} for Euclidean distance.",
+            f"A class has {graph.sum(axis=1).mean():.2f} neighbours on average.",
+            f"Those of “{label}”: {listed(neighbours, 12) or 'none'}.",
+        ]
+        if not task.train.labels[:, column].any():
+            sentences.append(training_shortage(label, task.train_photos))
+        if not task.test.labels[:, column].any():
+            sentences.append(validation_shortage(label, task.test_photos))
+            sentences.append("The photo below is one without it.")
+
         figure = Figure(drawing.height + 2.05, by_hand=True)
         ax = figure.canvas_at((WIDTH - drawing.width) / 2, 0.3, drawing.width, drawing.height)
         drawing.draw(ax, threshold, label)
-        part = f" of the {_CLASSES_DRAWN} commonest classes" * (len(classes) > _CLASSES_DRAWN)
-        ax.set_title(f"The context graph{part} at P0 = {threshold:g}", fontsize=10, y=1)
-        self._draw_nearest(
-            figure.canvas_at(0.15, drawing.height + 0.65, 9.8, 1.4), annotator, label
-        )
-        return View(figure, text)
+        title = "The context graph"
+        if len(classes) > _CLASSES_DRAWN:
+            title += f" of the {_CLASSES_DRAWN} commonest classes"
+        ax.set_title(f"{title} at P0 = {threshold:g}", fontsize=10, y=1)
+        row = figure.canvas_at(0.15, drawing.height + 0.65, 9.8, 1.4)
+        self._draw_nearest(row, annotator, label)
+        return View(figure, " ".join(sentences))
 
-    def _fit(self, weight: float, threshold: float, dissimilar: float) -> tuple[Annotator, float]:
-        return self._score(
-            ContextualMetric(
-                context_weight=weight, threshold=threshold, dissimilar_weight=dissimilar
-            )
+    def _fit(
+        self, context_weight: float, threshold: float, dissimilar_weight: float
+    ) -> tuple[Annotator, float]:
+        metric = ContextualMetric(
+            context_weight=context_weight, threshold=threshold, dissimilar_weight=dissimilar_weight
         )
+        if dissimilar_weight:
+            # The report fits on all the training images, where the limit may be lower than here.
+            _check_dissimilar_weight(metric, [self._task.train, self._all_training])
+        return self._fit_and_score(metric)
 
-    def _score(self, metric: ContextualMetric | None) -> tuple[Annotator, float]:
-        result = self.task.compare({"": metric})
-        return result.annotators[""], float(result.point_estimates["f1"].item())
+    def _fit_and_score(self, metric: ContextualMetric | None) -> tuple[Annotator, float]:
+        task, train, validation = self._task, self._task.train, self._task.test
+        annotator = Annotator(metric=metric, n_tags=task.n_tags, random_state=task.random_state)
+        annotator.fit(train.features, _named_labels(train), groups=train.groups, known=train.known)
+        tags = annotator.predict(validation.features)
+        return annotator, annotation_scores(validation.labels, tags, known=validation.known).f1
 
     def _draw_nearest(self, ax: Axes, annotator: Annotator, label: str) -> None:
-        task = self.task
+        task = self._task
         column = class_index(task.train.classes, label)
         query = int(task.test.labels[:, column].argmax())  # One with the class, if there is any.
         images, weights = annotator.neighbors(task.test.features[query], column)
@@ -77,21 +126,23 @@ class ContextViews:
         ax.set_title(title, fontsize=10, y=1)
 
 
-def context_panel(
-    task: AnnotationTask, label: str, start: ContextualMetric, saved_with: Mapping[str, Any]
-) -> Panel:
-    """`saved_with` holds the other settings that belong in the parameter file."""
-    sliders = {
-        "context_weight": notches("λ", [0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], start.context_weight),
-        "threshold": notches("P0", [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7], start.threshold),
-        "dissimilar_weight": notches(
-            "γd", [0, 0.03, 0.1, 0.2, 0.3, 0.5, 1], start.dissimilar_weight
-        ),
-    }
-    panel = Panel(
-        ContextViews(task), {**sliders, "label": choice("Class", task.train.classes, label)}
-    )
-    panel.add_saving(
-        "context.yaml", lambda: {**saved_with, **{n: panel.values[n] for n in sliders}}
-    )
-    return panel
+def _check_dissimilar_weight(metric: ContextualMetric, parts: list[Vectors]) -> None:
+    """Refuse a γd that is too large for any of the parts, and name the lowest limit."""
+    refusals = []
+    for part in parts:
+        try:
+            metric.fit(part.features, _named_labels(part), known=part.known)
+        except IndefiniteMetricError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        strictest = min(refusals, key=lambda refusal: refusal.limit)
+        limit = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(float(strictest.limit))
+        raise ValueError(
+            f"γd = {metric.dissimilar_weight:g} pushes so hard that “{strictest.label}” has no "
+            f"valid metric. Keep it below {limit:f} at this λ and P0."
+        )
+
+
+def _named_labels(part: Vectors) -> pd.DataFrame:
+    """Return the labels under their classes' names, which errors and warnings then use."""
+    return pd.DataFrame(part.labels, columns=part.classes)

@@ -7,84 +7,114 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from c2i.datasets.collection import class_index
+from c2i.datasets.collection import class_index, photo_names
 from c2i.experiments.cells import number
 from c2i.experiments.curation import CurationStudy, StruckPatch
-from c2i.models.base import WHAT_A_CLASS_NEEDS
+from c2i.features.patches import box_centres
 from c2i.models.kept_patches import ClassPatches
-from c2i.notebook.text import measured
-from c2i.plots.figure import BLUE, INK, RED, Figure, literal
+from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, literal
 from c2i.plots.tiles import Tile, cut_patch, draw_tiles
-from c2i.widgets.panel import Panel, View, choice, counter
+from c2i.widgets.controls import choice, counter
+from c2i.widgets.panel import Panel, View
+from c2i.widgets.saving import add_save_and_load
+from c2i.widgets.wording import training_shortage, validation_shortage
 
 _PER_ROW = 8
-_PITCH = 9.8 / _PER_ROW
-
-
-def curation_view(
-    study: CurationStudy, struck: Sequence[StruckPatch], *, label: str, patch: int = 0
-) -> View:
-    """Patches run from the strongest for the class to the strongest against it."""
-    fit = study.fit(label, struck)
-    if (count := len(fit.kept.weights)) == 0:
-        return View(Figure(0.1), f"“{label}” keeps no patch. {WHAT_A_CLASS_NEEDS}")
-    patch = min(patch, count - 1)
-    text = f"“{label}” keeps {count} patches, and its validation AP is {measured(fit.precision)}."
-    if strikes := sum(strike.label == label for strike in struck):
-        text += (
-            f" Struck out: {strikes}. Before that it was {measured(study.fit(label).precision)}."
-        )
-
-    figure = Figure(3.5, by_hand=True)
-    upper, lower = (figure.canvas_at(0.15, top, 9.8, 1.4) for top in (0.3, 2.05))
-    _draw_page(upper, study, fit.kept, patch, label)
-    _draw_matches(lower, study, fit.kept, patch, label)
-    return View(figure, text, {"patch": (patch, count - 1)})
+_ROW_WIDTH, _ROW_HEIGHT = 9.8, 1.75  # Inches.
 
 
 def curation_panel(
     study: CurationStudy, label: str, start: Iterable[StruckPatch], saved_with: Mapping[str, Any]
 ) -> Panel:
-    """`saved_with` holds the other settings that belong in the parameter file."""
-    struck = list(start)
+    """Make notebook 3's widget, which strikes patches out of the default tagger.
+
+    Args:
+        study: the training photos and their features.
+        label: the class to show first.
+        start: the patches that are struck out already.
+        saved_with: the other settings that belong in the parameter file.
+    """
     controls = {"label": choice("Class", study.photos.classes, label), "patch": counter("Patch")}
-    panel = Panel(partial(curation_view, study, struck), controls)
+    panel = Panel(partial(curation_view, study), controls, state={"strike": list(start)})
 
     def strike() -> None:
-        label, patch = panel.values["label"], panel.values["patch"]
+        label, patch, struck = (panel.values[name] for name in ("label", "patch", "strike"))
         kept = study.fit(label, struck).kept
         if len(kept.weights) <= patch:
             raise ValueError(f"“{label}” has no patch to strike out")
-        new = study.strike_of(label, kept, patch)
-        study.fit(label, [*struck, new])  # If this is interrupted, the strike is not recorded.
-        struck.append(new)
+        panel.update(strike=[*struck, study.strike_of(label, kept, patch)])
 
     def undo() -> None:
-        own = [strike for strike in struck if strike.label == panel.values["label"]]
+        struck = panel.values["strike"]
+        own = [i for i, patch in enumerate(struck) if patch.label == panel.values["label"]]
         if not own:
             raise ValueError("nothing is struck out of this class")
-        struck.remove(own[-1])
+        panel.update(strike=struck[: own[-1]] + struck[own[-1] + 1 :])
 
-    panel.add_action("Strike out and refit", strike)
-    panel.add_action("Undo", undo)
-    panel.add_saving("strikes.yaml", lambda: {**saved_with, "strike": struck})
+    def check(loaded: dict[str, Any]) -> None:
+        names = {*photo_names(study.photos), *photo_names(study.validation)}
+        for patch in loaded["strike"]:
+            class_index(study.photos.classes, patch.label)
+            if patch.photo not in names:
+                raise ValueError(f"it strikes a patch of {patch.photo}, which is no training photo")
+
+    panel.add_button("Strike out and refit", strike)
+    panel.add_button("Undo", undo)
+    add_save_and_load(panel, "strikes.yaml", ["strike"], saved_with, check)
     return panel
 
 
-def _draw_page(ax: Axes, study: CurationStudy, kept: ClassPatches, patch: int, label: str) -> None:
+def curation_view(
+    study: CurationStudy, *, label: str, patch: int = 0, strike: Sequence[StruckPatch] = ()
+) -> View:
+    """Show a page of a class's kept patches, the matches of one, and those that are struck out.
+
+    Patches run from the strongest for the class to the strongest against it.
+    """
+    fit = study.fit(label, strike)
+    struck = [patch for patch in strike if patch.label == label]
+    count = len(fit.kept.weights)
+    last = max(count - 1, 0)
+    patch = min(patch, last)
+
+    rows = []
+    if count:
+        rows.append(_page_row(study, fit.kept, patch, label))
+        rows.append(_matches_row(study, fit.kept, patch, label))
+        sentences = [f"“{label}” keeps {count} patches."]
+    else:
+        sentences = [f"“{label}” keeps no patch.", training_shortage(label, study.photos)]
+    if shortage := validation_shortage(label, study.validation):
+        sentences.append(shortage)
+    elif count:
+        sentences.append(f"Its validation AP is {fit.precision:.3f}.")
+        if struck:
+            sentences.append(f"Before any strike it was {study.fit(label).precision:.3f}.")
+    if struck:
+        rows.append(_struck_row(study, struck))
+        sentences.append(f"Struck out: {len(struck)}.")
+
+    figure = Figure(max(_ROW_HEIGHT * len(rows), 0.1), by_hand=True)
+    for i, (title, tiles) in enumerate(rows):
+        _draw_row(figure.canvas_at(0.15, 0.3 + i * _ROW_HEIGHT, _ROW_WIDTH, 1.4), title, tiles)
+    return View(figure, " ".join(filter(None, sentences)), {"patch": (patch, last)})
+
+
+def _page_row(
+    study: CurationStudy, kept: ClassPatches, patch: int, label: str
+) -> tuple[str, list[Tile]]:
     first, tiles = patch - patch % _PER_ROW, []
     for i in range(first, min(first + _PER_ROW, len(kept.weights))):
         image, weight = kept.images[i], kept.weights[i]
         box = study.images[image].boxes[kept.patches[i]]
         picture = cut_patch(study.photos.paths[image], box, RED if weight > 0 else BLUE)
         tiles.append(Tile(picture, f"[{i}] {number(weight, '+.3f')}", INK if i == patch else None))
-    draw_tiles(ax, tiles, 0, 0, _PITCH)
-    ax.set_title(f"Patches for “{literal(label)}” (red) and against it (blue)", fontsize=10, y=1)
+    return f"Patches for “{literal(label)}” (red) and against it (blue)", tiles
 
 
-def _draw_matches(
-    ax: Axes, study: CurationStudy, kept: ClassPatches, patch: int, label: str
-) -> None:
+def _matches_row(
+    study: CurationStudy, kept: ClassPatches, patch: int, label: str
+) -> tuple[str, list[Tile]]:
     photos, (nearest, distances) = study.validation, study.matches(kept, patch)
     column, colour = class_index(photos.classes, label), RED if kept.weights[patch] > 0 else BLUE
     tiles = []
@@ -92,6 +122,27 @@ def _draw_matches(
         picture = cut_patch(photos.paths[i], study.validation_images[i].boxes[nearest[i]], colour)
         verdict = "✓ has it" if photos.labels[i, column] else "✗ lacks it"
         tiles.append(Tile(picture, verdict if photos.known[i, column] else "unknown"))
-    draw_tiles(ax, tiles, 0, 0, _PITCH)
     title = f"The closest matches of [{patch}] in validation photos, and whether each has the class"
+    return title, tiles
+
+
+def _struck_row(study: CurationStudy, struck: Sequence[StruckPatch]) -> tuple[str, list[Tile]]:
+    # A strike from a file may lie in a validation photo.
+    names = [*photo_names(study.photos), *photo_names(study.validation)]
+    paths = [*study.photos.paths, *study.validation.paths]
+    images = [*study.images, *study.validation_images]
+    tiles = []
+    for patch in struck[::-1][:_PER_ROW]:
+        i = names.index(patch.photo)
+        boxes = images[i].boxes
+        box = boxes[np.linalg.norm(box_centres(boxes) - (patch.x, patch.y), axis=1).argmin()]
+        tiles.append(Tile(cut_patch(paths[i], box, GREY), literal(paths[i].name, 16)))
+    title = "Struck out with their look-alikes, the latest first"
+    if len(struck) > _PER_ROW:
+        title += f" ({_PER_ROW} of {len(struck)})"
+    return title, tiles
+
+
+def _draw_row(ax: Axes, title: str, tiles: list[Tile]) -> None:
+    draw_tiles(ax, tiles, 0, 0, _ROW_WIDTH / _PER_ROW)
     ax.set_title(title, fontsize=10, y=1)

@@ -6,137 +6,182 @@ It has no Output widget, which would swallow errors and can hang a run without a
 import gc
 import io
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
-from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import ipywidgets as ui
 
-from c2i.notebook.parameter_files import write_parameter_file
 from c2i.notebook.text import say
 from c2i.plots.figure import RED, Figure
+from c2i.widgets.controls import set_value
+from c2i.widgets.still import StillPicture
+
+_DOUBLE_CLICK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class View:
+    """What a widget shows for one set of values."""
+
     figure: Figure
     text: str
     # For a slider whose range depends on the result: its position, and its largest.
     sliders: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    more: Callable[[], str] | None = None  # Slower text, which follows the figure.
+    slow_text: Callable[[], str] | None = None  # Computed once the figure shows.
 
 
 class Panel(ui.VBox):
-    """Calls `view` with the controls' values whenever one changes."""
+    """A widget that calls `view` with its values whenever one changes.
+
+    Args:
+        view: takes the values as keywords.
+        controls: the control of each value.
+        state: further values, which only `update` changes.
+        restart: a control whose value is passed as None when any other one changes.
+    """
 
     def __init__(
-        self, view: Callable[..., View], controls: Mapping[str, Any], restart: str | None = None
+        self,
+        view: Callable[..., View],
+        controls: Mapping[str, Any],
+        *,
+        state: Mapping[str, Any] | None = None,
+        restart: str | None = None,
     ) -> None:
-        """The control `restart` is passed as None when any other one changes."""
-        self.controls, self._view, self._restart = dict(controls), view, restart
+        self.controls, self._state = dict(controls), dict(state or {})
+        self._view, self._restart = view, restart
         self.picture = ui.Image(layout={"max_width": "100%", "align_self": "flex-start"})
         self.text, self.status = ui.HTML(), ui.HTML(layout={"min_height": "2.2em"})
         self.buttons: dict[str, ui.Button] = {}
-        self._row = ui.HBox(layout={"flex": "none"})
-        self._busy = self._failed = False
+        self.fields: dict[str, ui.Text] = {}
+        self.is_stale = False  # Whether the values gave no result, so the figure is of older ones.
+        self._is_busy = False
+        self._last_click: tuple[str, float] | None = None  # The button, and when its work ended.
+        self._still = StillPicture()
+        self._toolbar = ui.Box(layout={"flex_flow": "row wrap"})
         top = ui.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
-        super().__init__([top, ui.HBox([self._row, self.status]), self.text, self.picture])
+        super().__init__([top, self._toolbar, self.status, self.text, self.picture])
         for part, name in (self, "panel"), (self.text, "text"), (self.status, "status"):
             part.add_class(f"c2i-{name}")
-        self._draw(None)  # Unguarded, so that a broken widget fails its cell.
+        self._draw()  # Unguarded, so that a broken widget fails its cell.
         for name, control in controls.items():
-            control.observe(lambda _, name=name: self._changed(name), "value")
+            control.observe(lambda _, name=name: self._on_change(name), "value")
 
     @property
     def values(self) -> dict[str, Any]:
-        return {name: control.value for name, control in self.controls.items()}
+        """The controls' values and the state, by name."""
+        return {name: control.value for name, control in self.controls.items()} | self._state
 
-    def add_action(self, title: str, action: Callable[[], object]) -> None:
-        """A button that calls `action` and redraws."""
+    def update(self, **values: Any) -> None:
+        """Set several values and redraw once. If they give no result, nothing changes."""
+        before, was_stale, was_busy = self.values, self.is_stale, self._is_busy
+        self._is_busy, self.is_stale = True, True
+        try:
+            self._set(values)
+            self._draw()
+        except BaseException:
+            if self.is_stale:  # Otherwise the new figure shows, and only its slow text failed.
+                self._set(before)
+                self.is_stale = was_stale
+            raise
+        finally:
+            self._is_busy = was_busy
 
-        def act() -> None:
-            action()
-            self._draw(None)
-
-        self._add_button(title, act)
-
-    def add_saving(self, file_name: str, settings: Callable[[], Mapping[str, Any]]) -> None:
-        """A button that writes a parameter file beside the notebook."""
-
-        def save() -> str:
-            if self._failed:
-                raise ValueError("these settings gave no result, so they were not saved")
-            path = write_parameter_file(Path(file_name), settings()).absolute()
-            return f"Saved {path}. Give it to c2i report or to papermill with -f."
-
-        self._add_button("Save settings", save)
-
-    def _add_button(self, title: str, action: Callable[[], str | None]) -> None:
-        def click(_: ui.Button) -> None:
-            with self._guarded() as notes:
-                notes.append(action() or "")
-
+    def add_button(self, title: str, action: Callable[[], str | None]) -> None:
+        """Add a button that calls `action`, and shows its message in the status line."""
         self.buttons[title] = ui.Button(description=title, layout={"width": "auto"})
-        self.buttons[title].on_click(click)
-        self._row.children = list(self.buttons.values())
+        self.buttons[title].on_click(lambda _: self._on_click(title, action))
+        self._toolbar.children += (self.buttons[title],)
 
-    def _changed(self, name: str) -> None:
-        if not self._busy:
+    def add_field(self, title: str, text: str) -> ui.Text:
+        """Add a line of text for a button to read."""
+        self.fields[title] = ui.Text(text, description=title, style={"description_width": "3em"})
+        self.fields[title].observe(lambda _: self._forget_click(), "value")
+        self._toolbar.children += (self.fields[title],)
+        return self.fields[title]
+
+    def _set(self, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            if name in self._state:
+                self._state[name] = value
+            else:
+                set_value(self.controls[name], value)
+
+    def _on_change(self, name: str) -> None:
+        if not self._is_busy:
+            self._forget_click()
             with self._guarded():
-                self._draw(name)
+                self._draw(changed=name)
 
-    def _draw(self, changed: str | None) -> None:
-        self._failed, values = True, self.values
+    def _on_click(self, title: str, action: Callable[[], str | None]) -> None:
+        # The second click of a double click waits in the kernel's queue while the first is served.
+        if self._last_click:
+            last_title, ended = self._last_click
+            if title == last_title and monotonic() - ended < _DOUBLE_CLICK_SECONDS:
+                return
+        with self._guarded() as notes:
+            notes.append(action() or "")
+        self._last_click = title, monotonic()
+
+    def _forget_click(self) -> None:
+        self._last_click = None
+
+    def _draw(self, changed: str | None = None) -> None:
+        self.is_stale, values = True, self.values
         if self._restart and changed != self._restart:
             values[self._restart] = None
-        with _collection_paused():
+        with _garbage_collection_paused():
             view = self._view(**values)
-            self.picture.format, self.picture.value = view.figure.encoded()
-        self._shown, self._failed = view, False
+            image_format, content = view.figure.encoded()
+        self.picture.format, self.picture.value = image_format, content
+        self.is_stale = False
         for name, (position, last) in view.sliders.items():
             self.controls[name].max = last
             self.controls[name].value = position
-        self.text.value = say(view.text)._repr_html_()
-        if view.more:
-            self.text.value = say(view.text, view.more())._repr_html_()
+        self.text.value = say(view.text).html
+        self._still.replace(image_format, content, view.text)
+        if view.slow_text:
+            self.text.value = say(view.text, view.slow_text()).html
 
     @contextmanager
     def _guarded(self) -> Iterator[list[str]]:
-        """Progress, warnings and errors go to the status line. Jupyter would hide them in a log."""
+        """Send progress, warnings and errors to the status line. Jupyter would hide them."""
         notes: list[str] = []
-        self._busy = True
+        self._is_busy = True
         self._tell("Working…")
+        progress = _ProgressStream(self._tell)
         try:
-            with warnings.catch_warnings(record=True) as caught, redirect_stderr(_Bars(self._tell)):
+            with warnings.catch_warnings(record=True) as caught, redirect_stderr(progress):
                 yield notes
             self._tell(" ".join([*notes, *dict.fromkeys(f"Warning: {w.message}" for w in caught)]))
         except KeyboardInterrupt:
             self._tell_failure("Interrupted")
+        except (ValueError, OSError, MemoryError) as error:
+            self._tell_failure(f"Error: {error}")
         except Exception as error:
-            expected = isinstance(error, ValueError | OSError | MemoryError)
-            self._tell_failure(f"{'Error' if expected else type(error).__name__}: {error}")
+            self._tell_failure(f"{type(error).__name__}: {error}")
         finally:
-            self._busy = False
+            self._is_busy = False
 
     def _tell_failure(self, cause: str) -> None:
-        stale = "The figure still shows the last settings that worked." * self._failed
-        self._tell(f"{cause.rstrip('.')}. {stale}", RED)
+        text = cause if cause.endswith((".", "?")) else f"{cause}."
+        if self.is_stale:
+            text += " The figure still shows the last settings that worked."
+        self._tell(text, RED)
 
     def _tell(self, text: str, colour: str = "inherit") -> None:
-        self.status.value = f'<div style="color: {colour}">{say(text)._repr_html_()}</div>'
+        self.status.value = f'<div style="color: {colour}">{say(text).html}</div>'
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        """The figure goes along, for readers without a kernel."""
-        still, metadata = self._shown.figure._repr_mimebundle_()
-        live = super()._repr_mimebundle_(**options)
-        return live | still | {"text/plain": "<Widget>"}, metadata
+    def _ipython_display_(self) -> None:
+        self._still.display_with(self._repr_mimebundle_())
 
 
 @contextmanager
-def _collection_paused() -> Iterator[None]:
-    """A full garbage collection takes longer than a redraw, so it waits until after it."""
+def _garbage_collection_paused() -> Iterator[None]:
+    """Put off garbage collection, since a full one takes longer than a redraw."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -146,7 +191,7 @@ def _collection_paused() -> Iterator[None]:
             gc.enable()
 
 
-class _Bars(io.TextIOBase):
+class _ProgressStream(io.TextIOBase):
     """A stream that passes on each new state of a progress bar."""
 
     def __init__(self, tell: Callable[[str], None]) -> None:
@@ -156,19 +201,3 @@ class _Bars(io.TextIOBase):
         if text.strip():
             self._tell(text.strip())
         return len(text)
-
-
-def choice(title: str, options: Iterable[Any], value: Any) -> ui.Dropdown:
-    return ui.Dropdown(options=list(options), value=value, description=title)
-
-
-def notches(title: str, options: Sequence[float], value: float) -> ui.SelectionSlider:
-    """A slider over round values, which make tidy settings. `value` joins them."""
-    stops = [(f"{stop:g}", float(stop)) for stop in sorted({*options, value})]
-    return ui.SelectionSlider(
-        options=stops, value=float(value), description=title, continuous_update=False
-    )
-
-
-def counter(title: str, last: int = 0, value: int = 0) -> ui.IntSlider:
-    return ui.IntSlider(value, 0, last, description=title, continuous_update=False)

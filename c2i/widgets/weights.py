@@ -9,13 +9,41 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from c2i.experiments.weight_study import Setting, SolverPath, WeightStudy
-from c2i.notebook.text import measured
 from c2i.plots.figure import BLUE, INK, RED, Figure, literal, styled
 from c2i.plots.tiles import Tile, cut_patch, draw_tiles
-from c2i.widgets.panel import Panel, View, choice, counter, notches
+from c2i.widgets.controls import choice, counter, notches
+from c2i.widgets.panel import Panel, View
+from c2i.widgets.saving import add_save_and_load
+from c2i.widgets.wording import training_shortage, validation_shortage
 from c2i_core.solver import Method
 
 _PATCHES_SHOWN = 10
+
+
+def weights_panel(
+    study: WeightStudy, label: str, start: Setting, saved_with: Mapping[str, Any]
+) -> Panel:
+    """Make notebook 2's widget, which solves LC2I-L1 anew for each setting.
+
+    Args:
+        study: the training photos and their distances.
+        label: the class to show first.
+        start: where the controls start.
+        saved_with: the other settings that belong in the parameter file.
+    """
+    controls = {
+        "label": choice("Class", study.photos.classes, label),
+        "relative_C": notches(
+            "C / critical", [1.5, 2, 3, 5, 10, 30, 100, 300, 1000], start.relative_C
+        ),
+        "l2": notches("L2 term", [0, 0.1, 0.3, 1, 3, 10, 30, 100], start.l2),
+        "solver": choice("Solver", [("exact", "exact"), ("Algorithm 1", "paper")], start.solver),
+        "step": counter("Iteration"),
+        "all_classes": ui.Checkbox(True, description="MAP over all classes"),
+    }
+    panel = Panel(partial(weights_view, study), controls, restart="step")
+    add_save_and_load(panel, "weights.yaml", Setting._fields, saved_with)
+    return panel
 
 
 def weights_view(
@@ -28,44 +56,40 @@ def weights_view(
     step: int | None = None,
     all_classes: bool = True,
 ) -> View:
-    """One class at an iteration of the solver, by default the last."""
+    """Show one class at an iteration of the solver, by default the last."""
     setting = Setting(relative_C, l2, solver)
+    overall = partial(_overall_text, study, setting) if all_classes else None
     path = study.path(label, setting)
+    if path is None:
+        reason = training_shortage(label, study.photos[study.training])
+        reason = reason or "None of its patches lies closer to its photos than to the others."
+        text = f"“{label}” keeps no patch at any C. {reason}"
+        return View(Figure(0.1), text, {"step": (0, 0)}, overall)
+
     last = len(path.objectives) - 1
     step = last if step is None else min(step, last)
-    kept, offered = path.n_kept[step], len(path.candidates.images)
+    kept, offered = path.n_kept[step], len(path.problem.candidates.images)
+    shortage = validation_shortage(label, study.photos[study.validation])
+    score = shortage or f"Its validation AP is {path.precision(step):.3f}."
     text = (
         f"At iteration {step} of {last}, “{label}” keeps {kept} of {offered} patches "
-        f"({kept / offered:.2%}), and its validation AP is {measured(path.precision(step))}."
+        f"({kept / offered:.2%}). {score}"
     )
-
-    def overall() -> str:
-        score, share = study.overall(setting)
-        return f"Solved for all classes: validation MAP {score:.3f}, with {share:.2%} kept."
-
-    figure = _figure(study, path, step, label)
-    return View(figure, text, {"step": (step, last)}, overall if all_classes else None)
+    return View(_figure(study, path, step, label), text, {"step": (step, last)}, overall)
 
 
-def weights_panel(
-    study: WeightStudy, label: str, start: Setting, saved_with: Mapping[str, Any]
-) -> Panel:
-    """`saved_with` holds the other settings that belong in the parameter file."""
-    controls = {
-        "label": choice("Class", study.photos.classes, label),
-        "relative_C": notches(
-            "C / critical", [1.5, 2, 3, 5, 10, 30, 100, 300, 1000], start.relative_C
-        ),
-        "l2": notches("L2 term", [0, 0.1, 0.3, 1, 3, 10, 30, 100], start.l2),
-        "solver": choice("Solver", [("exact", "exact"), ("Algorithm 1", "paper")], start.solver),
-        "step": counter("Iteration"),
-        "all_classes": ui.Checkbox(True, description="MAP over all classes"),
-    }
-    panel = Panel(partial(weights_view, study), controls, restart="step")
-    panel.add_saving(
-        "weights.yaml", lambda: {**saved_with, **{n: panel.values[n] for n in Setting._fields}}
+def _overall_text(study: WeightStudy, setting: Setting) -> str:
+    result, n_classes = study.overall(setting), len(study.photos.classes)
+    if result.classes_scored == 0:
+        return "No validation photo shows any class, so there is no MAP."
+    text = (
+        f"Solved for all classes, {result.kept:.2%} of the candidates are kept. Validation MAP is "
+        f"{result.map:.3f}, over the {result.classes_scored} of {n_classes} classes that a "
+        "validation photo shows."
     )
-    return panel
+    if result.classes_unlearned:
+        text += f" That includes {result.classes_unlearned} with no patch kept."
+    return text
 
 
 def _figure(study: WeightStudy, path: SolverPath, step: int, label: str) -> Figure:
@@ -73,21 +97,20 @@ def _figure(study: WeightStudy, path: SolverPath, step: int, label: str) -> Figu
     stems, objective, sizes = (
         styled(figure.place(0.75 + 3.25 * i, 0.15, 2.5, 1.9)) for i in range(3)
     )
-    kept, weights = path.at(step)
+    candidates, (kept, weights) = path.problem.candidates, path.steps[step]
     stems.vlines(kept, 0, weights, color=RED, linewidth=1)
-    stems.set(xlim=(0, len(path.candidates.images)), xlabel="candidate patch", ylabel="weight")
+    stems.set(xlim=(0, len(candidates.images)), xlabel="candidate patch", ylabel="weight")
     stems.set_ylim(0, 1.05 * weights.max(initial=0) or 1)
     series = (objective, path.objectives, "objective"), (sizes, path.n_kept, "patches kept")
     for ax, values, name in series:
         ax.plot(values, color=BLUE)
         ax.plot(step, values[step], "o", color=INK, clip_on=False)
-        # Algorithm 1 starts far above where it ends.
-        ax.set(xlabel="iteration", ylabel=name, ylim=(0, 1.05 * _top(values, step)))
+        ax.set(xlabel="iteration", ylabel=name, ylim=(0, 1.05 * _axis_top(values, step)))
     for ax in stems, objective, sizes:
         ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=ax is sizes))
 
-    candidates, heaviest = path.candidates, np.argsort(-weights, kind="stable")[:_PATCHES_SHOWN]
+    heaviest = np.argsort(-weights, kind="stable")[:_PATCHES_SHOWN]
     tiles = []
     for column, weight in zip(kept[heaviest], weights[heaviest], strict=True):
         image = candidates.images[column]
@@ -100,5 +123,6 @@ def _figure(study: WeightStudy, path: SolverPath, step: int, label: str) -> Figu
     return figure
 
 
-def _top(values: np.ndarray, step: int) -> float:
+def _axis_top(values: np.ndarray, step: int) -> float:
+    """Return the largest value to show. Algorithm 1 starts far above where it ends."""
     return max(min(values.max(), 8 * values[-1]), values[step]) or 1

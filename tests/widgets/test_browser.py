@@ -76,7 +76,11 @@ def run_notebook(lab, few_photos):
         browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
         page = browser.new_page(viewport={"width": 1500, "height": 1100})
 
-        def run(name):
+        def run(name, copy_as=None):
+            if copy_as:
+                for file in list(notebooks.glob(f"{name}.*")):
+                    shutil.copyfile(file, file.with_stem(copy_as))
+                name = copy_as
             for file in notebooks.glob(f"{name}.*"):
                 text = re.sub(
                     r'(source = \\?")scenes',
@@ -141,6 +145,35 @@ def test_matches(run_notebook):
     )
 
 
+def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, lab):
+    panel = run_notebook("04_context_graphs", copy_as="saved")
+    page = panel.page
+    cell = page.locator(".jp-Cell", has=page.locator(".c2i-still"))
+    caption, shown = cell.locator(".c2i-still"), cell.locator("img:visible")
+    changes(panel, lambda: nudge(panel, "P0", "ArrowRight"))
+    words = panel.locator(".c2i-text").inner_text().strip()
+    expect(cell.locator(".jp-RenderedImage img")).to_have_attribute("alt", words)
+    expect(shown).to_have_count(1)
+    expect(caption).to_be_hidden()
+
+    page.get_by_role("menuitem", name="File", exact=True).click()
+    page.get_by_text("Save Notebook", exact=True).click()
+    expect(page.locator(".jp-mod-dirty")).to_have_count(0)
+    assert "widget-view" in (lab[2] / "saved.ipynb").read_text("utf-8")
+    page.get_by_role("menuitem", name="Kernel", exact=True).click()
+    page.get_by_text("Shut Down Kernel", exact=True).click()
+    expect(page.locator("#jp-main-statusbar").get_by_text("No Kernel")).to_be_visible()
+    page.reload()
+
+    error = cell.get_by_text("model not found")
+    expect(error).to_be_attached()  # JupyterLab has given up on the widget.
+    expect(error).to_be_hidden()
+    expect(caption).to_be_visible()
+    expect(shown).to_have_attribute("alt", words)
+    shown.scroll_into_view_if_needed()
+    assert shown.evaluate("e => e.decode().then(() => e.naturalWidth)") > 900
+
+
 def test_weights(run_notebook, lab):
     panel = run_notebook("02_l1_weights")
     changes(panel, lambda: nudge(panel, "C / critical", "ArrowRight"))
@@ -148,11 +181,20 @@ def test_weights(run_notebook, lab):
     changes(panel, lambda: nudge(panel, "Iteration", "ArrowLeft"))
     assert save(panel, lab[2] / "weights.yaml").changed() == {"relative_C": 30, "l2": 0.1}
 
+    changes(panel, lambda: nudge(panel, "C / critical", "Home"))
+    panel.get_by_role("button", name="Load").click()
+    expect(panel.locator(".c2i-status")).to_have_text("Loaded weights.yaml.")
+    expect(control(panel, "C / critical").locator(".widget-readout")).to_have_text("30")
+    (lab[2] / "mine.yaml").write_text("relative_C: 7", "utf-8")
+    control(panel, "File").locator("input").fill("mine.yaml")
+    panel.get_by_role("button", name="Load").click()
+    expect(control(panel, "C / critical").locator(".widget-readout")).to_have_text("7")
+
 
 def test_striking(run_notebook, lab):
     panel = run_notebook("03_selected_features")
     changes(panel, lambda: nudge(panel, "Patch", "ArrowRight"), text=False)
-    changes(panel, panel.get_by_role("button", name="Strike out and refit").click)
+    changes(panel, panel.get_by_role("button", name="Strike out and refit").dblclick)
     assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == ["cat"]
 
 

@@ -1,9 +1,11 @@
+import io
 import threading
 
 import numpy as np
 import pytest
 import yaml
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from c2i import Tagger, widgets
 from c2i.datasets.collection import with_classes
@@ -18,7 +20,8 @@ from c2i.notebook.settings import check_parameters, checked_settings
 from c2i.plots.figure import Figure
 from c2i.report.measuring import evaluate
 from c2i.runtime.parallel import parallel_map
-from c2i.widgets.panel import Panel, View, counter
+from c2i.widgets.controls import counter
+from c2i.widgets.panel import Panel, View
 from c2i_core.metric import ContextualMetric
 from c2i_core.scoring import annotation_scores
 from c2i_core.threads import thread_map
@@ -57,10 +60,10 @@ def test_the_weights_are_the_models_and_its_map_is_on_validation_photos(scenes, 
     model = LC2IL1(relative_C=30, l2=1, patches_per_image=30)
     model.fit(DenseSIFT().transform(train), train.labels)
     score = model.score(DenseSIFT().transform(validation), validation.labels)
-    assert f"validation MAP {score:.3f}" in panel.text.value
+    assert f"Validation MAP is {score:.3f}" in panel.text.value
     assert f"keeps {model.n_kept_[5]} of {model.n_candidates_[5]} " in panel.text.value
     path = study.path("cat", Setting(30, 1, "exact"))
-    assert_allclose(path.at(-1)[1], model.kept_[5].weights, atol=1e-4)
+    assert_allclose(path.steps[-1][1], model.kept_[5].weights, atol=1e-4)
 
     panel.controls["step"].value = 0
     assert "keeps 0 of" in panel.text.value
@@ -90,8 +93,10 @@ def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(scenes, tmp
     assert_allclose(strike.descriptor, struck._descriptor)
 
     assert "Struck out: 1" in panel.text.value
+    height_with_strike = Image.open(io.BytesIO(panel.picture.value)).height
     panel.buttons["Undo"].click()
     assert panel.text.value == before
+    assert height_with_strike == 3 / 2 * Image.open(io.BytesIO(panel.picture.value)).height
 
 
 def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(scenes, tmp_path):
@@ -126,7 +131,7 @@ def test_a_panel_fails_its_cell_at_first_and_later_speaks_in_words():
         Panel(view, {"number": counter("n", 3, 1)})
     panel = Panel(view, {"number": counter("n", 3)})
     assert "&lt;b&gt;-1.0" in panel.text.value
-    assert "image/png" in panel._repr_mimebundle_()[0]
+    assert bytes(panel.picture.value).startswith(b"\x89PNG")
     for number, words in (1, "division by zero"), (2, "Interrupted"):
         panel.controls["number"].value = number
         assert words in panel.status.value
@@ -138,8 +143,8 @@ def test_saving_replaces_no_file_and_makes_paths_absolute(tmp_path):
     path = write_parameter_file(tmp_path / "a.yaml", {"source": "café", "l2": 1e-7})
     assert (path.name, (tmp_path / "a.yaml").read_text("utf-8")) == ("a-2.yaml", "mine")
     assert yaml.safe_load(path.read_text("ascii")) == {"source": str(tmp_path / "café"), "l2": 1e-7}
-    path.write_text(path.read_text("ascii").replace("format 1", "format 2"), "ascii")
-    with pytest.raises(ValueError, match="has format 2"):
+    path.write_text(path.read_text("ascii").replace("format 2", "format 3"), "ascii")
+    with pytest.raises(ValueError, match="has format 3"):
         read_parameter_file(path)
 
 
