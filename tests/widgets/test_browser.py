@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import jupytext
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -24,6 +25,13 @@ LAB_SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},  # Draw the cells out of view too.
     "apputils-extension/notification": {"fetchNews": "false"},
 }
+GROWING_WIDGET = """# %%
+from c2i.plots.figure import Figure
+from c2i.widgets.controls import counter
+from c2i.widgets.panel import Panel, View
+
+Panel(lambda inches: View(Figure(inches), f"{inches} high"), {"inches": counter("Inches", 3, 1)})
+"""
 
 
 @pytest.fixture(scope="module")
@@ -76,11 +84,7 @@ def run_notebook(lab, few_photos):
         browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
         page = browser.new_page(viewport={"width": 1500, "height": 1100})
 
-        def run(name, copy_as=None):
-            if copy_as:
-                for file in list(notebooks.glob(f"{name}.*")):
-                    shutil.copyfile(file, file.with_stem(copy_as))
-                name = copy_as
+        def run(name):
             for file in notebooks.glob(f"{name}.*"):
                 text = re.sub(
                     r'(source = \\?")scenes',
@@ -146,13 +150,15 @@ def test_matches(run_notebook):
 
 
 def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, lab):
-    panel = run_notebook("04_context_graphs", copy_as="saved")
+    notebook = jupytext.reads(GROWING_WIDGET, "py:percent")
+    notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    jupytext.write(notebook, lab[2] / "saved.ipynb")
+    panel = run_notebook("saved")
     page = panel.page
     cell = page.locator(".jp-Cell", has=page.locator(".c2i-still"))
     caption, shown = cell.locator(".c2i-still"), cell.locator("img:visible")
-    changes(panel, lambda: nudge(panel, "P0", "ArrowRight"))
-    words = panel.locator(".c2i-text").inner_text().strip()
-    expect(cell.locator(".jp-RenderedImage img")).to_have_attribute("alt", words)
+    changes(panel, lambda: nudge(panel, "Inches", "ArrowRight"))
+    expect(cell.locator(".jp-RenderedImage img")).to_have_js_property("naturalHeight", 2 * 96)
     expect(shown).to_have_count(1)
     expect(caption).to_be_hidden()
 
@@ -169,9 +175,7 @@ def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, la
     expect(error).to_be_attached()  # JupyterLab has given up on the widget.
     expect(error).to_be_hidden()
     expect(caption).to_be_visible()
-    expect(shown).to_have_attribute("alt", words)
-    shown.scroll_into_view_if_needed()
-    assert shown.evaluate("e => e.decode().then(() => e.naturalWidth)") > 900
+    expect(shown).to_have_js_property("naturalHeight", 2 * 96)
 
 
 def test_weights(run_notebook, lab):
