@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import jupytext
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -24,6 +25,13 @@ LAB_SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},  # Draw the cells out of view too.
     "apputils-extension/notification": {"fetchNews": "false"},
 }
+GROWING_WIDGET = """# %%
+from c2i.plots.figure import Figure
+from c2i.widgets.controls import counter
+from c2i.widgets.panel import Panel, View
+
+Panel(lambda inches: View(Figure(inches), f"{inches} high"), {"inches": counter("Inches", 3, 1)})
+"""
 
 
 @pytest.fixture(scope="module")
@@ -141,6 +149,35 @@ def test_matches(run_notebook):
     )
 
 
+def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, lab):
+    notebook = jupytext.reads(GROWING_WIDGET, "py:percent")
+    notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    jupytext.write(notebook, lab[2] / "saved.ipynb")
+    panel = run_notebook("saved")
+    page = panel.page
+    cell = page.locator(".jp-Cell", has=page.locator(".c2i-still"))
+    caption, shown = cell.locator(".c2i-still"), cell.locator("img:visible")
+    changes(panel, lambda: nudge(panel, "Inches", "ArrowRight"))
+    expect(cell.locator(".jp-RenderedImage img")).to_have_js_property("naturalHeight", 2 * 96)
+    expect(shown).to_have_count(1)
+    expect(caption).to_be_hidden()
+
+    page.get_by_role("menuitem", name="File", exact=True).click()
+    page.get_by_text("Save Notebook", exact=True).click()
+    expect(page.locator(".jp-mod-dirty")).to_have_count(0)
+    assert "widget-view" in (lab[2] / "saved.ipynb").read_text("utf-8")
+    page.get_by_role("menuitem", name="Kernel", exact=True).click()
+    page.get_by_text("Shut Down Kernel", exact=True).click()
+    expect(page.locator("#jp-main-statusbar").get_by_text("No Kernel")).to_be_visible()
+    page.reload()
+
+    error = cell.get_by_text("model not found")
+    expect(error).to_be_attached()  # JupyterLab has given up on the widget.
+    expect(error).to_be_hidden()
+    expect(caption).to_be_visible()
+    expect(shown).to_have_js_property("naturalHeight", 2 * 96)
+
+
 def test_weights(run_notebook, lab):
     panel = run_notebook("02_l1_weights")
     changes(panel, lambda: nudge(panel, "C / critical", "ArrowRight"))
@@ -148,11 +185,20 @@ def test_weights(run_notebook, lab):
     changes(panel, lambda: nudge(panel, "Iteration", "ArrowLeft"))
     assert save(panel, lab[2] / "weights.yaml").changed() == {"relative_C": 30, "l2": 0.1}
 
+    changes(panel, lambda: nudge(panel, "C / critical", "Home"))
+    panel.get_by_role("button", name="Load").click()
+    expect(panel.locator(".c2i-status")).to_have_text("Loaded weights.yaml.")
+    expect(control(panel, "C / critical").locator(".widget-readout")).to_have_text("30")
+    (lab[2] / "mine.yaml").write_text("relative_C: 7", "utf-8")
+    control(panel, "File").locator("input").fill("mine.yaml")
+    panel.get_by_role("button", name="Load").click()
+    expect(control(panel, "C / critical").locator(".widget-readout")).to_have_text("7")
+
 
 def test_striking(run_notebook, lab):
     panel = run_notebook("03_selected_features")
     changes(panel, lambda: nudge(panel, "Patch", "ArrowRight"), text=False)
-    changes(panel, panel.get_by_role("button", name="Strike out and refit").click)
+    changes(panel, panel.get_by_role("button", name="Strike out and refit").dblclick)
     assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == ["cat"]
 
 
