@@ -16,7 +16,7 @@ from c2i.datasets.collection import fingerprint
 from c2i.experiments.protocols import paper_protocol
 from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.models.kept_patches import ClassPatches, KeptPatches
+from c2i.models.parts.kept_patches import ClassPatches, KeptPatches
 from c2i.runtime.context import uncached
 from c2i_core.scoring import mean_average_precision
 from c2i_core.threads import thread_map

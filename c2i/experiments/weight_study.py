@@ -11,8 +11,8 @@ from c2i.datasets.collection import class_index, labelled
 from c2i.experiments.splits import quarter_split
 from c2i.experiments.weights import sift_training
 from c2i.features import DenseSIFT
-from c2i.models.class_problem import ClassProblem, TrainingProblems
-from c2i.models.kept_patches import ClassPatches
+from c2i.models.parts.class_problem import ClassProblem, TrainingProblems
+from c2i.models.parts.kept_patches import ClassPatches
 from c2i.runtime.parallel import parallel_map
 from c2i_core.scoring import average_precision
 from c2i_core.solver import Method, Solution, critical_C, solve

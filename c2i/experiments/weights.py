@@ -13,8 +13,8 @@ from c2i.experiments.comparison import compare
 from c2i.experiments.splits import labelled, quarter_split
 from c2i.features import DenseSIFT
 from c2i.models import LC2IL1, LC2IL1FS
-from c2i.models.class_problem import TrainingProblems
-from c2i.models.training import Training
+from c2i.models.parts.class_problem import TrainingProblems
+from c2i.models.parts.training import Training
 from c2i_core.solver import Solution, solve
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
-from c2i.models.relative import against_other_classes, relative_matching, require_two_classes
-from c2i.models.training import Training
+from c2i.models.parts.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.parts.relative import against_other_classes, relative_matching, require_two_classes
+from c2i.models.parts.training import Training
 from c2i.runtime.tables import distance_table
 
 

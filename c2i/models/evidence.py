@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import UNUSED
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.candidates import Candidates, Struck
-from c2i.models.kept_patches import ClassPatches, KeptPatches, MatchFunction, Matching
-from c2i.models.projection import fit_projection
-from c2i.models.training import Training
+from c2i.models.parts.candidates import Candidates, Struck
+from c2i.models.parts.kept_patches import ClassPatches, KeptPatches, MatchFunction, Matching
+from c2i.models.parts.projection import fit_projection
+from c2i.models.parts.training import Training
 from c2i.runtime.parallel import parallel_map, progress
 from c2i.runtime.tables import PatchTable, empty_table, patch_table
 from c2i_core.arrays import check_count, check_number, slices

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.kept_patches import ClassPatches, Matching
-from c2i.models.pool_search import PoolSearch, mean_class_distances
-from c2i.models.relative import against_other_classes, relative_matching, require_two_classes
-from c2i.models.training import Training
+from c2i.models.parts.kept_patches import ClassPatches, Matching
+from c2i.models.parts.pool_search import PoolSearch, mean_class_distances
+from c2i.models.parts.relative import against_other_classes, relative_matching, require_two_classes
+from c2i.models.parts.training import Training
 from c2i_core.distance import nearest_patches
 
 

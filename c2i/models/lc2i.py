@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.class_problem import TrainingProblems
-from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
-from c2i.models.large_margin import Penalty, check_C, learn_weights, scores_by_C
-from c2i.models.training import Training
-from c2i.models.tuning import Grid, tune
+from c2i.models.parts.class_problem import TrainingProblems
+from c2i.models.parts.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.parts.large_margin import Penalty, check_C, learn_weights, scores_by_C
+from c2i.models.parts.training import Training
+from c2i.models.parts.tuning import Grid, tune
 from c2i_core.arrays import check_number
 from c2i_core.solver import Method, critical_C
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.intersection_svm import RELATIVE_CS, fit_svms
-from c2i.models.pool_search import PoolSearch, mean_class_distances
-from c2i.models.relative import against_other_classes, require_two_classes
-from c2i.models.training import Training
-from c2i.models.tuning import Grid, tune
+from c2i.models.parts.intersection_svm import RELATIVE_CS, fit_svms
+from c2i.models.parts.pool_search import PoolSearch, mean_class_distances
+from c2i.models.parts.relative import against_other_classes, require_two_classes
+from c2i.models.parts.training import Training
+from c2i.models.parts.tuning import Grid, tune
 
 
 class NBNNKernel(Model):

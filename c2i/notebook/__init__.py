@@ -1,7 +1,7 @@
 """What the notebooks share: their parameters, their examples, and sentences and tables."""
 
 from c2i.experiments.weights import class_input
-from c2i.notebook import tagger_text
+from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.example_photos import example_folders
 from c2i.notebook.examples import describe, example_class, example_photo
 from c2i.notebook.settings import Settings, check_parameters, checked_settings
@@ -12,6 +12,7 @@ from c2i.runtime.files import unused_name
 
 __all__ = [
     "Settings",
+    "annotation_text",
     "bullets",
     "check_parameters",
     "checked_settings",

@@ -16,8 +16,8 @@ from c2i.features.colour import ColourHistograms
 from c2i.features.gist import Gist
 from c2i.features.patches import PatchExtractor
 from c2i.models.evidence import TABLE_PATCHES, Evidence
-from c2i.models.intersection_svm import MOST_IMAGES
-from c2i.models.training import evenly
+from c2i.models.parts.intersection_svm import MOST_IMAGES
+from c2i.models.parts.training import evenly
 from c2i.notebook.settings import Settings
 from c2i.report import thinning
 from c2i.report.findings import MOST_CLASSES_SHOWN

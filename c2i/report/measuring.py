@@ -20,7 +20,7 @@ from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors
 from c2i.features.patches import PatchExtractor
 from c2i.models import C2I, I2C, LC2IL1, BagOfWords, LogisticProbe
 from c2i.models.base import EmptyClassWarning
-from c2i.models.intersection_svm import MOST_IMAGES
+from c2i.models.parts.intersection_svm import MOST_IMAGES
 from c2i.notebook.settings import Settings
 from c2i.notebook.training import configured_tagger
 from c2i.report import thinning

@@ -14,8 +14,8 @@ from c2i.datasets.collection import Collection
 from c2i.features.base import ImageLike
 from c2i.features.patches import PatchExtractor
 from c2i.models import C2I, I2C, Evidence
-from c2i.models.kept_patches import ClassPatches
-from c2i.models.patch_model import PatchModel
+from c2i.models.parts.kept_patches import ClassPatches
+from c2i.models.parts.patch_model import PatchModel
 from c2i.tagger.explanation import Explanation, KeptPatch, Match
 from c2i.tagger.sources import Source, photo_digests, remembered_photos
 from c2i.tagger.striking import Strike, struck_patches

@@ -20,7 +20,7 @@ from c2i import __version__
 from c2i.datasets.decoding import PathLike
 from c2i.features import DINOv2, DINOv2Vectors, ImageVectors, PatchExtractor
 from c2i.models import Annotator
-from c2i.models.kept_patches import MatchFunction
+from c2i.models.parts.kept_patches import MatchFunction
 from c2i.runtime.cache import Arrays
 from c2i.runtime.files import check_writable, replacing
 from c2i.runtime.memory import require_memory

@@ -12,10 +12,10 @@ from c2i.models import C2I, I2C, LC2IL1, LC2IL1FS, LC2IL2, Annotator, Evidence
 from c2i.models.annotator import Voters
 from c2i.models.base import numbered_classes
 from c2i.models.evidence import checked_match_function
-from c2i.models.kept_patches import ClassPatches, KeptPatches
 from c2i.models.lc2i import unweighted
-from c2i.models.projection import Projection
-from c2i.models.training import Pool
+from c2i.models.parts.kept_patches import ClassPatches, KeptPatches
+from c2i.models.parts.projection import Projection
+from c2i.models.parts.training import Pool
 from c2i.runtime.cache import Arrays
 from c2i.tagger.by_votes import VectorFeatures
 

@@ -17,7 +17,7 @@ from c2i.datasets.near_duplicates import warn_of_near_duplicates
 from c2i.features.base import ImageLike, Images, as_images
 from c2i.features.patches import PatchExtractor
 from c2i.models import Evidence
-from c2i.models.kept_patches import MatchFunction
+from c2i.models.parts.kept_patches import MatchFunction
 from c2i.runtime.cluster import paths_for_workers
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import in_batches, progress

@@ -11,8 +11,8 @@ import pandas as pd
 
 from c2i.datasets.collection import Collection
 from c2i.models.base import EmptyClassWarning
-from c2i.models.training import originals
-from c2i.models.tuning import INNER_FOLDS
+from c2i.models.parts.training import originals
+from c2i.models.parts.tuning import INNER_FOLDS
 from c2i.runtime.progress import progress
 from c2i.tagger.calibration import calibrate
 from c2i_core.arrays import join_groups

@@ -11,7 +11,7 @@ from c2i.datasets.collection import class_index, photo_names
 from c2i.experiments.cells import number
 from c2i.experiments.curation import CurationStudy, StruckPatch
 from c2i.features.patches import box_centres
-from c2i.models.kept_patches import ClassPatches
+from c2i.models.parts.kept_patches import ClassPatches
 from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, literal
 from c2i.plots.tiles import Tile, cut_patch, draw_tiles
 from c2i.widgets.controls import choice, counter

@@ -53,7 +53,7 @@ def test_bags_of_any_type_and_origin_score_alike(
 ):
     # Samples are seeded by a bag's bytes, which would differ here.
     for module in "training", "candidates":
-        seeded = f"c2i.models.{module}.seeded_by"
+        seeded = f"c2i.models.parts.{module}.seeded_by"
         monkeypatch.setattr(seeded, lambda bag, _: np.random.default_rng(len(bag)))
     bags, labels = whole_numbers
     found = scores(model, [(bag + shift).astype(kind) for bag in bags], labels)

@@ -23,7 +23,7 @@ from c2i.datasets.decoding import UnreadableImageError
 from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1, Evidence
 from c2i.models.evidence import EvidenceProblem
-from c2i.models.large_margin import Penalty
+from c2i.models.parts.large_margin import Penalty
 from c2i.notebook.settings import Settings
 from c2i.report.measuring import evaluate
 from c2i.runtime import cluster, pair_table, scratch

@@ -21,7 +21,7 @@ from c2i.datasets.listing import list_files
 from c2i.features import Classic
 from c2i.labels.detection import read_labels
 from c2i.models import Evidence, intersection_svm
-from c2i.models.intersection_svm import fit_svms
+from c2i.models.parts.intersection_svm import fit_svms
 from c2i.runtime import scratch
 from c2i.runtime.pair_table import DistanceTable
 from c2i.tagger import tagging

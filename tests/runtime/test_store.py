@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from c2i import compare, features
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.models.tuning import Grid
+from c2i.models.parts.tuning import Grid
 from c2i.runtime import pair_table as table_module
 from c2i.runtime import tile
 from c2i.runtime.cache import clear_cache

@@ -94,8 +94,8 @@ def test_a_device_is_refused(tagger, tmp_path, monkeypatch):
 
 def test_a_pdf_that_the_disk_cannot_hold_gives_one_line(model, scenes, tmp_path):
     limited = (
-        "import resource; from c2i.notebook import cli, plots\n"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)); cli.main()"
+        "import resource; from c2i import plots; from c2i.cli import commands\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)); commands.main()"
     )
     out = tmp_path / "why.pdf"
     command = [

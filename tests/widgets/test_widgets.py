@@ -88,9 +88,9 @@ def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(scenes, tmp
     weights = [patch.weight for patch in tagger.refit(train, strike=[struck]).kept_patches("cat")]
     assert_allclose(study.fit("cat", settings.strike).kept.weights, weights, atol=1e-4)
     assert study.validation.paths == validation.paths
-    (strike,) = evaluate(photos, settings).tagger._learned.strikes
+    (strike,) = evaluate(photos, settings).tagger.strikes_
     assert strike.label == "cat"
-    assert_allclose(strike.descriptor, struck._descriptor)
+    assert_allclose(strike.descriptor, struck.descriptor)
 
     assert "Struck out: 1" in panel.text.value
     height_with_strike = Image.open(io.BytesIO(panel.picture.value)).height

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from c2i.models.kept_patches import ClassPatches, Matching
+from c2i.models.parts.kept_patches import ClassPatches, Matching
 
 
 class PatchModel(Protocol):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from c2i.models.kept_patches import Matching
-from c2i.models.training import Pool
+from c2i.models.parts.kept_patches import Matching
+from c2i.models.parts.training import Pool
 
 
 def against_other_classes(distances: np.ndarray, learned: np.ndarray) -> np.ndarray:

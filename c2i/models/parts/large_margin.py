@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from c2i.models.class_problem import ClassProblem, TrainingProblems
-from c2i.models.kept_patches import ClassPatches, KeptPatches
-from c2i.models.tuning import INNER_FOLDS, FoldScores
+from c2i.models.parts.class_problem import ClassProblem, TrainingProblems
+from c2i.models.parts.kept_patches import ClassPatches, KeptPatches
+from c2i.models.parts.tuning import INNER_FOLDS, FoldScores
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.tables import cached
 from c2i_core.arrays import check_number, digest

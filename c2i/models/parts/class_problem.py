@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from c2i.models.kept_patches import ClassPatches
-from c2i.models.training import Training, evenly
+from c2i.models.parts.kept_patches import ClassPatches
+from c2i.models.parts.training import Training, evenly
 from c2i.runtime.tables import distance_table, require_memory
 from c2i_core.distance import mask_own_group
 from c2i_core.threads import workers

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from c2i.models.training import Training, seeded_by
+from c2i.models.parts.training import Training, seeded_by
 
 # For each training image: by a class's column, a mask of the patches that the class may not keep.
 Struck = Sequence[Mapping[int, np.ndarray]]

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.models.kept_patches import ClassPatches
-from c2i.models.tuning import INNER_FOLDS
+from c2i.models.parts.kept_patches import ClassPatches
+from c2i.models.parts.tuning import INNER_FOLDS
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_count, digest, join_groups
 from c2i_core.folds import Split, inner_folds
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from c2i.models.training import Pool, evenly
+from c2i.models.parts.training import Pool, evenly
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.tables import distance_table
 from c2i_core.distance.stack import Stack
