@@ -83,8 +83,8 @@ def _draw_matches(
     matches, boxes = explanation.matches, _boxes(explanation)
     centres, on_object = box_centres(boxes), _on_object(boxes, mask)
     count, shares = min(_ARROWS, len(matches)), _weight_shares(explanation)
-    drawn = np.random.default_rng(seed).choice(len(matches), count, replace=False, p=shares)
-    drawn = sorted(drawn, key=lambda i: tuple(centres[i]))  # From left to right, few arrows cross.
+    sample = np.random.default_rng(seed).choice(len(matches), count, replace=False, p=shares)
+    drawn = sorted(sample, key=lambda i: tuple(centres[i]))  # Left to right, few arrows cross.
     tiles = [
         Tile(cut_patch(matches[i].source, matches[i].source_box, INK, context=0)) for i in drawn
     ]
