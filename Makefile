@@ -19,7 +19,7 @@ test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
 test-browser: $(READY)  ## Move the widgets in real JupyterLab; needs Chromium
 	$(BIN)/pytest -m browser
 
-test-dinov2: $(READY)-dinov2  ## The tests that run DINOv2; installs torch, and fetches the weights
+test-dinov2: $(READY)-dinov2  ## The tests that run real networks; installs torch, and fetches their weights
 	$(BIN)/pytest -m dinov2
 
 test-lowest:  ## Install the lowest versions that pyproject.toml allows, and run the main job on them
@@ -31,7 +31,7 @@ test-lowest:  ## Install the lowest versions that pyproject.toml allows, and run
 	$(LOWEST)/bin/c2i tag $(LOWEST)/report/model.c2i docs/evidence.jpg --out $(LOWEST)/predicted.csv
 	$(LOWEST)/bin/c2i explain $(LOWEST)/report/model.c2i docs/evidence.jpg cat --out $(LOWEST)/cat.pdf
 
-dinov2: $(READY)-dinov2  ## Add the dinov2 extra to .venv
+dinov2: $(READY)-dinov2  ## Add the torch extra to .venv, for a GPU or another backbone
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -43,7 +43,7 @@ notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
 	$(BIN)/python tools/execute_notebooks.py
 	$(BIN)/python tools/draw_readme_figure.py
 
-bench: $(READY)-bench  ## Time each piece of work beside its peer; others with ARGS="approximate growth"
+bench: $(READY)-bench $(READY)-dinov2  ## Time each piece of work beside its peer; others with ARGS="approximate growth"
 	$(BIN)/python -m benchmarks $(or $(ARGS),peers)
 
 reproduce: $(READY)-dinov2 $(READY)-bench  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"

@@ -1,11 +1,18 @@
 """What the tests and the docstrings' examples share."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 # tqdm reads this when it is imported, and the notebooks' kernels inherit it.
 os.environ["TQDM_DISABLE"] = "1"
+
+
+def pytest_configure(config):
+    """Only `make test-dinov2` may use the hub, or weights that this machine has fetched before."""
+    if "not dinov2" in config.option.markexpr or "dinov2" not in config.option.markexpr:
+        os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__, "nothing"))}
 
 
 @pytest.fixture(scope="session", autouse=True)

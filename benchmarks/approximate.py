@@ -99,7 +99,7 @@ def _in_bytes(kept: KeptPatches) -> KeptPatches:
 
 
 def _bytes(train: Collection, test: Collection) -> list[Contest]:
-    exact = Tagger(check_duplicates=False, random_state=SEED).fit(train)
+    exact = Tagger(features="classic", check_duplicates=False, random_state=SEED).fit(train)
     rounded = deepcopy(exact)
     model = rounded.model_
     model.kept_ = _in_bytes(model.kept_)

@@ -18,6 +18,7 @@ from c2i.datasets.collection import fingerprint
 from c2i.runtime.progress import progress
 
 _LABELLED, _TAGGED = (500, 5000), (500, 50_000)
+_CLASSIC = "--features", "classic"  # A network's time would hide the growth of all else.
 _LITTLE_MEMORY = {"C2I_MEMORY_GB": "1"}
 
 
@@ -27,10 +28,21 @@ def run() -> None:
         folder, rows = Path(name), []
         for count in progress(_LABELLED, "Growth"):
             source = _labelled_folder(photos[:count], folder / f"labelled-{count}")
-            rows.append(_cold(count, "train", source, "--out", folder / f"{count}.c2i"))
-            rows.append(_cold(count, "report", source, "--out", folder / f"report-{count}"))
+            rows.append(_cold(count, "train", source, *_CLASSIC, "--out", folder / f"{count}.c2i"))
+            rows.append(
+                _cold(
+                    count,
+                    "report",
+                    source,
+                    "-p",
+                    "features",
+                    "classic",
+                    "--out",
+                    folder / f"report-{count}",
+                )
+            )
         with patch.dict(os.environ, _LITTLE_MEMORY):
-            row = _cold(count, "train", source, "--out", folder / "spilled.c2i")
+            row = _cold(count, "train", source, *_CLASSIC, "--out", folder / "spilled.c2i")
         rows.append(row | {"variables": " ".join(map("=".join, _LITTLE_MEMORY.items()))})
         for count in _TAGGED:
             new = _repeated(sorted(source.glob("*.jpg")), count, folder / f"new-{count}")

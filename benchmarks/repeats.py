@@ -56,7 +56,7 @@ def _frames(photos: Collection, folder: Path) -> list[Path]:
 
 def _measured(name: str, train: Collection, test: Collection) -> pd.DataFrame:
     with warnings.catch_warnings(record=True, action="always") as caught:
-        tagger = Tagger(random_state=SEED).fit(train)
+        tagger = Tagger(features="classic", random_state=SEED).fit(train)
     row = {
         "training": name,
         "map": mean_average_precision(test.labels, tagger.scores(test)),

@@ -29,11 +29,11 @@ group_by = None  # "folder", "time" or a column: related photos stay on one side
 gap = 60.0  # For "time": the pause in seconds that ends a group.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
-features = "classic"  # Those of the tagger in the widget. Or "dinov2", which needs that extra.
+features = "auto"  # Those of the tagger in the widget: DINOv2, but "classic" on the scenes.
 max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
-device = None  # For "dinov2".
-weights = None  # For "dinov2": a folder with the network.
+device = None  # For a network, such as "cuda".
+weights = None  # For a network: a folder with its weights.
 strike = []  # Patches that the widget starts without, as it saves them.
 random_state = 0
 
@@ -162,7 +162,9 @@ marked_train, _ = split_photos(read_collection(marked_folder), random_state)
 fitting, validation = split_photos(marked_train, random_state)
 cat = fitting.classes.index("cat")
 cats_only = Collection(fitting.paths, ["cat"], fitting.labels[:, [cat]])  # One class fits faster.
-marked_tagger = Tagger(calibrate=False, random_state=random_state).fit(cats_only)
+marked_tagger = Tagger(features="classic", calibrate=False, random_state=random_state).fit(
+    cats_only
+)
 
 has_cat = validation.labels[:, cat]
 before = marked_tagger.scores(validation)["cat"].to_numpy()
@@ -229,6 +231,7 @@ photo_plots.ranking(validation, after, "cat")
 
 # %%
 if source == "scenes":
+    features = "classic" if features == "auto" else features  # They need no download.
     curated, curated_origin = marked_train, origin | {"source": str(marked_folder)}
 else:
     curated, curated_origin = train, origin

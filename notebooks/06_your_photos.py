@@ -29,11 +29,11 @@ source = None  # Your folder of photos. On Windows, write it as r"C:\Photos".
 labels = None  # Their labels, if they are not found in that folder.
 group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
 gap = 60.0  # For "time": the pause in seconds that ends a group.
-features = "classic"  # Or "dinov2", which needs that extra and is far better at objects.
+features = "auto"  # DINOv2, which is downloaded once. Or "classic", or "hf:NAME".
 max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
-device = None  # For "dinov2".
-weights = None  # For "dinov2": a folder with the network.
+device = None  # For a network, such as "cuda".
+weights = None  # For a network: a folder with its weights.
 strike = []  # Patches to do without, as notebook 3 saves them.
 label = None  # The class to explain. None picks one.
 new_photos = None  # A folder of photos to tag.
@@ -67,6 +67,8 @@ from c2i.tagger import as_strikes, check_destination, write_tags
 check_parameters(globals())
 
 # %%
+if source in (None, "scenes") and features == "auto":
+    features = "classic"  # These suit the synthetic scenes, and need no download.
 if source is None:
     scratch = TemporaryDirectory()
     source, examples = map(str, example_folders(Path(scratch.name)))
@@ -113,9 +115,9 @@ rows = result.per_class.join(quality[["training photos", "note"]]).sort_values("
 table(rows, dict.fromkeys(result.per_class, ".2f"))
 
 # %% [markdown]
-# The weakest classes come first. More photos help them most; for objects, so does
-# `features = "dinov2"`. A note judges a class among the training photos, and so may disagree with
-# an AP that rests on a few held-out ones.
+# The weakest classes come first. More photos help them most; for small objects, so does a larger
+# `max_side`. A note judges a class among the training photos, and so may disagree with an AP that
+# rests on a few held-out ones.
 #
 # ## The worst errors
 #

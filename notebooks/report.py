@@ -28,11 +28,11 @@ out = None  # A folder for results.json and model.c2i.
 scheduler = None  # The address of a Dask cluster to work on.
 
 # The tagger.
-features = "classic"  # Or "dinov2", which needs that extra, or "sift".
+features = "auto"  # DINOv2 in int8, but "classic" on the scenes. Or "dinov2", "sift", "hf:NAME".
 max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
-device = None  # For "dinov2".
-weights = None  # For "dinov2": a folder with the network.
+device = None  # For a network, such as "cuda".
+weights = None  # For a network: a folder with its weights.
 strike = []  # Patches to do without, as notebook 3 saves them.
 
 # The class-to-image paper's methods; see notebook 2.

@@ -28,7 +28,7 @@ def scenes(shared_cache):
 
 @pytest.fixture(scope="session")
 def tagger(scenes):
-    return Tagger().fit(scenes)
+    return Tagger(features="classic").fit(scenes)
 
 
 @pytest.fixture(scope="session")

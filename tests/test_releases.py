@@ -36,7 +36,12 @@ PARAMETER_FILES = {
     "report": ["weights", "strikes", "context"],
 }
 # Defaults that were replaced on purpose. Passing the old value still gives the old model.
-NEW_DEFAULTS = {"c2i_core.models:Evidence": {"variance=0.85": "variance=None"}}
+NEW_DEFAULTS = {
+    "c2i_core.models:Evidence": {"variance=0.85": "variance=None"},
+    "c2i_core:Tagger": {"features='classic'": "features='auto'"},
+    "c2i_core.tagger:Tagger": {"features='classic'": "features='auto'"},
+}
+NEW_OPTION_DEFAULTS = {("train", "--features"): {"default": "auto"}}
 
 
 def each_stored(pattern):
@@ -117,7 +122,8 @@ def test_every_command_takes_the_same_options(release):
         assert new["arguments"] == old["arguments"], name
         for flag, option in old["options"].items():
             now = new["options"][flag]
-            assert now | {"choices": option["choices"]} == option, (name, flag)
+            expected = option | NEW_OPTION_DEFAULTS.get((name, flag), {})
+            assert now | {"choices": option["choices"]} == expected, (name, flag)
             assert not now["choices"] or set() < set(option["choices"]) <= set(now["choices"])
         added = new["options"].keys() - old["options"].keys()
         assert not any(new["options"][flag]["required"] for flag in added), name

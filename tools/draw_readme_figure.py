@@ -11,7 +11,7 @@ from c2i.experiments.splits import split_photos
 from c2i.plots.result_plots import class_evidence
 
 train, test = split_photos(load_dataset("scenes"))
-result = Tagger().fit(train).evaluate(test)
+result = Tagger(features="classic").fit(train).evaluate(test)
 rows = [class_evidence(result, label).encoded()[1] for label in ("cat", "coffee")]
 picture = Image.fromarray(np.vstack([np.asarray(Image.open(io.BytesIO(row))) for row in rows]))
 picture.save(Path(__file__).parents[1] / "docs" / "evidence.jpg", quality=92, subsampling=0)

@@ -9,5 +9,5 @@ from c2i import Collection
 
 def rows(_: Collection) -> Iterator[Row]:
     with empty_cache() as folder:
-        cost = command_cost("c2i", "report", "msrc", "--out", folder)
+        cost = command_cost("c2i", "report", "msrc", "-p", "features", "classic", "--out", folder)
     yield Row("`c2i report msrc`, cold", cost["seconds"], "Five minutes", 300, 1, "")

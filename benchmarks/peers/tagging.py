@@ -17,7 +17,8 @@ from c2i_core.scoring import mean_average_precision
 
 def rows(photos: Collection) -> Iterator[Row]:
     train, test = (photos[part] for part in quarter_split(photos, SEED))
-    tagger, features = Tagger(check_duplicates=False, random_state=SEED).fit(train), Classic()
+    features = Classic()
+    tagger = Tagger(features=features, check_duplicates=False, random_state=SEED).fit(train)
     words = BagOfWords(random_state=SEED)
     words.fit(features.transform(train), train.labels, groups=train.groups)
 

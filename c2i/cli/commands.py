@@ -1,5 +1,7 @@
 """The `c2i` command. Each command imports what it needs, so that --help answers at once."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -13,6 +15,8 @@ from typing import Any
 import click
 
 from c2i import __version__
+
+_COLLECTIONS_BETWEEN_FULL_ONES = 1000
 
 
 class _Commands(click.Group):
@@ -35,6 +39,10 @@ def main() -> None:
     """Multi-label image tagging with class-to-image distances."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
+    # Python would search the libraries' million objects for garbage several times while they are
+    # imported, and again at the end. That is a quarter of the time of tagging one photo.
+    gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_BETWEEN_FULL_ONES)
+    atexit.register(gc.freeze)
 
 
 labels_option = click.option(
@@ -68,9 +76,11 @@ def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def network_options(command: Callable[..., None]) -> Callable[..., None]:
-    device = click.option("--device", help="For dinov2: cpu (the default), cuda or mps.")
+    device = click.option("--device", help="For a network: cpu (the default), cuda or mps.")
     weights = click.option(
-        "--weights", metavar="DIR", help="For dinov2: a folder with its weights."
+        "--weights",
+        metavar="DIR",
+        help="For a network: a folder with its weights, or its name on the hub.",
     )
     return device(weights(command))
 
@@ -183,9 +193,11 @@ def inspect(source: str, labels: str | None, as_json: bool, **grouping: Any) -> 
 )
 @click.option(
     "--features",
-    type=click.Choice(["classic", "dinov2", "sift"]),
-    default="classic",
+    default="auto",
     show_default=True,
+    metavar="NAME",
+    help="auto means dinov2-int8, or classic if its weights cannot be had. Or dinov2, sift, or "
+    "hf:NAME for another network from the Hugging Face hub or a folder.",
 )
 @click.option(
     "--model",
@@ -227,14 +239,14 @@ def train(
     from c2i.runtime.cluster import on_cluster
     from c2i.tagger import check_destination
 
-    tagger = configured_tagger(features, model, options)
     parts = parts_named(split)
     check_destination(out)
+    tagger = configured_tagger(features, model, options)
     with on_cluster(scheduler):
         photos = open_source(source, labels, group_by=group_by, gap=gap)
         click.echo(as_text(photos, counts=False))
         training.fit_and_save(tagger, training.training_photos(photos, parts), out)
-    click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}")
+    click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}, with {tagger.features_!r}.")
 
 
 @main.command()
@@ -245,6 +257,12 @@ def train(
     nargs=-1,
     required=True,
     type=click.Path(exists=True, path_type=Path),
+)
+@click.option(
+    "--keep-features",
+    is_flag=True,
+    help="Cache the photos' features, so that tagging them again, also with a retrained model, "
+    "skips the network.",
 )
 @network_options
 @scheduler_option
@@ -258,6 +276,7 @@ def train(
 def tag(
     model: Path,
     paths: tuple[Path, ...],
+    keep_features: bool,
     device: str | None,
     weights: str | None,
     scheduler: str | None,
@@ -270,7 +289,8 @@ def tag(
 
     tagger = Tagger.load(model, device=device or "cpu", weights=weights)
     with on_cluster(scheduler):
-        click.echo(f"Wrote {out}: {write_tags(tagger, paths, out)}.")
+        counts = write_tags(tagger, paths, out, keep_features=keep_features)
+    click.echo(f"Wrote {out}: {counts}.")
 
 
 @main.command()

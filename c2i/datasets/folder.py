@@ -112,8 +112,10 @@ def _read_folder(
 
 
 def _without_label_files(listing: Listing, result: Labels) -> Listing:
-    used = {path.resolve() for path in result.used_files}
-    others = [path for path in listing.others if path.resolve() not in used]
+    others = [path for path in listing.others if path not in result.used_files]
+    # A file may have been named by another path. Resolving is slow, so it is kept for those.
+    if named := {path.resolve() for path in result.used_files.difference(listing.others)}:
+        others = [path for path in others if path.resolve() not in named]
     unused = (path for path in others if path.suffix.lower() in LABEL_SUFFIXES)
     skipped = listing.skipped | dict.fromkeys(unused, "not used as labels") | result.skipped
     return replace(listing, others=others, skipped=skipped)

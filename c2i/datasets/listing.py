@@ -30,8 +30,10 @@ class Listing:
 
     def name(self, path: Path) -> str:
         """What messages call a file."""
-        inside = path.is_relative_to(self.root)
-        return printable(path.relative_to(self.root).as_posix() if inside else path.name)
+        try:
+            return printable(path.relative_to(self.root).as_posix())
+        except ValueError:  # It lies outside the folder.
+            return printable(path.name)
 
     @cached_property
     def photo_names(self) -> list[str]:

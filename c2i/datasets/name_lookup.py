@@ -23,9 +23,13 @@ def has_image_suffix(name: str) -> bool:
 
 
 def path_key(name: str) -> Parts:
-    # Cells lose their outer and their non-breaking spaces, which a file's name may have.
     """Return a path's parts in a form that ignores letter case and spacing."""
-    return tuple(" ".join(part.casefold().split()) for part in tidy_path(name).parts)
+    return _key(tidy_path(name))
+
+
+def _key(path: PurePosixPath) -> Parts:
+    # Cells lose their outer and their non-breaking spaces, which a file's name may have.
+    return tuple(" ".join(part.casefold().split()) for part in path.parts)
 
 
 def _as_number(name: str) -> str:
@@ -49,7 +53,7 @@ class NameLookup:
         for i, path in enumerate(self._paths):
             if number := _as_number(path.stem):
                 self._by_number[number].append(i)
-            for parts in {path_key(str(path)), path_key(str(path.with_suffix("")))}:
+            for parts in {_key(path), _key(path.with_suffix(""))}:
                 self._by_whole[parts].append(i)
                 for start in range(1, len(parts)):
                     self._by_ending[parts[start:]].append(i)
@@ -64,7 +68,7 @@ class NameLookup:
     def exactly(self, name: str) -> list[int]:
         """The photos whose folders are the ones in `name`."""
         path = tidy_path(name)
-        found = self._by_whole.get(path_key(name), [])
+        found = self._by_whole.get(_key(path), [])
         return [i for i in found if self._paths[i] == path] or found
 
     def _loosely(self, name: str) -> list[int]:

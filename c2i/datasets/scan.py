@@ -6,16 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from c2i.datasets.decoding import UnreadableImageError
-from c2i.datasets.images import load_image
 from c2i.datasets.listing import NOT_AN_IMAGE, Listing
-from c2i.datasets.near_duplicates import SCAN_SIDE, signature
+from c2i.datasets.looks import look_at
 from c2i.datasets.wording import remark
-from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
-from c2i.runtime.parallel import parallel_map
-from c2i_core.arrays import digest
-
-_DARK = 17
-_PATCH_SIDE = 24  # Of the default features.
 
 
 @dataclass
@@ -30,18 +23,15 @@ class Scan:
 
 
 def scan_images(listing: Listing) -> Scan:
-    """Decode every photo. All other files count as skipped."""
+    """Look at every photo. All other files count as skipped."""
     scan, skipped = Scan(), listing.left_out()
     first_with_content: dict[str, str] = {}
     oddities: dict[str, list[str]] = {}
-    results = parallel_map(
-        _look, paths_for_workers(listing.photos), "Reading", per_task=PHOTOS_PER_TASK, cluster=True
-    )
-    for path, result in zip(listing.photos, results, strict=True):
-        if isinstance(result, str):
-            skipped[path] = result
+    for path, look in zip(listing.photos, look_at(listing.photos, "Reading"), strict=True):
+        if isinstance(look, UnreadableImageError):
+            skipped[path] = look.reason
             continue
-        name, (content, own_signature, oddity) = listing.name(path), result
+        name, (content, own_signature, oddity) = listing.name(path), look
         scan.paths.append(path)
         scan.signatures.append(own_signature)
         scan.contents.append(content)
@@ -56,19 +46,3 @@ def scan_images(listing: Listing) -> Scan:
         examples = "".join(f"; {name}: {why}" for name, why in reasons[:3])
         raise ValueError(f"{listing.root} holds no readable image{examples}")
     return scan
-
-
-def _look(path: Path) -> tuple[str, np.ndarray, str] | str:
-    """The content's digest, the signature and any oddity; or else why it cannot be read."""
-    try:
-        pixels = load_image(path, max_side=SCAN_SIDE)
-    except UnreadableImageError as error:
-        return error.reason
-    oddity = ""
-    if (pixels == pixels[0, 0]).all():
-        oddity = "Blank, so with nothing to learn from"
-    elif min(pixels.shape[:2]) < _PATCH_SIDE:
-        oddity = f"Thinner than a patch when at most {SCAN_SIDE} pixels long, so of little use"
-    elif pixels.max() < _DARK:
-        oddity = "Nearly black, as happens to 10 or 12 bits in a 16-bit file"
-    return digest(pixels), signature(pixels), oddity

@@ -65,32 +65,53 @@ class Extractor(TransformerMixin, BaseEstimator):
 
     def entries(self, images: Images) -> Iterator[Arrays]:
         """Yield all that is extracted from each image, by name, as the cache holds it."""
-        store = current().caches
+        store = current().caches_features
         images, fingerprint = paths_for_workers(as_images(images)), self.fingerprint()
 
         def describe(batch: Sequence[ImageLike]) -> list[Arrays]:
             if self.fingerprint() != fingerprint:
-                raise ValueError("a worker has other DINOv2 weights than this machine")
+                raise ValueError("a worker has other weights of the network than this machine")
             return self._describe_batch(batch, store)
 
-        batches = (images[part] for part in slices(len(images), self._images_at_once()))
+        at_once = PHOTOS_PER_TASK
+        if not is_on_cluster():
+            at_once = max(at_once, 4 * workers() * self._images_together())
+        batches = (images[part] for part in slices(len(images), at_once))
         entries = chain.from_iterable(in_batches(describe, batches))
         return iter(progress(entries, type(self).__name__, len(images)))
 
-    def _images_at_once(self) -> int:
-        return PHOTOS_PER_TASK if is_on_cluster() else max(PHOTOS_PER_TASK, 4 * workers())
+    def _cache_settings(self) -> object:
+        """Return all that an entry depends on beside the image and the class."""
+        return self.get_params()
+
+    def _images_together(self) -> int:
+        """Return how many images `_describe_together` is given at most."""
+        return 1
+
+    def _describe_together(self, images: Sequence[np.ndarray]) -> list[Arrays]:
+        return [self._describe(pixels) for pixels in images]
+
+    def _decoded_side(self) -> int | None:
+        return self.max_side
 
     def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
-        def describe(image: ImageLike) -> Arrays:
-            path = self._entry_path(image, self.get_params())
-            if (entry := self._recall(path)) is None:
-                pixels, frame = self._load(image)
-                entry = self._describe(pixels) | frame
-                if store:
-                    self._store(image, self.get_params(), path, entry)
-            return entry
+        """Each core decodes and describes its own images, so decoding never holds the others up."""
+        settings = self._cache_settings()
 
-        return parallel_map(describe, images)
+        def describe(own: Sequence[ImageLike]) -> list[Arrays]:
+            paths = [self._entry_path(image, settings) for image in own]
+            entries = {i: entry for i, path in enumerate(paths) if (entry := self._recall(path))}
+            loaded = {i: self._load(image) for i, image in enumerate(own) if i not in entries}
+            if loaded:
+                described = self._describe_together([pixels for pixels, _ in loaded.values()])
+                for (i, (_, frame)), entry in zip(loaded.items(), described, strict=True):
+                    entries[i] = entry | frame
+                    if store:
+                        self._store(own[i], settings, paths[i], entries[i])
+            return [entries[i] for i in range(len(own))]
+
+        parts = [images[part] for part in slices(len(images), self._images_together())]
+        return list(chain.from_iterable(parallel_map(describe, parts)))
 
     def _entry_path(self, image: ImageLike, settings: object) -> Path:
         if isinstance(image, np.ndarray):
@@ -117,11 +138,11 @@ class Extractor(TransformerMixin, BaseEstimator):
         if isinstance(image, np.ndarray):
             picture, shape = _as_pillow(image), image.shape[:2]
             region = inside_margins(picture.size, self.margins)
-            pixels = shrink(picture, self.max_side, self.margins)
+            pixels = shrink(picture, self._decoded_side(), self.margins)
         else:
             shape = image_shape(image)
             region = inside_margins(shape[::-1], self.margins)
-            pixels = load_image(image, max_side=self.max_side, margins=self.margins)
+            pixels = load_image(image, max_side=self._decoded_side(), margins=self.margins)
         require_memory(
             _WORKING_BYTES * pixels.shape[0] * pixels.shape[1] * workers(),
             f"Describing photos of {pixels.shape[1]} × {pixels.shape[0]} pixels",

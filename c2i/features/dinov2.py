@@ -1,33 +1,38 @@
 """The patch tokens of DINOv2 (Oquab et al. 2024), a network trained without labels."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.images import NO_MARGINS, Margins
-from c2i.features import dinov2_network as network
 from c2i.features.base import ImageLike
-from c2i.features.dinov2_network import PATCH, WEIGHTS
-from c2i.features.patches import PatchExtractor
+from c2i.features.networks import on_onnx, on_torch
+from c2i.features.networks.extractor import NetworkExtractor, batched_by_shape, grid_boxes
+from c2i.features.networks.on_onnx import PATCH
+from c2i.features.networks.weights import DINOV2_SMALL, Weights, find_weights
 from c2i.runtime.cache import Arrays
-from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_count
 
+WEIGHTS = DINOV2_SMALL
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
-class DINOv2(PatchExtractor):
-    """Extracts a descriptor for each 14 × 14 pixels, in row order. Needs the `dinov2` extra.
+
+class DINOv2(NetworkExtractor):
+    """Extracts a descriptor for each 14 × 14 pixels, in row order.
 
     Args:
-        weights: a model's name on the Hugging Face hub, or a folder that holds its config.json
-            and model.safetensors.
+        weights: a model's name on the Hugging Face hub, such as "facebook/dinov2-base" or
+            "facebook/dinov2-with-registers-small", or a folder that holds its config.json and
+            model.safetensors.
         max_side: every image is scaled, up or down, to about this longer side.
         margins: the shares of each image to ignore: left, top, right, bottom.
-        device: where torch runs the network, such as "cpu", "cuda" or "mps".
-        batch_size: the most images that go through the network at once.
+        precision: "float32", or "int8", which is faster and about as accurate.
+        device: "cpu" runs on ONNX Runtime. Any other, such as "cuda" or "mps", runs on torch,
+            which needs that extra and always computes in float32.
+        batch_size: on torch, the most images that go through the network at once.
     """
 
     max_side: int
@@ -38,69 +43,75 @@ class DINOv2(PatchExtractor):
         weights: PathLike = WEIGHTS,
         max_side: int = 280,
         margins: Margins = NO_MARGINS,
+        precision: str = "float32",
         device: str = "cpu",
         batch_size: int = 8,
     ) -> None:
         self.weights = weights
         self.max_side = max_side
         self.margins = margins
+        self.precision = precision
         self.device = device
         self.batch_size = batch_size
 
-    def describe(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the patch tokens of RGB pixels, and their boxes. Sides are multiples of 14."""
-        boxes, folder = _boxes(*pixels.shape[:2]), network.weights_folder(self.weights)
-        (tokens,) = network.tokens(folder, self.device, pixels[None]).astype(np.float16)
-        return tokens[-len(boxes) :], boxes
-
     def fingerprint(self) -> str:
-        """Return a digest of the network's weights."""
-        return network.fingerprint(network.weights_folder(self.weights))
+        """Return a digest of the network's weights. They are downloaded if need be."""
+        return self._weights().digest
 
-    def _images_at_once(self) -> int:
+    def _run(self, images: Sequence[np.ndarray]) -> list[Arrays]:
+        weights = self._weights()
+        inputs = [((p / np.float32(255) - _MEAN) / _SPREAD).transpose(2, 0, 1) for p in images]
+        if self._is_on_onnx(weights):
+            outputs = [on_onnx.tokens(weights, self.precision, values) for values in inputs]
+        else:
+            outputs = batched_by_shape(
+                partial(on_torch.hidden_states, weights, self.device), inputs
+            )
+        entries = []
+        for pixels, output in zip(images, outputs, strict=True):
+            height, width, _ = pixels.shape
+            boxes = grid_boxes(np.arange(0, width + 1, PATCH), np.arange(0, height + 1, PATCH))
+            tokens = output.astype(np.float16)
+            entries.append(
+                {"descriptors": tokens[-len(boxes) :], "boxes": boxes, "class_token": tokens[0]}
+            )
+        return entries
+
+    def _weights(self) -> Weights:
+        if self.precision not in ("float32", "int8"):
+            raise ValueError(f'precision must be "float32" or "int8", not {self.precision!r}')
+        if self.device != "cpu":
+            on_torch.require_torch(f"DINOv2 on the device {self.device!r}")
+        elif not on_onnx.is_installed():
+            on_torch.require_torch("without ONNX Runtime, DINOv2")
+        weights = find_weights(self.weights)
+        kind, patch = str(weights.config.get("model_type")), weights.config.get("patch_size")
+        if not kind.startswith("dinov2") or patch != PATCH:
+            raise ValueError(
+                f"{self.weights} is not a DINOv2 model with {PATCH}-pixel patches. For another "
+                f"network, use the features hf:{self.weights}"
+            )
+        if not self._is_on_onnx(weights):
+            on_torch.require_torch(str(self.weights))
+        return weights
+
+    def _is_on_onnx(self, weights: Weights) -> bool:
+        return self.device == "cpu" and on_onnx.is_installed() and on_onnx.fits(weights.config)
+
+    def _cache_settings(self) -> object:
+        weights = self._weights()
+        precision = self.precision if self._is_on_onnx(weights) else "float32"
+        return weights.digest, weights.settings, self.max_side, self.margins, precision
+
+    def _images_together(self) -> int:
         check_count(self.batch_size, "batch_size")
-        return 4 * self.batch_size  # Enough to fill batches of several shapes.
-
-    def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
-        """Each entry also holds the image's "class_token"."""
-        check_count(self.max_side, "max_side", least=PATCH)
-        if type(self).describe is not DINOv2.describe:  # A subclass's own takes no batches.
-            return super()._describe_batch(images, store)
-        folder = network.weights_folder(self.weights)
-        content = network.fingerprint(folder), network.configuration(folder)
-        settings = *content, self.max_side, self.margins
-        paths = [self._entry_path(image, settings) for image in images]
-        entries = {i: entry for i, path in enumerate(paths) if (entry := self._recall(path))}
-        missing = {i: image for i, image in enumerate(images) if i not in entries}
-        for i, entry in self._computed(missing, folder):
-            entries[i] = entry
-            if store:
-                self._store(images[i], settings, paths[i], entry)
-        return [entries[i] for i in range(len(images))]
-
-    def _computed(self, images: dict[int, ImageLike], folder: Path) -> Iterator[tuple[int, Arrays]]:
-        loaded = dict(zip(images, parallel_map(self._load, list(images.values())), strict=True))
-        by_shape = defaultdict(list)
-        for i, (pixels, _) in loaded.items():
-            by_shape[pixels.shape[:2]].append(i)
-        for (height, width), members in by_shape.items():
-            boxes = _boxes(height, width)
-            for start in range(0, len(members), self.batch_size):
-                batch = members[start : start + self.batch_size]
-                pixels = np.stack([loaded[i][0] for i in batch])
-                tokens = network.tokens(folder, self.device, pixels).astype(np.float16)
-                for i, own in zip(batch, tokens, strict=True):
-                    entry = {"descriptors": own[-len(boxes) :], "class_token": own[0]}
-                    yield i, entry | {"boxes": boxes} | loaded[i][1]
+        # In int8 the images of a batch would share a scale, and so change each other's tokens.
+        return 1 if self._is_on_onnx(self._weights()) else self.batch_size
 
     def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
+        check_count(self.max_side, "max_side", least=PATCH)
         pixels, frame = super()._load(image)
         shape = frame["working_shape"]
         shape = PATCH * np.rint(shape * self.max_side / shape.max() / PATCH).clip(1).astype(int)
         resized = Image.fromarray(pixels).resize(shape[::-1].tolist(), Image.Resampling.BICUBIC)
         return np.asarray(resized), frame | {"working_shape": shape}
-
-
-def _boxes(height: int, width: int) -> np.ndarray:
-    corners = np.mgrid[0:height:PATCH, 0:width:PATCH][::-1].reshape(2, -1).T
-    return np.hstack([corners, corners + PATCH])

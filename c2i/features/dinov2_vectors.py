@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from c2i.features.base import Images
 from c2i.features.components import Components
 from c2i.features.dinov2 import DINOv2
+from c2i.features.networks.extractor import NetworkExtractor
 from c2i_core.arrays import check_count
 from c2i_core.fitting import all_or_nothing
 
@@ -18,12 +19,14 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
     """Extracts one vector per image: the class token and the mean patch token, at length 1.
 
     Args:
-        patches: a configured `DINOv2`. None takes its defaults.
+        patches: a configured `DINOv2`, or a `Backbone`. None takes the defaults of `DINOv2`.
         n_components: reduce to so many dimensions by PCA, or fewer if there are fewer training
             images, and whiten them halfway. None keeps the vectors as they are.
     """
 
-    def __init__(self, *, patches: DINOv2 | None = None, n_components: int | None = 256) -> None:
+    def __init__(
+        self, *, patches: NetworkExtractor | None = None, n_components: int | None = 256
+    ) -> None:
         self.patches = patches
         self.n_components = n_components
 

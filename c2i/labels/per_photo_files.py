@@ -77,6 +77,5 @@ def _match_by_path(
 
 
 def _without_roles(path: Path | PurePosixPath) -> str:
-    return "/".join(
-        filter(None, [*(_ROLES.sub("", part) for part in path.parent.parts), path.name])
-    )
+    folders = (_ROLES.sub("", part) for part in path.parts[:-1])
+    return "/".join(filter(None, [*folders, path.name]))

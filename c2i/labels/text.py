@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+import xml.etree.ElementTree
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,11 +62,13 @@ def parse_xml(content: bytes) -> Element:
 
     A file that is not in the encoding that it declares is decoded like any other text.
     """
+    # Entities are defined after "<!". Without any, the standard parser is safe, and twice as fast.
+    parser = ElementTree if b"!" in content else xml.etree.ElementTree
     try:
         # Stripping frees an XMP packet of its padding, but would cut a character of UTF-16.
         for candidate in content, content.strip(_XML_PADDING.encode()):
             with suppress(ParseError, LookupError, ValueError):
-                return ElementTree.fromstring(candidate)
+                return parser.fromstring(candidate)
         text, _ = _decode(content, "the XML")
         return ElementTree.fromstring(re.sub(r"^<\?xml .*?\?>", "", text.strip(_XML_PADDING)))
     except ParseError as error:

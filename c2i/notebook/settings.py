@@ -24,6 +24,7 @@ from pydantic import (
 
 from c2i.datasets.images import Margins, inside_margins
 from c2i.experiments.curation import StruckPatch
+from c2i.tagger.choices import check_features_name
 
 _PAPERMILLS_HEADING = "# Parameters\n"
 _OTHER_WORDS = {
@@ -48,7 +49,7 @@ class Settings(BaseModel):
     protocol: Literal["quick", "paper"] = "quick"
     random_state: NonNegativeInt = 0
     # The tagger.
-    features: Literal["classic", "dinov2", "sift"] = "classic"
+    features: str = "auto"
     max_side: PositiveInt | None = None
     margins: Margins | None = None
     device: str | None = None
@@ -84,6 +85,12 @@ class Settings(BaseModel):
             except yaml.YAMLError:
                 raise ValueError("it should be a list in square brackets") from None
         return value
+
+    @field_validator("features")
+    @classmethod
+    def _known_features(cls, name: str) -> str:
+        check_features_name(name)
+        return name
 
     @field_validator("margins")
     @classmethod

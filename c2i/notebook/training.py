@@ -8,22 +8,30 @@ from sklearn.base import clone
 from c2i.datasets import Collection
 from c2i.features.patches import PatchExtractor
 from c2i.tagger import Tagger
-from c2i.tagger.choices import build_features, build_model
+from c2i.tagger.choices import AUTO, automatic_features, build_features, build_model
 from c2i.tagger.striking import StruckPatch, as_strikes
+
+
+def features_name(name: str, options: dict[str, Any]) -> str:
+    """Return the name itself, or for "auto" the one that it stands for with these options."""
+    if name != AUTO:
+        return name
+    return automatic_features(device=options.get("device"), weights=options.get("weights"))
 
 
 def configured_features(name: str, options: dict[str, Any]) -> PatchExtractor:
     """Return the named extractor with these options. None leaves one at its default."""
-    extractor = build_features(name)
+    extractor = build_features(features_name(name, options))
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := [name for name in given if name not in extractor.get_params()]:
-        raise ValueError(f"{foreign[0]} needs the features dinov2")
+        raise ValueError(f"{foreign[0]} needs the features dinov2, or another network's")
     return extractor.set_params(**given)
 
 
 def configured_tagger(features: str, model: str, options: dict[str, Any], seed: int = 0) -> Tagger:
     """Return an unfitted tagger. `options` are the extractor's."""
-    return Tagger(features=configured_features(features, options), model=build_model(model, seed))
+    built = build_model(model, seed)  # First, since the features may be downloaded.
+    return Tagger(features=configured_features(features, options), model=built)
 
 
 def fitted_without(

@@ -95,6 +95,7 @@ class Findings:
         return {
             "format": RESULTS_FORMAT,
             "parameters": self.settings.model_dump(mode="json"),
+            "network": self.tagger.features_.fingerprint(),
             "environment": environment(),
             "data": {
                 "name": self.photos.name,

@@ -16,18 +16,19 @@ from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i.experiments.on_object import weight_on_object
 from c2i.experiments.splits import split_indices, split_photos
-from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors
+from c2i.features import DenseSIFT, DINOv2Vectors
+from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import PatchExtractor
 from c2i.models import C2I, I2C, LC2IL1, BagOfWords, LogisticProbe
 from c2i.models.base import EmptyClassWarning
 from c2i.models.parts.intersection_svm import MOST_IMAGES
 from c2i.notebook.settings import Settings
-from c2i.notebook.training import configured_tagger
+from c2i.notebook.training import configured_tagger, features_name
 from c2i.report import thinning
 from c2i.report.estimate import announce, estimate
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
 from c2i.tagger import Tagger
-from c2i.tagger.choices import build_features
+from c2i.tagger.choices import AUTO, build_features
 from c2i.tagger.striking import Strike, as_strikes
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
@@ -38,6 +39,7 @@ _TUNED = {"strike", "C", "relative_C", "l2"}
 def evaluate(photos: Collection, settings: Settings) -> Findings:
     """Run the report's experiments, and fit the tagger that it saves."""
     options = settings.model_dump(include={"max_side", "margins", "device", "weights"})
+    settings = settings.model_copy(update={"features": _features_name(photos, settings, options)})
     tagger = configured_tagger(settings.features, "evidence", options, settings.random_state)
     features, usable = build_features(tagger.features), labelled(photos)
     splits = _splits(usable, settings)
@@ -45,7 +47,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     strikes = as_strikes(settings.strike, photos, features)
     train, test = (compared[part] for part in splits[0])
     paper, notices = _paper_methods(settings, features, train.labels)
-    if len(train) > MOST_IMAGES and not isinstance(features, DINOv2):
+    if len(train) > MOST_IMAGES and not isinstance(features, NetworkExtractor):
         notices.append(
             f"Bag of words averaged SVMs that each saw up to about {MOST_IMAGES} photos."
         )
@@ -100,6 +102,14 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     )
 
 
+def _features_name(photos: Collection, settings: Settings, options: dict[str, Any]) -> str:
+    """Return the features to use and to record. The synthetic scenes need no download."""
+    is_left_open = settings.features == AUTO and not (settings.device or settings.weights)
+    if photos.dataset == "scenes" and is_left_open:
+        return "classic"
+    return features_name(settings.features, options)
+
+
 def _tagger_for(tagger: Tagger, photos: Collection, strikes: list[Strike]) -> Tagger:
     """Return a copy for the splits, which does without the strikes of these photos' classes."""
     own = [strike for strike in strikes if strike.label in photos.classes]
@@ -151,7 +161,7 @@ def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:
 
 def _baseline(features: PatchExtractor, seed: int) -> dict[str, Any]:
     """Today's usual method for the tagger's own features."""
-    if isinstance(features, DINOv2):
+    if isinstance(features, NetworkExtractor):
         vectors = DINOv2Vectors(patches=features, n_components=None)
         return {"Logistic probe": make_pipeline(vectors, LogisticProbe(random_state=seed))}
     return {"Bag of words": make_pipeline(features, BagOfWords(random_state=seed))}

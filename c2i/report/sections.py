@@ -54,7 +54,7 @@ def summary(findings: Findings) -> Section:
         f"average precision (MAP) of {score:.3f}, with a 95% interval of {low:.3f} to {high:.3f}.",
         f"A perfect ranking gives 1, and a random one {findings.chance:.3f}.",
         *(f"It {verb} {listed(named[rows])}." for verb, rows in standings.items() if rows.any()),
-        _FEW_EXAMPLES * bool(np.median(findings.tested.sum(axis=0)) < LEAST_EXAMPLES),
+        _FEW_EXAMPLES if np.median(findings.tested.sum(axis=0)) < LEAST_EXAMPLES else "",
     )
     precisions = findings.comparison.per_class[TAGGER]
     yield say(tagger_text.tag_accuracy(findings.held_out), tagger_text.best_and_worst(precisions))
@@ -73,7 +73,8 @@ def summary(findings: Findings) -> Section:
     if findings.n_fitted < len(labelled(photos)):
         fitted_on = f"the {findings.n_fitted} labelled photos outside the official test part"
     yield say(
-        f"The model that comes with this report is fitted on {fitted_on}.",
+        f"The model that comes with this report is fitted on {fitted_on},",
+        f"with the features {findings.settings.features}.",
         f"See the next section: {'; '.join(said)}." if said else "",
     )
 

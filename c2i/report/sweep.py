@@ -89,6 +89,6 @@ def _index(rows: dict[str, dict[str, str]], failures: list[str]) -> str:
     """The rows are already HTML."""
     with pd.option_context("display.max_colwidth", None):
         cells = pd.DataFrame(list(rows.values()), list(rows))
-        table = cells.to_html(border=0, escape=False, na_rep="–") * bool(rows)
+        table = cells.to_html(border=0, escape=False, na_rep="–") if rows else ""
     failed = "".join(say(f"Failed at {failure}").html for failure in failures)
     return page("c2i sweep", f"<h1>Reports compared</h1>{say(_CAUTION).html}{table}{failed}")

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,13 +78,19 @@ def entry_path(section: str, key: str) -> Path:
     return cache_folder() / section / f"{key}.npz"
 
 
-def cached(section: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
-    """Return the entry under `key`, computing and storing it if need be."""
+def cached(
+    section: str, key: str, compute: Callable[[], Arrays], *, required: bool = True
+) -> Arrays:
+    """Return the entry under `key`, computing and storing it if need be.
+
+    Unless the cache is `required`, one that cannot be written is no error.
+    """
     path = entry_path(section, key)
     arrays = read_entry(path)
     if arrays is None:
         arrays = compute()
-        write_entry(path, arrays)
+        with nullcontext() if required else suppress(OSError):
+            write_entry(path, arrays)
     return arrays
 
 

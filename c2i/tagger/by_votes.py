@@ -12,6 +12,7 @@ from sklearn.base import clone
 from c2i.datasets.collection import Collection
 from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors, ImageVectors
 from c2i.features.base import ImageLike, Images
+from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import Patches, PatchExtractor
 from c2i.models import Annotator
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, VoteExplanation
@@ -25,7 +26,7 @@ VectorFeatures = ImageVectors | DINOv2Vectors
 
 def vector_features(features: PatchExtractor | VectorFeatures, seed: int) -> VectorFeatures:
     """Return an extractor of one vector per photo, built on `features` if that gives patches."""
-    if isinstance(features, DINOv2):
+    if isinstance(features, NetworkExtractor):
         return DINOv2Vectors(patches=features)
     if isinstance(features, PatchExtractor):
         return ImageVectors(patches=features, random_state=seed)

@@ -1,18 +1,28 @@
 """The features and models that go by a name, in a Tagger and in its file."""
 
+import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
-from c2i.features import Classic, DenseSIFT, DINOv2
+from c2i.features import Backbone, Classic, DenseSIFT, DINOv2
+from c2i.features.networks import on_onnx
+from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import PatchExtractor
 from c2i.models import C2I, C2IDVWFS, I2C, LC2IL1, LC2IL1FS, LC2IL2, Annotator, Evidence
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.by_votes import ByVotes, VectorFeatures, vector_features
 from c2i_core.metric import ContextualMetric
 
-FEATURES: dict[str, Any] = {"classic": Classic, "dinov2": DINOv2, "sift": DenseSIFT}
+AUTO, _BACKBONE = "auto", "hf:"
+FEATURES: dict[str, Any] = {
+    "classic": Classic,
+    "dinov2": DINOv2,
+    "dinov2-int8": partial(DINOv2, precision="int8"),
+    "sift": DenseSIFT,
+}
 MODELS: dict[str, Any] = {
     "evidence": Evidence,
     "lc2i-l1": LC2IL1,
@@ -29,7 +39,8 @@ Method = ByPatches | ByVotes
 
 def build_method(features: Any, model: Any, random_state: int) -> Method:
     """Return new, unfitted features and a model that suit each other, from names or estimators."""
-    features, model = build_features(features), build_model(model, random_state)
+    model = build_model(model, random_state)  # First, since the features may be downloaded.
+    features = build_features(features)
     if isinstance(model, Annotator):
         return ByVotes(vector_features(features, model.random_state), model)
     if not isinstance(features, PatchExtractor):
@@ -37,22 +48,63 @@ def build_method(features: Any, model: Any, random_state: int) -> Method:
     return ByPatches(features, model)
 
 
+def check_features_name(name: object) -> None:
+    """Raise a ValueError that lists the names of features, unless this is one."""
+    is_backbone = isinstance(name, str) and name.startswith(_BACKBONE) and name != _BACKBONE
+    if not (is_backbone or name in [AUTO, *FEATURES]):
+        raise ValueError(
+            f"features must be one of {', '.join([AUTO, *FEATURES])}, or hf:NAME for a network "
+            f"on the Hugging Face hub or in a folder, not {name!r}"
+        )
+
+
+def automatic_features(*, device: str | None = None, weights: str | None = None) -> str:
+    """Return the name of the features that "auto" stands for, with these options if any.
+
+    Whoever names a device or weights wants the network, and gets an error later if it fails.
+    """
+    name = "dinov2-int8" if device in (None, "cpu") and on_onnx.is_installed() else "dinov2"
+    if device is None and weights is None:
+        try:
+            FEATURES[name]().fingerprint()
+        except (OSError, ImportError) as error:
+            warnings.warn(
+                "DINOv2 cannot be had, so the classic features are used, which are far less "
+                f"accurate on objects. The cause: {error}",
+                stacklevel=1,
+            )
+            return "classic"
+    return name
+
+
 def build_features(choice: Any) -> Any:
-    features = _build(choice, FEATURES, "features")
+    if isinstance(choice, BaseEstimator):
+        features = clone(choice)
+    else:
+        check_features_name(choice)
+        name = automatic_features() if choice == AUTO else choice
+        features = FEATURES[name]() if name in FEATURES else Backbone(name.removeprefix(_BACKBONE))
     if not isinstance(features, PatchExtractor | VectorFeatures):
         raise ValueError(
             f"{type(features).__name__} gives no patches, so no Tagger takes it; "
             "derive it from c2i.features.PatchExtractor"
         )
     extractor = features if isinstance(features, PatchExtractor) else features.patches
-    if isinstance(extractor, DINOv2) and Path(extractor.weights).is_dir():
+    if isinstance(extractor, NetworkExtractor) and Path(extractor.weights).is_dir():
         # Seen from elsewhere, a relative folder would pass for a name on the hub.
         extractor.weights = str(Path(extractor.weights).absolute())
     return features
 
 
 def build_model(choice: Any, random_state: int) -> Any:
-    model = _build(choice, MODELS, "model", random_state=random_state)
+    if isinstance(choice, BaseEstimator):
+        model = clone(choice)
+    elif isinstance(choice, str) and choice in MODELS:
+        model = MODELS[choice](random_state=random_state)
+    else:
+        raise ValueError(
+            f"model must be one of {', '.join(MODELS)}, or a configured estimator, not {choice!r}"
+        )
     if choice == "cml":
         model.set_params(metric=ContextualMetric())
     if not (isinstance(model, Annotator) or hasattr(model, "match")):
@@ -61,13 +113,3 @@ def build_model(choice: Any, random_state: int) -> Any:
             "use it through compare, or in a Pipeline"
         )
     return model
-
-
-def _build(choice: Any, named: dict[str, Any], what: str, **options: Any) -> Any:
-    if isinstance(choice, BaseEstimator):
-        return clone(choice)
-    if not isinstance(choice, str) or choice not in named:
-        raise ValueError(
-            f"{what} must be one of {', '.join(named)}, or a configured estimator, not {choice!r}"
-        )
-    return named[choice](**options)

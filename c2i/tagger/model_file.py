@@ -18,7 +18,15 @@ import pandas as pd
 
 from c2i import __version__
 from c2i.datasets.decoding import PathLike
-from c2i.features import DINOv2, DINOv2Vectors, ImageVectors, PatchExtractor
+from c2i.features import (
+    Backbone,
+    Classic,
+    DenseSIFT,
+    DINOv2,
+    DINOv2Vectors,
+    ImageVectors,
+    PatchExtractor,
+)
 from c2i.models import Annotator
 from c2i.models.parts.kept_patches import MatchFunction
 from c2i.runtime.cache import Arrays
@@ -27,7 +35,7 @@ from c2i.runtime.memory import require_memory
 from c2i.tagger import own_code
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.by_votes import ByVotes
-from c2i.tagger.choices import FEATURES, MODELS, Method, build_features
+from c2i.tagger.choices import MODELS, Method, build_features
 from c2i.tagger.fitted import Fitted
 from c2i.tagger.own_code import OwnCode
 from c2i.tagger.sources import Source
@@ -38,6 +46,7 @@ from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
 FORMAT = 2
 MANIFEST = "c2i-model.json"
+_EXTRACTORS = {"classic": Classic, "dinov2": DINOv2, "sift": DenseSIFT, "backbone": Backbone}
 _VECTORS = {"paper": ImageVectors, "dinov2": DINOv2Vectors}
 _METRICS = {"contextual": ContextualMetric, "discriminant": DiscriminantMetric, "itml": ITML}
 # What a damaged archive, manifest or array raises on its way through the readers.
@@ -148,7 +157,12 @@ def _manifest(fitted: Fitted) -> dict[str, Any]:
     if isinstance(method, ByVotes):
         manifest["vectors"] = _described(method.features, _VECTORS, without="patches")
     # A file that the first release can read says so.
-    if "vectors" in manifest or "own" in manifest["features"] or "own" in manifest["model"]:
+    features = manifest["features"]
+    has_own_code = "own" in features or "own" in manifest["model"]
+    has_new_network = features.get("name") == "backbone" or "precision" in features.get(
+        "parameters", ()
+    )
+    if "vectors" in manifest or has_own_code or has_new_network:
         manifest["format"] = FORMAT
     return manifest
 
@@ -165,7 +179,7 @@ def _arrays(fitted: Fitted) -> Arrays:
         arrays["validation/labels"] = fitted.validation.labels
     if isinstance(method, ByVotes):
         arrays |= {f"vectors/{name}": a for name, a in vector_arrays(method.features).items()}
-    if type(method.extractor) not in FEATURES.values():
+    if type(method.extractor) not in _EXTRACTORS.values():
         arrays["probes/features"] = own_code.extractor_probe(method.extractor)
     if function := getattr(method.model, "match_function", None):
         arrays["probes/match_function"] = own_code.match_probe(function)
@@ -202,8 +216,8 @@ def _method(manifest: dict[str, Any], arrays: Arrays, supplied: Supplied) -> Met
     def under(prefix: str) -> Arrays:
         return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
 
-    extractor = supplied.features or _built(manifest["features"], FEATURES)
-    if type(extractor) is DINOv2:
+    extractor = supplied.features or _built(manifest["features"], _EXTRACTORS)
+    if type(extractor) in (DINOv2, Backbone):
         extractor.set_params(device=supplied.device, weights=supplied.weights or extractor.weights)
     extractor, model = build_features(extractor), _built(manifest["model"], MODELS)
     if supplied.match_function:
@@ -224,8 +238,10 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 def _described_extractor(extractor: PatchExtractor) -> dict[str, Any]:
-    if type(extractor) in FEATURES.values():
-        return _described(extractor, FEATURES)
+    if type(extractor) is DINOv2 and extractor.precision == "float32":
+        return _described(extractor, _EXTRACTORS, without="precision")  # As in format 1.
+    if type(extractor) in _EXTRACTORS.values():
+        return _described(extractor, _EXTRACTORS)
     return {"own": " ".join(repr(extractor).split())}
 
 

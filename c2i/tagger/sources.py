@@ -13,8 +13,10 @@ from c2i.datasets.decoding import UnreadableImageError, photo_digest
 from c2i.datasets.images import load_image
 from c2i.datasets.wording import listed
 from c2i.features.patches import Patches
+from c2i.runtime.cache import entry_path, read_entry, write_entry
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.parallel import parallel_map
+from c2i_core.arrays import digest
 
 THUMBNAIL_SIDE = 256
 _GREY = 224
@@ -88,7 +90,17 @@ def remembered_photos(
 
 
 def _thumbnail(path: Path, content: str, patches: Patches) -> bytes | None:
-    """A small JPEG of the photo, or None if its file no longer has this digest."""
+    """Return a small JPEG of the photo that has this digest, from the cache or else its file."""
+    entry = entry_path("thumbnails", digest(THUMBNAIL_SIDE, content, patches.region))
+    if cached := read_entry(entry):
+        return cached["jpeg"].tobytes()
+    if jpeg := _new_thumbnail(path, content, patches):
+        write_entry(entry, {"jpeg": np.frombuffer(jpeg, np.uint8)})
+    return jpeg
+
+
+def _new_thumbnail(path: Path, content: str, patches: Patches) -> bytes | None:
+    """Return a small JPEG of the photo, or None if its file no longer has this digest."""
     try:
         pixels = load_image(path, max_side=THUMBNAIL_SIDE)
         if photo_digest(path) != content:

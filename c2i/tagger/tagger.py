@@ -22,7 +22,7 @@ from c2i.runtime.cluster import paths_for_workers
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import in_batches, progress
 from c2i.tagger import calibration, model_file
-from c2i.tagger.choices import Method, build_method
+from c2i.tagger.choices import AUTO, Method, build_method
 from c2i.tagger.evaluation import Evaluation, with_classes_of
 from c2i.tagger.explanation import Explanation, KeptPatch
 from c2i.tagger.fitted import Fitted
@@ -37,8 +37,10 @@ class Tagger(BaseEstimator):
     """Tags photos, and shows the evidence behind each score.
 
     Args:
-        features: "classic", "dinov2" or "sift", or a configured extractor, which may be your own
-            `PatchExtractor`. "cml" also takes `ImageVectors` and `DINOv2Vectors`.
+        features: "auto" means "dinov2-int8", whose weights are downloaded once, or with a warning
+            "classic" if they cannot be had. The other names are "dinov2", "sift", and "hf:NAME"
+            for a `Backbone`. A configured extractor may be your own `PatchExtractor`. "cml" also
+            takes `ImageVectors` and `DINOv2Vectors`.
         model: "evidence"; the first paper's "lc2i-l1" or another of its models; the second
             paper's "cml"; or a configured model.
         calibrate: also score each training photo from folds that leave it out. Without that,
@@ -54,7 +56,7 @@ class Tagger(BaseEstimator):
 
     >>> from c2i import load_dataset
     >>> photos = load_dataset("scenes", n_images=60)
-    >>> tagger = Tagger().fit(photos[:45])
+    >>> tagger = Tagger(features="classic").fit(photos[:45])
     >>> tagger.evaluate(photos[45:]).map > 0.9
     True
     >>> explanation = tagger.explain(photos.paths[-1], "cat")
@@ -65,7 +67,7 @@ class Tagger(BaseEstimator):
     def __init__(
         self,
         *,
-        features: Any = "classic",
+        features: Any = "auto",
         model: Any = "evidence",
         calibrate: bool = True,
         strike: Sequence[KeptPatch | Strike] = (),
@@ -81,7 +83,7 @@ class Tagger(BaseEstimator):
 
     def fit(self, photos: Collection) -> Self:
         """Learn from the photos that have a known label."""
-        return self._fit(photos, _as_strikes(self.strike))
+        return self._fit(photos, self.features, _as_strikes(self.strike))
 
     def refit(
         self, photos: Collection, *, strike: Iterable[KeptPatch] = (), every_class: bool = False
@@ -97,16 +99,22 @@ class Tagger(BaseEstimator):
         new = _as_strikes(strike)
         if every_class:
             new = [Strike(None, patch.descriptor) for patch in new]
-        return self._fit(photos, [*self.strikes_, *new])
+        # The strikes belong to these features, whatever "auto" would mean by now.
+        features = self.features_ if self.features == AUTO else self.features
+        return self._fit(photos, features, [*self.strikes_, *new])
 
-    def scores(self, paths: Images) -> pd.DataFrame:
-        """Return images × classes. Higher is likelier, and each class has its own scale."""
+    def scores(self, paths: Images, *, keep_features: bool = False) -> pd.DataFrame:
+        """Return images × classes. Higher is likelier, and each class has its own scale.
+
+        `keep_features` adds the photos' features to the cache, so that scoring them again, also
+        with a retrained tagger, need not extract them. By default the cache does not grow.
+        """
         check_is_fitted(self)
         images, method, network = as_images(paths), self._fitted.method, self._fitted.network
 
         def score(batch: Sequence[ImageLike]) -> np.ndarray:
             _check_network(method, network)
-            with uncached():  # So that any number of photos can be tagged.
+            with uncached(keep_features=keep_features):
                 return method.scores(batch)
 
         batches = [paths_for_workers(images[part]) for part in slices(len(images), _PHOTOS_AT_ONCE)]
@@ -117,15 +125,16 @@ class Tagger(BaseEstimator):
         scores = np.vstack([np.empty((0, len(self.classes_))), *parts])
         return pd.DataFrame(scores, pd.Index(names, name="path"), self.classes_)
 
-    def probabilities(self, paths: Images) -> pd.DataFrame:
+    def probabilities(self, paths: Images, *, keep_features: bool = False) -> pd.DataFrame:
         """Return images × classes: how likely each class is, among photos like the training set."""
         self._validation()  # Its error should come before the work.
-        scores = self.scores(paths)
+        scores = self.scores(paths, keep_features=keep_features)
         return pd.DataFrame(self._calibrated(scores.to_numpy()), scores.index, scores.columns)
 
-    def tag(self, paths: Images) -> list[list[str]]:
+    def tag(self, paths: Images, *, keep_features: bool = False) -> list[list[str]]:
         """Return for each image the classes that reach their threshold, likeliest first."""
-        return calibration.tags(self.probabilities(paths), self._validation().classes["threshold"])
+        probabilities = self.probabilities(paths, keep_features=keep_features)
+        return calibration.tags(probabilities, self._validation().classes["threshold"])
 
     def evaluate(self, photos: Collection) -> Evaluation:
         """Measure the scores and tags on labelled photos: `map`, `precision`, `per_class` and more.
@@ -215,8 +224,8 @@ class Tagger(BaseEstimator):
 
         Args:
             path: the file that `save` wrote.
-            device: where DINOv2 runs.
-            weights: where DINOv2's weights lie now, if they have moved.
+            device: where a network runs.
+            weights: where a network's weights lie now, if they have moved.
             features: your own extractor, if the tagger was trained with one. It is refused if it
                 describes a test image otherwise than it did then.
             match_function: likewise, your own match function of the evidence model.
@@ -231,9 +240,9 @@ class Tagger(BaseEstimator):
         )
         return tagger._adopt(fitted)
 
-    def _fit(self, photos: Collection, strikes: list[Strike]) -> Self:
+    def _fit(self, photos: Collection, features: Any, strikes: list[Strike]) -> Self:
         _check_collection(photos, "fit")
-        method = build_method(self.features, self.model, self.random_state)
+        method = build_method(features, self.model, self.random_state)
         if strikes and not isinstance(method.model, Evidence):
             raise ValueError("only the evidence model can have patches struck out")
         photos = labelled(photos)
@@ -278,4 +287,4 @@ def _check_collection(photos: object, method: str) -> None:
 
 def _check_network(method: Method, network: str | None) -> None:
     if method.extractor.fingerprint() != network:
-        raise ValueError("these DINOv2 weights are not the ones that the tagger was trained on")
+        raise ValueError("the network's weights are not the ones that the tagger was trained on")

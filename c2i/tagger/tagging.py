@@ -33,10 +33,13 @@ Batch = list[tuple[str, PathLike]]  # Each photo's name for the table, and where
 _GONE = f"{UNREADABLE}: it was moved or removed"
 
 
-def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
+def write_tags(
+    tagger: Tagger, paths: Sequence[Path], out: Path, *, keep_features: bool = False
+) -> str:
     """Tag photos and folders into a CSV file, and return the counts of its rows in words.
 
     If photos are moved or removed meanwhile, this fails, and an earlier table stays as it was.
+    `keep_features` is that of `Tagger.scores`.
     """
     check_writable(out)
     refuse_to_overwrite(out)
@@ -54,7 +57,8 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
         ) as table,
     ):
         total = _list_photos(paths, out, listing)
-        statuses = _write_table(tagger, _batches(listing), total, table)
+        rows = in_batches(partial(_rows, tagger, keep_features), _batches(listing))
+        statuses = _write_table(tagger.classes_, chain.from_iterable(rows), total, table)
         if statuses[_GONE]:
             raise _incomplete(table, out, statuses[_GONE], total)
         refuse_to_overwrite(out)  # It may have been edited meanwhile.
@@ -65,12 +69,11 @@ def write_tags(tagger: Tagger, paths: Sequence[Path], out: Path) -> str:
 
 
 def _write_table(
-    tagger: Tagger, batches: Iterator[Batch], total: int, table: TextIO
+    classes: list[str], rows: Iterator[list[str]], total: int, table: TextIO
 ) -> Counter[str]:
     """Returns the number of rows with each status. Photos that are gone have their own count."""
     statuses, last, writer = Counter[str](), "", csv.writer(table)
-    writer.writerow(predictions.headings(tagger.classes_))
-    rows = chain.from_iterable(in_batches(partial(_rows, tagger), batches))
+    writer.writerow(predictions.headings(classes))
     for row in progress(rows, "Tagging", total):
         writer.writerow([*map(as_cell, row), predictions.FORMAT])
         name, _, status, *_ = row
@@ -141,13 +144,14 @@ def _batches(listing: TextIO) -> Iterator[Batch]:
         yield list(zip(names, paths_for_workers(names), strict=True))
 
 
-def _rows(tagger: Tagger, photos: Batch) -> list[list[str]]:
+def _rows(tagger: Tagger, keep_features: bool, photos: Batch) -> list[list[str]]:
     names, paths = zip(*photos, strict=True)
     try:
-        probabilities = tagger.probabilities(paths)
+        probabilities = tagger.probabilities(paths, keep_features=keep_features)
     except UnreadableImageError as error:
         if half := len(photos) // 2:
-            return _rows(tagger, photos[:half]) + _rows(tagger, photos[half:])
+            halves = photos[:half], photos[half:]
+            return [row for part in halves for row in _rows(tagger, keep_features, part)]
         status = f"{UNREADABLE}: {error.reason}" if Path(paths[0]).exists() else _GONE
         return [[names[0], "", status, *[""] * len(tagger.classes_)]]
     given = calibration.tags(probabilities, tagger.quality()["threshold"])

@@ -63,7 +63,9 @@ def test_tag_writes_what_the_tagger_says(model, folder, tmp_path):
 def test_predicted_tags_read_back_as_labels(scenes, folder, tmp_path):
     names = ["=1+1", "Paris, France", "a; b|c", "a"]
     commonest = scenes.labels.sum(axis=0).argsort()[-4:]
-    tagger = Tagger().fit(Collection(scenes.paths, names, scenes.labels[:, commonest]))
+    tagger = Tagger(features="classic").fit(
+        Collection(scenes.paths, names, scenes.labels[:, commonest])
+    )
     tagger.save(tmp_path / "model.c2i")
     c2i("tag", tmp_path / "model.c2i", folder, "--out", tmp_path / "out.csv")
     photos = read_collection(folder, labels=tmp_path / "out.csv")

@@ -163,7 +163,7 @@ def test_tiny_and_blank_images_are_named_and_do_no_harm(scenes, make_photos):
         "line.png.",
     ]
     photos = Collection([*odd.paths, *scenes.paths[4:30]], scenes.classes, scenes.labels[:30])
-    assert np.isfinite(Tagger().fit(photos).probabilities(odd).to_numpy()).all()
+    assert np.isfinite(Tagger(features="classic").fit(photos).probabilities(odd).to_numpy()).all()
 
 
 def test_unreadable_files_are_listed_and_system_files_are_not(make_photos):

@@ -8,8 +8,9 @@ from sklearn.base import clone
 from sklearn.svm import SVC
 
 from c2i import Tagger, compare
-from c2i.models import C2IDVWFS, LC2IL2, LI2C, BagOfWords, LocalNBNN, NBNNKernel, pool_search
+from c2i.models import C2IDVWFS, LC2IL2, LI2C, BagOfWords, LocalNBNN, NBNNKernel
 from c2i.models.base import EmptyClassWarning
+from c2i.models.parts import pool_search
 from c2i_core.scoring import mean_average_precision
 from tests.brute_force import nearest, pile, squared
 
@@ -265,4 +266,4 @@ def test_a_bad_setting_is_named(split, model):
 
 def test_a_tagger_refuses_a_model_without_matches(scenes):
     with pytest.raises(ValueError, match="BagOfWords cannot show its matches"):
-        Tagger(model=BagOfWords()).fit(scenes)
+        Tagger(features="classic", model=BagOfWords()).fit(scenes)

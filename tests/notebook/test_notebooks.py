@@ -152,6 +152,6 @@ def test_typed_parameters_are_checked_and_converted_too():
 
 def test_notebook_6_finds_the_wrong_labels_that_it_planted(tmp_path):
     photos = read_collection(example_folders(tmp_path)[0])
-    doubts = Tagger().fit(photos).doubtful_labels(6)
+    doubts = Tagger(features="classic").fit(photos).doubtful_labels(6)
     found = {(Path(path).name, name) for path, name, *_ in doubts.itertuples(index=False)}
     assert found >= {(f"scene-{i:04}.png", name) for i, name in MISLABELLED.items()}

@@ -17,7 +17,7 @@ def test_long_names_stay_apart_and_distinct_in_a_crowded_graph(make_photos):
     labels = np.random.default_rng(0).random((60, 70)) < 0.1
     figure = whole_graph(Collection(paths, classes, labels))
     FigureCanvasAgg(figure).draw()
-    names = figure.axes[0].texts
+    names = [text for text in figure.axes[0].texts if "arrows are drawn" not in text.get_text()]
     assert len({name.get_text() for name in names}) == 70
     boxes = [name.get_window_extent() for name in names]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

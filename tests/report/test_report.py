@@ -65,7 +65,7 @@ def test_the_figures_are_the_default_taggers_on_held_out_photos(report, awkward_
     assert list(results["methods"]) == ["Tagger", "Bag of words", "LC2I-L1", "C2I", "I2C"]
     train, test = split_photos(read_collection(awkward_folder), 1)
     with pytest.warns(UserWarning, match="rare"):
-        scores = Tagger(random_state=1, calibrate=False).fit(train).scores(test)
+        scores = Tagger(features="classic", random_state=1, calibrate=False).fit(train).scores(test)
     expected = dict(zip(test.classes, average_precision(test.labels, scores), strict=True))
     del expected["rare"]
     assert results["methods"]["Tagger"]["average_precision"] == pytest.approx(expected)
@@ -76,7 +76,7 @@ def test_the_model_is_fitted_on_all_labelled_photos(report, awkward_folder):
     assert {path.name for path in report.iterdir()} == names
     photos, saved = read_collection(awkward_folder), Tagger.load(report / "model.c2i")
     with pytest.warns(UserWarning, match="rare"):
-        fitted = Tagger(random_state=1).fit(photos)
+        fitted = Tagger(features="classic", random_state=1).fit(photos)
     assert saved.classes_ == [AWKWARD, "grass", "rare"]
     np.testing.assert_allclose(saved.scores(photos), fitted.scores(photos), atol=1e-4)
 

@@ -70,7 +70,7 @@ def test_workers_do_the_work_and_give_the_same_model(
     scores = tagger.scores(scenes)
     nothing_here()
     with on_cluster(client):
-        fitted = Tagger().fit(scenes)
+        fitted = Tagger(features="classic").fit(scenes)
         assert fitted.scores(scenes).equals(scores)
     assert saved(fitted, tmp_path / "a") == saved(tagger, tmp_path / "b")
     assert len(list(empty_cache.rglob("features/*"))) == 60  # Not in the workers' own cache.

@@ -20,7 +20,8 @@ from c2i.datasets import near_duplicates
 from c2i.datasets.listing import list_files
 from c2i.features import Classic
 from c2i.labels.detection import read_labels
-from c2i.models import Evidence, intersection_svm
+from c2i.models import Evidence
+from c2i.models.parts import intersection_svm
 from c2i.models.parts.intersection_svm import fit_svms
 from c2i.runtime import scratch
 from c2i.runtime.pair_table import DistanceTable
@@ -50,7 +51,7 @@ def test_a_tagger_fitted_from_disk_is_the_same(scenes, tagger, monkeypatch, tmp_
         assert_array_equal(np.c_[a.descriptors, a.boxes], np.c_[b.descriptors, b.boxes])
     assert isinstance(mapped[-1].descriptors.base, mmap.mmap)
     tagger.save(tmp_path / "memory.c2i")
-    Tagger().fit(scenes).save(tmp_path / "disk.c2i")
+    Tagger(features="classic").fit(scenes).save(tmp_path / "disk.c2i")
     assert (tmp_path / "disk.c2i").read_bytes() == (tmp_path / "memory.c2i").read_bytes()
     assert not list(scratch._root().iterdir())
 

@@ -102,7 +102,9 @@ def test_a_subclass_is_not_saved_as_its_parent(scenes, tmp_path):
         pass
 
     with pytest.raises(ValueError, match="cannot hold a Mine"):
-        Tagger(model=Mine(n_candidates=50), calibrate=False).fit(scenes[:30]).save(tmp_path / "m")
+        Tagger(features="classic", model=Mine(n_candidates=50), calibrate=False).fit(
+            scenes[:30]
+        ).save(tmp_path / "m")
 
 
 def test_a_model_of_format_1_still_says_the_same():

@@ -42,7 +42,7 @@ def test_an_explanation_adds_up_and_points_at_the_real_patches(scenes, model):
 def test_a_class_that_cannot_be_learned_is_named(scenes, model):
     labels = np.c_[scenes.labels[:20, 0], np.ones(20)]
     with pytest.warns(EmptyClassWarning, match="everywhere"):
-        tagger = Tagger(model=model).fit(
+        tagger = Tagger(features="classic", model=model).fit(
             Collection(scenes.paths[:20], ["brick", "everywhere"], labels)
         )
     assert tagger.explain(scenes.paths[30], "everywhere").matches == []
@@ -55,7 +55,7 @@ def test_a_class_that_cannot_be_learned_is_named(scenes, model):
 
 def test_an_unknown_model_lists_the_choices(scenes):
     with pytest.raises(ValueError, match="model must be one of evidence, lc2i-l1"):
-        Tagger(model="lc2i").fit(scenes)
+        Tagger(features="classic", model="lc2i").fit(scenes)
 
 
 @pytest.fixture(scope="module")
@@ -179,7 +179,7 @@ def test_striking_one_patch_rids_a_class_of_a_watermark_for_good(scenes, unseen,
         stamped(scenes, tmp_path / "a", cats[0]),
         stamped(unseen, tmp_path / "b", ~cats[1]),
     )
-    tagger = Tagger().fit(train)
+    tagger = Tagger(features="classic").fit(train)
     fooled = mean_average_precision(test.labels, tagger.scores(test))
     mark = next(p for p in tagger.kept_patches("cat") if max(p.source_box) <= 40)
     tagger.refit(train, strike=[mark]).save(tmp_path / "model.c2i")
@@ -223,7 +223,7 @@ def test_what_a_tagger_cannot_do_is_said(scenes):
     with pytest.raises(TypeError, match="items of kept_patches"):
         tagger.refit(scenes, strike=[3])
     with pytest.raises(ValueError, match="n_candidates must be"):
-        Tagger(model=Evidence(n_candidates=0)).fit(scenes[:5])
+        Tagger(features="classic", model=Evidence(n_candidates=0)).fit(scenes[:5])
 
 
 def test_a_photo_changed_during_training_lends_the_model_no_new_pixels(
@@ -242,6 +242,6 @@ def test_a_photo_changed_during_training_lends_the_model_no_new_pixels(
     with pytest.warns(
         UserWarning, match=r"edited or removed during training.*0000.png, .*0001.png$"
     ):
-        Tagger(calibrate=False).fit(photos).save(tmp_path / "model.c2i")
+        Tagger(features="classic", calibrate=False).fit(photos).save(tmp_path / "model.c2i")
     kept = Tagger.load(tmp_path / "model.c2i").kept_patches("grass")
     assert {patch.source for patch in kept if np.ptp(patch.pixels()) == 0} == set(paths[:2])

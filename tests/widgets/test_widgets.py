@@ -83,7 +83,7 @@ def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(scenes, tmp
     settings = saved(panel, tmp_path)
 
     train, validation = split_photos(photos)
-    tagger = Tagger(calibrate=False).fit(train)
+    tagger = Tagger(features="classic", calibrate=False).fit(train)
     struck = tagger.kept_patches("cat")[2]
     weights = [patch.weight for patch in tagger.refit(train, strike=[struck]).kept_patches("cat")]
     assert_allclose(study.fit("cat", settings.strike).kept.weights, weights, atol=1e-4)
@@ -185,7 +185,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(planted, monkeypatch):
     model, fresh = Evidence().fit(bags, labels), Evidence()
     before = model.decision_function(bags)
     with monkeypatch.context() as patch:
-        patch.setattr("c2i.models.evidence_class.ClassLearner.learn", interrupt)
+        patch.setattr("c2i.models.evidence.EvidenceProblem.solve", interrupt)
         for estimator in model, fresh:
             with pytest.raises(KeyboardInterrupt):
                 estimator.fit([3 * bag for bag in bags], labels)

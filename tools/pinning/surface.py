@@ -45,7 +45,7 @@ def signatures() -> dict[str, list[str] | None]:
 
 def parameters(item: Any) -> list[str] | None:
     """Each parameter as `name` or `name=default`, with `*` before the keyword-only ones."""
-    if not callable(item):
+    if not callable(item) or (isinstance(item, type) and issubclass(item, Warning)):
         return None
     words: list[str] = []
     for parameter in inspect.signature(item).parameters.values():

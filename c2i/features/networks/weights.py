@@ -1,0 +1,96 @@
+"""A pretrained model's files, in a folder or on the Hugging Face hub. None can hold code."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from c2i.datasets.decoding import PathLike
+from c2i.datasets.wording import listed
+from c2i.runtime.cache import file_digest
+from c2i.runtime.memory import size_in_words
+
+CONFIG, TENSORS, PREPROCESSING = "config.json", "model.safetensors", "preprocessor_config.json"
+DINOV2_SMALL = "facebook/dinov2-small"
+# A saved tagger refuses other weights, so it must not meet whatever the hub has newest.
+_REVISIONS = {DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A model's folder, and what its files hold. It compares equal until one of them changes."""
+
+    folder: Path
+    digest: str  # Of the tensors. It is the same wherever they lie.
+    settings: tuple[bytes, ...]  # The content of its other files, with config.json first.
+
+    @property
+    def config(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.settings[0]))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{self.folder / CONFIG} is damaged") from error
+
+    def damaged(self, cause: Exception) -> ValueError:
+        """Return the error for tensors that cannot be read."""
+        return ValueError(f"{self.folder / TENSORS} is damaged: {cause}")
+
+    def lacking(self, tensors: Sequence[str]) -> ValueError:
+        """Return the error for tensors that are missing or have the wrong shape."""
+        return ValueError(
+            f"{self.folder / TENSORS} does not fit its config.json: it lacks "
+            f"{listed(sorted(tensors), 2)}, or has them in another shape. Give weights in the "
+            f"format of transformers, such as {DINOV2_SMALL}."
+        )
+
+
+def find_weights(name: PathLike, settings: Sequence[str] = (CONFIG,)) -> Weights:
+    """Return the model in this folder, or the hub's model of this name, downloaded once."""
+    folder, files = Path(name).expanduser(), [*settings, TENSORS]
+    if not folder.is_dir():
+        if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)):
+            raise FileNotFoundError(
+                f"there is no folder {folder} with a network's weights; name one with weights= "
+                "or --weights. A name on the hub has the form owner/model."
+            )
+        folder = _from_hub(name, files)
+    if missing := [file for file in files if not (folder / file).is_file()]:
+        raise FileNotFoundError(f"{name} holds no {' and no '.join(missing)}")
+    facts = (folder / TENSORS).stat()
+    digest = _digest(folder / TENSORS, (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
+    return Weights(folder, digest, tuple((folder / file).read_bytes() for file in settings))
+
+
+def _from_hub(name: str, files: list[str]) -> Path:
+    import huggingface_hub as hub
+
+    revision = _REVISIONS.get(name)
+    found = [hub.try_to_load_from_cache(name, file, revision=revision) for file in files]
+    if all(isinstance(path, str) for path in found):
+        return Path(str(found[0])).parent  # Works offline, and never changes under a saved model.
+    try:
+        if not isinstance(found[-1], str):
+            # Asking for the size fails at once where the hub cannot be reached.
+            size = hub.get_hf_file_metadata(hub.hf_hub_url(name, TENSORS, revision=revision)).size
+            print(
+                f"Downloading the network {name} ({size_in_words(size or 0)}) from the Hugging "
+                f"Face hub to {hub.constants.HF_HUB_CACHE}. This happens only once.",
+                file=sys.stderr,
+            )
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
+    except hub.errors.EntryNotFoundError as error:
+        raise OSError(f"{name} on the Hugging Face hub has no {TENSORS} to be had") from error
+    except Exception as error:  # The hub's errors and its HTTP client's share no base.
+        raise OSError(
+            f"{name} is not a folder, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Offline, give a folder with its {listed(files)}."
+        ) from error
+
+
+@lru_cache(maxsize=8)
+def _digest(file: Path, _version: object) -> str:
+    return file_digest(file)
