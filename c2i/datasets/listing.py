@@ -30,10 +30,9 @@ class Listing:
 
     def name(self, path: Path) -> str:
         """What messages call a file."""
-        try:
-            return printable(path.relative_to(self.root).as_posix())
-        except ValueError:  # It lies outside the folder.
-            return printable(path.name)
+        above = self.root.parts  # Path.relative_to would take several times as long.
+        is_inside = path.parts[: len(above)] == above
+        return printable("/".join(path.parts[len(above) :]) if is_inside else path.name)
 
     @cached_property
     def photo_names(self) -> list[str]:
@@ -123,8 +122,10 @@ def _walk_tree(
             unfinished.pop()
         elif printable(path.name) != path.name:
             yield path, "its name is in another encoding than the system's"
+        elif path.is_file():
+            yield path, None if path.suffix.lower() in SUFFIXES else NOT_AN_IMAGE
         elif not path.is_dir():
-            yield path, _why_no_photo(path)
+            yield path, "a broken link, or not a regular file"
         elif path.is_symlink():
             on_link(path)
         else:
@@ -135,12 +136,6 @@ def _contents(folder: Path) -> Iterator[Path]:
     with os.scandir(folder) as entries:
         names = sorted(entry.name for entry in entries if not _is_hidden(entry.name))
     return (folder / name for name in names)
-
-
-def _why_no_photo(path: Path) -> str | None:
-    if not path.is_file():
-        return "a broken link, or not a regular file"
-    return None if path.suffix.lower() in SUFFIXES else NOT_AN_IMAGE
 
 
 def _is_hidden(name: str) -> bool:

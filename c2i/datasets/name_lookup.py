@@ -69,6 +69,8 @@ class NameLookup:
         """The photos whose folders are the ones in `name`."""
         path = tidy_path(name)
         found = self._by_whole.get(_key(path), [])
+        if len(found) < 2:
+            return found
         return [i for i in found if self._paths[i] == path] or found
 
     def _loosely(self, name: str) -> list[int]:

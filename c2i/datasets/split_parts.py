@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ _FORMS = {
 }
 
 
+@lru_cache(maxsize=1024)  # Thousands of photos lie in the same few folders.
 def part_called(name: str) -> str:
     """Return the part that a word such as "val" or "seg_train2017" names. Blank if not one."""
     words = re.findall("[a-z]+", name.lower())

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeVar
 
 from c2i.datasets.name_lookup import NameLookup, ambiguity_message, tidy_path
@@ -29,18 +29,17 @@ def read_per_photo_files(
     A faulty file is skipped, and its photo stays unlabelled. The name that a file states comes
     second to its own, since renaming leaves it stale.
     """
-    photos = NameLookup([_without_roles(PurePosixPath(name)) for name in builder.names])
+    photos = NameLookup([_without_roles(*name.split("/")) for name in builder.names])
     by_own_name = _match_by_path(builder, files, photos)
     any_fits = any(by_own_name)
     owners: dict[int, Path] = {}
     for path, candidates in zip(progress(files, "Labels"), by_own_name, strict=True):
         try:
             content = read(path)
-            stated = photos.find(tidy_path(stated_name(content)).name)
-            if any_fits:
-                candidates = [i for i in candidates if i in stated] or candidates
-            else:
-                candidates = stated
+            if not any_fits or len(candidates) > 1:
+                stated = photos.find(tidy_path(stated_name(content)).name)
+                in_both = [i for i in candidates if i in stated]
+                candidates = (in_both or candidates) if any_fits else stated
             if not candidates:
                 raise ValueError("labels without a photo of that name and folder")
             if len(candidates) > 1:
@@ -63,10 +62,10 @@ def _match_by_path(
     builder: LabelsBuilder, files: list[Path], photos: NameLookup
 ) -> list[list[int]]:
     """Match files by their paths in the photos' folder or, if none fits so, in their own."""
-    own = Path(os.path.commonpath([path.parent for path in files]))
+    own = Path(os.path.commonpath(list({path.parent for path in files})))
     roots = [builder.listing.root, own] if own.is_relative_to(builder.listing.root) else [own]
     for root in roots:
-        names = [_without_roles(path.relative_to(root).with_suffix("")) for path in files]
+        names = [_without_roles(*path.parts[len(root.parts) : -1], path.stem) for path in files]
         if any(candidates := [photos.exactly(name) for name in names]):
             break  # The others belong to photos that are gone, or are a detector's own output.
         loosely = [photos.find(name) for name in names]
@@ -76,6 +75,6 @@ def _match_by_path(
     return candidates
 
 
-def _without_roles(path: Path | PurePosixPath) -> str:
-    folders = (_ROLES.sub("", part) for part in path.parts[:-1])
-    return "/".join(filter(None, [*folders, path.name]))
+def _without_roles(*parts: str) -> str:
+    folders = (_ROLES.sub("", part) for part in parts[:-1])
+    return "/".join(filter(None, [*folders, parts[-1]]))

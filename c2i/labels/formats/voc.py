@@ -29,7 +29,7 @@ class Annotation:
 
 def read_voc_xml(listing: Listing, files: list[Path]) -> Labels | None:
     """Read the VOC files among `files`, or return None if there is none."""
-    lists = [path for path in listing.others if path.parent.match("ImageSets/Main")]
+    lists = [path for path in listing.others if path.parts[-3:-1] == ("ImageSets", "Main")]
     files = [path for path in files if path.suffix.lower() == ".xml"]
     if not any(map(_is_annotation, files)):
         return None
