@@ -22,7 +22,7 @@ from c2i.runtime.context import uncached
 from c2i_core.arrays import slices
 from c2i_core.threads import thread_map, workers
 
-_N_PHOTOS, _BATCH = 48, 8
+_N_PHOTOS, _BATCH, _ROUNDS = 24, 8, 8
 _SHAPE, _WORKING_SIZE = (213, 320), (280, 182)  # Most of MSRC's photos, and what they become.
 _ON_TORCH = "cpu:0"  # Any device but "cpu" is torch's.
 
@@ -49,7 +49,7 @@ def _throughput(paths: list[Path]) -> Iterator[Row]:
 
     ours = {name: partial(DINOv2(precision=name).transform, paths) for name in ("int8", "float32")}
     with empty_cache(), uncached():
-        timed = race(ours | {"batches": in_batches, "cores": photo_per_core})
+        timed = race(ours | {"batches": in_batches, "cores": photo_per_core}, _ROUNDS)
     theirs = min(timed["batches"], timed["cores"], key=lambda rival: rival.seconds)
     for name, target, least in ("int8", 2, 0.98), ("float32", 1.2, 0.9999):
         cosine = _mean_cosine(np.array(timed[name].answer), theirs.answer)

@@ -60,7 +60,8 @@ def build_graph(weights: Weights, precision: str) -> Arrays:
 
         normalised = graph.normalise(tokens, np.ones(width, np.float32))
         hidden = after_norm(normalised, f"{block}.norm2", f"{block}.mlp.fc1")
-        hidden = graph.add("Gelu", hidden, domain=_FUSED)
+        # FastGelu's approximation is far finer than a byte.
+        hidden = graph.add("FastGelu" if is_int8 else "Gelu", hidden, domain=_FUSED)
         output = scaled(f"{block}.mlp.fc2", f"{block}.layer_scale2")
         tokens = graph.add("Add", tokens, graph.linear_after_gelu(hidden, *output, is_int8))
 

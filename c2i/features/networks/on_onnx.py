@@ -2,7 +2,7 @@
 
 import os
 import threading
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -21,6 +21,7 @@ _SIZES = ("hidden_size", "num_hidden_layers", "num_attention_heads", "mlp_ratio"
 _loading = threading.Lock()  # So that the threads share one copy.
 
 
+@cache
 def is_installed() -> bool:
     """Whether ONNX Runtime is there. It has no wheel for some platforms."""
     return bool(find_spec("onnxruntime") and find_spec("onnx"))

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ class Weights:
     digest: str  # Of the tensors. It is the same wherever they lie.
     settings: tuple[bytes, ...]  # The content of its other files, with config.json first.
 
-    @property
+    @cached_property
     def config(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self.settings[0]))
