@@ -30,6 +30,8 @@ test-lowest:  ## Install the lowest versions that pyproject.toml allows, and run
 	C2I_CACHE=$(LOWEST)/cache $(LOWEST)/bin/c2i report --out $(LOWEST)/report
 	$(LOWEST)/bin/c2i tag $(LOWEST)/report/model.c2i docs/evidence.jpg --out $(LOWEST)/predicted.csv
 	$(LOWEST)/bin/c2i explain $(LOWEST)/report/model.c2i docs/evidence.jpg cat --out $(LOWEST)/cat.pdf
+	C2I_CACHE=$(LOWEST)/cache $(LOWEST)/bin/c2i train scenes --features dinov2-int8 --max-side 112 \
+		--out $(LOWEST)/dinov2.c2i
 
 dinov2: $(READY)-dinov2  ## Add the torch extra to .venv, for a GPU or another backbone
 

@@ -141,6 +141,17 @@ def _voting_tagger() -> str:
     return from_frame(cells, "Model")
 
 
+def _precisions() -> str:
+    means = load("precisions", "runs").groupby(["source", "precision"]).mean()
+    rows = []
+    for source, title in ("voc2007", "VOC"), ("mirflickr", "MIRFlickr"):
+        exact, fast = means.loc[source, "float32"], means.loc[source, "int8"]
+        loss = f"{exact['map'] - fast['map']:.4f}".replace("-", "−")
+        pairs = (f"{exact[name]:.3f}, {fast[name]:.3f}" for name in ("map", "right", "found"))
+        rows.append([title, *pairs, loss])
+    return markdown(["float32, int8", "MAP", "Precision", "Recall", "MAP lost"], rows)
+
+
 def draw_reliability() -> None:
     curves = {
         f"{method.partition(', ')[2]}, {title}": _curve(name, method)
@@ -162,6 +173,7 @@ TABLES: Tables = {
     "calibration": _calibration,
     "tags": lambda: _per_tagger({title: (key, ".2f") for key, title in _TAGS.items()}),
     "kept": lambda: _per_tagger({"Patches kept per class": ("kept", ".0f")}),
+    "precisions": _precisions,
     "repeats": _repeats,
     "voting_tagger": _voting_tagger,
 }

@@ -61,7 +61,7 @@ class Backbone(NetworkExtractor):
     def _run(self, images: Sequence[np.ndarray]) -> list[Arrays]:
         weights = self._weights()
         network = on_torch.vision_network(weights, self.device)
-        options = {}
+        options: dict[str, Any] = {}
         if self.max_side and _takes(network, "interpolate_pos_encoding"):
             options["interpolate_pos_encoding"] = True
         prepared = [self._prepared(weights, pixels, _stride(network.config)) for pixels in images]

@@ -103,7 +103,10 @@ def test_mistakes_are_named_before_any_work(model, folder, tmp_path):
     out = tmp_path / "new"
     for arguments, cause in [
         (["train", folder, "--out", folder / "labels.csv"], "is not a c2i model"),
-        (["train", folder, "--device", "cuda", "--out", out], "device needs the features dinov2"),
+        (
+            ["train", folder, "--features", "sift", "--device", "cuda", "--out", out],
+            "device needs the features dinov2",
+        ),
         (["train", folder, "--group-by", "site", "--out", out], "no column 'site'"),
         (["train", folder, "--model", "bow", "--out", out], "model must be one of"),
         (["tag", folder / "labels.csv", folder, "--out", out], "is not a c2i model"),

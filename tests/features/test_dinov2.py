@@ -1,22 +1,25 @@
-"""These run the real network, but for the last."""
+"""These run the real network."""
 
 import shutil
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from numpy.testing import assert_allclose
+from PIL import Image
 
 from c2i import Tagger, compare, load_dataset
-from c2i.cli.commands import main
 from c2i.experiments.splits import quarter_split
-from c2i.features import DINOv2, DINOv2Vectors, dinov2_network
+from c2i.features import DINOv2, DINOv2Vectors
 from c2i.features.dinov2 import WEIGHTS
+from c2i.features.networks import on_onnx, on_torch
+from c2i.features.networks.weights import find_weights
 from c2i.models import Annotator, Evidence
+from c2i.runtime.context import uncached
+from tests.tiny_dinov2 import mean_cosine
 
-real = pytest.mark.dinov2
+pytestmark = pytest.mark.dinov2
 
 
-@real
 def test_tokens_are_those_of_the_network_called_directly(empty_cache):
     import torch
     from transformers import Dinov2Model
@@ -36,11 +39,10 @@ def test_tokens_are_those_of_the_network_called_directly(empty_cache):
         assert vector == pytest.approx(expected / np.linalg.norm(expected), abs=1e-3)
 
 
-@real
 def test_a_saved_tagger_takes_its_weights_from_a_folder_but_no_others(scenes, tmp_path):
     tagger = Tagger(features=DINOv2(max_side=140, margins=(0, 0, 0, 0.1))).fit(scenes[:40])
     tagger.save(tmp_path / "model.c2i")
-    folder = shutil.copytree(dinov2_network.weights_folder(WEIGHTS), tmp_path / "weights")
+    folder = shutil.copytree(find_weights(WEIGHTS).folder, tmp_path / "weights")
     loaded, new = Tagger.load(tmp_path / "model.c2i", weights=folder), scenes[40:]
     scores = loaded.scores(new)
     assert scores.equals(tagger.scores(new))
@@ -63,11 +65,10 @@ def test_a_saved_tagger_takes_its_weights_from_a_folder_but_no_others(scenes, tm
         DINOv2(weights=tmp_path / "nowhere").transform(new)
 
 
-@real
-def test_weights_that_do_not_fit_the_network_are_refused(scenes, tmp_path):
+def test_torch_refuses_weights_that_do_not_fit_the_network(scenes, tmp_path):
     from safetensors.numpy import load_file, save_file
 
-    folder = shutil.copytree(dinov2_network.weights_folder(WEIGHTS), tmp_path / "weights")
+    folder = shutil.copytree(find_weights(WEIGHTS).folder, tmp_path / "weights")
     tensors = load_file(folder / "model.safetensors")
     for faulty in (
         {f"backbone.{name}": tensor for name, tensor in tensors.items()},
@@ -75,42 +76,40 @@ def test_weights_that_do_not_fit_the_network_are_refused(scenes, tmp_path):
     ):
         save_file(faulty, folder / "model.safetensors", {"format": "pt"})
         with pytest.raises(ValueError, match=r"does not fit its config\.json: it lacks"):
-            DINOv2(weights=folder).transform(scenes[:1])
+            DINOv2(weights=folder, device="cpu:0").transform(scenes[:1])
 
 
-@real
-def test_the_default_weights_are_asked_for_by_their_revision(monkeypatch):
-    import huggingface_hub
-
-    folder, asked = dinov2_network.weights_folder(WEIGHTS), []
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setattr(
-        huggingface_hub,
-        "snapshot_download",
-        lambda _, revision, **__: asked.append(revision) or folder,
-    )
-    dinov2_network.weights_folder(WEIGHTS)
-    assert asked == [folder.name] == ["ed25f3a31f01632728cabb09d1542f84ab7b0056"]
-
-
-@real
 def test_the_annotator_takes_the_vectors(scenes):
     vectors = DINOv2Vectors(patches=DINOv2(max_side=140), n_components=16)
     annotator = Annotator().fit(vectors.fit_transform(scenes[:40]), scenes.labels[:40])
     assert annotator.score(vectors.transform(scenes[40:]), scenes.labels[40:]) > 0.75
 
 
-@real
 def test_accuracy_on_a_third_of_msrc(real_data):
     photos = load_dataset("msrc", download=False)[::3]
-    bags, cv = DINOv2().transform(photos), [quarter_split(photos, 0)]
+    bags, cv = DINOv2(precision="int8").transform(photos), [quarter_split(photos, 0)]
     result = compare({"evidence": Evidence()}, bags, photos.labels, cv=cv, groups=photos.groups)
     assert result.summary["map"].item() > 0.93
 
 
-def test_without_the_extra_the_error_says_what_to_install(monkeypatch, make_photos, tmp_path):
-    monkeypatch.setattr(dinov2_network, "find_spec", lambda name: None)
-    folder = make_photos("a.png")
-    (folder / "tags.csv").write_text("image,tags\na.png,cat", "utf-8")
-    arguments = ["train", str(folder), "--features", "dinov2", "--out", str(tmp_path / "m.c2i")]
-    assert 'pip install ".[dinov2]"' in CliRunner().invoke(main, arguments).output
+@pytest.mark.parametrize("name", [WEIGHTS, "facebook/dinov2-with-registers-small"])
+def test_onnx_agrees_with_transformers_at_any_size(name, scenes):
+    weights = find_weights(name)
+    for size in (14, 14), (280, 210), (42, 560):
+        with Image.open(scenes.paths[0]) as photo:
+            values = (np.asarray(photo.resize(size), "f4").transpose(2, 0, 1) - 115) / 58
+        (expected,) = on_torch.hidden_states(weights, "cpu", values[None])
+        assert_allclose(on_onnx.tokens(weights, "float32", values), expected, atol=1e-3)
+        assert mean_cosine(on_onnx.tokens(weights, "int8", values), expected) > 0.95
+
+
+def test_another_device_runs_on_torch_in_float32(scenes, empty_cache):
+    import torch
+
+    photos, threads = scenes[:5], torch.get_num_threads()
+    with uncached():
+        found = DINOv2(max_side=84, precision="int8", device="cpu:0", batch_size=2).transform(
+            photos
+        )
+        assert_allclose(found, DINOv2(max_side=84).transform(photos), atol=0.02)
+    assert torch.get_num_threads() == threads

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import get_ident
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
@@ -20,18 +21,21 @@ from numpy.testing import assert_array_equal
 from c2i import Tagger, compare, on_cluster, read_collection
 from c2i.datasets import scan
 from c2i.datasets.decoding import UnreadableImageError
-from c2i.features import Classic, DenseSIFT
+from c2i.features import Classic, DenseSIFT, DINOv2
+from c2i.features.networks import on_onnx
 from c2i.models import C2I, I2C, LC2IL1, Evidence
 from c2i.models.evidence import EvidenceProblem
 from c2i.models.parts.large_margin import Penalty
 from c2i.notebook.settings import Settings
 from c2i.report.measuring import evaluate
 from c2i.runtime import cluster, pair_table, scratch
+from c2i.runtime.context import uncached
 from c2i.runtime.parallel import parallel_map
 from c2i.tagger.stored_methods import model_arrays
 from c2i_core.distance import stack
 from c2i_core.threads import thread_map
 from tests.command_line import c2i
+from tests.tiny_dinov2 import write_tiny_dinov2
 
 ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 IN_THIS_PROCESS = ON_LOOPBACK | {"processes": False, "protocol": "tcp"}
@@ -75,6 +79,15 @@ def test_workers_do_the_work_and_give_the_same_model(
     assert saved(fitted, tmp_path / "a") == saved(tagger, tmp_path / "b")
     assert len(list(empty_cache.rglob("features/*"))) == 60  # Not in the workers' own cache.
     assert not list(scratch._root().iterdir())
+
+
+def test_workers_run_the_network(client, scenes, empty_cache, tmp_path, monkeypatch):
+    features = DINOv2(weights=write_tiny_dinov2(tmp_path), max_side=56, precision="int8")
+    with uncached():
+        expected = features.transform(scenes[:5])
+    monkeypatch.setattr(on_onnx, "tokens", None)
+    with on_cluster(client):
+        assert np.array_equal(features.transform(scenes[:5]), expected)
 
 
 def test_the_papers_methods_give_the_same_scores(client, scenes, tmp_path, monkeypatch):
