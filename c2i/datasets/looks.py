@@ -53,7 +53,7 @@ def look_at(paths: Sequence[Path], title: str) -> list[Look | UnreadableImageErr
         if record and record.stamp and record.stamp == _stamp(paths[i]):
             looks[i] = record.look
 
-    doubtful, changed = [i for i in range(len(paths)) if i not in looks], set()
+    doubtful = [i for i in range(len(paths)) if i not in looks]
     results = parallel_map(
         partial(_examine, set(known)),
         paths_for_workers([paths[i] for i in doubtful]),
@@ -61,13 +61,17 @@ def look_at(paths: Sequence[Path], title: str) -> list[Look | UnreadableImageErr
         per_task=PHOTOS_PER_TASK,
         cluster=True,
     )
+    changed = set()
     for i, result in zip(doubtful, results, strict=True):
         if isinstance(result, UnreadableImageError):
             looks[i] = result  # Not remembered, since the cause may pass.
             continue
-        (stamp, file_digest, look), (folder, name) = result, places[i]
-        looks[i] = look = look or known[file_digest]
-        if file_digest and folders[folder].get(name, ())[:2] != (stamp, file_digest):
+        stamp, file_digest, new_look = result
+        looks[i] = look = new_look or known[file_digest]
+        folder, name = places[i]
+        old = folders[folder].get(name)
+        is_recorded = old and old.stamp == stamp and old.file_digest == file_digest
+        if file_digest and not is_recorded:
             folders[folder][name] = _Record(stamp, file_digest, look)
             changed.add(folder)
     for folder in changed:

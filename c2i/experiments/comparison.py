@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from c2i.datasets.decoding import PathLike
 from c2i.experiments.cells import interval, with_spread
@@ -21,6 +22,8 @@ from c2i.experiments.resuming import data_fingerprint, resumed
 from c2i.experiments.run import Data, Run, accepted, run
 from c2i.models.base import Model
 from c2i.runtime.progress import progress
+from c2i.tagger import Tagger
+from c2i.tagger.choices import AUTO, automatic_features
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import average_precision
@@ -212,6 +215,8 @@ def compare(
     if all(len(test) < 2 for _, test in splits):
         raise ValueError("no split has two test images, so nothing is ranked")
 
+    methods = {name: _with_chosen_features(method) for name, method in methods.items()}
+
     def checked_run(name: str, split: Split) -> Run:
         try:
             finished = run(methods[name], data, split, costs=costs)
@@ -255,6 +260,13 @@ def compare(
         fingerprint,
         estimators,
     )
+
+
+def _with_chosen_features(method: Any) -> Any:
+    """Settle what a tagger's "auto" means, so that all splits agree, and `resume` can tell."""
+    if isinstance(method, Tagger) and method.features == AUTO:
+        return clone(method).set_params(features=automatic_features())
+    return method
 
 
 def _splits(cv: Any, bags: Any, labels: np.ndarray, groups: np.ndarray, seed: int) -> list[Split]:

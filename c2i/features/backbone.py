@@ -13,7 +13,7 @@ from c2i.datasets.decoding import PathLike
 from c2i.datasets.images import NO_MARGINS, Margins
 from c2i.features.networks import on_torch
 from c2i.features.networks.extractor import NetworkExtractor, batched_by_shape, grid_boxes
-from c2i.features.networks.weights import CONFIG, PREPROCESSING, Weights, find_weights
+from c2i.features.networks.weights import Weights, find_weights
 from c2i.runtime.cache import Arrays
 from c2i_core.arrays import check_count, digest
 
@@ -56,7 +56,7 @@ class Backbone(NetworkExtractor):
     def fingerprint(self) -> str:
         """Return a digest of the weights and the preprocessing. They are downloaded if need be."""
         weights = self._weights()
-        return digest(weights.digest, weights.settings[1])
+        return digest(weights.digest, weights.preprocessing)
 
     def _run(self, images: Sequence[np.ndarray]) -> list[Arrays]:
         weights = self._weights()
@@ -106,19 +106,16 @@ class Backbone(NetworkExtractor):
             start + (end - start) * np.linspace(0, share, count + 1)
             for (start, end), share, count in zip(edges, covered, cells, strict=True)
         )
-        return {
-            "descriptors": output[n_leading:],
-            "boxes": grid_boxes(x_edges, y_edges),
-            "class_token": output[0] if n_leading else np.empty(0, np.float32),
-        }
+        entry = {"descriptors": output[n_leading:], "boxes": grid_boxes(x_edges, y_edges)}
+        return entry | {"class_token": output[0]} if n_leading else entry
 
     def _weights(self) -> Weights:
         on_torch.require_torch(f"the backbone {self.weights}")
-        return find_weights(self.weights, (CONFIG, PREPROCESSING))
+        return find_weights(self.weights, with_preprocessing=True)
 
     def _cache_settings(self) -> object:
         weights = self._weights()
-        return weights.digest, weights.settings, self.max_side, self.margins
+        return self.fingerprint(), weights.config_text, self.max_side, self.margins
 
     def _images_together(self) -> int:
         check_count(self.batch_size, "batch_size")

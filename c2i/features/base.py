@@ -65,7 +65,7 @@ class Extractor(TransformerMixin, BaseEstimator):
 
     def entries(self, images: Images) -> Iterator[Arrays]:
         """Yield all that is extracted from each image, by name, as the cache holds it."""
-        store = current().caches_features
+        store = current().caches
         images, fingerprint = paths_for_workers(as_images(images)), self.fingerprint()
 
         def describe(batch: Sequence[ImageLike]) -> list[Arrays]:

@@ -36,6 +36,7 @@ class DINOv2(NetworkExtractor):
     """
 
     max_side: int
+    precision = "float32"  # For a subclass whose `__init__` does not set it.
 
     def __init__(
         self,
@@ -59,6 +60,10 @@ class DINOv2(NetworkExtractor):
         return self._weights().digest
 
     def _run(self, images: Sequence[np.ndarray]) -> list[Arrays]:
+        if any(side % PATCH for pixels in images for side in pixels.shape[:2]):
+            raise ValueError(
+                f"describe needs sides that are multiples of {PATCH}; transform takes any size"
+            )
         weights = self._weights()
         inputs = [((p / np.float32(255) - _MEAN) / _SPREAD).transpose(2, 0, 1) for p in images]
         if self._is_on_onnx(weights):
@@ -101,7 +106,7 @@ class DINOv2(NetworkExtractor):
     def _cache_settings(self) -> object:
         weights = self._weights()
         precision = self.precision if self._is_on_onnx(weights) else "float32"
-        return weights.digest, weights.settings, self.max_side, self.margins, precision
+        return weights.digest, weights.config_text, self.max_side, self.margins, precision
 
     def _images_together(self) -> int:
         check_count(self.batch_size, "batch_size")

@@ -60,7 +60,7 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
     def _vectors(self, images: Images) -> np.ndarray:
         return np.array(
             [
-                np.r_[entry["class_token"], entry["descriptors"].mean(axis=0, dtype=float)]
+                np.r_[entry.get("class_token", []), entry["descriptors"].mean(axis=0, dtype=float)]
                 for entry in self.patches_.entries(images)
             ]
         )

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from c2i.datasets import Collection
+from c2i.features import Backbone
 from c2i.features.patches import PatchExtractor
 from c2i.tagger import Tagger
 from c2i.tagger.choices import AUTO, automatic_features, build_features, build_model
@@ -25,6 +26,8 @@ def configured_features(name: str, options: dict[str, Any]) -> PatchExtractor:
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := [name for name in given if name not in extractor.get_params()]:
         raise ValueError(f"{foreign[0]} needs the features dinov2, or another network's")
+    if isinstance(extractor, Backbone) and "weights" in given:
+        raise ValueError(f"{name} names its weights already: write hf:{given['weights']} for those")
     return extractor.set_params(**given)
 
 

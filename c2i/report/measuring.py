@@ -1,5 +1,6 @@
 """The report's experiments."""
 
+import sys
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -39,7 +40,13 @@ _TUNED = {"strike", "C", "relative_C", "l2"}
 def evaluate(photos: Collection, settings: Settings) -> Findings:
     """Run the report's experiments, and fit the tagger that it saves."""
     options = settings.model_dump(include={"max_side", "margins", "device", "weights"})
-    settings = settings.model_copy(update={"features": _features_name(photos, settings, options)})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        chosen = _features_name(photos, settings, options)
+    fallback = [str(warning.message) for warning in caught if warning.category is UserWarning]
+    for notice in fallback:
+        print(f"Warning: {notice}", file=sys.stderr)  # Before the long work, and not only after it.
+    settings = settings.model_copy(update={"features": chosen})
     tagger = configured_tagger(settings.features, "evidence", options, settings.random_state)
     features, usable = build_features(tagger.features), labelled(photos)
     splits = _splits(usable, settings)
@@ -98,7 +105,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         n_fitted=len(final),
         task=task,
         annotation=annotation,
-        notices=notices,
+        notices=fallback + notices,
     )
 
 

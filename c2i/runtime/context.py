@@ -11,8 +11,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Context:
     client: Any = None  # Dask's, within `on_cluster`.
-    caches_features: bool = True  # These two are changed by `uncached`.
-    caches_distances: bool = True
+    caches: bool = True  # False within `uncached`.
     # While a cluster's worker runs a task: that worker in words, and its client's C2I_ variables.
     worker: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -35,9 +34,9 @@ def changed(**fields: Any) -> Iterator[None]:
         _context.reset(token)
 
 
-def uncached(*, keep_features: bool = False) -> AbstractContextManager[None]:
-    """Within the block, distances bypass the cache. Features are read, and added only if asked."""
-    return changed(caches_features=keep_features, caches_distances=False)
+def uncached() -> AbstractContextManager[None]:
+    """Within the block, no features are added to the cache, and distances bypass it altogether."""
+    return changed(caches=False)
 
 
 def variable(name: str) -> str:

@@ -34,7 +34,7 @@ def distance_table(
     sources: Sequence[np.ndarray], targets: Sequence[np.ndarray], *, keep_reverse: bool = False
 ) -> "DistanceTable | MemoryTable":
     """Return the distances from each patch of `sources` to its nearest in each of `targets`."""
-    if not current().caches_distances:
+    if not current().caches:
         return MemoryTable(sources, targets)
     return DistanceTable(sources, targets, keep_reverse=keep_reverse)
 

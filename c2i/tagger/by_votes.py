@@ -10,11 +10,13 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from c2i.datasets.collection import Collection
+from c2i.datasets.images import image_shape, inside_margins
 from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors, ImageVectors
-from c2i.features.base import ImageLike, Images
+from c2i.features.base import ImageLike
 from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import Patches, PatchExtractor
 from c2i.models import Annotator
+from c2i.runtime.parallel import parallel_map
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, VoteExplanation
 from c2i.tagger.sources import Source, photo_digests, remembered_photos
 from c2i.tagger.striking import Strike
@@ -52,6 +54,7 @@ class ByVotes:
         """Fit both parts. Return what is remembered of the photos, and the calibration."""
         digests = photo_digests(photos.paths)
         _fit(self.features, self.model, photos)
+        frames = parallel_map(self._whole_photo, photos.paths)
 
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> np.ndarray | float:
             if len(train) < 2:
@@ -66,7 +69,6 @@ class ByVotes:
         if validate:
             scores = out_of_fold_scores(fold_scores, photos, digests, self.model.random_state)
             validation = Validation.of(scores, photos, digests)
-        frames = self._whole_photos(photos)
         return remembered_photos(photos.paths, digests, frames, self.shown_photos()), validation
 
     def shown_photos(self) -> list[int]:
@@ -83,7 +85,7 @@ class ByVotes:
         raise ValueError("the cml model keeps no patches; explain shows the photos that voted")
 
     def explain(self, path: Path, label: str, column: int, sources: list[Source]) -> Explanation:
-        (vector,), (frame,) = self.features.transform([path]), self._whole_photos([path])
+        (vector,), frame = self.features.transform([path]), self._whole_photo(path)
         voters = self.model.voters_
         images, shares = self.model.neighbors(vector, column)
         weights = np.where(voters.labels[images, column], shares, -shares)
@@ -107,17 +109,11 @@ class ByVotes:
         score = bias + sum(match.contribution for match in matches)
         return VoteExplanation(path, label, score, None, bias, frame.shape, matches, frame.region)
 
-    def _whole_photos(self, images: Images) -> list[Patches]:
-        """Return each photo as one patch: all that its margins leave."""
-        return [
-            Patches(
-                np.empty((1, 0)),
-                1.0 * entry["region"][None],
-                tuple(entry["shape"].tolist()),
-                tuple(entry["region"].tolist()),
-            )
-            for entry in self.extractor.entries(images)
-        ]
+    def _whole_photo(self, path: Path) -> Patches:
+        """Return the photo as one patch: all that its margins leave."""
+        height, width = image_shape(path)
+        region = inside_margins((width, height), self.extractor.margins)
+        return Patches(np.empty((1, 0)), np.array([region], float), (height, width), region)
 
 
 def _fit(features: VectorFeatures, model: Annotator, photos: Collection) -> None:

@@ -53,8 +53,8 @@ def check_features_name(name: object) -> None:
     is_backbone = isinstance(name, str) and name.startswith(_BACKBONE) and name != _BACKBONE
     if not (is_backbone or name in [AUTO, *FEATURES]):
         raise ValueError(
-            f"features must be one of {', '.join([AUTO, *FEATURES])}, or hf:NAME for a network "
-            f"on the Hugging Face hub or in a folder, not {name!r}"
+            f"features must be one of {', '.join([AUTO, *FEATURES])}, hf:NAME for a network on "
+            f"the Hugging Face hub or in a folder, or an extractor such as Classic(), not {name!r}"
         )
 
 

@@ -103,18 +103,17 @@ class Tagger(BaseEstimator):
         features = self.features_ if self.features == AUTO else self.features
         return self._fit(photos, features, [*self.strikes_, *new])
 
-    def scores(self, paths: Images, *, keep_features: bool = False) -> pd.DataFrame:
+    def scores(self, paths: Images) -> pd.DataFrame:
         """Return images × classes. Higher is likelier, and each class has its own scale.
 
-        `keep_features` adds the photos' features to the cache, so that scoring them again, also
-        with a retrained tagger, need not extract them. By default the cache does not grow.
+        It uses cached features, but adds none. `features_.transform` adds them.
         """
         check_is_fitted(self)
         images, method, network = as_images(paths), self._fitted.method, self._fitted.network
 
         def score(batch: Sequence[ImageLike]) -> np.ndarray:
             _check_network(method, network)
-            with uncached(keep_features=keep_features):
+            with uncached():  # So that any number of photos can be tagged.
                 return method.scores(batch)
 
         batches = [paths_for_workers(images[part]) for part in slices(len(images), _PHOTOS_AT_ONCE)]
@@ -125,16 +124,15 @@ class Tagger(BaseEstimator):
         scores = np.vstack([np.empty((0, len(self.classes_))), *parts])
         return pd.DataFrame(scores, pd.Index(names, name="path"), self.classes_)
 
-    def probabilities(self, paths: Images, *, keep_features: bool = False) -> pd.DataFrame:
+    def probabilities(self, paths: Images) -> pd.DataFrame:
         """Return images × classes: how likely each class is, among photos like the training set."""
         self._validation()  # Its error should come before the work.
-        scores = self.scores(paths, keep_features=keep_features)
+        scores = self.scores(paths)
         return pd.DataFrame(self._calibrated(scores.to_numpy()), scores.index, scores.columns)
 
-    def tag(self, paths: Images, *, keep_features: bool = False) -> list[list[str]]:
+    def tag(self, paths: Images) -> list[list[str]]:
         """Return for each image the classes that reach their threshold, likeliest first."""
-        probabilities = self.probabilities(paths, keep_features=keep_features)
-        return calibration.tags(probabilities, self._validation().classes["threshold"])
+        return calibration.tags(self.probabilities(paths), self._validation().classes["threshold"])
 
     def evaluate(self, photos: Collection) -> Evaluation:
         """Measure the scores and tags on labelled photos: `map`, `precision`, `per_class` and more.
@@ -226,8 +224,8 @@ class Tagger(BaseEstimator):
             path: the file that `save` wrote.
             device: where a network runs.
             weights: where a network's weights lie now, if they have moved.
-            features: your own extractor, if the tagger was trained with one. It is refused if it
-                describes a test image otherwise than it did then.
+            features: your own extractor, if the tagger was trained with one. It keeps its own
+                device and weights, and is refused if it describes a test image differently now.
             match_function: likewise, your own match function of the evidence model.
         """
         supplied = model_file.Supplied(device, weights, features, match_function)

@@ -39,7 +39,7 @@ def write_tags(
     """Tag photos and folders into a CSV file, and return the counts of its rows in words.
 
     If photos are moved or removed meanwhile, this fails, and an earlier table stays as it was.
-    `keep_features` is that of `Tagger.scores`.
+    With `keep_features` the photos' features are cached, so that no tagger extracts them again.
     """
     check_writable(out)
     refuse_to_overwrite(out)
@@ -57,7 +57,7 @@ def write_tags(
         ) as table,
     ):
         total = _list_photos(paths, out, listing)
-        rows = in_batches(partial(_rows, tagger, keep_features), _batches(listing))
+        rows = in_batches(partial(_rows, tagger, keep_features=keep_features), _batches(listing))
         statuses = _write_table(tagger.classes_, chain.from_iterable(rows), total, table)
         if statuses[_GONE]:
             raise _incomplete(table, out, statuses[_GONE], total)
@@ -144,14 +144,16 @@ def _batches(listing: TextIO) -> Iterator[Batch]:
         yield list(zip(names, paths_for_workers(names), strict=True))
 
 
-def _rows(tagger: Tagger, keep_features: bool, photos: Batch) -> list[list[str]]:
+def _rows(tagger: Tagger, photos: Batch, keep_features: bool) -> list[list[str]]:
     names, paths = zip(*photos, strict=True)
     try:
-        probabilities = tagger.probabilities(paths, keep_features=keep_features)
+        if keep_features:
+            tagger.features_.transform(paths)  # This caches them, and tagging finds them there.
+        probabilities = tagger.probabilities(paths)
     except UnreadableImageError as error:
         if half := len(photos) // 2:
             halves = photos[:half], photos[half:]
-            return [row for part in halves for row in _rows(tagger, keep_features, part)]
+            return [row for part in halves for row in _rows(tagger, part, keep_features)]
         status = f"{UNREADABLE}: {error.reason}" if Path(paths[0]).exists() else _GONE
         return [[names[0], "", status, *[""] * len(tagger.classes_)]]
     given = calibration.tags(probabilities, tagger.quality()["threshold"])

@@ -139,8 +139,8 @@ def rename_meanwhile(monkeypatch):
     """After this is called, the folder gets the name "moved" once two photos are tagged."""
 
     def arrange(folder):
-        def rename_after(tagger, batch, rows=tagging._rows):
-            found = rows(tagger, batch)
+        def rename_after(tagger, batch, keep_features, rows=tagging._rows):
+            found = rows(tagger, batch, keep_features)
             with suppress(FileNotFoundError):
                 folder.rename(folder.with_name("moved"))
             return found

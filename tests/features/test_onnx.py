@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from c2i.features import DINOv2
+from c2i.features import DINOv2, DINOv2Vectors
 from c2i.features.networks import dinov2_graph, on_onnx, on_torch
 from c2i.runtime.context import uncached
 from tests.tiny_dinov2 import (
@@ -126,3 +126,20 @@ def test_what_needs_torch_says_how_to_install_it(folder, monkeypatch):
     monkeypatch.setattr(on_onnx, "is_installed", lambda: False)
     with pytest.raises(ImportError, match="without ONNX Runtime, DINOv2 needs torch"):
         bag(folder)
+
+
+class Halved(DINOv2):
+    def __init__(self, weights):  # As one written before `precision` would, it leaves that out.
+        self.weights, self.max_side, self.device, self.batch_size = weights, SIDE, "cpu", 8
+
+    def describe(self, pixels):
+        descriptors, boxes = super().describe(pixels)
+        return descriptors / 2, boxes
+
+
+def test_a_subclass_describes_in_its_own_way(folder):
+    assert_allclose(Halved(folder).transform([PIXELS])[0], bag(folder) / 2, atol=1e-6)
+    vectors = DINOv2Vectors(patches=Halved(folder), n_components=None)
+    assert vectors.fit_transform([PIXELS, 255 - PIXELS]).shape == (2, 32)
+    with pytest.raises(ValueError, match="multiples of 14"):
+        Halved(folder).describe(PIXELS[:20])

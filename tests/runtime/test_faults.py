@@ -21,13 +21,15 @@ from tests.command_line import c2i
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
-# Dies without any cleaning up, just before its n-th file would take its place.
+# Dies at once, just before its n-th file of features, or the model, would take its place.
 DYING = """
-import itertools, os, sys
+import itertools, os, re, sys
 from c2i.cli.commands import main
 count, last = itertools.count(1), int(sys.argv.pop(1))
 def die(event, arguments):
-    if event == "os.rename" and str(arguments[0]).endswith(".partial") and next(count) == last:
+    if event != "os.rename" or re.search("scans|thumbnails", str(arguments[0])):
+        return
+    if str(arguments[0]).endswith(".partial") and next(count) == last:
         os.truncate(arguments[0], 100)
         os._exit(9)
 sys.addaudithook(die)
@@ -40,7 +42,8 @@ def train(folder, out):
 
 
 def entries():
-    return {path: path.stat().st_ino for path in cache.cache_folder().rglob("*.npz")}
+    paths = cache.cache_folder().rglob("*.npz")
+    return {p: p.stat().st_ino for p in paths if p.parent.name not in ("scans", "thumbnails")}
 
 
 @pytest.fixture(scope="module")

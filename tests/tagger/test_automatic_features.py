@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 
-from c2i import Tagger, load_dataset, read_collection
+from c2i import Tagger, compare, load_dataset, read_collection
 from c2i.features import Classic, DINOv2
 from c2i.features.networks import on_onnx
 from c2i.notebook import checked_settings
@@ -86,6 +86,7 @@ def test_train_warns_once_offline_but_never_replaces_features_that_were_asked_fo
         result = c2i(*train, *options)
         assert result.exit_code == 1
         assert "could not be fetched" in result.output
+    assert "write hf:b/b" in c2i(*train, "--features", "hf:a/a", "--weights", "b/b").output
     assert "hf:NAME" in c2i(*train, "--features", "dino").output
 
 
@@ -124,3 +125,22 @@ def test_kept_features_spare_a_retrained_model_the_network(
     monkeypatch.setattr(on_onnx, "tokens", None)
     train("--model", "c2i")
     assert tag() == 41
+
+
+def test_a_comparison_does_not_resume_from_other_features(connect, scenes, tmp_path):
+    def scores(resume):
+        methods, photos = {"tagger": Tagger(calibrate=False)}, scenes[:24]
+        return compare(methods, photos.paths, photos.labels[:, :2], cv=2, resume=resume).scores
+
+    with pytest.warns(UserWarning, match="classic features are used") as caught:
+        offline = scores(tmp_path / "parts")
+    connect()
+    assert sum("DINOv2" in str(warning.message) for warning in caught) == 1
+    assert not scores(tmp_path / "parts").equals(offline)
+
+
+def test_the_report_says_why_it_fell_back(few_photos, capsys):
+    findings = evaluate(read_collection(few_photos), checked_settings({"patches_per_image": 10}))
+    assert findings.settings.features == "classic"
+    assert findings.notices[0].startswith("DINOv2 cannot be had")
+    assert capsys.readouterr().err.count("Warning: DINOv2 cannot be had") == 1

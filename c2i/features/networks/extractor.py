@@ -13,7 +13,7 @@ from c2i.runtime.cache import Arrays
 class NetworkExtractor(PatchExtractor):
     """An extractor with `weights` and a `device`, which a saved tagger may be given anew.
 
-    Each entry also holds a "class_token", which is empty if the network has none.
+    An entry also holds the "class_token", if the network has one.
     """
 
     weights: PathLike
@@ -25,7 +25,7 @@ class NetworkExtractor(PatchExtractor):
         return entry["descriptors"], entry["boxes"]
 
     def _run(self, images: Sequence[np.ndarray]) -> list[Arrays]:
-        """Return each image's "descriptors", "boxes" and "class_token"."""
+        """Return each image's "descriptors", "boxes" and any "class_token"."""
         raise NotImplementedError
 
     def _describe_together(self, images: Sequence[np.ndarray]) -> list[Arrays]:

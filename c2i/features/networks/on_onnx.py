@@ -73,7 +73,7 @@ def _graph(weights: Weights, precision: str) -> Arrays:
 
         return build_graph(weights, precision)
 
-    key = digest(_GRAPH_REVISION, weights.digest, weights.settings[0], precision)
+    key = digest(_GRAPH_REVISION, weights.digest, weights.config_text, precision)
     return cached("networks", key, build, required=False)
 
 

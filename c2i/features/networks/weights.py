@@ -26,12 +26,13 @@ class Weights:
 
     folder: Path
     digest: str  # Of the tensors. It is the same wherever they lie.
-    settings: tuple[bytes, ...]  # The content of its other files, with config.json first.
+    config_text: bytes
+    preprocessing: bytes  # The content of that file, if it was asked for.
 
     @cached_property
     def config(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self.settings[0]))
+            return dict(json.loads(self.config_text))
         except (ValueError, TypeError) as error:
             raise ValueError(f"{self.folder / CONFIG} is damaged") from error
 
@@ -48,9 +49,10 @@ class Weights:
         )
 
 
-def find_weights(name: PathLike, settings: Sequence[str] = (CONFIG,)) -> Weights:
+def find_weights(name: PathLike, *, with_preprocessing: bool = False) -> Weights:
     """Return the model in this folder, or the hub's model of this name, downloaded once."""
-    folder, files = Path(name).expanduser(), [*settings, TENSORS]
+    folder = Path(name).expanduser()
+    files = [CONFIG, PREPROCESSING, TENSORS] if with_preprocessing else [CONFIG, TENSORS]
     if not folder.is_dir():
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)):
             raise FileNotFoundError(
@@ -62,7 +64,8 @@ def find_weights(name: PathLike, settings: Sequence[str] = (CONFIG,)) -> Weights
         raise FileNotFoundError(f"{name} holds no {' and no '.join(missing)}")
     facts = (folder / TENSORS).stat()
     digest = _digest(folder / TENSORS, (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
-    return Weights(folder, digest, tuple((folder / file).read_bytes() for file in settings))
+    preprocessing = (folder / PREPROCESSING).read_bytes() if with_preprocessing else b""
+    return Weights(folder, digest, (folder / CONFIG).read_bytes(), preprocessing)
 
 
 def _from_hub(name: str, files: list[str]) -> Path:
@@ -86,8 +89,9 @@ def _from_hub(name: str, files: list[str]) -> Path:
         raise OSError(f"{name} on the Hugging Face hub has no {TENSORS} to be had") from error
     except Exception as error:  # The hub's errors and its HTTP client's share no base.
         raise OSError(
-            f"{name} is not a folder, and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}). Offline, give a folder with its {listed(files)}."
+            f"{name} could not be fetched from the Hugging Face hub ({type(error).__name__}). "
+            f"Check the name and the connection, or put its {' and '.join(files)} in a folder and "
+            "give that in its place, as with --weights."
         ) from error
 
 
