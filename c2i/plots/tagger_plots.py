@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from c2i.datasets.images import load_image
 from c2i.datasets.wording import counted
 from c2i.experiments.cells import number
-from c2i.plots.figure import BLUE, GREY, RED, Figure, charts, literal
+from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, charts, literal
 from c2i.plots.photo_grid import SHOWN_SIDE, draw_boxes, draw_heat, draw_photo, photo_axes
 from c2i.plots.tiles import CONTEXT
 from c2i.tagger import Explanation, KeptPatch, Match, VoteExplanation
-from c2i.tagger.sources import crop
+from c2i.tagger.sources import Box, crop
 from c2i_core.scoring import Reliability, reliability
 
 _PAIRS = 4
@@ -47,6 +47,7 @@ def explanation_figure(explanation: Explanation) -> Figure:
         ("For", RED, "1234", explanation.strongest_for(_PAIRS)),
         ("Against", BLUE, "abcd", explanation.strongest_against(_PAIRS)),
     ]
+    marked: dict[Box, dict[str, str]] = {}
     for panel, (title, colour, marks, matches) in zip(
         lower.subfigures(1, 2, wspace=0.06, squeeze=False)[0], sides, strict=True
     ):
@@ -54,7 +55,10 @@ def explanation_figure(explanation: Explanation) -> Figure:
         panel.suptitle(f"{title}: {story}", color=colour, fontsize=10)
         regions = [crop(pixels, explanation.shape, match.box, CONTEXT) for match in matches]
         _draw_pairs(panel, matches, regions, marks, colour)
-        _mark_regions(photo, matches, marks, colour)
+        for mark, match in zip(marks, matches, strict=False):
+            marked.setdefault(match.box, {})[mark] = colour
+    for box, colours in marked.items():
+        _mark_region(photo, box, colours)
     return figure
 
 
@@ -142,12 +146,14 @@ def _draw_pairs(
         _draw_source(below, match, colour)
 
 
-def _mark_regions(photo: Axes, matches: list[Match], marks: str, colour: str) -> None:
-    draw_boxes(photo, [(match.box, 0.5) for match in matches], colour)
-    for box in dict.fromkeys(match.box for match in matches):
-        text = ",".join(mark for mark, m in zip(marks, matches, strict=False) if m.box == box)
-        plate = {"facecolor": colour, "edgecolor": "none", "pad": 1}
-        photo.text(*box[:2], text, color="white", fontsize=8, va="bottom", bbox=plate)
+def _mark_region(photo: Axes, box: Box, colours: Mapping[str, str]) -> None:
+    """Outline a region and list its marks, in black if it counts both for and against."""
+    colour, *others = set(colours.values())
+    if others:
+        colour = INK
+    draw_boxes(photo, [(box, 0.5)], colour)
+    plate = {"facecolor": colour, "edgecolor": "none", "pad": 1}
+    photo.text(*box[:2], ",".join(colours), color="white", fontsize=8, va="bottom", bbox=plate)
 
 
 def _draw_source(ax: Axes, patch: KeptPatch, colour: str) -> None:
