@@ -21,10 +21,12 @@ _SHOWN = 4
 
 
 def reading_notes(photos: Collection) -> list[str]:
+    """Return remarks on the collection's labels, and on the files that were skipped."""
     return [*map(shortened, photos.problems), *skipped_files(photos.skipped)]
 
 
 def tag_accuracy(result: Evaluation) -> str:
+    """Return a sentence with the precision and recall of the tags on held-out photos."""
     right, given, true = result.tag_counts
     if not given:
         return "It gives none of the held-out photos a tag."
@@ -48,6 +50,7 @@ def best_and_worst(precisions: pd.Series) -> str:
 
 
 def worst_errors(result: Evaluation) -> Iterator[Text | Figure]:
+    """Show the held-out photos with the surest false tags and the worst-missed labels."""
     titles = {
         "missing": "Held-out photos with the surest false tags, and the regions that counted most",
         "wrong": "Held-out photos with the worst-missed labels",
@@ -70,6 +73,7 @@ def worst_errors(result: Evaluation) -> Iterator[Text | Figure]:
 
 
 def doubtful_labels(tagger: Tagger, photos: Collection) -> Iterator[Text | Figure]:
+    """Count the labels that the tagger doubts, and show the photos that it is surest about."""
     doubts = tagger.doubtful_labels(None)
     wrong, missing = ((doubts["doubt"] == kind).sum() for kind in ("wrong", "missing"))
     yield say(

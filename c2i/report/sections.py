@@ -43,6 +43,7 @@ _WHAT_IT_IS = {
 
 
 def summary(findings: Findings) -> Section:
+    """State how accurate the tagger is, and what the saved model was fitted on."""
     methods, photos = findings.methods, findings.photos
     score, low, high = methods.loc[TAGGER, ["map", "map_low", "map_high"]]
     others = methods.drop(TAGGER)
@@ -80,6 +81,7 @@ def summary(findings: Findings) -> Section:
 
 
 def data(findings: Findings) -> Section:
+    """Describe the collection, show some of its photos, and list the remarks on it."""
     photos = findings.photos
     yield say(describe(photos))
     yield photo_plots.gallery(labelled(photos))
@@ -95,6 +97,7 @@ def data(findings: Findings) -> Section:
 
 
 def methods(findings: Findings) -> Section:
+    """Compare the methods by MAP, with intervals."""
     results, (train, test) = findings.methods, findings.comparison.splits[0]
     if findings.settings.protocol == "paper":
         yield say(
@@ -124,6 +127,7 @@ def methods(findings: Findings) -> Section:
 
 
 def classes(findings: Findings) -> Section:
+    """Show the results by class, and the precision-recall curves."""
     rows, shown = findings.classes_table(), findings.shown_classes
     numbers = rows.columns.drop(["photos", "note"], errors="ignore")
     yield table(rows.head(_MOST_ROWS), dict.fromkeys(numbers, ".2f"))
@@ -139,6 +143,7 @@ def classes(findings: Findings) -> Section:
 
 
 def evidence(findings: Findings) -> Section:
+    """Show the patches behind each class, and how much of their weight lies on its objects."""
     on_object = "There are no masks or boxes to tell how much of the weight lies on the objects."
     if not findings.on_object.empty:
         means = findings.on_object.mean()
@@ -152,11 +157,13 @@ def evidence(findings: Findings) -> Section:
 
 
 def errors(findings: Findings) -> Section:
+    """Show the worst errors on held-out photos, and the doubtful labels."""
     yield from tagger_text.worst_errors(findings.held_out)
     yield from tagger_text.doubtful_labels(findings.tagger, findings.photos)
 
 
 def context(findings: Findings) -> Section:
+    """Show the context graph, and the annotator's scores with each metric."""
     if not (findings.task and findings.annotation):
         yield say("With a single class there is no context to show.")
         return
@@ -177,6 +184,7 @@ def context(findings: Findings) -> Section:
 
 
 def rerun(findings: Findings) -> Section:
+    """Give the command that makes this report again, with all parameters and versions."""
     yield verbatim(rerun_command(findings.settings))
     yield say("To tag new photos with the model:")
     yield verbatim("c2i tag model.c2i FOLDER --out predicted.csv")

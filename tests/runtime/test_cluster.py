@@ -19,8 +19,8 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
 from c2i import Tagger, compare, on_cluster, read_collection
-from c2i.datasets import scan
 from c2i.datasets.decoding import UnreadableImageError
+from c2i.datasets.looks import look_at
 from c2i.features import Classic, DenseSIFT, DINOv2
 from c2i.features.networks import on_onnx
 from c2i.models import C2I, I2C, LC2IL1, Evidence
@@ -184,7 +184,7 @@ def test_faults_are_named(client, tmp_path, monkeypatch):
         with pytest.raises(UnreadableImageError, match=r"text\.jpg: not an image"):
             Classic().transform([tmp_path / "text.jpg"])
         with pytest.raises(OSError, match=r"the worker on .* cannot find .*unshared\.jpg"):
-            parallel_map(scan._look, [tmp_path / "unshared.jpg"], "", cluster=True)
+            look_at([tmp_path / "unshared.jpg"], "")
         with monkeypatch.context() as patch, pytest.raises(ValueError, match="machine has 99"):
             patch.setattr(cluster, "__version__", "99")
             parallel_map(str, [1], "", cluster=True)
@@ -230,6 +230,7 @@ def test_the_loss_of_the_last_worker_ends_the_wait(monkeypatch):
 def test_a_lost_scheduler_gives_one_line(awkward_folder, tmp_path):
     with LocalCluster(n_workers=0, **IN_THIS_PROCESS) as local:
         arguments = ["train", awkward_folder, "--scheduler", local.scheduler_address]
+        arguments += ["--features", "classic"]
         command = [sys.executable, "-m", "c2i", *arguments, "--out", tmp_path / "m"]
         run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert "Waiting for one" in run.stderr.readline()

@@ -227,7 +227,7 @@ def test_what_a_tagger_cannot_do_is_said(scenes):
 
 
 def test_a_photo_changed_during_training_lends_the_model_no_new_pixels(
-    scenes, tmp_path, monkeypatch
+    scenes, tmp_path, monkeypatch, empty_cache
 ):
     paths, describe = [Path(shutil.copy(p, tmp_path)) for p in scenes.paths[:20]], Classic.patches
 
@@ -245,3 +245,21 @@ def test_a_photo_changed_during_training_lends_the_model_no_new_pixels(
         Tagger(features="classic", calibrate=False).fit(photos).save(tmp_path / "model.c2i")
     kept = Tagger.load(tmp_path / "model.c2i").kept_patches("grass")
     assert {patch.source for patch in kept if np.ptp(patch.pixels()) == 0} == set(paths[:2])
+
+
+def test_a_cached_thumbnail_stands_in_for_a_photo_changed_during_training(
+    scenes, tmp_path, monkeypatch, empty_cache
+):
+    paths, describe = [Path(shutil.copy(p, tmp_path)) for p in scenes.paths[:20]], Classic.patches
+    photos = Collection(paths, ["grass"], scenes.labels[:20, [1]])
+    before = Tagger(features="classic", calibrate=False).fit(photos).kept_patches("grass")
+
+    def describe_and_change(self, images):
+        described = describe(self, images)
+        Image.new("RGB", (204, 154), "red").save(before[0].source)
+        return described
+
+    monkeypatch.setattr(Classic, "patches", describe_and_change)
+    after = Tagger(features="classic", calibrate=False).fit(photos).kept_patches("grass")
+    assert after[0].source == before[0].source
+    assert np.array_equal(after[0].pixels(), before[0].pixels())

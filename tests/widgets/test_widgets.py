@@ -178,7 +178,7 @@ def test_an_interrupt_leaves_no_worker():
 
 
 def test_an_interrupted_fit_leaves_the_model_as_it_was(planted, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     bags, labels = planted
