@@ -8,10 +8,19 @@ from c2i_core import __version__ as __version__
 if TYPE_CHECKING:
     from c2i.datasets import Collection, load_dataset, read_collection
     from c2i.experiments import compare
+    from c2i.review import Review
     from c2i.runtime.cluster import on_cluster
     from c2i.tagger import Tagger
 
-__all__ = ["Collection", "Tagger", "compare", "load_dataset", "on_cluster", "read_collection"]
+__all__ = [
+    "Collection",
+    "Review",
+    "Tagger",
+    "compare",
+    "load_dataset",
+    "on_cluster",
+    "read_collection",
+]
 
 _HOMES = {
     "Collection": "datasets",
@@ -19,6 +28,7 @@ _HOMES = {
     "read_collection": "datasets",
     "compare": "experiments",
     "on_cluster": "runtime.cluster",
+    "Review": "review",
     "Tagger": "tagger",
 }
 

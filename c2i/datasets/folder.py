@@ -102,7 +102,8 @@ def _read_folder(
         problems += remarks.add_up_copies(present, known, scan.contents, names)
     else:
         problems += remarks.on_copies(present, known, scan.contents, names)
-    problems += remarks.on_gaps(classes, known, names)
+    if not result.is_sparse:
+        problems += remarks.on_gaps(classes, known, names)
     problems += remarks.on_classes(classes, present, known) + scan.problems
 
     groups = join_groups(scan.contents, rows if result.groups is None else result.groups[rows])

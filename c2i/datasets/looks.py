@@ -47,12 +47,7 @@ def look_at(paths: Sequence[Path], title: str) -> list[Look | UnreadableImageErr
     places = [os.path.split(path) for path in paths]
     folders = {folder: _recall(folder) for folder in {folder for folder, _ in places}}
     known = {r.file_digest: r.look for records in folders.values() for r in records.values()}
-    looks: dict[int, Look | UnreadableImageError] = {}
-    for i, (folder, name) in enumerate(places):
-        record = folders[folder].get(name)
-        if record and record.stamp and record.stamp == _stamp(paths[i]):
-            looks[i] = record.look
-
+    looks: dict[int, Look | UnreadableImageError] = {**_unchanged(paths, folders)}
     doubtful = [i for i in range(len(paths)) if i not in looks]
     results = parallel_map(
         partial(_examine, set(known)),
@@ -77,6 +72,21 @@ def look_at(paths: Sequence[Path], title: str) -> list[Look | UnreadableImageErr
     for folder in changed:
         _remember(folder, folders[folder])
     return [looks[i] for i in range(len(paths))]
+
+
+def remembered_looks(paths: Sequence[Path]) -> dict[int, Look]:
+    """Return by their places the looks that can be had without opening a photo."""
+    folders = {os.path.split(path)[0] for path in paths}
+    return _unchanged(paths, {folder: _recall(folder) for folder in folders})
+
+
+def _unchanged(paths: Sequence[Path], folders: dict[str, dict[str, _Record]]) -> dict[int, Look]:
+    records = (folders[folder].get(name) for folder, name in map(os.path.split, paths))
+    return {
+        i: record.look
+        for i, record in enumerate(records)
+        if record and record.stamp and record.stamp == _stamp(paths[i])
+    }
 
 
 def signature(pixels: np.ndarray) -> np.ndarray:

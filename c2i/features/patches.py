@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.datasets.images import NO_MARGINS, Margins
 from c2i.features.base import Extractor, Images, as_images
-from c2i.runtime.cache import Arrays, is_cacheable
+from c2i.runtime.cache import Arrays, entry_path, is_cacheable, write_entry
 from c2i.runtime.scratch import spill_to_disk
-from c2i_core.arrays import as_matrix
+from c2i_core.arrays import as_matrix, digest
 
 _WORK = "Holding the patches"
 
@@ -78,6 +79,24 @@ class PatchExtractor(Extractor):
 
         parts = spill_to_disk(arrays(), 2 * len(images), _WORK)
         return [Patches(parts[2 * i], parts[2 * i + 1], *frame) for i, frame in enumerate(frames)]
+
+    def patches_by_content(self, path: Path, content: str) -> Patches:
+        """Return one photo's patches, given a digest of its pixels.
+
+        With that the cache finds them without reading the file, and after its metadata has changed.
+        """
+        settings = self._cache_settings()
+        alias = entry_path(
+            "aliases", digest(type(self).__name__, self._revision, settings, content)
+        )
+        if (known := self._recall(alias)) and (
+            entry := self._recall(entry_path("features", str(known["key"])))
+        ):
+            return self._located(entry)
+        (entry,) = self._describe_batch([path], store=True)
+        if is_cacheable(self):
+            write_entry(alias, {"key": np.array(self._entry_path(path, settings).stem)})
+        return self._located(entry)
 
     def _describe(self, pixels: np.ndarray) -> Arrays:
         described = self.describe(pixels)

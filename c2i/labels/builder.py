@@ -31,6 +31,7 @@ class Labels:
     groups: np.ndarray | None = None
     split: list[str] | None = None
     copies_add_up: bool = False  # A photo in two classes' folders has both.
+    is_sparse: bool = False  # Whether most labels are meant to be unknown, which needs no remark.
 
 
 class LabelsBuilder:

@@ -9,11 +9,13 @@ import pandas as pd
 
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.listing import Listing, list_files
+from c2i.labels.answers import table as answers
+from c2i.labels.answers.as_labels import corrected, read_answer_table
 from c2i.labels.builder import Labels
 from c2i.labels.choices import ANOTHER_FORMAT, Choices, as_chosen, option
 from c2i.labels.formats.coco import read_coco
 from c2i.labels.formats.cvat import read_cvat
-from c2i.labels.formats.folders import read_folders
+from c2i.labels.formats.folders import guess_folders, read_folders
 from c2i.labels.formats.keywords import read_keywords
 from c2i.labels.formats.labelme import read_labelme
 from c2i.labels.formats.table import read_frame, read_tables
@@ -59,25 +61,47 @@ def read_labels(
     listing: Listing, labels: PathLike | pd.DataFrame | None, choices: Choices
 ) -> Labels:
     """Read the labels of the listed photos, from where `labels` says or else as detected."""
-    if isinstance(labels, pd.DataFrame):
-        result = read_frame(listing, labels, choices)
-    elif labels is None:
-        result = _detected(listing, choices)
-    elif isinstance(labels, str | os.PathLike):
-        result = _named(listing, labels, choices)
-    else:
+    if not (labels is None or isinstance(labels, str | os.PathLike | pd.DataFrame)):
         raise TypeError(f"labels must be a path or a DataFrame, not a {type(labels).__name__}")
+    table = listing.root / answers.FILE_NAME
+    if labels is None:
+        result = _detected(listing, choices, table if table.is_file() else None)
+    else:
+        is_frame = isinstance(labels, pd.DataFrame)
+        result = (read_frame if is_frame else _named)(listing, labels, choices)
+        if table.is_file() and result.classes and not result.is_sparse:
+            answered = read_answer_table(listing, table)
+            result = corrected(result, answered, listing.photo_names, adds_classes=False)
     return as_chosen(result, choices)
 
 
-def _detected(listing: Listing, choices: Choices) -> Labels:
+def _detected(listing: Listing, choices: Choices, answer_table: Path | None) -> Labels:
+    result = _from_label_files(listing, choices)
+    if answer_table is None:
+        return result or guess_labels(listing, choices)
+    answered = read_answer_table(listing, answer_table)
+    if not answered.classes:
+        return result or guess_labels(listing, choices)
+    if result := result or _folders_that_were_reviewed(listing, answered, choices):
+        return corrected(result, answered, listing.photo_names, adds_classes=True)
+    return answered
+
+
+def _from_label_files(listing: Listing, choices: Choices) -> Labels | None:
     if tables := _table_at_the_top(listing, choices) or _tables_of_subfolders(listing, choices):
         return read_tables(listing, tables, choices)
     choices.check_without_table()
-    for kind in ANNOTATION_FORMATS.values():
-        if result := kind.read(listing, listing.others):
-            return result
-    return guess_labels(listing, choices)
+    results = (kind.read(listing, listing.others) for kind in ANNOTATION_FORMATS.values())
+    return next(filter(None, results), None)
+
+
+def _folders_that_were_reviewed(
+    listing: Listing, answered: Labels, choices: Choices
+) -> Labels | None:
+    """Return the folders' names as labels, if every answer is about one of them."""
+    folders = None if choices.group_by == "folder" else guess_folders(listing)
+    names = set(map(str.casefold, folders.classes if folders else []))
+    return folders if names.issuperset(map(str.casefold, answered.classes)) else None
 
 
 def _table_at_the_top(listing: Listing, choices: Choices) -> list[Path]:
@@ -86,6 +110,7 @@ def _table_at_the_top(listing: Listing, choices: Choices) -> list[Path]:
         for path in listing.others
         if path.parent == listing.root and path.suffix.lower() in TABLE_SUFFIXES - {".txt"}
     ]
+    tables = [path for path in tables if not answers.is_answer_table(path)]
     found = [path for path in tables if path.stem.lower() in _USUAL_STEMS]
     found = found or [path for path in tables if is_label_table(path, listing, choices)]
     if len(found) > 1:
@@ -112,6 +137,9 @@ def _named(listing: Listing, labels: PathLike, choices: Choices) -> Labels:
     """Read the file, the folder of label files or the format that the user named."""
     places = Path(labels).expanduser().absolute(), listing.root / labels
     path = next((place for place in places if place.exists()), None)
+    if path and answers.is_answer_table(path):
+        choices.check_without_table()
+        return read_answer_table(listing, path)
     if path and _is_table(listing, path, choices):
         return read_tables(listing, [path], choices)
     if not path and labels not in FORMATS:

@@ -12,6 +12,7 @@ import numpy as np
 from c2i.datasets.listing import Listing
 from c2i.datasets.name_lookup import has_image_suffix
 from c2i.datasets.wording import listed
+from c2i.labels.answers.table import is_answer_table
 from c2i.labels.builder import Labels
 from c2i.labels.choices import ANOTHER_FORMAT, Choices, option
 from c2i.labels.formats.folders import guess_folders
@@ -56,6 +57,7 @@ def _unread_label_file(listing: Listing) -> Path | None:
     suffixes = {".json", ".xml", ".xls", ".ods", ".parquet", *TABLE_SUFFIXES}
     files = [path for path in listing.others if path.suffix.lower() in suffixes]
     files = [f for f in files if f.suffix.lower() != ".txt" or _LABEL_WORD.search(f.stem)]
+    files = [path for path in files if not is_answer_table(path)]
     files.sort(key=lambda path: len(path.parts))
     return next((path for path in files[:_MOST_OPENED] if _looks_like_labels(path, listing)), None)
 

@@ -16,7 +16,9 @@ def on_coverage(result: Labels, names: list[str], readable: np.ndarray) -> list[
     unlabelled = [names[i] for i in readable.tolist() if i not in result.mentioned]
     return [
         *remark("Labelled, but not a readable photo", lost if result.classes else []),
-        *remark(f"{result.why_unlabelled}, so not labelled", unlabelled),
+        *remark(
+            f"{result.why_unlabelled}, so not labelled", [] if result.is_sparse else unlabelled
+        ),
     ]
 
 

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 import charset_normalizer
 from defusedxml import DefusedXmlException, ElementTree
+from lxml import etree
 
 from c2i.datasets.limits import check_size
 
@@ -82,6 +84,22 @@ def parse_xml(content: bytes) -> Element:
         raise ValueError(f"broken XML: {error}") from error
     except DefusedXmlException as error:
         raise ValueError("XML that defines entities is not read") from error
+
+
+def parse_xml_document(content: bytes) -> Any:
+    """Parse XML that is to be written again, with its prefixes, comments and instructions.
+
+    Return lxml's root element. No encoding is guessed, since a wrong guess would be saved.
+    """
+    parser = etree.XMLParser(resolve_entities=False, strip_cdata=False)
+    is_utf_16 = b"\0" in content[:4]
+    try:
+        root = etree.fromstring(content if is_utf_16 else content.strip(b"\0 \t\r\n"), parser)
+    except etree.XMLSyntaxError as error:
+        raise ValueError(f"broken XML: {error.msg}") from error
+    if root.getroottree().docinfo.doctype:
+        raise ValueError("XML with a document type is not changed")
+    return root
 
 
 def decode(content: bytes, name: str, encodings: Sequence[str] = _ENCODINGS) -> tuple[str, str]:

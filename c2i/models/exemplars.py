@@ -30,7 +30,7 @@ _TEMPERATURE = 2.0  # Softer probabilities say more about the probe's ranking.
 # A class learns from at most this many images that its probe is least sure of, and as many others.
 MOST_DOUBTFUL = 500
 _TRIAL_PATCHES, _CLEAR_LEAD = 3, 0.05
-_MOST_FOR = 11  # Or just over half of the patches, if that is more.
+MOST_FOR = 11  # Or just over half of the patches, if that is more.
 
 
 class Exemplars(SaturatingModel):
@@ -153,18 +153,17 @@ class _Problem:
         if len(patches) == 0 or not others.any(axis=1).all():
             return nothing
         distances = self.distances[np.searchsorted(self.patches, patches)][:, columns]
-        is_typical = _or_else(others & (repeats == repeats.max()), others)
+        is_typical = or_else(others & (repeats == repeats.max()), others)
         scales = match_scales(near_distances(distances, is_typical), distances.mean())
         if not scales.any():
             return nothing
 
         has, known = training.labels[:, lesson.label], training.known[:, lesson.label]
         matches = exponential_match(distances, scales[:, None])
-        # So in its own group, a patch gets its mean match in other images with the same label.
-        alike = _or_else(others & known[images] & (has[sources, None] == has[images]), others)
-        usual = (matches * alike).sum(axis=1) / alike.sum(axis=1)
-        table, log_odds = np.where(others, matches, usual[:, None]).T, lesson.log_odds[images]
-        most_for = max(_MOST_FOR, n_patches // 2 + 1)
+        has_same_label = known[images] & (has[sources, None] == has[images])
+        table = matches_without_own_group(matches, others, has_same_label).T
+        log_odds = lesson.log_odds[images]
+        most_for = max(MOST_FOR, n_patches // 2 + 1)
         select = partial(select_columns, table, counts_for=has[sources], most_for=most_for, l2=l2)
 
         def label_ap(scores: np.ndarray) -> float:
@@ -188,7 +187,17 @@ class _Problem:
         return ClassPatches(descriptors, images, places, weights, scales.astype(float))
 
 
-def _or_else(preferred: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+def matches_without_own_group(
+    matches: np.ndarray, others: np.ndarray, has_same_label: np.ndarray
+) -> np.ndarray:
+    """Return patches × images. In its own group, a patch gets its mean match in the `others` that
+    have the same label as its image."""
+    alike = or_else(others & has_same_label, others)
+    usual = (matches * alike).sum(axis=1) / alike.sum(axis=1)
+    return np.where(others, matches, usual[:, None])
+
+
+def or_else(preferred: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     """Return each row of the preferred mask, or of the other where that row is empty."""
     return np.where(preferred.any(axis=1, keepdims=True), preferred, otherwise)
 

@@ -1,6 +1,7 @@
 """From out-of-fold scores to probabilities, thresholds, and a verdict on each class."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def quality(calibration: pd.DataFrame) -> pd.DataFrame:
     """
     # Older model files do not say which photos repeat each other.
     positives = calibration.get("independent", calibration["photos"])
-    table = with_intervals(calibration[QUALITY], positives)
+    table = with_intervals(calibration[QUALITY], positives, calibration.get("checked"))
     if "unlabelled_tagged" in calibration:
         # They bound precision only from above, since any of those that are tagged may be wrong.
         table["precision_low"] *= 0
@@ -67,11 +68,11 @@ def with_intervals(
         "recall": positives,
     }
     for name, count in trials.items():
-        table[f"{name}_low"], table[f"{name}_high"] = _clopper_pearson(table[name], count)
+        table[f"{name}_low"], table[f"{name}_high"] = clopper_pearson(table[name], count)
     return table
 
 
-def _clopper_pearson(shares: pd.Series, trials: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def clopper_pearson(shares: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:
     """The exact 95% interval of a share, here for counts that need not be whole."""
     successes, failures = shares * trials, (1 - shares) * trials
     low = np.where(shares == 0, 0, beta.ppf(0.025, successes, failures + 1))
@@ -81,6 +82,15 @@ def _clopper_pearson(shares: pd.Series, trials: pd.Series) -> tuple[np.ndarray, 
 
 def probabilities(calibration: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
     return expit(scores * calibration["slope"].to_numpy() + calibration["intercept"].to_numpy())
+
+
+def overridden(thresholds: pd.Series, min_probability: float | None) -> pd.Series:
+    """Return the thresholds, or this one in their place. A class without one keeps none."""
+    if min_probability is None:
+        return thresholds
+    if not 0 <= min_probability <= 1:
+        raise ValueError(f"min_probability must be from 0 to 1, not {min_probability!r}")
+    return thresholds.mask(thresholds.notna(), min_probability)
 
 
 def tags(probabilities: pd.DataFrame, thresholds: pd.Series) -> list[list[str]]:

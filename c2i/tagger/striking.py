@@ -65,7 +65,7 @@ def struck_patches(
     columns = [_columns(strike.label, classes) for strike in strikes]
     descriptors = np.array([strike.descriptor for strike in strikes])
     nearest = nearest_distances(descriptors, [image.descriptors for image in images])
-    reaches = _REACH * np.quantile(nearest, _UNLIKE_QUANTILE, axis=0)
+    reaches = strike_reaches(nearest)
     for i, k in progress(np.argwhere(nearest <= reaches).tolist(), "Striking"):
         boxes = images[i].boxes
         alike = Stack([images[i].descriptors]).distances_to(descriptors[k : k + 1]) <= reaches[k]
@@ -74,6 +74,11 @@ def struck_patches(
         for label in columns[k]:
             masks[i][label] = masks[i].get(label, False) | overlaps
     return masks
+
+
+def strike_reaches(nearest: np.ndarray) -> np.ndarray:
+    """Return the distance within which each strike's look-alikes lie, from photos × strikes."""
+    return _REACH * np.quantile(nearest, _UNLIKE_QUANTILE, axis=0)
 
 
 def _columns(label: str | None, classes: Sequence[str]) -> list[int]:

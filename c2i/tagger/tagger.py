@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -138,12 +138,16 @@ class Tagger(BaseEstimator):
         If `fit` used unlabelled photos, it holds among photos like those.
         """
         self._validation()  # Its error should come before the work.
-        scores = self.scores(paths)
-        return pd.DataFrame(self._calibrated(scores.to_numpy()), scores.index, scores.columns)
+        return calibrated(self, self.scores(paths))
 
-    def tag(self, paths: Images) -> list[list[str]]:
-        """Return for each image the classes that reach their threshold, likeliest first."""
-        return calibration.tags(self.probabilities(paths), self._validation().classes["threshold"])
+    def tag(self, paths: Images, *, min_probability: float | None = None) -> list[list[str]]:
+        """Return for each image the classes that reach their threshold, likeliest first.
+
+        `min_probability` takes the place of every threshold. A class that has none is never given.
+        """
+        own = self._validation().classes["threshold"]
+        thresholds = calibration.overridden(own, min_probability)
+        return calibration.tags(self.probabilities(paths), thresholds)
 
     def evaluate(self, photos: Collection) -> Evaluation:
         """Measure the scores and tags on labelled photos: `map`, `precision`, `per_class` and more.
@@ -249,14 +253,7 @@ class Tagger(BaseEstimator):
             match_function: likewise, your own match function of the evidence model.
         """
         supplied = model_file.Supplied(device, weights, features, match_function)
-        fitted = model_file.read(Path(path).expanduser(), supplied)
-        tagger = cls(
-            features=clone(fitted.method.features),
-            model=clone(fitted.method.model),
-            calibrate=fitted.validation is not None,
-            random_state=fitted.method.model.random_state,
-        )
-        return tagger._adopt(fitted)
+        return holding(model_file.read(Path(path).expanduser(), supplied), cls)
 
     def _fit(self, photos: Collection, features: Any, strikes: list[Strike]) -> Self:
         _check_collection(photos, "fit")
@@ -290,6 +287,26 @@ class Tagger(BaseEstimator):
         if self._fitted.validation is None:
             raise ValueError("this tagger was fitted with calibrate=False, so it only gives scores")
         return self._fitted.validation
+
+
+_Tagger = TypeVar("_Tagger", bound=Tagger)
+
+
+def holding(fitted: Fitted, kind: type[_Tagger]) -> _Tagger:
+    """Return a tagger that holds what was fitted elsewhere: in a file, or in a review."""
+    tagger = kind(
+        features=clone(fitted.method.features),
+        model=clone(fitted.method.model),
+        calibrate=fitted.validation is not None,
+        random_state=fitted.method.model.random_state,
+    )
+    return tagger._adopt(fitted)  # noqa: SLF001
+
+
+def calibrated(tagger: Tagger, scores: pd.DataFrame) -> pd.DataFrame:
+    """Return the probabilities that go with a tagger's scores."""
+    values = tagger._calibrated(scores.to_numpy())  # noqa: SLF001
+    return pd.DataFrame(values, scores.index, scores.columns)
 
 
 def _as_strikes(patches: Iterable[KeptPatch | Strike]) -> list[Strike]:

@@ -1,53 +1,79 @@
-"""What `c2i tag` does: photos in, and a CSV file out, a few rows at a time."""
+"""What `c2i tag` does: photos in, and a CSV file and perhaps XMP out, a few photos at a time."""
 
 import csv
-import json
-import os
 import shutil
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-from c2i.datasets.decoding import PathLike, UnreadableImageError
+import pandas as pd
+
+from c2i.datasets.decoding import UnreadableImageError
 from c2i.datasets.formulas import as_cell
-from c2i.datasets.listing import Entry, walk
-from c2i.datasets.wording import MOST_LISTED, listed, printable, skipped
 from c2i.labels import predictions
+from c2i.labels.answers.lookup import AnswerLookup, without_answered
 from c2i.labels.predictions import NO_TAG, TAGGED, UNREADABLE
+from c2i.labels.xmp.changes import NewTags
+from c2i.labels.xmp.writer import TagWriter
 from c2i.runtime.cache import file_digest
-from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.files import check_writable, failures_in_words, replacing, unused_name
 from c2i.runtime.parallel import in_batches
 from c2i.runtime.progress import progress
 from c2i.tagger import calibration
+from c2i.tagger.photo_list import Batch, batches, list_photos
 from c2i.tagger.receipts import refuse_to_overwrite, write_receipt
-from c2i.tagger.tagger import Tagger
-
-Batch = list[tuple[str, PathLike]]  # Each photo's name for the table, and where it can be read.
+from c2i.tagger.tagger import Tagger, calibrated
 
 _GONE = f"{UNREADABLE}: it was moved or removed"
 
 
+class _Row(NamedTuple):
+    path: str
+    tags: list[str]
+    numbers: list[str]
+    failure: str = ""
+
+    @property
+    def status(self) -> str:
+        return self.failure or (TAGGED if self.tags else NO_TAG)
+
+
 def write_tags(
-    tagger: Tagger, paths: Sequence[Path], out: Path, *, keep_features: bool = False
+    tagger: Tagger,
+    paths: Sequence[Path],
+    out: Path,
+    *,
+    keep_features: bool = False,
+    min_probability: float | None = None,
+    answers: Path | None = None,
+    writer: TagWriter | None = None,
+    dry_run: bool = False,
 ) -> str:
     """Tag photos and folders into a CSV file, and return the counts of its rows in words.
 
     If photos are moved or removed meanwhile, this fails, and an earlier table stays as it was.
-    With `keep_features` the photos' features are cached, so that no tagger extracts them again.
+
+    Args:
+        keep_features: cache the photos' features, so that no tagger extracts them again.
+        min_probability: a threshold for all classes, as in `Tagger.tag`.
+        answers: a review's table, if it is not in the photos' folder. Answers overrule the model.
+        writer: also hand the tags to this writer of XMP.
+        dry_run: do not write the CSV file.
     """
-    check_writable(out)
-    refuse_to_overwrite(out)
-    if tagger.quality()["threshold"].isna().all():
+    if not dry_run:
+        check_writable(out)
+        refuse_to_overwrite(out)
+    thresholds = calibration.overridden(tagger.quality()["threshold"], min_probability)
+    if thresholds.isna().all():
         warnings.warn("no class of this model beat chance, so it gives no tags", stacklevel=2)
-    # The list of photos may be too long to hold, so it is a file too. Neither file has a name,
-    # which lets the work outlast a renaming of their folder.
-    folder = out.resolve().parent
+    lookup = AnswerLookup(paths, answers)
+    # Neither file has a name, which lets the work outlast a renaming of their folder.
+    folder = None if dry_run else out.resolve().parent
     with (
         failures_in_words(out),
         TemporaryFile("w+", encoding="ascii", dir=folder) as listing,
@@ -56,30 +82,65 @@ def write_tags(
             "w+", encoding="utf-8-sig", errors="backslashreplace", newline="", dir=folder
         ) as table,
     ):
-        total = _list_photos(paths, out, listing)
-        rows = in_batches(partial(_rows, tagger, keep_features=keep_features), _batches(listing))
-        statuses = _write_table(tagger.classes_, chain.from_iterable(rows), total, table)
-        if statuses[_GONE]:
-            raise _incomplete(table, out, statuses[_GONE], total)
-        refuse_to_overwrite(out)  # It may have been edited meanwhile.
-        content = _save(table, out)
-    write_receipt(out, content)
+        total = list_photos(paths, out, listing)
+        work = partial(_rows, tagger, thresholds, keep_features=keep_features)
+        rows = chain.from_iterable(in_batches(work, batches(listing)))
+        delivered = (_delivered(row, tagger.classes_, lookup, writer) for row in rows)
+        statuses = _write_table(thresholds, delivered, total, table)
+        if not dry_run:
+            if statuses[_GONE]:
+                raise _incomplete(table, out, statuses[_GONE], total)
+            refuse_to_overwrite(out)  # It may have been edited meanwhile.
+            write_receipt(out, _save(table, out))
     counts = (f"{statuses[s]} {s}" for s in (TAGGED, NO_TAG, UNREADABLE) if statuses[s])
     return ", ".join(counts)
 
 
+def _rows(tagger: Tagger, thresholds: pd.Series, photos: Batch, keep_features: bool) -> list[_Row]:
+    names, paths = zip(*photos, strict=True)
+    try:
+        if keep_features:
+            tagger.features_.transform(paths)  # This caches them, and tagging finds them there.
+        scores = tagger.scores(paths)
+    except UnreadableImageError as error:
+        if half := len(photos) // 2:
+            halves = photos[:half], photos[half:]
+            return [r for part in halves for r in _rows(tagger, thresholds, part, keep_features)]
+        failure = f"{UNREADABLE}: {error.reason}" if Path(paths[0]).exists() else _GONE
+        return [_Row(names[0], [], [""] * (len(thresholds) + thresholds.isna().sum()), failure)]
+    probabilities = calibrated(tagger, scores)
+    numbers = pd.concat([probabilities, scores.loc[:, thresholds.isna()]], axis=1).to_numpy()
+    rows = zip(names, calibration.tags(probabilities, thresholds), numbers, strict=True)
+    return [_Row(name, tags, list(map("{:.4f}".format, values))) for name, tags, values in rows]
+
+
+def _delivered(
+    row: _Row, classes: list[str], lookup: AnswerLookup, writer: TagWriter | None
+) -> _Row:
+    """Let the owner's answers overrule a row's tags, and hand those to the writer."""
+    if row.failure:
+        return row
+    answers = lookup.of(Path(row.path))
+    machine = without_answered(row.tags, answers or {})
+    yeses = [tag for tag, is_yes in (answers or {}).items() if is_yes]
+    if writer:
+        writer.write(Path(row.path), NewTags(machine, None if answers is None else yeses))
+    confirmed = set(map(str.casefold, yeses))
+    return row._replace(tags=[name for name in classes if name.casefold() in confirmed] + machine)
+
+
 def _write_table(
-    classes: list[str], rows: Iterator[list[str]], total: int, table: TextIO
+    thresholds: pd.Series, rows: Iterator[_Row], total: int, table: TextIO
 ) -> Counter[str]:
-    """Returns the number of rows with each status. Photos that are gone have their own count."""
+    """Return the number of rows with each status. Photos that are gone have their own count."""
     statuses, last, writer = Counter[str](), "", csv.writer(table)
-    writer.writerow(predictions.headings(classes))
+    writer.writerow(predictions.headings(thresholds.index, thresholds.index[thresholds.isna()]))
     for row in progress(rows, "Tagging", total):
-        writer.writerow([*map(as_cell, row), predictions.FORMAT])
-        name, _, status, *_ = row
-        statuses[status.partition(":")[0]] += 1
-        statuses[_GONE] += status == _GONE
-        last = f"{name} is {status}"
+        texts = map(as_cell, [row.path, "; ".join(row.tags), row.status])
+        writer.writerow([*texts, *row.numbers, predictions.FORMAT, ""])
+        statuses[row.status.partition(":")[0]] += 1
+        statuses[_GONE] += row.status == _GONE
+        last = f"{row.path} is {row.status}"
     table.flush()
     if statuses[UNREADABLE] == total:
         raise ValueError(f"no photo could be read; {last}")
@@ -104,60 +165,3 @@ def _incomplete(table: TextIO, out: Path, gone: int, total: int) -> OSError:
         f"{gone} of {total} photos were moved or removed during the run, so {out} was not "
         f"written. The others' tags are in {spare}."
     )
-
-
-def _files(paths: Sequence[Path]) -> Iterator[Entry]:
-    """As `walk` gives them, but each only once. Only paths that overlap need remembering."""
-    given, seen = dict.fromkeys(paths), set[Path]()
-    for path in given:
-        for file, why in walk(path) if path.is_dir() else [(path, None)]:
-            if file in seen:
-                continue
-            if why is None and sum(place in given for place in (file, *file.parents)) > 1:
-                seen.add(file)
-            yield file, why
-
-
-def _list_photos(paths: Sequence[Path], out: Path, listing: TextIO) -> int:
-    """Write a line for each photo, and count them. Warn of other files, by a few of their names."""
-    counts, names = Counter[str | None](), defaultdict[str, list[str]](list)
-    for path, why in _files(paths):
-        if why and not os.path.lexists(path):
-            raise OSError(f"{path} was moved or removed while its folder was read: try again")
-        if why is None:
-            print(json.dumps(str(path)), file=listing)
-        elif path.absolute() == out.absolute():
-            continue
-        elif len(names[why]) < MOST_LISTED:
-            names[why].append(printable(str(path)))
-        counts[why] += 1
-    for why, own in names.items():
-        warnings.warn(skipped(own, why, counts[why]), stacklevel=2)
-    if not counts[None]:
-        raise ValueError(f"there is no photo in {listed([str(path) for path in paths])}")
-    return counts[None]
-
-
-def _batches(listing: TextIO) -> Iterator[Batch]:
-    listing.seek(0)
-    while names := [json.loads(line) for line in islice(listing, PHOTOS_PER_TASK)]:
-        yield list(zip(names, paths_for_workers(names), strict=True))
-
-
-def _rows(tagger: Tagger, photos: Batch, keep_features: bool) -> list[list[str]]:
-    names, paths = zip(*photos, strict=True)
-    try:
-        if keep_features:
-            tagger.features_.transform(paths)  # This caches them, and tagging finds them there.
-        probabilities = tagger.probabilities(paths)
-    except UnreadableImageError as error:
-        if half := len(photos) // 2:
-            halves = photos[:half], photos[half:]
-            return [row for part in halves for row in _rows(tagger, part, keep_features)]
-        status = f"{UNREADABLE}: {error.reason}" if Path(paths[0]).exists() else _GONE
-        return [[names[0], "", status, *[""] * len(tagger.classes_)]]
-    given = calibration.tags(probabilities, tagger.quality()["threshold"])
-    return [
-        [name, "; ".join(tags), TAGGED if tags else NO_TAG, *map("{:.4f}".format, values)]
-        for name, tags, values in zip(names, given, probabilities.to_numpy(), strict=True)
-    ]

@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from c2i.datasets.decoding import UnreadableImageError
-from c2i.datasets.images import embedded_keywords
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.labels.text import decode
-from c2i.labels.xmp import xmp_keywords
+from c2i.labels.xmp.keywords import photo_keywords, xmp_keywords
 from c2i.runtime.parallel import parallel_map
 
 _RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
@@ -80,14 +78,8 @@ def _read_sidecars(
 
 
 def _embedded(photo: Path) -> list[str] | ValueError | None:
-    """Return the keywords of the first kind that the photo has: XMP, IPTC, or Windows' tags."""
     try:
-        xmp, iptc, windows = embedded_keywords(photo)
-        if xmp and (keywords := xmp_keywords(xmp)) is not None:
-            return keywords
-        words = [decode(word, "its IPTC", ["utf_8", "cp1252"])[0] for word in iptc]
-        words = words or windows.split(";")
-        return [word for word in words if word.strip("\0 ") and "darktable|" not in word] or None
+        return photo_keywords(photo)
     except UnreadableImageError:
         return None  # The scan lists it.
     except ValueError as error:

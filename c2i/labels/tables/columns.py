@@ -65,7 +65,9 @@ def with_roles(sheet: Sheet, photos: NameLookup, choices: Choices) -> LabelTable
     table.folder = folder_column(table, table.image, photos)
     if choices.group_column is not None:
         table.groups.append(table.column_called(choices.group_column, "to group by"))
-    rest = [i for i in table.columns if i not in (table.image, *table.groups)]
+    if (checked := predictions.checked_column(table)) is not None:
+        table.rows = predictions.checked_rows(table, checked)
+    rest = [i for i in table.columns if i not in (table.image, checked, *table.groups)]
     _assign_roles(table, [i for i in rest if table.header[i]], choices)
     # pandas writes its row numbers first, under no heading.
     if unnamed := [str(i + 1) for i in rest if i and not table.header[i] and table.filled(i)]:

@@ -1,0 +1,54 @@
+"""The checks of what a `Review` is given."""
+
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+
+from c2i.datasets.decoding import PathLike
+from c2i.datasets.images import image_shape
+from c2i.labels.tags import tidy_tag
+from c2i.runtime.files import check_writable
+
+
+def library_folder(folder: PathLike) -> Path:
+    path = Path(folder).expanduser().absolute()
+    if not path.is_dir():
+        hint = ": that is a file, so give the folder of photos" if path.exists() else ""
+        raise FileNotFoundError(f"there is no folder {path}{hint}")
+    return path
+
+
+def table_path(table: PathLike) -> Path:
+    """Return where the answers are kept, or fail now if none could be saved there."""
+    path = Path(table).expanduser().absolute()
+    try:
+        check_writable(path)
+    except OSError as error:
+        raise OSError(
+            f"{error}. To keep the answers elsewhere, give answers=FILE (--answers FILE)"
+        ) from error
+    return path
+
+
+def as_tag(tag: object) -> str:
+    if not isinstance(tag, str) or not (name := tidy_tag(tag.replace("\u200b", ""))):
+        raise ValueError(f"a tag needs a name, such as 'dog', not {tag!r}")
+    if any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise ValueError(f"a tag cannot hold control characters, as {tag!r} does")
+    return name
+
+
+def as_answer(answer: object) -> bool | None:
+    if answer is None:
+        return None
+    if not isinstance(answer, int | np.integer | np.bool_) or answer not in (0, 1):
+        raise ValueError(f"an answer must be True, False or None, not {answer!r}")
+    return bool(answer)
+
+
+def as_point(point: tuple[float, float], photo: Path) -> tuple[int, int]:
+    height, width = image_shape(photo)
+    if np.shape(point) != (2,) or not (0 <= point[0] <= width and 0 <= point[1] <= height):
+        raise ValueError(f"{point!r} is not an x and a y within {photo.name}, {width} × {height}")
+    return round(point[0]), round(point[1])

@@ -1,0 +1,84 @@
+"""A library's patches in memory, in the form in which exemplars are matched."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from c2i.datasets.looks import Look
+from c2i.datasets.near_duplicates import MIN_CORRELATION
+from c2i.models.parts.projection import Projection
+from c2i.runtime.parallel import parallel_map
+from c2i_core.arrays import slices
+
+_SCALE = np.float32(2**15 - 1)  # Unit vectors in 16 bits take half the memory, and lose nothing.
+_PHOTOS_PER_JOB = 64
+
+
+@dataclass(frozen=True)
+class IndexedPhoto:
+    name: str
+    look: Look
+    shape: tuple[int, int]
+    codes: np.ndarray  # Its projected patches, as whole numbers.
+    mean: np.ndarray  # Of those patches.
+
+    @classmethod
+    def of(cls, name: str, look: Look, shape: tuple[int, int], bag: np.ndarray) -> "IndexedPhoto":
+        return cls(name, look, shape, np.rint(bag * _SCALE).astype(np.int16), bag.mean(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """The photos that have been described so far, in an order that goes by their content.
+
+    That order is as good as random, so the first photos are a sample of the library.
+    """
+
+    photos: list[IndexedPhoto]
+    projection: Projection
+    covariance: np.ndarray  # Of the projected patches.
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {photo.name: row for row, photo in enumerate(self.photos)}
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return np.array([photo.mean for photo in self.photos])
+
+    @cached_property
+    def _signatures(self) -> np.ndarray:
+        return np.array([photo.look.signature for photo in self.photos])
+
+    def bag(self, row: int) -> np.ndarray:
+        """Return a photo's patches, each of unit length."""
+        return np.multiply(self.photos[row].codes, 1 / _SCALE, dtype=np.float32)
+
+    def map(
+        self, function: Callable[[np.ndarray], object], rows: Sequence[int] | np.ndarray
+    ) -> np.ndarray:
+        """Return `function(bag)` for each of these photos, computed on all cores."""
+        parts = parallel_map(
+            lambda part: [function(self.bag(row)) for row in rows[part]],
+            slices(len(rows), _PHOTOS_PER_JOB),
+        )
+        return np.array([value for part in parts for value in part])
+
+    def nearest(self, patches: np.ndarray, rows: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return photos × patches: the squared distance from each patch to the photo's nearest."""
+        cosines = self.map(lambda bag: (patches @ bag.T).max(axis=1), rows)
+        return (2 - 2 * cosines.reshape(len(rows), len(patches))).clip(0)
+
+    def duplicates(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return `some` × `others`: whether two photos are nearly the same, or one and the same."""
+        contents = [
+            np.array([self.photos[row].look.content for row in rows], str)
+            for rows in (some, others)
+        ]
+        are_alike = self._signatures[some] @ self._signatures[others].T >= MIN_CORRELATION
+        return are_alike | (contents[0][:, None] == contents[1])

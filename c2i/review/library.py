@@ -1,0 +1,175 @@
+"""A folder's photos, and the first pass that describes them a few at a time."""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from c2i.datasets.decoding import PathLike, UnreadableImageError
+from c2i.datasets.listing import list_files
+from c2i.datasets.looks import Look, look_at, remembered_looks
+from c2i.features.patches import Patches, PatchExtractor
+from c2i.labels.answers.following import picture_key
+from c2i.models import Exemplars
+from c2i.models.parts.projection import Projection, spherical_projection
+from c2i.models.parts.training import seeded_by
+from c2i.review.index import Index, IndexedPhoto
+from c2i.runtime.memory import require_memory
+from c2i.runtime.parallel import parallel_map, progress
+from c2i_core.arrays import digest
+from c2i_core.threads import single_threaded_blas, workers
+
+# The principal components come from so many patches of each of the first photos.
+_BASIS_PHOTOS, _BASIS_PATCHES = 256, 80
+_PHOTOS_PER_CORE = 8
+
+
+class Library:
+    """The photos under a folder, by their names within it.
+
+    `pictures` holds the `picture_key` of each photo that has been opened, and `unreadable` the
+    reason for each that could not be.
+    """
+
+    def __init__(self, folder: Path, features: PatchExtractor, random_state: int) -> None:
+        self.folder, self.features, self._seed = folder, features, random_state
+        self._indexed: dict[str, IndexedPhoto] = {}
+        self._samples: dict[str, np.ndarray] = {}
+        self._basis: list[str] = []
+        self._space: tuple[Projection, np.ndarray] | None = None
+        self.listings = 0  # How often the folder has been listed.
+        self.refresh()
+
+    def refresh(self) -> None:
+        """List the folder again, and forget the photos that have gone or changed."""
+        self.listing, self.listings = list_files(self.folder), self.listings + 1
+        masks = self.listing.masks
+        self.names = [name for i, name in enumerate(self.listing.photo_names) if i not in masks]
+        if not self.names:
+            raise ValueError(f"{self.folder} holds no photo of a supported type, such as JPEG")
+        # In a random order, so that the part that is ready stands for the whole.
+        self._queue = sorted(self.names, key=lambda name: digest(self._seed, name))
+        remembered = remembered_looks([self.folder / name for name in self.names])
+        self._looks = {self.names[i]: look for i, look in remembered.items()}
+        self.pictures = {name: picture_key(look) for name, look in self._looks.items()}
+        self.unreadable: dict[str, str] = {}
+        self.look(set(self.names).intersection(self._indexed))
+        self._indexed = {
+            name: photo
+            for name, photo in self._indexed.items()
+            if self.pictures.get(name) == picture_key(photo.look)
+        }
+        self._samples = {name: own for name, own in self._samples.items() if name in self._indexed}
+        self._index: Index | None = None
+
+    @property
+    def waiting(self) -> list[str]:
+        """The photos that the first pass has yet to describe."""
+        return [n for n in self._queue if n not in self._indexed and n not in self.unreadable]
+
+    @property
+    def index(self) -> Index:
+        """The photos that are ready. It is a new object whenever they have changed."""
+        while not self._indexed and self.waiting:
+            self.describe(seconds=0)
+        if not self._indexed or self._space is None:
+            name, reason = next(iter(self.unreadable.items()))
+            raise ValueError(f"{self.folder} holds no readable photo; {name}: {reason}")
+        if self._index is None:
+            photos = sorted(self._indexed.values(), key=lambda own: (own.look.content, own.name))
+            self._index = Index(photos, *self._space)
+        return self._index
+
+    def name_of(self, photo: PathLike) -> str:
+        """Return a photo's name, from its path or from its name within the folder."""
+        path = Path(photo).expanduser()
+        places = [self.folder / path, path.absolute()]
+        places += [place.parent.resolve() / place.name for place in places]
+        for place in places:
+            for root in self.folder, self.folder.resolve():
+                if place.is_relative_to(root):
+                    name = place.relative_to(root).as_posix()
+                    if len(found := self.listing.lookup.exactly(name)) == 1:
+                        return self.listing.photo_names[found[0]]
+        raise ValueError(f"{photo} is not one of the photos in {self.folder}")
+
+    def look(self, names: Iterable[str]) -> None:
+        """Open those of these photos that have not been opened."""
+        new = [n for n in dict.fromkeys(names) if n not in self._looks and n not in self.unreadable]
+        looks = look_at([self.folder / name for name in new], "Reading") if new else []
+        for name, look in zip(new, looks, strict=True):
+            if isinstance(look, Look):
+                self._looks[name], self.pictures[name] = look, picture_key(look)
+            else:
+                self.unreadable[name] = look.reason
+
+    def patches(self, name: str) -> Patches:
+        """Return a photo's descriptors and boxes, from the cache if they are there."""
+        self.look([name])
+        if name in self.unreadable:
+            raise UnreadableImageError(self.folder / name, self.unreadable[name])
+        return self.features.patches_by_content(self.folder / name, self._looks[name].content)
+
+    def describe(self, names: Iterable[str] | None = None, *, seconds: float | None = None) -> None:
+        """Add these photos to the index, or the waiting ones. With `seconds`, stop soon after."""
+        new = self.waiting if names is None else [n for n in names if n not in self._indexed]
+        started, size = time.monotonic(), _PHOTOS_PER_CORE * workers()
+        with progress(None, "Describing photos", len(new)) as bar:
+            for start in range(0, len(new), size):
+                self._add(batch := new[start : start + size])
+                bar.update(len(batch))
+                if seconds is not None and time.monotonic() - started >= seconds:
+                    break
+
+    @single_threaded_blas
+    def _add(self, names: Sequence[str]) -> None:
+        images = self._described(names)
+        wanted = [name for name in self._queue if name not in self.unreadable][:_BASIS_PHOTOS]
+        for name in images.keys() & wanted if self._space else images:
+            rng = seeded_by(self._looks[name].content, self._seed)
+            self._samples[name] = rng.permutation(images[name].descriptors)[:_BASIS_PATCHES]
+        basis = [name for name in wanted if name in self._samples] or list(self._samples)
+        if (
+            basis
+            and basis != self._basis
+            and (basis == wanted or len(basis) >= 2 * len(self._basis))
+        ):
+            self._fit_space(basis)
+        self._project(images)
+
+    def _fit_space(self, basis: list[str]) -> None:
+        sample = np.concatenate([self._samples[name] for name in basis])
+        projection = spherical_projection(sample, Exemplars().n_components)
+        projected = projection(sample)
+        covariance = np.atleast_2d(np.cov(projected.T, bias=True))
+        self._basis, self._space = basis, (projection, covariance)
+        room = 2 * projected.shape[1] * len(self.patches(basis[0]).descriptors) * len(self.waiting)
+        require_memory(room, f"Reviewing {len(self.names):,} photos", "Review a subfolder.")
+        earlier, self._indexed = list(self._indexed), {}
+        for start in range(0, len(earlier), _BASIS_PHOTOS):
+            self._project(self._described(earlier[start : start + _BASIS_PHOTOS]))
+
+    def _described(self, names: Sequence[str]) -> dict[str, Patches]:
+        def describe(name: str) -> Patches | None:
+            try:
+                return self.patches(name)
+            except UnreadableImageError as error:
+                self.unreadable[name] = error.reason
+                return None
+
+        self.look(names)
+        images = zip(names, parallel_map(describe, names), strict=True)
+        return {name: image for name, image in images if image}
+
+    def _project(self, images: dict[str, Patches]) -> None:
+        if self._space is None:
+            return
+        projection, _ = self._space
+
+        def indexed(name: str) -> IndexedPhoto:
+            bag = projection(images[name].descriptors)
+            return IndexedPhoto.of(name, self._looks[name], images[name].shape, bag)
+
+        self._indexed |= {photo.name: photo for photo in parallel_map(indexed, list(images))}
+        self._index = None

@@ -1,0 +1,356 @@
+"""A folder, its owner's answers, and a model for each tag."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from c2i.datasets.decoding import PathLike
+from c2i.datasets.wording import listed
+from c2i.labels.answers.table import ANSWER, CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
+from c2i.labels.formats.keywords import read_keywords
+from c2i.labels.xmp.changes import NewTags
+from c2i.labels.xmp.writer import TagWriter
+from c2i.review import asking
+from c2i.review.arguments import as_answer, as_point, as_tag, library_folder, table_path
+from c2i.review.as_tagger import as_tagger
+from c2i.review.examples import patches_like
+from c2i.review.history import History, Precision
+from c2i.review.journal import Journal
+from c2i.review.learning import TagModel
+from c2i.review.library import Library
+from c2i.review.models import Models
+from c2i.runtime.progress import progress
+from c2i.tagger import KeptPatch, Tagger
+from c2i.tagger.choices import AUTO, build_method
+from c2i.tagger.striking import Strike
+from c2i_core.arrays import check_count, digest
+from c2i_core.threads import single_threaded_blas
+
+Point = tuple[float, float]
+
+
+class Review:
+    """Learns tags for a folder of photos from yes-or-no answers, and picks the photos to ask about.
+
+    Every answer is saved at once. A photo is given by its path, or by its name within the folder.
+
+    Args:
+        folder: searched with its subfolders.
+        features: as for `Tagger`.
+        answers: the table of answers. By default it is c2i-answers.csv in the folder.
+        wait: describe all the photos before the first question. Otherwise only those that
+            `describe` has reached are asked about.
+        random_state: the seed of the samples.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from c2i import load_dataset
+    >>> photos = load_dataset("scenes", n_images=60)
+    >>> cats = dict(zip(photos.paths, photos.labels[:, photos.classes.index("cat")]))
+    >>> with TemporaryDirectory() as place:
+    ...     review = Review(photos.root, features="classic", answers=f"{place}/answers.csv")
+    ...     review.answer("cat", {next(filter(cats.get, cats)): True})
+    ...     review.answer("cat", {path: cats[path] for path in review.ask("cat")})
+    ...     len(review.answers("cat")), review.tagger().classes_
+    (13, ['cat'])
+    """
+
+    def __init__(
+        self,
+        folder: PathLike,
+        *,
+        features: Any = AUTO,
+        answers: PathLike | None = None,
+        wait: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        check_count(random_state, "random_state", least=0)
+        self.folder = library_folder(folder)
+        self.table = table_path(self.folder / FILE_NAME if answers is None else answers)
+        extractor = build_method(features, "exemplars", random_state).extractor
+        self._waits, self._seed = wait, random_state
+        self._library = Library(self.folder, extractor, random_state)
+        self._journal, self._models = Journal(self.table, self._library), Models(self._library)
+        self._drawn: dict[str, set[str]] = {}  # By tag: the photos of the check under way.
+        if missing := self._journal.missing:
+            warnings.warn(
+                f"these photos are no longer in the folder, so their answers are kept but not "
+                f"used: {listed(missing)}",
+                stacklevel=2,
+            )
+
+    @property
+    def paths(self) -> list[Path]:
+        """All the photos, but for those that have turned out to be unreadable."""
+        return self._paths(n for n in self._library.names if n not in self._library.unreadable)
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        """The photos that cannot be read, each with the reason."""
+        return dict(self._library.unreadable)
+
+    @property
+    def tags(self) -> list[str]:
+        """The tags that have answers, in alphabetical order."""
+        return self._journal.tags
+
+    def describe(self, *, seconds: float | None = None) -> int:
+        """Extract the features of the photos that lack them, and return how many still do.
+
+        With `seconds`, stop soon after that time. Features are cached, so this always resumes.
+        """
+        self._library.describe(seconds=seconds)
+        return len(self._library.waiting)
+
+    def refresh(self) -> None:
+        """Notice the photos that were added, moved, edited or removed since the review began."""
+        self._library.refresh()
+
+    def answer(
+        self,
+        tag: str,
+        answers: Mapping[Any, bool | None],
+        *,
+        points: Mapping[Any, Point] | None = None,
+    ) -> None:
+        """Say which photos show a tag. They make one step for `undo`.
+
+        Args:
+            tag: a new tag, or a known one in any letter case.
+            answers: True or False for each photo, or None to withdraw an answer.
+            points: for some of the yeses, where the object is: x and y in the upright photo.
+        """
+        tag, name_of = self._spelled(tag), self._library.name_of
+        given = {name_of(photo): as_answer(answer) for photo, answer in answers.items()}
+        places = {name_of(photo): point for photo, point in (points or {}).items()}
+        if stray := [name for name in places if not given.get(name)]:
+            raise ValueError(f"{stray[0]} has a point, so its answer must be True")
+        clicks = {name: as_point(point, self.folder / name) for name, point in places.items()}
+        drawn = self._drawn.get(tag, set()) | self._history(tag).checks.keys()
+        if given.keys() <= drawn:
+            kind, size = CHECK, len(self._ready())
+        else:
+            kind, size, self._drawn[tag] = ANSWER, None, set()
+        self._journal.add(
+            [Entry(n, tag, own, kind, clicks.get(n), size) for n, own in given.items()]
+        )
+
+    def answers(self, tag: str) -> dict[Path, bool]:
+        """Return the answers that stand for a tag, the oldest first."""
+        return {self.folder / n: bool(e.answer) for n, e in self._history(tag).answers.items()}
+
+    def undo(self, tag: str | None = None) -> int:
+        """Take back the last step, of this tag or of any, and return its number of rows.
+
+        A step is a call of `answer`, `use_keywords`, `strike` or `set_threshold`, in any window.
+        """
+        undone = self._journal.undo(None if tag is None else as_tag(tag))
+        for entry in undone:
+            if entry.kind != CHECK:
+                self._drawn.pop(self._spelled(entry.tag), None)
+        return len(undone)
+
+    def keywords(self) -> dict[str, list[Path]]:
+        """Return the photos that have each of the owner's keywords, in sidecars or embedded."""
+        listing = self._library.listing
+        if (found := read_keywords(listing, listing.others)) is None:
+            return {}
+        columns = zip(found.classes, found.labels.T, strict=True)
+        return {word: [listing.photos[i] for i in np.flatnonzero(has)] for word, has in columns}
+
+    def use_keywords(self, tag: str) -> int:
+        """Answer yes for the unanswered photos that have the tag as a keyword, and count them."""
+        tag, answered = self._spelled(tag), self._history(tag).answers
+        keywords = {word.casefold(): photos for word, photos in self.keywords().items()}
+        names = [self._library.listing.name(path) for path in keywords.get(tag.casefold(), [])]
+        self._library.look(names)
+        new = [name for name in names if name not in answered and name in self._library.pictures]
+        self._teach(tag, [Entry(name, tag, True, KEYWORD) for name in new])
+        return len(new)
+
+    def ask(self, tag: str, count: int = 12, *, skip: Iterable[PathLike] = ()) -> list[Path]:
+        """Return the photos whose answers would teach the most, the likeliest first.
+
+        None is answered, among `skip`, or nearly the same as an answered or a returned one. Until
+        the tag has a yes, they are a random sample.
+        """
+        check_count(count, "count")
+        history, model = self._learned(tag)
+        index, skipped = self._library.index, set(map(self._library.name_of, skip))
+        answered = np.array([index.rows[n] for n in history.answers if n in index.rows], int)
+        closed = [*answered, *(index.rows[name] for name in skipped if name in index.rows)]
+        rows, ranks = np.setdiff1d(np.arange(len(index)), closed), np.arange(count)
+        if model:
+            rows = rows[np.argsort(-model.probabilities[rows], kind="stable")]
+            labels = np.array([entry.answer for entry in history.answers.values()], bool)
+            ranks = asking.wanted_ranks(model.probabilities[rows], labels, count)
+        chosen = asking.fresh_photos(index, rows, ranks, answered)
+        return self._paths(index.photos[row].name for row in chosen)
+
+    @single_threaded_blas
+    def similar(self, photo: PathLike, point: Point, count: int = 12) -> list[Path]:
+        """Return the other photos that best match the part of a photo round this x and y."""
+        check_count(count, "count")
+        name = self._library.name_of(photo)
+        patch = self._models.patch_at(Entry(name, "", point=as_point(point, self.folder / name)))
+        self._library.describe(None if self._waits else [name])
+        index = self._library.index
+        bag = index.bag(index.rows[name])
+        distances = index.nearest(bag[patches_like(bag, patch)], range(len(index))).mean(axis=1)
+        names = (index.photos[row].name for row in np.argsort(distances, kind="stable"))
+        return self._paths(other for other in names if other != name)[:count]
+
+    def probabilities(self, tag: str) -> pd.Series:
+        """Return the model's probability for each photo, by its path. Answers do not replace it."""
+        model = self._model(tag)
+        paths = self._paths(photo.name for photo in model.index.photos)
+        return pd.Series(model.probabilities, pd.Index(paths, name="path"), name=self._spelled(tag))
+
+    def search(self, *tags: str) -> list[Path]:
+        """Return the photos that have all these tags, by an answer or else by the model.
+
+        The surest come first.
+        """
+        if not tags:
+            raise ValueError("search needs at least one tag")
+        found = [self._having(tag) for tag in tags]
+        names = set(found[0]).intersection(*found)
+        return self._paths(sorted(names, key=lambda n: (-min(own[n] for own in found), n)))
+
+    def threshold(self, tag: str) -> float:
+        """Return the probability from which a photo gets the tag."""
+        return self._history(tag).threshold
+
+    def set_threshold(self, tag: str, probability: float) -> None:
+        """Save another threshold, from 0.01 to 0.99 in hundredths. The tag is then unchecked."""
+        if not 0.01 <= probability <= 0.99:
+            raise ValueError(f"a threshold must be from 0.01 to 0.99, not {probability!r}")
+        tag, percent = self._known(tag), round(100 * probability)
+        if percent != round(100 * self.threshold(tag)):
+            self._teach(tag, [Entry("", tag, kind=THRESHOLD, value=percent)])
+
+    def check(self, tag: str, count: int = 12) -> list[Path]:
+        """Return a random sample of the unanswered photos that the model tags.
+
+        Your answers to them give `precision`. Call this again for more, and a narrower interval.
+        """
+        check_count(count, "count")
+        tag, history, model = self._spelled(tag), self._history(tag), self._model(tag)
+        tagged = np.flatnonzero(model.probabilities >= history.threshold)
+        photos = [model.index.photos[row] for row in tagged]
+        photos.sort(key=lambda photo: digest(self._seed, tag, photo.look.content))
+        names = [photo.name for photo in photos if photo.name not in history.answers][:count]
+        self._drawn.setdefault(tag, set()).update(names)
+        return self._paths(names)
+
+    def precision(self, tag: str) -> Precision | None:
+        """Return the outcome of the tag's random check, or None if it is unchecked.
+
+        A check ends with any other answer, a strike or a new threshold.
+        """
+        history = self._history(tag)
+        return history.precision(len(self._ready())) if history.checks else None
+
+    def strike(self, patch: KeptPatch) -> None:
+        """Bar a patch and its look-alikes from its tag. It is one of `tagger().kept_patches`."""
+        left, top, right, bottom = patch.source_box
+        point = as_point(((left + right) / 2, (top + bottom) / 2), patch.source)
+        tag, name = self._known(patch.label), self._library.name_of(patch.source)
+        self._teach(tag, [Entry(name, tag, kind=STRIKE, point=point)])
+
+    def tagger(self, tags: Sequence[str] | None = None) -> Tagger:
+        """Return a fitted tagger for these tags, or for all that have been learned."""
+        if isinstance(tags, str):
+            tags = [tags]
+        learned = self._learned_tags() if tags is None else list(map(self._spelled, tags))
+        models = {tag: (self._history(tag), self._model(tag)) for tag in self._described(learned)}
+        strikes = [
+            Strike(tag, self._library.patches(e.image).descriptors[self._models.patch_at(e)])
+            for tag, (history, _) in models.items()
+            for e in history.strikes
+        ]
+        return as_tagger(self._library, models, strikes, self._seed)
+
+    def write_tags(self, *, style: str = "auto", embed: bool = False, dry_run: bool = False) -> str:
+        """Write every photo's tags to its XMP sidecar, as `c2i tag --xmp` does. Return the counts.
+
+        Args:
+            style: "long" for photo.jpg.xmp, "short" for photo.xmp, or "auto" for the sidecar that
+                a photo has, and otherwise a long one.
+            embed: also write them into the photos, through exiftool.
+            dry_run: only count what would change.
+        """
+        writer = TagWriter(style, embed=embed, dry_run=dry_run)
+        self.refresh()
+        self.describe()
+        having = {tag: (self._having(tag), self._history(tag).answers) for tag in self.tags}
+        for name in progress(sorted(self._ready()), "Writing tags"):
+            tags = {tag: name in answers for tag, (own, answers) in having.items() if name in own}
+            machine, answered = ([t for t in tags if tags[t] == side] for side in (False, True))
+            writer.write(self.folder / name, NewTags(machine, answered))
+        return writer.summary
+
+    def _paths(self, names: Iterable[str]) -> list[Path]:
+        return [self.folder / name for name in names]
+
+    def _ready(self) -> Mapping[str, int]:
+        """Return the photos that the models see."""
+        if self._waits:
+            self.describe()
+        return self._library.index.rows
+
+    def _spelled(self, tag: str) -> str:
+        tag = as_tag(tag)
+        return next((own for own in self.tags if own.casefold() == tag.casefold()), tag)
+
+    def _known(self, tag: str) -> str:
+        if (tag := self._spelled(tag)) not in self.tags:
+            raise ValueError(
+                f"there is no tag {tag!r}; the tags are: {listed(self.tags) or 'none'}"
+            )
+        return tag
+
+    def _history(self, tag: str) -> History:
+        return self._journal.history(as_tag(tag))
+
+    def _teach(self, tag: str, entries: list[Entry]) -> None:
+        self._journal.add(entries)
+        self._drawn.pop(tag, None)
+
+    def _learned(self, tag: str) -> tuple[History, TagModel | None]:
+        self._ready()
+        history = self._history(tag)
+        return history, self._models.of(as_tag(tag), history)
+
+    def _model(self, tag: str) -> TagModel:
+        _, model = self._learned(self._known(tag))
+        if model is None:
+            raise ValueError(f"{tag!r} is not learned yet: it needs a yes, and photos without it")
+        return model
+
+    def _learned_tags(self) -> list[str]:
+        learned = [tag for tag in progress(self.tags, "Tags") if self._learned(tag)[1]]
+        if learned and (others := [tag for tag in self.tags if tag not in learned]):
+            warnings.warn(f"not learned yet, so left out: {listed(others)}", stacklevel=3)
+        return learned
+
+    def _described(self, tags: list[str]) -> list[str]:
+        """Describe the answered photos of all these tags, so that their models share an index."""
+        if not tags:
+            raise ValueError("no tag is learned yet: answer yes for at least one photo")
+        self._library.describe(
+            {entry.image: None for entry in self._journal.entries if entry.image}
+        )
+        return tags
+
+    def _having(self, tag: str) -> dict[str, float]:
+        """Return by name how sure each photo with the tag is of it. A yes counts as 1."""
+        history, model = self._learned(self._known(tag))
+        having = {name: 1.0 for name, entry in history.answers.items() if entry.answer}
+        for row in np.flatnonzero(model.probabilities >= history.threshold) if model else ():
+            if model and (name := model.index.photos[row].name) not in history.answers:
+                having[name] = float(model.probabilities[row])
+        return having

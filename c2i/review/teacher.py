@@ -1,0 +1,72 @@
+"""A patch probe from very few answers, with the unanswered photos as weak negatives."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from c2i.models.parts.probes import TOP
+from c2i.review.examples import BACKGROUND, Examples
+from c2i.review.index import Index
+from c2i_core.threads import single_threaded_openmp
+
+_ROUNDS, _L2 = 4, 0.04
+_BACKGROUND_WEIGHT = 12  # All its photos together weigh as much as so many answers.
+_LIKELIEST, _UNLIKELIEST = 0.2, 0.1  # These shares of it are never, and always, negatives.
+
+
+class Probe(NamedTuple):
+    """A photo's log odds are the bias plus the mean of its highest patch scores."""
+
+    weights: np.ndarray
+    bias: float
+
+    def log_odds(self, bag: np.ndarray) -> float:
+        return float(self.pooled(bag) @ self.weights + self.bias)
+
+    def pooled(self, bag: np.ndarray) -> np.ndarray:
+        """Return the mean of the patches that score highest."""
+        count = min(TOP, len(bag))
+        return bag[np.argpartition(bag @ self.weights, -count)[-count:]].mean(axis=0)
+
+
+def fit_probe(index: Index, examples: Examples) -> Probe:
+    """Start from a linear discriminant, and then take turns to pick patches and to fit weights."""
+    labels, background = examples.labels, examples.unanswered[:BACKGROUND]
+    answered = range(len(labels))
+    means = [examples.bag(index, i).mean(axis=0) for i in np.flatnonzero(labels)]
+    size, gap = len(index.covariance), np.mean(means, axis=0) - index.means.mean(axis=0)
+    shrunk = index.covariance + (np.trace(index.covariance) / size or 1) * np.eye(size)
+    probe = Probe(np.linalg.solve(shrunk, gap).astype(np.float32), 0.0)
+
+    # Yeses without noes, as from keywords, must not outweigh the library.
+    total = max(_BACKGROUND_WEIGHT, labels.sum() - 2 * (~labels).sum())
+    weight = min(1, total / max(len(background), 1))
+    for turn in range(_ROUNDS):
+        own = np.array([probe.pooled(examples.bag(index, i)) for i in answered])
+        others = index.map(probe.pooled, background).reshape(-1, size)
+        if turn:
+            cut = -probe.bias
+        else:  # The discriminant has no threshold, but nearly all yeses should lie above one.
+            cut = np.quantile(own[labels] @ probe.weights, 0.1) if labels.sum() > 5 else np.inf
+        negatives = others[_negatives(others @ probe.weights, cut)]
+        probe = _logistic_regression(
+            np.r_[own, negatives],
+            np.r_[labels, np.zeros(len(negatives))],
+            np.r_[np.ones(len(own)), np.full(len(negatives), weight)],
+        )
+    return probe
+
+
+def _negatives(scores: np.ndarray, cut: float) -> np.ndarray:
+    """Return a mask of the unanswered photos that probably lack the tag."""
+    if len(scores) == 0:
+        return np.zeros(0, bool)
+    return scores <= np.clip(cut, *np.quantile(scores, [_UNLIKELIEST, 1 - _LIKELIEST]))
+
+
+def _logistic_regression(vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Probe:
+    model = LogisticRegression(C=1 / _L2, solver="newton-cholesky")
+    with single_threaded_openmp():
+        model.fit(vectors.astype(float), labels, weights)
+    return Probe(model.coef_[0].astype(np.float32), float(model.intercept_[0]))
