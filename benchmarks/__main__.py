@@ -19,6 +19,8 @@ from benchmarks import (
     pointing,
     precisions,
     repeats,
+    review_curve,
+    review_speed,
     speed,
     tagger_study,
     tagger_tables,
@@ -55,6 +57,8 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
         few_labels.run, "official-voc-few-labels", official_voc.official_photos
     ),
     "official-voc-claim": full_voc_claim.run,
+    "official-voc-review": review_curve.run,
+    "official-voc-review-speed": review_speed.run,
     "precisions": precisions.run,
     "repeats": repeats.run,
     "voting-tagger": voting_tagger.run,

@@ -4,8 +4,6 @@ import atexit
 import gc
 import io
 import json
-import os
-import subprocess
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,6 +13,19 @@ from typing import Any
 import click
 
 from c2i import __version__
+from c2i.cli.options import (
+    READING,
+    answers_option,
+    dry_run_option,
+    features_options,
+    figure_options,
+    grouping_options,
+    labels_options,
+    model_argument,
+    network_options,
+    paths_argument,
+    scheduler_option,
+)
 
 _COLLECTIONS_BETWEEN_FULL_ONES = 1000
 _DPI, _DPI_IN_PRINT = 144, 300
@@ -46,83 +57,8 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-_READING = ("image_column", "tags_column", "separator", "classes", "missing")
-scheduler_option = click.option(
-    "--scheduler",
-    metavar="ADDRESS",
-    help="Work on a Dask cluster, whose workers share the photos and the cache with this machine.",
-)
-model_argument = click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
-
-
-def labels_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option(
-            "--labels",
-            metavar="FILE",
-            help="A table (CSV, TSV, xlsx, JSON Lines), a COCO or CVAT file, or a folder of label "
-            "files. Or the format to look for: coco, voc, yolo, cvat, labelme, xmp, folders or "
-            "none. By default it is detected.",
-        ),
-        click.option("--image-column", metavar="NAME", help="The column that names the photos."),
-        click.option("--tags-column", metavar="NAME", help="The column that lists the tags."),
-        click.option("--separator", metavar="TEXT", help="What separates the tags in a cell."),
-        click.option(
-            "--classes",
-            metavar="A,B,...",
-            multiple=True,
-            # Given once, it is split at its commas later.
-            callback=lambda _, __, names: (
-                list(names) if len(names) > 1 else next(iter(names), None)
-            ),
-            help="Keep only these classes. For names with commas, give it once for each class.",
-        ),
-        click.option(
-            "--missing",
-            type=click.Choice(["unknown", "absent"]),
-            help="What it means if the labels say nothing of a class or a photo.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
-    group_by = click.option(
-        "--group-by",
-        metavar="WHAT",
-        help="Keep related photos together: by folder, by time, or by a column of the table.",
-    )
-    gap = click.option(
-        "--gap",
-        default=60.0,
-        show_default=True,
-        metavar="SECONDS",
-        help="The pause that ends a group by time.",
-    )
-    return group_by(gap(command))
-
-
-def network_options(command: Callable[..., None]) -> Callable[..., None]:
-    device = click.option("--device", help="For a network: cpu (the default), cuda or mps.")
-    weights = click.option(
-        "--weights",
-        metavar="DIR",
-        help="For a network: a folder with its weights, or its name on the hub.",
-    )
-    return device(weights(command))
-
-
-def figure_options(command: Callable[..., None]) -> Callable[..., None]:
-    width = click.option("--width", type=float, metavar="INCHES", help="The figure's width.")
-    out = click.option(
-        "--out",
-        required=True,
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="A new PNG, PDF or SVG file.",
-    )
-    return width(out(command))
+def _echo_if(is_wanted: bool) -> Callable[[object], None]:
+    return click.echo if is_wanted else lambda _: None
 
 
 def _check_new(out: Path, what_it_could_be: str) -> None:
@@ -195,26 +131,35 @@ def lab(folder: Path | None) -> None:
 
     With DIR, or outside a checkout, they are first copied, but never over ones already there.
     """
+    from c2i.cli.lab import run_lab
     from c2i.notebook.notebook_files import lab_folder
 
-    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={lab_folder(folder)}"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        command.append("--allow-root")  # Usual in a container. It stays on localhost, with a token.
-    # Kernels start in the notebooks' folder, where relative paths would mean something else.
-    folders = {
-        "C2I_DATA": os.environ.get("C2I_DATA") or "data",
-        "C2I_CACHE": os.environ.get("C2I_CACHE"),
-    }
-    absolute = {
-        name: str(Path(path).expanduser().absolute()) for name, path in folders.items() if path
-    }
-    server = subprocess.Popen(command, env=os.environ | absolute)
-    while server.poll() is None:
-        try:
-            server.wait()
-        except KeyboardInterrupt:
-            continue  # JupyterLab has the interrupt too, and asks before it stops.
-    sys.exit(server.returncode)
+    sys.exit(run_lab(lab_folder(folder)))
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@answers_option
+@features_options
+@network_options
+def review(folder: Path, answers: Path | None, features: str, **options: Any) -> None:
+    """Teach tags to the photos in FOLDER by answering yes or no, in JupyterLab."""
+    from c2i.cli.lab import run_lab
+    from c2i.notebook.notebook_files import review_notebook
+    from c2i.notebook.training import configured_features, features_name
+    from c2i.review import Review
+
+    # Any fault should show here, and not only in the notebook.
+    features = features_name(features, options)
+    extractor = configured_features(features, options)
+    extractor.fingerprint()
+    found = Review(folder, features=extractor, answers=answers, wait=False)
+    if options["weights"] and Path(options["weights"]).is_dir():
+        options["weights"] = str(Path(options["weights"]).absolute())
+    places = {"source": str(found.folder), "answers": str(found.table)}
+    notebook = review_notebook(places | {"features": features} | options)
+    click.echo(f"In JupyterLab, choose Run > Run All Cells. Answers are saved in {found.table}.")
+    sys.exit(run_lab(notebook.parent, notebook.name))
 
 
 @main.command()
@@ -241,28 +186,13 @@ def inspect(source: str, labels: str | None, as_json: bool, **reading: Any) -> N
     multiple=True,
     help="Learn only from these parts of SOURCE's own split, such as train or train,validation.",
 )
-@click.option(
-    "--features",
-    default="auto",
-    show_default=True,
-    metavar="NAME",
-    help="auto means dinov2-int8, or classic if its weights cannot be had. Or dinov2, sift, or "
-    "hf:NAME for another network from the Hugging Face hub or a folder.",
-)
+@features_options
 @click.option(
     "--model",
     default="auto",
     show_default=True,
     help="auto means exemplars with a network's features, and else evidence. Or the first paper's "
     "lc2i-l1, or the second paper's cml.",
-)
-@click.option("--max-side", type=int, metavar="PIXELS", help="The photos' working size.")
-@click.option(
-    "--margins",
-    type=float,
-    nargs=4,
-    metavar="L T R B",
-    help="Shares of each photo to ignore. For a banner below: 0 0 0 0.1.",
 )
 @network_options
 @scheduler_option
@@ -292,7 +222,7 @@ def train(
 
     parts = parts_named(split)
     check_destination(out)
-    reading = {name: options.pop(name) for name in _READING}
+    reading = {name: options.pop(name) for name in READING}
     tagger = configured_tagger(features, model, options)
     with on_cluster(scheduler):
         photos = open_source(source, labels, group_by=group_by, gap=gap, **reading)
@@ -303,13 +233,27 @@ def train(
 
 @main.command()
 @model_argument
-@click.argument(
-    "paths",
-    metavar="PATH...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, path_type=Path),
+@paths_argument
+@click.option("--xmp", is_flag=True, help="Also write the tags to XMP sidecars.")
+@click.option(
+    "--xmp-style",
+    type=click.Choice(["auto", "long", "short"]),
+    help="long is photo.jpg.xmp, and short is photo.xmp. auto, the default, takes the sidecar that "
+    "a photo has, and otherwise a long one.",
 )
+@click.option(
+    "--embed",
+    is_flag=True,
+    help="Also write the tags into the photos, for programs that ignore sidecars. Needs exiftool.",
+)
+@dry_run_option
+@click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Give a tag from this probability on, in place of each class's threshold.",
+)
+@answers_option
 @click.option(
     "--keep-features",
     is_flag=True,
@@ -328,21 +272,45 @@ def train(
 def tag(
     model: Path,
     paths: tuple[Path, ...],
-    keep_features: bool,
+    xmp: bool,
+    xmp_style: str | None,
+    embed: bool,
+    dry_run: bool,
     device: str | None,
     weights: str | None,
     scheduler: str | None,
     out: Path,
+    **options: Any,
 ) -> None:
-    """Tag photos, or all those in folders, and write a CSV file."""
+    """Tag photos, or all those in folders. Write a CSV file, and if asked XMP too."""
+    from c2i.labels.xmp.writer import TagWriter
     from c2i.runtime.cluster import on_cluster
     from c2i.tagger import Tagger
     from c2i.tagger.tagging import write_tags
 
+    writer, style = None, xmp_style or ("auto" if xmp else None)
+    if style or embed:
+        writer = TagWriter(style, embed=embed, dry_run=dry_run, on_change=_echo_if(dry_run))
     tagger = Tagger.load(model, device=device or "cpu", weights=weights)
     with on_cluster(scheduler):
-        counts = write_tags(tagger, paths, out, keep_features=keep_features)
-    click.echo(f"Wrote {out}: {counts}.")
+        counts = write_tags(tagger, paths, out, writer=writer, dry_run=dry_run, **options)
+    click.echo(f"{'Would write' if dry_run else 'Wrote'} {out}: {counts}.")
+    if writer:
+        click.echo(writer.summary)
+
+
+@main.command()
+@paths_argument
+@click.option("--embed", is_flag=True, help="Also remove them from the photos. Needs exiftool.")
+@click.option("--all", "everything", is_flag=True, help="Also remove the tags from your answers.")
+@dry_run_option
+def untag(paths: tuple[Path, ...], embed: bool, everything: bool, dry_run: bool) -> None:
+    """Remove the machine tags that c2i wrote to XMP sidecars, and nothing else."""
+    from c2i.labels.xmp.writer import TagWriter
+
+    writer = TagWriter("auto", embed=embed, dry_run=dry_run, on_change=_echo_if(dry_run))
+    writer.untag(paths, answered_too=everything)
+    click.echo(writer.summary)
 
 
 @main.command()

@@ -13,6 +13,10 @@ import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
+from platformdirs import user_data_path
+
+from c2i.runtime.files import write_text
+from c2i_core.arrays import digest
 
 _PACKAGED = Path(__file__).parents[1] / "notebooks"
 _EXPECTED_ERRORS = (
@@ -44,6 +48,25 @@ def lab_folder(chosen: Path | None) -> Path:
             for file in pair:
                 shutil.copyfile(file, folder / file.name)
     return folder
+
+
+def review_notebook(parameters: Mapping[str, Any]) -> Path:
+    """Return a copy of the review notebook with these parameters, in the user's data folder.
+
+    The same parameters give the same file, which is left as the user has saved it.
+    """
+    notebook = nbformat.read(notebook_folder() / "review.ipynb", 4)
+    notebook.metadata.pop("jupytext", None)
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        cell.outputs, cell.execution_count = [], None
+        cell.metadata["jupyter"] = {"source_hidden": True}  # The widget is what matters here.
+        if "parameters" in cell.metadata.get("tags", []):
+            cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
+    text = nbformat.writes(notebook)
+    path = user_data_path("c2i") / "reviews" / digest(text)[:12] / "review.ipynb"
+    if not path.exists():
+        write_text(path, text)
+    return path
 
 
 class _ThisPython(AsyncKernelManager):

@@ -134,6 +134,7 @@ class _NotebookSettings(_WithReading):
     n_splits: PositiveInt | None = None
     step: PositiveInt = 1
     sweep: bool = True
+    answers: str | None = None
     new_photos: str | None = None
     out: str | None = None
     scheduler: str | None = None

@@ -1,5 +1,7 @@
 """Choosing the photos whose answers teach a tag the most."""
 
+from typing import Any
+
 import numpy as np
 
 from c2i.review.index import Index
@@ -24,8 +26,7 @@ def wanted_ranks(probabilities: np.ndarray, labels: np.ndarray, count: int) -> n
             np.geomspace(_FIRST_RANK, max(_FIRST_SHARE * len(probabilities), 3 * count), count) - 1
         )
     tagged = max(np.sum(probabilities >= 0.5) + yeses, _LEAST_TAGGED)
-    ends = np.log([tagged / _SPREAD, tagged * _SPREAD])
-    return np.exp(np.linspace(*ends, 2 * count + 1)[1::2]) - yeses
+    return np.geomspace(tagged / _SPREAD, tagged * _SPREAD, 2 * count + 1)[1::2] - yeses
 
 
 @single_threaded_blas
@@ -38,9 +39,9 @@ def fresh_photos(
     """
     directions = index.means / np.linalg.norm(index.means, axis=1, keepdims=True).clip(1e-9)
 
-    def repeats(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def repeats(rows: np.ndarray) -> tuple[Any, Any]:
         similar = directions[ranked] @ directions[rows].T >= _SIMILAR
-        return index.duplicates(ranked, rows).any(axis=1), similar.any(axis=1)
+        return np.any(index.duplicates(ranked, rows), axis=1), np.any(similar, axis=1)
 
     (is_duplicate, is_similar), places = repeats(answered), []
     for rank in ranks.clip(0, len(ranked) - 1):

@@ -50,7 +50,7 @@ class Examples:
         unanswered = np.setdiff1d(np.arange(len(index)), list(answers))
         return cls(np.array(list(usable), int), labels, list(usable.values()), unanswered)
 
-    def bag(self, index: Index, example: int) -> np.ndarray:
+    def bag(self, index: Index, example: int | np.integer) -> np.ndarray:
         """Return the usable patches of the answered photo at this place."""
         return index.bag(self.rows[example])[self.usable[example]]
 

@@ -55,9 +55,15 @@ class Index:
     def _signatures(self) -> np.ndarray:
         return np.array([photo.look.signature for photo in self.photos])
 
+    @cached_property
+    def _contents(self) -> np.ndarray:
+        return np.unique([photo.look.content for photo in self.photos], return_inverse=True)[1]
+
     def bag(self, row: int) -> np.ndarray:
         """Return a photo's patches, each of unit length."""
-        return np.multiply(self.photos[row].codes, 1 / _SCALE, dtype=np.float32)
+        bag = self.photos[row].codes.astype(np.float32)
+        bag *= 1 / _SCALE
+        return bag
 
     def map(
         self, function: Callable[[np.ndarray], object], rows: Sequence[int] | np.ndarray
@@ -76,9 +82,5 @@ class Index:
 
     def duplicates(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Return `some` × `others`: whether two photos are nearly the same, or one and the same."""
-        contents = [
-            np.array([self.photos[row].look.content for row in rows], str)
-            for rows in (some, others)
-        ]
         are_alike = self._signatures[some] @ self._signatures[others].T >= MIN_CORRELATION
-        return are_alike | (contents[0][:, None] == contents[1])
+        return are_alike | (self._contents[some, None] == self._contents[others])

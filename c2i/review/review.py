@@ -26,6 +26,7 @@ from c2i.review.models import Models
 from c2i.runtime.progress import progress
 from c2i.tagger import KeptPatch, Tagger
 from c2i.tagger.choices import AUTO, build_method
+from c2i.tagger.sources import Box
 from c2i.tagger.striking import Strike
 from c2i_core.arrays import check_count, digest
 from c2i_core.threads import single_threaded_blas
@@ -142,6 +143,15 @@ class Review:
         """Return the answers that stand for a tag, the oldest first."""
         return {self.folder / n: bool(e.answer) for n, e in self._history(tag).answers.items()}
 
+    def points(self, tag: str) -> dict[Path, Point]:
+        """Return where the object is, for the yeses that say so."""
+        answers = self._history(tag).answers.items()
+        return {self.folder / name: entry.point for name, entry in answers if entry.point}
+
+    def is_learned(self, tag: str) -> bool:
+        """Tell whether the tag has a model. That takes a yes, and other photos."""
+        return self._learned(tag)[1] is not None
+
     def undo(self, tag: str | None = None) -> int:
         """Take back the last step, of this tag or of any, and return its number of rows.
 
@@ -208,6 +218,20 @@ class Review:
         model = self._model(tag)
         paths = self._paths(photo.name for photo in model.index.photos)
         return pd.Series(model.probabilities, pd.Index(paths, name="path"), name=self._spelled(tag))
+
+    def evidence(self, tag: str, photo: PathLike) -> list[tuple[Box, float]]:
+        """Return the regions of a photo that add to its score or take from it, and by how much.
+
+        The strongest for the tag come first. `tagger().explain` also gives the patches they match.
+        """
+        name = self._library.name_of(photo)
+        model = self._model(tag)
+        if name not in model.index.rows:
+            return []
+        places, contributions = model.matches(model.index.rows[name])
+        totals, boxes = np.bincount(places, contributions), self._library.patches(name).boxes
+        ranked = sorted(set(places.tolist()), key=lambda place: -totals[place])
+        return [(tuple(boxes[place].tolist()), float(totals[place])) for place in ranked]
 
     def search(self, *tags: str) -> list[Path]:
         """Return the photos that have all these tags, by an answer or else by the model.
@@ -332,7 +356,7 @@ class Review:
         return model
 
     def _learned_tags(self) -> list[str]:
-        learned = [tag for tag in progress(self.tags, "Tags") if self._learned(tag)[1]]
+        learned = [tag for tag in progress(self.tags, "Tags") if self.is_learned(tag)]
         if learned and (others := [tag for tag in self.tags if tag not in learned]):
             warnings.warn(f"not learned yet, so left out: {listed(others)}", stacklevel=3)
         return learned

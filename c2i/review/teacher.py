@@ -10,9 +10,13 @@ from c2i.review.examples import BACKGROUND, Examples
 from c2i.review.index import Index
 from c2i_core.threads import single_threaded_openmp
 
-_ROUNDS, _L2 = 4, 0.04
-_BACKGROUND_WEIGHT = 12  # All its photos together weigh as much as so many answers.
-_LIKELIEST, _UNLIKELIEST = 0.2, 0.1  # These shares of it are never, and always, negatives.
+_ROUNDS, _L2 = 2, 0.1
+# The discriminant's score is one more feature, so many times as large. Its weight is thus hardly
+# penalised, and the probe stays near it until the answers say otherwise.
+_PRIOR = 2.5
+# Together the unanswered photos weigh as much as so many answers, and the yeses at least as much.
+_LIBRARY_WEIGHT = 12
+_LIKELIEST, _UNLIKELIEST = 0.2, 0.1  # These shares of them are never, and always, negatives.
 
 
 class Probe(NamedTuple):
@@ -37,11 +41,14 @@ def fit_probe(index: Index, examples: Examples) -> Probe:
     means = [examples.bag(index, i).mean(axis=0) for i in np.flatnonzero(labels)]
     size, gap = len(index.covariance), np.mean(means, axis=0) - index.means.mean(axis=0)
     shrunk = index.covariance + (np.trace(index.covariance) / size or 1) * np.eye(size)
-    probe = Probe(np.linalg.solve(shrunk, gap).astype(np.float32), 0.0)
+    discriminant = np.linalg.solve(shrunk, gap)
+    prior = _PRIOR * discriminant / (np.linalg.norm(discriminant) or 1)
+    probe = Probe(prior.astype(np.float32), 0.0)
 
     # Yeses without noes, as from keywords, must not outweigh the library.
-    total = max(_BACKGROUND_WEIGHT, labels.sum() - 2 * (~labels).sum())
+    total = max(_LIBRARY_WEIGHT, labels.sum() - 2 * (~labels).sum())
     weight = min(1, total / max(len(background), 1))
+    own_weights = np.where(labels, max(1, _LIBRARY_WEIGHT / labels.sum()), 1)
     for turn in range(_ROUNDS):
         own = np.array([probe.pooled(examples.bag(index, i)) for i in answered])
         others = index.map(probe.pooled, background).reshape(-1, size)
@@ -53,7 +60,8 @@ def fit_probe(index: Index, examples: Examples) -> Probe:
         probe = _logistic_regression(
             np.r_[own, negatives],
             np.r_[labels, np.zeros(len(negatives))],
-            np.r_[np.ones(len(own)), np.full(len(negatives), weight)],
+            np.r_[own_weights, np.full(len(negatives), weight)],
+            prior,
         )
     return probe
 
@@ -65,8 +73,11 @@ def _negatives(scores: np.ndarray, cut: float) -> np.ndarray:
     return scores <= np.clip(cut, *np.quantile(scores, [_UNLIKELIEST, 1 - _LIKELIEST]))
 
 
-def _logistic_regression(vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Probe:
+def _logistic_regression(
+    vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray, prior: np.ndarray
+) -> Probe:
     model = LogisticRegression(C=1 / _L2, solver="newton-cholesky")
     with single_threaded_openmp():
-        model.fit(vectors.astype(float), labels, weights)
-    return Probe(model.coef_[0].astype(np.float32), float(model.intercept_[0]))
+        model.fit(np.c_[vectors, vectors @ prior], labels, weights)
+    direction = model.coef_[0, :-1] + model.coef_[0, -1] * prior
+    return Probe(direction.astype(np.float32), float(model.intercept_[0]))

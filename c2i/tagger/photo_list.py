@@ -58,4 +58,4 @@ def batches(listing: TextIO) -> Iterator[Batch]:
 
 
 def _is_metadata(path: Path) -> bool:
-    return path.suffix.lower() == ".xmp" or path.name == FILE_NAME
+    return path.suffix.lower() in (".xmp", ".c2i") or path.name == FILE_NAME

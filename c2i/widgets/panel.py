@@ -152,7 +152,7 @@ class Panel(ui.VBox):
         notes: list[str] = []
         self._is_busy = True
         self._tell("Working…")
-        progress = _ProgressStream(self._tell)
+        progress = ProgressStream(self._tell)
         try:
             with warnings.catch_warnings(record=True) as caught, redirect_stderr(progress):
                 yield notes
@@ -191,7 +191,7 @@ def _garbage_collection_paused() -> Iterator[None]:
             gc.enable()
 
 
-class _ProgressStream(io.TextIOBase):
+class ProgressStream(io.TextIOBase):
     """A stream that passes on each new state of a progress bar."""
 
     def __init__(self, tell: Callable[[str], None]) -> None:

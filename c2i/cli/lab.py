@@ -1,0 +1,30 @@
+"""Starting JupyterLab, for `c2i lab` and `c2i review`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def run_lab(folder: Path, notebook: str | None = None) -> int:
+    """Serve a folder until JupyterLab is stopped, and return its exit code."""
+    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
+    if notebook:
+        command.append(f"--LabApp.default_url=/doc/tree/{notebook}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # Usual in a container. It stays on localhost, with a token.
+    # Kernels start in the notebooks' folder, where relative paths would mean something else.
+    folders = {
+        "C2I_DATA": os.environ.get("C2I_DATA") or "data",
+        "C2I_CACHE": os.environ.get("C2I_CACHE"),
+    }
+    absolute = {
+        name: str(Path(path).expanduser().absolute()) for name, path in folders.items() if path
+    }
+    server = subprocess.Popen(command, env=os.environ | absolute)
+    while server.poll() is None:
+        try:
+            server.wait()
+        except KeyboardInterrupt:
+            continue  # JupyterLab has the interrupt too, and asks before it stops.
+    return server.returncode

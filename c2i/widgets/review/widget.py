@@ -1,0 +1,80 @@
+"""The review widget: a thin shell that passes messages between review.js and a `Desk`."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import pandas as pd
+import traitlets
+
+from c2i.datasets.wording import counted
+from c2i.review import Review
+from c2i.widgets.panel import ProgressStream
+from c2i.widgets.review.desk import Desk
+
+
+def review_panel(review: Review, *, doubts: pd.DataFrame | None = None) -> "ReviewPanel":
+    """Return a widget in which to browse a folder, teach it tags, and write them.
+
+    Args:
+        review: with `wait=False`, the widget can be used during the first pass.
+        doubts: a table with the columns `path` and `class`, such as `Tagger.doubtful_labels`
+            returns. The widget opens on those photos.
+    """
+    by_class = [] if doubts is None else doubts.groupby("class", sort=False)["path"]
+    return ReviewPanel(Desk(review, {tag: list(map(Path, paths)) for tag, paths in by_class}))
+
+
+class ReviewPanel(anywidget.AnyWidget):
+    # As text, since anywidget would watch a path for changes.
+    _esm = Path(__file__).with_name("review.js").read_text(encoding="utf-8")
+    _css = Path(__file__).with_name("review.css").read_text(encoding="utf-8")
+    state = traitlets.Dict().tag(sync=True)
+    page = traitlets.Dict().tag(sync=True)
+    enlarged = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self._publish()
+        self.on_msg(lambda _, request, __: self.send(self.serve(request)))
+
+    def serve(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Carry out a request of the page, and return the reply. Jupyter would hide an error."""
+        reply = {"id": request["id"], "text": "", "isError": False}
+        progress = ProgressStream(lambda text: self.send({"progress": text}))
+        with warnings.catch_warnings(record=True) as caught, redirect_stderr(progress):
+            for step in self._action(request), self._publish:
+                try:
+                    reply["text"] = step() or reply["text"]
+                except (Exception, KeyboardInterrupt) as error:
+                    reply |= {"text": _in_words(error), "isError": True}
+        remarks = dict.fromkeys(f"Warning: {warning.message}." for warning in caught)
+        return reply | {"text": " ".join([reply["text"], *remarks]).strip()}
+
+    def _action(self, request: dict[str, Any]) -> Callable[[], str | None]:
+        actions = {name: getattr(self.desk, name) for name in Desk.ACTIONS}
+        return lambda: actions[request["action"]](**request.get("arguments", {}))
+
+    def _publish(self) -> None:
+        with self.hold_sync():
+            self.state, self.page = self.desk.state(), self.desk.page
+            self.enlarged = self.desk.enlarged
+
+    def __repr__(self) -> str:
+        review = self.desk.review
+        return f"A widget to review {review.folder.name}: {counted(len(review.paths), 'photo')}."
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        bundle = super()._repr_mimebundle_(**options)
+        return bundle and (bundle[0] | {"text/plain": repr(self)}, bundle[1])
+
+
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    is_expected = isinstance(error, ValueError | OSError | MemoryError)
+    return f"{'Error' if is_expected else type(error).__name__}: {str(error).rstrip('.')}."
