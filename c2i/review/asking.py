@@ -40,8 +40,8 @@ def fresh_photos(
     directions = index.means / np.linalg.norm(index.means, axis=1, keepdims=True).clip(1e-9)
 
     def repeats(rows: np.ndarray) -> tuple[Any, Any]:
-        similar = directions[ranked] @ directions[rows].T >= _SIMILAR
-        return np.any(index.duplicates(ranked, rows), axis=1), np.any(similar, axis=1)
+        similar = (directions @ directions[rows].T)[ranked] >= _SIMILAR
+        return np.any(index.duplicates(rows)[:, ranked], axis=0), np.any(similar, axis=1)
 
     (is_duplicate, is_similar), places = repeats(answered), []
     for rank in ranks.clip(0, len(ranked) - 1):

@@ -69,18 +69,26 @@ class Index:
         self, function: Callable[[np.ndarray], object], rows: Sequence[int] | np.ndarray
     ) -> np.ndarray:
         """Return `function(bag)` for each of these photos, computed on all cores."""
-        parts = parallel_map(
-            lambda part: [function(self.bag(row)) for row in rows[part]],
-            slices(len(rows), _PHOTOS_PER_JOB),
-        )
-        return np.array([value for part in parts for value in part])
+        return _on_all_cores(lambda row: function(self.bag(row)), rows)
 
     def nearest(self, patches: np.ndarray, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """Return photos × patches: the squared distance from each patch to the photo's nearest."""
-        cosines = self.map(lambda bag: (patches @ bag.T).max(axis=1), rows)
-        return (2 - 2 * cosines.reshape(len(rows), len(patches))).clip(0)
+        scaled = np.ascontiguousarray(patches.T / _SCALE)  # Cheaper than scaling every bag.
 
-    def duplicates(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Return `some` × `others`: whether two photos are nearly the same, or one and the same."""
-        are_alike = self._signatures[some] @ self._signatures[others].T >= MIN_CORRELATION
-        return are_alike | (self._contents[some, None] == self._contents[others])
+        def cosines(row: int) -> np.ndarray:
+            return (self.photos[row].codes.astype(np.float32) @ scaled).max(axis=0)
+
+        return (2 - 2 * _on_all_cores(cosines, rows).reshape(len(rows), len(patches))).clip(0)
+
+    def duplicates(self, rows: np.ndarray) -> np.ndarray:
+        """Return these photos × all: whether two are nearly the same, or one and the same."""
+        are_alike = self._signatures[rows] @ self._signatures.T >= MIN_CORRELATION
+        return are_alike | (self._contents[rows, None] == self._contents)
+
+
+def _on_all_cores(
+    function: Callable[[int], object], rows: Sequence[int] | np.ndarray
+) -> np.ndarray:
+    jobs = slices(len(rows), _PHOTOS_PER_JOB)
+    parts = parallel_map(lambda job: [function(row) for row in rows[job]], jobs)
+    return np.array([value for part in parts for value in part])

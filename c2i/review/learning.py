@@ -20,6 +20,7 @@ _CANDIDATES_FOR, _CANDIDATES_AGAINST = 180, 60
 _LEAST_PER_PHOTO, _MOST_PER_PHOTO = 2, 30
 # The weights are fitted on so many answered photos, doubtful ones, and others.
 _MOST_ANSWERED, _DOUBTFUL, _TYPICAL = 300, 250, 250
+_MOST_UNANSWERED = 2000  # Those two kinds are drawn from a sample of this size.
 _ANSWER_WEIGHT = 3
 
 
@@ -48,19 +49,21 @@ def learn_tag(index: Index, examples: Examples) -> TagModel | None:
     probe = fit_probe(index, examples)
     candidates, counts_for = _candidates(index, examples, probe)
 
-    log_odds = index.map(probe.log_odds, examples.unanswered)
+    unanswered = examples.unanswered[:_MOST_UNANSWERED]
+    log_odds = index.map(probe.log_odds, unanswered)
     by_doubt = np.argsort(np.abs(log_odds), kind="stable")
     doubtful, rest = by_doubt[:_DOUBTFUL], np.sort(by_doubt[_DOUBTFUL:])
     sample, answered = np.r_[doubtful, rest[:_TYPICAL]], evenly(len(examples.rows), _MOST_ANSWERED)
     labels = examples.labels[answered]
-    rows = np.r_[examples.rows[answered], examples.unanswered[sample]]
+    rows = np.r_[examples.rows[answered], unanswered[sample]]
     targets = np.r_[labels, expit(log_odds[sample])]
     weights = np.full(len(rows), max(1.0, len(rest) / _TYPICAL))
     weights[: len(labels) + len(doubtful)] = 1
     weights[: len(labels)] = _ANSWER_WEIGHT
 
     distances = index.nearest(candidates.descriptors, rows).T
-    others = or_else(~index.duplicates(candidates.images, rows), np.ones(len(rows), bool))
+    sources, which = np.unique(candidates.images, return_inverse=True)
+    others = or_else(~index.duplicates(sources)[np.ix_(which, rows)], np.ones(len(rows), bool))
     # σ comes from photos that stand for the library, if it is large enough to have such.
     is_typical = np.arange(len(rows)) >= len(labels) + len(doubtful)
     near = near_distances(distances, or_else(others & is_typical & (len(rest) > _TYPICAL), others))

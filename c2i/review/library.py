@@ -48,6 +48,7 @@ class Library:
         self.names = [name for i, name in enumerate(self.listing.photo_names) if i not in masks]
         if not self.names:
             raise ValueError(f"{self.folder} holds no photo of a supported type, such as JPEG")
+        self.paths = dict(zip(self.listing.photo_names, self.listing.photos, strict=True))
         # In a random order, so that the part that is ready stands for the whole.
         self._queue = sorted(self.names, key=lambda name: digest(self._seed, name))
         remembered = remembered_looks([self.folder / name for name in self.names])

@@ -141,7 +141,9 @@ class Review:
 
     def answers(self, tag: str) -> dict[Path, bool]:
         """Return the answers that stand for a tag, the oldest first."""
-        return {self.folder / n: bool(e.answer) for n, e in self._history(tag).answers.items()}
+        return {
+            self._library.paths[n]: bool(e.answer) for n, e in self._history(tag).answers.items()
+        }
 
     def points(self, tag: str) -> dict[Path, Point]:
         """Return where the object is, for the yeses that say so."""
@@ -318,7 +320,7 @@ class Review:
         return writer.summary
 
     def _paths(self, names: Iterable[str]) -> list[Path]:
-        return [self.folder / name for name in names]
+        return [self._library.paths[name] for name in names]
 
     def _ready(self) -> Mapping[str, int]:
         """Return the photos that the models see."""

@@ -247,4 +247,4 @@ class Desk:
         return max(1, -(-len(self._photos) // PAGE))
 
     def _name(self, path: Path) -> str:
-        return path.relative_to(self.review.folder).as_posix()
+        return "/".join(path.parts[len(self.review.folder.parts) :])
