@@ -96,3 +96,12 @@ def awkward_folder(scenes, tmp_path_factory):
     (folder / "labels.csv").write_text("\n".join(rows[:-1]), "utf-8")
     (folder / "broken.jpg").touch()
     return folder
+
+
+@pytest.fixture
+def library(scenes, tmp_path):
+    """The scenes in a folder without labels, and a table of the truth by file name."""
+    (folder := tmp_path / "library").mkdir()
+    for path in scenes.paths:
+        shutil.copy(path, folder)
+    return folder, pd.DataFrame(scenes.labels, [path.name for path in scenes.paths], scenes.classes)

@@ -137,7 +137,10 @@ def test_a_table_of_tags_is_written_alike_and_reads_as_labels(release, tmp_path,
     monkeypatch.chdir(release)
     c2i("tag", "models/classic-evidence.c2i", "photos", "--out", tmp_path / "now.csv")
     old, new = (pd.read_csv(path).fillna("") for path in ("predicted.csv", tmp_path / "now.csv"))
-    pd.testing.assert_frame_equal(old, new, atol=0.01)
+    # Format 2 adds the last column, and scores for the classes that have no threshold.
+    assert list(new)[-2:] == ["c2i format", "checked"]
+    assert all(name.startswith("score(") for name in list(new)[len(list(old)) - 1 : -2])
+    pd.testing.assert_frame_equal(old.assign(**{"c2i format": 2}), new[list(old)], atol=0.01)
     photos = read_collection("photos", labels="predicted.csv")
     assert list(tags_of(photos).values()) == [set(tags.split("; ")) - {""} for tags in old["tags"]]
 

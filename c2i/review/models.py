@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import box_centres
 from c2i.labels.answers.table import Entry
 from c2i.review.examples import Examples
@@ -31,7 +32,8 @@ class Models:
                 {row: self.patch_at(e) for row, e in lessons.items() if e.answer and e.point},
                 [(index.rows[strike.image], self.patch_at(strike)) for strike in strikes],
             )
-            self._fitted[tag.casefold()] = inputs, learn_tag(index, examples)
+            with_probe = isinstance(self._library.features, NetworkExtractor)
+            self._fitted[tag.casefold()] = inputs, learn_tag(index, examples, with_probe=with_probe)
         return self._fitted[tag.casefold()][1]
 
     def patch_at(self, entry: Entry) -> int:

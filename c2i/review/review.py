@@ -47,14 +47,16 @@ class Review:
             `describe` has reached are asked about.
         random_state: the seed of the samples.
 
+    >>> from shutil import copy
     >>> from tempfile import TemporaryDirectory
     >>> from c2i import load_dataset
-    >>> photos = load_dataset("scenes", n_images=60)
-    >>> cats = dict(zip(photos.paths, photos.labels[:, photos.classes.index("cat")]))
-    >>> with TemporaryDirectory() as place:
-    ...     review = Review(photos.root, features="classic", answers=f"{place}/answers.csv")
-    ...     review.answer("cat", {next(filter(cats.get, cats)): True})
-    ...     review.answer("cat", {path: cats[path] for path in review.ask("cat")})
+    >>> photos = load_dataset("scenes", n_images=40)
+    >>> cats = [path.name for path in photos[photos.labels[:, photos.classes.index("cat")]].paths]
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = [copy(path, folder) for path in photos.paths]
+    ...     review = Review(folder, features="classic")
+    ...     review.answer("cat", {cats[0]: True})
+    ...     review.answer("cat", {path: path.name in cats for path in review.ask("cat")})
     ...     len(review.answers("cat")), review.tagger().classes_
     (13, ['cat'])
     """

@@ -45,10 +45,7 @@ def fit_probe(index: Index, examples: Examples) -> Probe:
     prior = _PRIOR * discriminant / (np.linalg.norm(discriminant) or 1)
     probe = Probe(prior.astype(np.float32), 0.0)
 
-    # Yeses without noes, as from keywords, must not outweigh the library.
-    total = max(_LIBRARY_WEIGHT, labels.sum() - 2 * (~labels).sum())
-    weight = min(1, total / max(len(background), 1))
-    own_weights = np.where(labels, max(1, _LIBRARY_WEIGHT / labels.sum()), 1)
+    own_weights, other_weights = sample_weights(labels, len(background))
     for turn in range(_ROUNDS):
         own = np.array([probe.pooled(examples.bag(index, i)) for i in answered])
         others = index.map(probe.pooled, background).reshape(-1, size)
@@ -60,10 +57,18 @@ def fit_probe(index: Index, examples: Examples) -> Probe:
         probe = _logistic_regression(
             np.r_[own, negatives],
             np.r_[labels, np.zeros(len(negatives))],
-            np.r_[own_weights, np.full(len(negatives), weight)],
+            np.r_[own_weights, other_weights[: len(negatives)]],
             prior,
         )
     return probe
+
+
+def sample_weights(labels: np.ndarray, n_unanswered: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weight of each answer, and of each unanswered photo as a negative."""
+    # Yeses without noes, as from keywords, must not outweigh the library.
+    total = max(_LIBRARY_WEIGHT, labels.sum() - 2 * (~labels).sum())
+    answers = np.where(labels, max(1, _LIBRARY_WEIGHT / max(labels.sum(), 1)), 1)
+    return answers, np.full(n_unanswered, min(1, total / max(n_unanswered, 1)))
 
 
 def _negatives(scores: np.ndarray, cut: float) -> np.ndarray:

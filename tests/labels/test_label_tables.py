@@ -89,7 +89,7 @@ def test_groups_join_the_column_and_copies(make_photos):
         (b"\xd0\xcf\x11\xe0", "save the table as CSV"),
         (bytes(range(256)), "labels.csv cannot be read as text"),
         ("image,tags\na.jpg,#NAME?\n", "line 2: #NAME. is a spreadsheet's error"),
-        ("path,tags,c2i format\na.jpg,cat,2\n", "format 2.*upgrade"),
+        ("path,tags,c2i format\na.jpg,cat,3\n", "format 3.*upgrade"),
         ("image,tags\nz.jpg,cat\n", "no row of labels.csv names a photo"),
         ("image,animal,place\na.jpg,cat,home\n", "--tags-column animal(.|\\n)*--tags-column place"),
         ("image,tag\na,cat\n,dog\nb,cat\n", "line 3: there are tags but no photo"),

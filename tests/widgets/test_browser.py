@@ -1,30 +1,18 @@
 """The widgets in real JupyterLab, as `c2i lab` starts it. C2I_SCREENSHOTS keeps pictures."""
 
-import json
 import os
 import re
-import secrets
-import shutil
-import socket
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import jupytext
-import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from c2i.notebook.parameter_files import read_parameter_file
 from c2i.notebook.settings import checked_settings
+from tests.jupyter_lab import browser_page, run_all_cells, serving
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
-LAB_SETTINGS = {
-    "notebook-extension/tracker": {"windowingMode": "none"},  # Draw the cells out of view too.
-    "apputils-extension/notification": {"fetchNews": "false"},
-}
 GROWING_WIDGET = """# %%
 from c2i.plots.figure import Figure
 from c2i.widgets.controls import counter
@@ -37,52 +25,16 @@ Panel(lambda inches: View(Figure(inches), f"{inches} high"), {"inches": counter(
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """The server's address, its token and its folder."""
-    home, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    (home / "jupyter_server_config.py").write_text(
-        f"c.ServerApp.ip, c.ServerApp.port, c.ServerApp.port_retries = '127.0.0.1', {port}, 0\n"
-        "c.LabApp.open_browser, c.LabApp.news_url = False, None\n"
-        "c.LabApp.extension_manager = 'readonly'\n"
-        "c.LabApp.check_for_updates_class = 'jupyterlab.NeverCheckForUpdate'\n",
-        "utf-8",
-    )
-    (settings := home / "lab" / "user-settings" / "@jupyterlab").mkdir(parents=True)
-    for plugin, values in LAB_SETTINGS.items():
-        (file := settings / f"{plugin}.jupyterlab-settings").parent.mkdir()
-        file.write_text(json.dumps(values), "utf-8")
-    folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], str(home))
-    with (home / "server.log").open("wb") as log:
-        server = psutil.Popen(
-            [sys.executable, "-m", "c2i", "lab", home / "notebooks"],
-            env=os.environ | folders | {"JUPYTER_TOKEN": token},
-            stdout=log,
-            stderr=subprocess.STDOUT,
-        )
-    try:
-        for _ in range(600):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            assert server.poll() is None, (home / "server.log").read_text("utf-8")
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}", token, home / "notebooks"
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
-        server.wait()
+    home = tmp_path_factory.mktemp("lab")
+    with serving(home, "lab", home / "notebooks") as (address, token):
+        yield address, token, home / "notebooks"
 
 
 @pytest.fixture
 def run_notebook(lab, few_photos):
     """Opens a notebook, runs all its cells on a few photos, and returns its live widget."""
     address, token, notebooks = lab
-    found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
-    with sync_playwright() as playwright:
-        # With none on the PATH, Playwright looks for its own, and says how to install it.
-        browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
-        page = browser.new_page(viewport={"width": 1500, "height": 1100})
+    with browser_page() as page:
 
         def run(name):
             for file in notebooks.glob(f"{name}.*"):
@@ -95,10 +47,7 @@ def run_notebook(lab, few_photos):
                 file.write_text(text, "utf-8")
             (notebooks / f"{name}.py").touch()  # jupytext refuses an .ipynb newer than its .py.
             page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
-            idle = page.locator("#jp-main-statusbar").get_by_text("| Idle")
-            expect(idle).to_be_visible()
-            page.get_by_role("menuitem", name="Run", exact=True).click()
-            page.get_by_text("Run All Cells", exact=True).click()
+            run_all_cells(page)
             panel = page.locator(".c2i-panel")
             expect(panel).to_be_attached(timeout=300_000)
             expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
@@ -108,7 +57,6 @@ def run_notebook(lab, few_photos):
         yield run
         if folder := os.environ.get("C2I_SCREENSHOTS"):
             page.screenshot(path=Path(folder, page.url.split("/")[-1].split(".")[0] + ".png"))
-        browser.close()
 
 
 def control(panel, title):

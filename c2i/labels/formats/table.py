@@ -50,6 +50,9 @@ def _read_sheets(listing: Listing, sheets: Mapping[Path, Sheet], choices: Choice
         builder.problems += table.problems
         (add_tag_columns if table.tags else add_class_columns)(builder, table, entries, choices)
         mentioned.update(photo for photo, _ in entries)
+        if table.unchecked:  # No option may take those photos for negatives.
+            names_left = [name_in(row, table.image, table.folder) for row in table.unchecked]
+            builder.withheld.update(*match_names(listing, path, names_left).candidates)
         for column in table.groups:
             own = groups.setdefault(table.header[column].casefold(), {})
             own |= _value_per_photo(table, column, entries, builder.names)

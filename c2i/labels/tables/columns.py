@@ -11,6 +11,7 @@ from c2i.labels import predictions
 from c2i.labels.choices import Choices, option
 from c2i.labels.matching import find_served
 from c2i.labels.tables.cells import column_role
+from c2i.labels.tables.csv_file import Row
 from c2i.labels.tables.header import find_table
 from c2i.labels.tables.photo_column import folder_column, image_column, is_folder_heading
 from c2i.labels.tables.sheet import Sheet
@@ -44,6 +45,7 @@ class LabelTable(Sheet):
     groups: list[int] = field(default_factory=list)
     split: int | None = None
     presence: int | None = None  # Beside a tag: whether the photo has it.
+    unchecked: list[Row] = field(default_factory=list)  # Predictions that are not among the rows.
     is_guess: bool = False  # Whether the tags' column was taken only for want of another.
 
     @property
@@ -66,7 +68,9 @@ def with_roles(sheet: Sheet, photos: NameLookup, choices: Choices) -> LabelTable
     if choices.group_column is not None:
         table.groups.append(table.column_called(choices.group_column, "to group by"))
     if (checked := predictions.checked_column(table)) is not None:
-        table.rows = predictions.checked_rows(table, checked)
+        marked = predictions.checked_rows(table, checked)
+        lines = {row.line for row in marked}
+        table.rows, table.unchecked = marked, [r for r in table.rows if r.line not in lines]
     rest = [i for i in table.columns if i not in (table.image, checked, *table.groups)]
     _assign_roles(table, [i for i in rest if table.header[i]], choices)
     # pandas writes its row numbers first, under no heading.

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from c2i.datasets.wording import counted, listed
 from c2i.review import Review
@@ -42,7 +43,7 @@ class Desk:
         self._photos: list[Path] = []
         self._skipped: set[Path] = set()
         self._patches: list[KeptPatch] = []
-        self._reach: Json = {}
+        self._likely: pd.Series | None = None  # By the model that the page was drawn with.
         self.show("doubts" if self._doubts else "browse")
 
     def state(self) -> Json:
@@ -73,7 +74,7 @@ class Desk:
             "keyworded": keyworded.get(self.tag.casefold(), 0),
             "threshold": round(100 * review.threshold(self.tag)),
             "precision": f"{precision}." if precision else "Its precision is unchecked.",
-            "reach": self._reach,
+            "reach": self._reach(),
         }
 
     def choose_tag(self, name: str) -> None:
@@ -139,10 +140,11 @@ class Desk:
                     self.review.folder / name, name, pictures.LARGE
                 )
 
-    def set_threshold(self, percent: int, tag: str) -> None:
+    def set_threshold(self, percent: int, tag: str) -> str:
         self.review.set_threshold(tag, percent / 100)
         if self._view in ("check", "search"):
             self.show(self._view, **self._options)
+        return "Saved the threshold."
 
     def strike(self, number: int) -> str:
         self.review.strike(self._patches[number])
@@ -167,7 +169,7 @@ class Desk:
         """Go on with the first pass for a moment."""
         self._waiting = self.review.describe(seconds=_SECONDS_AT_ONCE)
         if not self._waiting:
-            self._reach = self._model_reach()
+            self._likely = self._probabilities()
 
     def refresh(self) -> str:
         before = len(self.review.paths)
@@ -209,9 +211,8 @@ class Desk:
     def _draw(self) -> None:
         paths = self._photos[self._number * PAGE :][:PAGE]
         cards = parallel_map(lambda p: pictures.card(p, self._name(p), pictures.SMALL), paths)
-        self._patches, self._reach, self.enlarged = [], self._model_reach(), {}
-        if self._reach:
-            likely = self.review.probabilities(self.tag)
+        self._patches, self._likely, self.enlarged = [], self._probabilities(), {}
+        if (likely := self._likely) is not None:
             for path, card in zip(paths, cards, strict=True):
                 if path in likely.index and "problem" not in card:
                     card["probability"] = float(likely[path])
@@ -228,14 +229,17 @@ class Desk:
             "patches": [pictures.patch_tile(own, self._name(own.source)) for own in self._patches],
         }
 
-    def _model_reach(self) -> Json:
+    def _reach(self) -> Json:
         """Return how many photos would get the tag at each threshold, in percent."""
-        if not self._has_model():
+        if self._likely is None:
             return {}
-        likely, answers = self.review.probabilities(self.tag), self.review.answers(self.tag)
+        likely, answers = self._likely, self.review.answers(self.tag)
         others = likely[~likely.index.isin(list(answers))].to_numpy()
         counts = [int(np.sum(others >= percent / 100)) for percent in range(101)]
         return {"counts": [count + sum(answers.values()) for count in counts], "of": len(likely)}
+
+    def _probabilities(self) -> pd.Series | None:
+        return self.review.probabilities(self.tag) if self._has_model() else None
 
     def _has_model(self) -> bool:
         return self.tag in self.review.tags and self.review.is_learned(self.tag)

@@ -3,6 +3,9 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const SILENCE_MS = 20000;
+const NO_KERNEL =
+  "The kernel does not answer. If it was restarted, run the cells again. " +
+  "Every answer that shows as given is saved.";
 const KEYS =
   "Keys: arrows move, Y yes, N no, Backspace clears, Shift+N the rest are no, " +
   "E enlarges, U undoes, Enter turns the page.";
@@ -23,6 +26,13 @@ const button = (title, click, attributes = {}) =>
 const row = (...children) => element("div", { class: "c2i-row" }, ...children);
 const hint = (text) => element("p", { class: "c2i-hint" }, text);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+function textField(label, value, onEnter) {
+  // While an input method composes a word, Enter belongs to that.
+  const keydown = (event) => event.key === "Enter" && !event.isComposing && onEnter(event);
+  const names = { "aria-label": label, "data-key": label, placeholder: label };
+  return element("input", { ...names, value, keydown });
+}
 
 function choice(label, options, value, change) {
   const items = Object.entries(options).map(([key, title]) =>
@@ -75,7 +85,12 @@ class Requests {
     this.open.set(request.id, request);
     if (action !== "describe") this.tell(action === "answer" ? "Saving…" : "Working…");
     this.listen();
-    this.model.send(request);
+    try {
+      this.model.send(request);
+    } catch {
+      this.open.delete(request.id);
+      this.tell(NO_KERNEL, true);
+    }
   }
 
   receive(reply) {
@@ -94,8 +109,7 @@ class Requests {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
       if (!this.open.size) return;
-      const cause = "The kernel does not answer. If it was restarted, run the cells again.";
-      this.tell(`${cause} Every answer that shows as given is saved.`, true);
+      this.tell(NO_KERNEL, true);
       this.isSilent = true;
     }, SILENCE_MS);
   }
@@ -198,21 +212,15 @@ class Page {
   }
 
   tags() {
-    const name = element("input", { "aria-label": "New tag", placeholder: "Name a new tag" });
-    const submit = (event) => {
-      event.preventDefault();
-      if (name.value.trim()) this.send("choose_tag", { name: name.value });
-    };
+    const add = () => name.value.trim() && this.send("choose_tag", { name: name.value });
+    const name = textField("New tag", "", add);
     const chip = (tag) =>
       button(tag, () => this.send("choose_tag", { name: tag }), {
         class: "c2i-chip",
         "data-key": `tag ${tag}`,
         "aria-pressed": String(tag === this.state.tag),
       });
-    return row(
-      this.state.tags.map(chip),
-      element("form", { submit }, name, element("button", {}, "Add tag")),
-    );
+    return row(this.state.tags.map(chip), name, button("Add tag", add));
   }
 
   summary() {
@@ -305,11 +313,7 @@ class Page {
     const orders = { "": "By name", likeliest: "Likeliest first", answered: "Answered ones" };
     return row(
       this.state.tag && choice("Order", orders, order, (e) => show({ order: e.target.value })),
-      element("input", {
-        ...{ "aria-label": "Name contains", "data-key": "Name contains" },
-        ...{ placeholder: "Name contains", value: text },
-        change: (event) => show({ text: event.target.value }),
-      }),
+      textField("Find by file name", text, (event) => show({ text: event.target.value })),
       button("Look for new photos", () => this.send("refresh")),
       hint(this.page.found ? "" : "No photo fits."),
     );
@@ -329,7 +333,8 @@ class Page {
       return element("label", {}, input, tag);
     };
     const outcome = `${counted(this.page.found, "photo")} with all the ticked tags.`;
-    return row(this.state.tags.map(box), hint(outcome));
+    const meaning = this.state.tag && hint(`Yes and No are about ${this.state.tag}.`);
+    return row(this.state.tags.map(box), hint(outcome), meaning);
   }
 
   savingTools() {
@@ -403,6 +408,7 @@ class Page {
         ...{ class: `c2i-${title.toLowerCase()}`, "data-key": key, tabindex: -1 },
         "aria-pressed": String(said === value),
       });
+    const findSimilar = () => this.send("find_similar", { name, point });
     const small = { "data-key": key, tabindex: -1 };
     return element(
       "figure",
@@ -422,8 +428,8 @@ class Page {
         row(
           tag && [reply("Yes", true), reply("No", false)],
           button(isLarge ? "Close" : "Enlarge", () => this.enlarge(isLarge ? null : name), small),
-          point && button("Similar", () => this.send("find_similar", { name, point }), small),
         ),
+      point && button("Find similar", findSimilar, { ...small, class: "c2i-similar" }),
     );
   }
 

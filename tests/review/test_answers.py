@@ -1,0 +1,192 @@
+import multiprocessing
+import os
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from c2i import Review, read_collection
+from c2i.labels.answers.table import FILE_NAME
+from tests.command_line import AWKWARD
+
+
+@pytest.fixture
+def folder(make_photos):
+    return make_photos("a.png", "b.png", "trip/c.png", "trip/d.png")
+
+
+def open_review(folder, **options):
+    return Review(folder, features="classic", **options)
+
+
+def answers(review, tag):
+    return {
+        p.relative_to(review.folder).as_posix(): said for p, said in review.answers(tag).items()
+    }
+
+
+def known_labels(folder, **options):
+    photos = read_collection(folder, **options)
+    return {
+        (path.name, name): bool(photos.labels[i, k])
+        for i, path in enumerate(photos.paths)
+        for k, name in enumerate(photos.classes)
+        if photos.known[i, k]
+    }
+
+
+def test_only_what_was_answered_is_known(folder):
+    review = open_review(folder)
+    review.answer("dog", {"a.png": True, folder / "b.png": True, "trip/c.png": True})
+    review.answer("Dog", {"b.png": False, "trip/c.png": None})
+    review.answer("cat", {"trip/d.png": True})
+    expected = {("a.png", "dog"): True, ("b.png", "dog"): False, ("d.png", "cat"): True}
+    assert known_labels(folder) == expected == known_labels(folder, labels=FILE_NAME)
+    assert open_review(folder).tags == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("tag", [AWKWARD, "=1+1", "a;b, c|d", "猫", "007", "?", "yes"])
+def test_any_name_of_a_tag_comes_back(folder, tag):
+    open_review(folder).answer(tag, {"a.png": True})
+    assert known_labels(folder) == {("a.png", tag): True}
+    assert "\n=" not in (folder / FILE_NAME).read_text("utf-8").replace(",", "\n")
+
+
+def test_answers_follow_moves_swaps_and_edits(folder):
+    open_review(folder).answer("dog", {"a.png": True, "b.png": False, "trip/c.png": True})
+    (folder / "a.png").rename(folder / "trip/moved.png")
+    (folder / "trip/d.png").rename(folder / "a.png")  # An unanswered photo takes its name.
+    with Image.open(folder / "trip/c.png") as photo:
+        photo.rotate(180).save(folder / "trip/c.png")
+    expected = {"trip/moved.png": True, "b.png": False, "trip/c.png": True}
+    review = open_review(folder)
+    assert answers(review, "dog") == expected
+    assert {name for name, _ in known_labels(folder)} == {"moved.png", "b.png", "c.png"}
+
+    review.answer("cat", {"a.png": True})  # This also saves the edited photo's new pixels.
+    (folder / "trip/c.png").rename(folder / "c.png")
+    review.refresh()
+    assert answers(review, "dog") == {"trip/moved.png": True, "b.png": False, "c.png": True}
+
+
+def test_a_deleted_photos_answer_waits_for_it_and_passes_to_no_other(folder, tmp_path):
+    open_review(folder).answer("dog", {"a.png": True, "b.png": False})
+    (folder / "a.png").rename(tmp_path / "away.png")
+    (folder / "b.png").rename(folder / "a.png")
+    with pytest.warns(UserWarning, match="no longer in the folder"):
+        review = open_review(folder)
+    assert answers(review, "dog") == {"a.png": False}
+    review.answer("cat", {"a.png": True})
+    (tmp_path / "away.png").rename(folder / "back.png")
+    assert answers(open_review(folder), "dog") == {"a.png": False, "back.png": True}
+
+
+def test_undo_takes_back_steps_also_in_a_later_review(folder):
+    review = open_review(folder)
+    review.answer("dog", {"a.png": True, "b.png": True})
+    review.answer("dog", {"a.png": False})
+    review.answer("cat", {"a.png": True})
+    later = open_review(folder)
+    assert later.undo("dog") == 1
+    assert answers(review, "dog") == {"a.png": True, "b.png": True}
+    assert [later.undo(), later.undo(), later.undo()] == [1, 2, 0]
+    assert review.tags == []
+
+
+def answer_many(folder, window):
+    review = open_review(folder)
+    for number in range(20):
+        review.answer(f"{window}{number}", {"a.png": True})
+    os._exit(0)  # As after a kill, nothing is flushed.
+
+
+def test_two_windows_that_are_killed_lose_nothing(folder):
+    context = multiprocessing.get_context("spawn")
+    windows = [context.Process(target=answer_many, args=(folder, name)) for name in "xy"]
+    for window in windows:
+        window.start()
+    for window in windows:
+        window.join()
+    assert len(open_review(folder).tags) == 40
+
+
+def test_a_read_only_folder_needs_only_a_table_elsewhere(folder, tmp_path, monkeypatch):
+    before = sorted(folder.rglob("*"))
+    review = open_review(folder, answers=tmp_path / "elsewhere" / "mine.csv")
+    review.answer("dog", {"trip/c.png": True})
+    review.tagger()
+    assert sorted(folder.rglob("*")) == before
+    assert known_labels(folder, labels=review.table) == {("c.png", "dog"): True}
+
+    def refuse(**_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    with pytest.raises(OSError, match="give answers=FILE"):
+        open_review(folder)
+
+
+def test_a_table_from_a_spreadsheet_keeps_the_owners_notes(folder):
+    open_review(folder).answer("café", {"a.png": True, "b.png": False}, points={"a.png": (3, 4)})
+    table = pd.read_csv(folder / FILE_NAME).assign(Note=["mine", ""])
+    text = table.to_csv(sep=";", index=False, decimal=",") + "trip\\c.png;CAFÉ;x\n"
+    (folder / FILE_NAME).write_text(f"My answers\n{text}", "cp1252")
+    review = open_review(folder)
+    review.answer("dog", {"a.png": True})
+    assert answers(review, "café") == {"a.png": True, "b.png": False, "trip/c.png": True}
+    assert review.points("café") == {folder / "a.png": (3, 4)}
+    assert all(word in review.table.read_text("utf-8") for word in ("My answers", "mine"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,tags\na.png,dog", "is no table of answers"),
+        ("image,tag,answer\na.png,dog,perhaps", "line 2: the answer must be"),
+        ("image,tag,answer,c2i answers format\na.png,dog,yes,2", "upgrade c2i"),
+        ("image,tag,answer,kind\na.png,dog,,strike", "a strike needs x and y"),
+    ],
+)
+def test_a_table_that_cannot_be_read_is_left_alone(folder, text, message):
+    review = open_review(folder)
+    review.table.write_text(text, "utf-8")
+    with pytest.raises(ValueError, match=message):
+        review.answer("dog", {"b.png": True})
+    assert review.table.read_text("utf-8") == text
+
+
+@pytest.mark.parametrize(
+    ("tag", "given", "points", "message"),
+    [
+        (" ", {"a.png": True}, None, "needs a name"),
+        ("dog", {"a.png": "no"}, None, "must be True, False or None"),
+        ("dog", {"a.png": True, "z.png": True}, None, "not one of the photos"),
+        ("dog", {"a.png": True}, {"a.png": (41, 0)}, "within a.png"),
+        ("dog", {"a.png": False}, {"a.png": (1, 1)}, "must be True"),
+    ],
+)
+def test_a_bad_answer_saves_nothing(folder, tag, given, points, message):
+    with pytest.raises(ValueError, match=message):
+        open_review(folder).answer(tag, given, points=points)
+    assert not (folder / FILE_NAME).exists()
+
+
+def test_answers_correct_other_labels(folder):
+    (folder / "labels.csv").write_text("image,tags\na.png,dog\nb.png,dog", "utf-8")
+    review = open_review(folder)
+    review.answer("dog", {"b.png": False})
+    review.answer("cat", {"trip/c.png": True})
+    corrected = {("a.png", "dog"): True, ("b.png", "dog"): False}
+    assert known_labels(folder) == corrected | {("c.png", "cat"): True}
+    assert known_labels(folder, labels="labels.csv") == corrected
+    assert known_labels(folder, labels="none") == {}
+    assert "b.png (dog)" in " ".join(read_collection(folder).problems)
+
+
+def test_answers_correct_folders_only_if_they_are_about_them(make_photos):
+    folder = make_photos("cat/a.png", "dog/b.png")
+    (review := open_review(folder)).answer("dog", {"cat/a.png": True})
+    assert len(known_labels(folder)) == 4
+    assert known_labels(folder)["a.png", "dog"]
+    review.answer("sofa", {"dog/b.png": True})
+    assert known_labels(folder) == {("a.png", "dog"): True, ("b.png", "sofa"): True}
