@@ -23,7 +23,8 @@ def _annotation(name: str) -> str:
         ]
         for row in load(name, "test").itertuples()
     ]
-    return markdown(["Metric", "Precision", "Recall", "F1", "N+", "MAP", "F1 over Euclidean"], rows)
+    difference = "F1 difference from Euclidean"
+    return markdown(["Metric", "Precision", "Recall", "F1", "N+", "MAP", difference], rows)
 
 
 def _dinov2() -> str:
@@ -36,14 +37,14 @@ def _dinov2() -> str:
         ]
         for row in load("annotation-dinov2", "test").itertuples()
     ]
-    return markdown(["Metric", "Precision", "Recall", "F1", "95% of resamples", "N+"], rows)
+    return markdown(["Metric", "Precision", "Recall", "F1", "F1, 95% bootstrap range", "N+"], rows)
 
 
 def _claims() -> str:
     gains = [load(name, "gains").set_index(["metric", "baseline"]) for name in _SETS]
     pairs = [(CML, "ITML"), (CML, NO_CONTEXT), (DISCRIMINANT, "ITML"), (DISCRIMINANT, NO_GRAPH)]
     rows = [[*pair, *(interval(*table.loc[pair]) for table in gains)] for pair in pairs]
-    return markdown(["F1 of", "less that of", *_SETS.values()], rows)
+    return markdown(["F1 of", "Minus F1 of", *_SETS.values()], rows)
 
 
 def _chosen() -> str:
@@ -63,7 +64,7 @@ def _directions() -> str:
         "The class's own": "context_weight=0, shared_weight=0,",
         "Its own and its graph neighbours'": "context_weight=0.2, shared_weight=0,",
         "Its own and all classes'": "context_weight=0, shared_weight=1,",
-        "All three": "context_weight=0.2, shared_weight=1,",
+        "Its own, its neighbours' and all classes'": "context_weight=0.2, shared_weight=1,",
     }
     rows = [
         [title, *(f"{f1.filter(like=setting).max():.3f}" for f1 in trials)]
@@ -99,7 +100,7 @@ TABLES: Tables = {
         {
             "objective_closed": ("Eq. 17 at the closed form", ".1f"),
             "objective_minimum": ("Eq. 17 at its minimum", ".1f"),
-            "metric_distance": ("Median relative difference of a class's matrix", ".1%"),
+            "metric_distance": ("Median relative difference between their matrices", ".1%"),
         },
     ),
 }

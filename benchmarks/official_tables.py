@@ -48,7 +48,9 @@ def _headline() -> str:
 def _by_patches() -> str:
     maps, default = _figures()["value"].xs("MAP", level="figure"), Exemplars().n_patches
     cells = [maps["Exemplars" if n == default else f"Exemplars, {n}"] for n in N_PATCHES]
-    return markdown(["Patches", *map(str, N_PATCHES)], [["MAP", *map("{:.3f}".format, cells)]])
+    return markdown(
+        ["Patches per class", *map(str, N_PATCHES)], [["MAP", *map("{:.3f}".format, cells)]]
+    )
 
 
 def _tags() -> str:
@@ -67,8 +69,8 @@ def _by_tagger(table: str, rows: dict[str, tuple[str, str]]) -> str:
 def _costs() -> str:
     rows = {
         "seconds": ("Seconds to fit and calibrate", ".0f"),
-        "private": ("Peak memory of its own, MB", ".0f"),
-        "megabytes": ("The same with the mapped cache files, MB", ".0f"),
+        "private": ("Peak private memory, MB", ".0f"),
+        "megabytes": ("Peak memory including memory-mapped files, MB", ".0f"),
         "file_megabytes": ("Model file, MB", ".1f"),
         "kept": ("Patches per class", ".0f"),
     }
@@ -81,9 +83,9 @@ def _explanations() -> str:
         "pointing": ("Pointing game, heat map", ".1%"),
         "dense_pointing": ("Pointing game, dense map", ".1%"),
         "centre": ("Pointing game, the photo's centre", ".1%"),
-        "hidden_loss": ("Score lost when the hottest pixels are hidden", ".2f"),
-        "shifted_loss": ("Score lost under the shifted mask", ".2f"),
-        "hidden_lower": ("Cases in which hiding the hottest costs more", ".0%"),
+        "hidden_loss": ("Score drop with the hottest pixels hidden", ".2f"),
+        "shifted_loss": ("Score drop with the shifted mask", ".2f"),
+        "hidden_lower": ("Cases where the hottest pixels cause the larger drop", ".0%"),
     }
     return _by_tagger("explanations", rows)
 

@@ -70,7 +70,7 @@ def _differences(pairs: list[tuple[str, str]]) -> str:
         bounds = across_splits(differences, load(name, "facts")["test_per_train"].item())
         columns.append([interval(differences[i].mean(), *bounds.loc[i]) for i in differences])
     rows = [[*pair, *cells] for pair, *cells in zip(pairs, *columns, strict=True)]
-    return markdown(["MAP of", "less that of", *SETS.values()], rows)
+    return markdown(["MAP of", "Minus MAP of", *SETS.values()], rows)
 
 
 def _savings() -> str:
@@ -122,7 +122,7 @@ def _five_classes() -> str:
         "Our subset": subset[whole.index].map("{:.3f}".format),
         "The paper's subset": pd.Series(_PAPER_ON_FIVE).map("{:.3f}".format),
         "All of VOC 2007": whole.apply(with_interval, axis=1),
-        "The paper on all": pd.Series(_PAPER_ON_FIVE_OF_ALL).map("{:.3f}".format),
+        "All of VOC 2007, paper": pd.Series(_PAPER_ON_FIVE_OF_ALL).map("{:.3f}".format),
     }
     return from_frame(pd.DataFrame(cells).loc[whole.index], "MAP")
 

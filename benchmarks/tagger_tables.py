@@ -30,9 +30,9 @@ _GAINS = {
 }
 _TAGS = {
     "precision": "Precision",
-    "stated_precision": "Stated precision",
+    "stated_precision": "Estimated precision",
     "recall": "Recall",
-    "stated_recall": "Stated recall",
+    "stated_recall": "Estimated recall",
 }
 
 
@@ -72,7 +72,7 @@ def _gains() -> str:
             gains = (maps[ours] - maps[other]).to_frame()
             gain = interval(gains.mean().item(), *across_splits(gains, ratio).iloc[0])
             columns[title][comparison] = (
-                f"{gain}, ahead in {(gains > 0).sum().item()} of {len(gains)}"
+                f"{gain}, ahead in {(gains > 0).sum().item()} of {len(gains)} splits"
             )
     return from_frame(pd.DataFrame(columns), "Gain in MAP")
 
@@ -95,7 +95,7 @@ def _few_photos() -> str:
         ["source", "per_class"]
     ):
         cells = with_spread(runs.set_index(["method", "split"])["map"], ".3f")[_ORDER]
-        size = pd.Series({"Training photos in all": f"{runs['photos'].mean():.0f}"})
+        size = pd.Series({"Total training photos": f"{runs['photos'].mean():.0f}"})
         columns[f"{SETS[name]}, {count}"] = pd.concat([size, cells])
     return from_frame(pd.DataFrame(columns), "MAP")
 
@@ -114,17 +114,23 @@ def _few_photos_tags() -> str:
 
 def _few_labels(name: str) -> str:
     titles = {
-        "precision": "Precision in the library, as a mean over classes",
-        "right_tags": "Precision of all tags together",
+        "precision": "Precision in the library, averaged over classes",
+        "right_tags": "Precision of all tags pooled",
         "recall": "Recall in the library",
-        "stated_precision": "Stated precision",
+        "stated_precision": "Estimated precision",
         "stated_low": "Lower end of its 95% interval",
         "map": "MAP",
+    }
+    methods = {
+        "Exemplars, in the library": "Exemplars, with unlabelled photos",
+        "Exemplars, alone": "Exemplars, labelled photos only",
     }
     draws = load(name, "draws")
     by_method = draws.groupby("method", sort=False)[list(titles)]
     cells = by_method.mean().map("{:.2f} ± ".format) + by_method.std().map("{:.2f}".format)
-    table = from_frame(cells.T.rename(titles), f"Over {by_method.size().max()} draws")
+    table = from_frame(
+        cells.rename(methods).T.rename(titles), f"Over {by_method.size().max()} draws"
+    )
     return (
         f"{table}\n\nOn average a class is on {draws['train_share'].mean():.0%} of the labelled "
         f"photos, and on {draws['library_share'].mean():.0%} of the library."
@@ -154,14 +160,14 @@ def _calibration() -> str:
         likely = Reliability(*(values[curve.predicted >= 0.1] for values in curve))
         figures = curve.error, likely.error, runs["brier"].mean(), runs["base_brier"].mean()
         rows.append([method, title, *(number(value, ".3f") for value in figures)])
-    header = ["Calibration error", "The same from p = 0.1 up", "Brier score", "Of the base rates"]
+    header = ["Calibration error", "Error for p ≥ 0.1", "Brier score", "Baseline Brier score"]
     return markdown(["Tagger", "Set", *header], rows)
 
 
 def _repeats() -> str:
     runs = load("repeats", "runs").itertuples()
     rows = [[row.training, f"{row.map:.3f}", f"{row.stated:.3f}"] for row in runs]
-    return markdown(["Training photos", "Held-out MAP", "MAP that the tagger states"], rows)
+    return markdown(["Training photos", "Held-out MAP", "Estimated MAP"], rows)
 
 
 def _voting_tagger() -> str:
@@ -180,7 +186,8 @@ def _precisions() -> str:
         loss = f"{exact['map'] - fast['map']:.4f}".replace("-", "−")
         pairs = (f"{exact[name]:.3f}, {fast[name]:.3f}" for name in ("map", "right", "found"))
         rows.append([title, *pairs, loss])
-    return markdown(["float32, int8", "MAP", "Precision", "Recall", "MAP lost"], rows)
+    header = [f"{name} (float32, int8)" for name in ("MAP", "Precision", "Recall")]
+    return markdown(["Set", *header, "MAP lost with int8"], rows)
 
 
 def draw_reliability() -> None:
