@@ -45,6 +45,7 @@ from IPython.display import display
 from c2i import Collection, Tagger, read_collection, widgets
 from c2i.datasets import open_source
 from c2i.experiments import CurationStudy, split_photos, weight_on_object
+from c2i.features import Classic
 from c2i.models import LC2IL1
 from c2i.notebook import (
     check_parameters,
@@ -159,7 +160,8 @@ if not shares.empty:
 # %%
 marked_folder = watermarked_scenes(random_state)
 marked_train, _ = split_photos(read_collection(marked_folder), random_state)
-fitting, validation = split_photos(marked_train, random_state)
+marked_study = CurationStudy(marked_train, Classic(), random_state)
+fitting, validation = marked_study.photos, marked_study.validation
 cat = fitting.classes.index("cat")
 cats_only = Collection(fitting.paths, ["cat"], fitting.labels[:, [cat]])  # One class fits faster.
 marked_tagger = Tagger(features="classic", calibrate=False, random_state=random_state).fit(
@@ -174,10 +176,11 @@ photo_plots.ranking(validation, before, "cat")
 # %% [markdown]
 # ## The evidence model's score
 #
-# That tagger is the project's default. Its model, `Evidence`, is not in the paper
-# (`docs/tagger.md`), and changes the sum in three ways. A weight may be negative, for a patch that
-# speaks against the class. Distances are measured between principal components. And a match counts
-# 1 at best and fades to 0, on the patch's own scale $\sigma_k$, so one bad match costs little:
+# With classic features, a tagger's default model is `Evidence`. It is not in the paper
+# ([the tagger's manual](../docs/tagger.md)), and changes the sum in three ways. A weight may be
+# negative, for a patch that speaks against the class. Distances are measured between principal
+# components. And a match counts 1 at best and fades to 0, on the patch's own scale $\sigma_k$, so
+# one bad match costs little:
 #
 # $$\text{score} = \text{bias} + \sum_k w_k \exp(-d_k / \sigma_k)$$
 #
@@ -248,7 +251,8 @@ widgets.curation_panel(study, label, strike, shared)
 #   that, but so do its usual surroundings, or a watermark, and the labels cannot separate them.
 # - A wrong score names the patches behind it, and striking those out mends the model.
 # - Synthetic scenes make this easy, because each object is cut from one photograph. For real
-#   images, set `source = "msrc"`, or see the share measured in `docs/class-to-image-results.md`.
+#   images, set `source = "msrc"`, or see the share measured in
+#   [the class-to-image results](../docs/class-to-image-results.md).
 #
 # ## Things to try
 #

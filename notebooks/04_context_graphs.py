@@ -336,7 +336,8 @@ widgets.context_panel(task, label, start, shared | {"n_tags": n_tags, "random_st
 # - Differences between metrics can be smaller than the noise of a test set, so read the paired
 #   intervals before the bars.
 # - The synthetic scenes only show the workings. For the paper's experiment set
-#   `source = "corel5k"`; `docs/annotation-results.md` says which claims hold there.
+#   `source = "corel5k"`; [the annotation results](../docs/annotation-results.md) say which claims
+#   hold there.
 #
 # ## Things to try
 #

@@ -22,7 +22,8 @@
 # same tuning? This notebook reruns Tables 1 to 5.
 #
 # The defaults give a quick look at synthetic images. `make reproduce` runs the notebook in full on
-# the paper's three data sets, and `docs/class-to-image-results.md` has what it found.
+# the paper's three data sets, and [the class-to-image results](../docs/class-to-image-results.md)
+# have what it found.
 
 # %% tags=["parameters"]
 source = "scenes"  # Or "msrc", "voc2007", "voc2011", "mirflickr", or a folder of photos.
@@ -316,7 +317,7 @@ bullets(
 # - L1 selection makes C2I small and fast whatever its accuracy: a test image meets only the few
 #   patches that were kept.
 # - The synthetic scenes show how the comparison works, not how it ends. For the verdict on real
-#   images, see `docs/class-to-image-results.md`.
+#   images, see [the class-to-image results](../docs/class-to-image-results.md).
 #
 # ## Things to try
 #

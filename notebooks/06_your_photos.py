@@ -18,8 +18,8 @@
 # # 6. Your own photos
 #
 # From a folder of tagged photos to a saved tagger, with a look at its mistakes on the way. Set
-# `source` and `new_photos`, and run all cells. `docs/your-data.md` lists the kinds of labels that
-# are read.
+# `source` and `new_photos`, and run all cells. [Your own photos](../docs/your-data.md) lists the
+# kinds of labels that are read. If you have no labels yet, start with [a review](review.ipynb).
 #
 # Until you do, the notebook works on synthetic scenes with some planted faults: a broken file, a
 # row without a photo, photos without a row, and three wrong labels.
@@ -37,8 +37,15 @@ weights = None  # For a network: a folder with its weights.
 strike = []  # Patches to do without, as notebook 3 saves them.
 label = None  # The class to explain. None picks one.
 new_photos = None  # A folder of photos to tag.
-out = None  # A folder for model.c2i and predicted.csv. None makes a new one beside this notebook.
+out = None  # A folder for the results. None makes a new one beside this notebook.
 random_state = 0
+
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
 
 # %%
 from pathlib import Path
@@ -46,134 +53,144 @@ from tempfile import TemporaryDirectory
 
 from IPython.display import display
 
-from c2i import Tagger
+from c2i import Review, Tagger
 from c2i.datasets import open_source
 from c2i.experiments import chance_map, split_photos
 from c2i.notebook import (
     bullets,
+    check_before_training,
     check_parameters,
     configured_features,
     describe,
-    example_class,
     example_folders,
     say,
-    table,
     tagger_text,
     unused_name,
 )
 from c2i.plots import explanation_figure, photo_plots
-from c2i.tagger import as_strikes, check_destination, write_tags
+from c2i.tagger import as_strikes, write_tags
+from c2i.widgets import review_panel
 
 check_parameters(globals())
 
 # %%
 if source in (None, "scenes") and features == "auto":
     features = "classic"  # These suit the synthetic scenes, and need no download.
-if source is None:
+if source is None:  # The example lives in a temporary folder, and so do its results.
     scratch = TemporaryDirectory()
     source, examples = map(str, example_folders(Path(scratch.name)))
     new_photos, out = new_photos or examples, out or str(Path(scratch.name, "my-tagger"))
-folder = Path(out).expanduser() if out else unused_name(Path("my-tagger"))
+folder = (Path(out).expanduser() if out else unused_name(Path("my-tagger"))).absolute()
 
 # %% [markdown]
 # ## What was read
 #
-# Read these remarks before you train. A photo that is not labelled is left out; it is never taken
-# for a photo without the class.
+# `open_source` is `read_collection`, but also takes the name of a data set. Read its remarks before
+# you train. A photo that is not labelled is never taken for a photo without the class.
 
 # %%
-photos = open_source(source, labels, group_by=group_by, gap=gap)
-display(say(describe(photos)), photo_plots.gallery(photos))
+reading = {"image_column": image_column, "tags_column": tags_column, "separator": separator}
+reading |= {"classes": classes, "missing": missing, "group_by": group_by, "gap": gap}
+photos = open_source(source, labels, **reading)
+check_before_training(photos, label=label, new_photos=new_photos, out=folder)
+display(say(describe(photos)), tagger_text.class_counts(photos), photo_plots.gallery(photos))
 bullets(tagger_text.reading_notes(photos), if_none="Every file was read without a remark.")
 
 # %% [markdown]
-# ## Train and evaluate
+# ## A test model
 #
-# A first tagger does without some of the photos, and is then tested on them. **Average precision
-# (AP)** is 1 when it ranks all photos of a class first. **Precision** is the share of its tags that
-# is right, and **recall** the share of the labels that it finds.
+# To measure honestly, a first tagger learns from three quarters of the photos and is tested on the
+# rest. Correcting a label does not change which photos are held out.
 
 # %% tags=["nbval-ignore-output"]
-train, test = split_photos(photos, random_state)
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
 extractor = configured_features(features, options)
-setup = {
-    "features": extractor,
-    "strike": as_strikes(strike, photos, extractor),
-    "random_state": random_state,
-}
-result = Tagger(**setup).fit(train).evaluate(test)
+strikes = as_strikes(strike, photos, extractor)
+
+train, test = split_photos(photos, random_state)
+test_model = Tagger(features=extractor, strike=strikes, random_state=random_state).fit(train)
+result = test_model.evaluate(test)
+
+display(*tagger_text.split_warning(test))
 say(
-    f"On {len(test)} held-out photos the mean AP is {result.map:.3f}, where",
-    f"a random order gives {chance_map(test):.3f}.",
+    f"The test model tagged {len(test)} held-out photos.",
     tagger_text.tag_accuracy(result),
+    f"Its mean AP is {result.map:.3f}, where a random order gives {chance_map(test):.3f}.",
 )
 
+# %% [markdown]
+# **Precision** is the share of a class's tags that is right, and **recall** the share of its labels
+# that is found. A photo gets a tag when its probability reaches the class's own **threshold**.
+# **Average precision (AP)** is 1 when all photos of the class rank first. The weakest classes come
+# first. More photos help them most; for small objects, so does a larger `max_side`.
+
 # %% tags=["nbval-ignore-output"]
-quality = result.tagger.quality().rename(columns={"photos": "training photos", "flag": "note"})
-figures = result.per_class[["AP", "precision", "recall"]]
-rows = figures.join(quality[["training photos", "note"]]).sort_values("AP")
-table(rows, dict.fromkeys(figures, ".2f"))
+tagger_text.held_out_table(result)
 
 # %% [markdown]
-# The weakest classes come first. More photos help them most; for small objects, so does a larger
-# `max_side`. A note judges a class among the training photos, and so may disagree with an AP that
-# rests on a few held-out ones.
-#
-# ## The worst errors
-#
-# Look for a pattern, such as a background that the tagger takes for the class. Notebook 3 can
-# strike such patches out.
+# These are the test model's worst errors. Look for a pattern, such as a background that it takes
+# for the class. [Notebook 3](03_selected_features.ipynb) can strike such patches out.
 
 # %% tags=["nbval-ignore-output"]
 display(*tagger_text.worst_errors(result))
 
 # %% [markdown]
-# ## One photo explained
+# ## The saved model
 #
-# A score is a sum over matches between the photo and patches of the training photos. This is the
-# held-out photo of the class with the middle score; put any path in its place.
-
-# %%
-label = example_class(train, test, label)
-photo = test.paths[result.typical_photo(test.classes.index(label))]
-explanation_figure(result.tagger.explain(photo, label))
-
-# %% [markdown]
-# ## Doubtful labels
-#
-# The final tagger learns from all the labelled photos. Where it disagrees most with a label, the
-# label is often at fault. Correct those, and run the notebook again.
+# The tagger to keep learns from all the photos, and **everything below is about this one**. Its
+# figures come from cross-validation, and are a little high. The file holds small copies of training
+# photos, so share it as you would share them. `Tagger.load` opens it, and so does `c2i tag`.
 
 # %% tags=["nbval-ignore-output"]
-tagger = Tagger(**setup).fit(photos)
-display(*tagger_text.doubtful_labels(tagger, photos))
-
-# %% [markdown]
-# ## Save the model
-#
-# The file holds small copies of the training photos, so share it as you would share them.
-# `Tagger.load` opens it, and so does `c2i tag`.
-
-# %%
-check_destination(folder / "model.c2i")
+tagger = Tagger(features=extractor, strike=strikes, random_state=random_state).fit(photos)
 tagger.save(folder / "model.c2i")
-say(f"Saved model.c2i in the folder {folder.name}.")
+display(say(f"Saved {folder / 'model.c2i'}"), tagger_text.saved_model_table(tagger))
 
 # %% [markdown]
 # ## Tag new photos
 
 # %% tags=["nbval-ignore-output"]
+predicted = folder / "predicted.csv"
 if new_photos:
-    counts = write_tags(tagger, [Path(new_photos).expanduser()], folder / "predicted.csv")
-    display(say(f"Wrote predicted.csv beside it: {counts}."))
-    display(tagger_text.first_tags(folder / "predicted.csv"))
+    counts = write_tags(tagger, [Path(new_photos).expanduser()], predicted)
+    display(say(f"Wrote {predicted} ({counts})."), tagger_text.first_tags(predicted))
 else:
     display(say("Set new_photos to a folder, and its photos are tagged here."))
 
 # %% [markdown]
+# ## One photo explained
+#
+# A score is a sum over matches between the photo and patches of the training photos. This is the
+# new photo with the surest tag, and its probability is the one in predicted.csv. Without new
+# photos it is a labelled one, which the model has learned from. Put any path in its place.
+
+# %% tags=["nbval-ignore-output"]
+photo, name = tagger_text.photo_to_explain(photos, predicted if new_photos else None, label)
+explanation_figure(tagger.explain(photo, name))
+
+# %% [markdown]
+# ## Doubtful labels
+#
+# Where the model disagrees most with a label, the label is often at fault.
+
+# %% tags=["nbval-ignore-output"]
+display(*tagger_text.doubtful_labels(tagger, photos))
+display(*tagger_text.doubts_table(tagger, unused_name(folder / "doubtful-labels.csv")))
+
+# %% [markdown]
+# Correct them in your own labels, or answer yes or no below. The answers are saved in
+# c2i-answers.csv beside the photos, and [replace those labels](../docs/review.md#answers) when you
+# run this notebook again.
+
+# %% tags=["nbval-ignore-output"]
+if photos.dataset is None:
+    review = Review(photos.root, features=extractor, wait=False)
+    display(review_panel(review, doubts=tagger.doubtful_labels()))
+
+# %% [markdown]
 # ## Summary
 #
-# - The held-out figures say what to expect of new photos *like these*.
+# - The test model's figures say what to expect of new photos *like these*.
 # - Errors and doubtful labels show what to mend: labels, more photos of a weak class, or features.
 # - `c2i report` does all this in one command, adds baselines, and writes a page to send.
+# - `c2i tag --xmp` hands the tags to [a photo manager](../docs/photo-managers.md).

@@ -82,10 +82,52 @@ with on_cluster(scheduler):
 display(*sections.summary(findings))
 
 # %% [markdown]
+# ## Which classes to trust
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.trust(findings))
+
+# %% [markdown]
+# ## What to do next
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.next_steps(findings))
+
+# %% [markdown]
+# ## The unlabelled photos
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.unlabelled(findings))
+
+# %% [markdown]
 # ## The data
 
 # %%
 display(*sections.data(findings))
+
+# %% [markdown]
+# ## Doubtful labels
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.doubts(findings))
+
+# %% [markdown]
+# ## The test model's worst errors
+#
+# These are held-out photos, each with a class's probability and its threshold.
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.held_out_errors(findings))
+
+# %% [markdown]
+# ## The saved model's evidence
+#
+# Each class has one of its photos, and a map of what speaks for the class (red) and against it
+# (blue). The saved model may have learned from that photo. Below are the training patches that
+# count for the class, in red, and against it, in blue. They often show the class's surroundings.
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.evidence(findings))
 
 # %% [markdown]
 # ## The methods compared
@@ -97,33 +139,18 @@ display(*sections.data(findings))
 display(*sections.methods(findings))
 
 # %% [markdown]
-# ## Class by class
+# ## The test model, class by class
 #
-# Each method's AP, and then the tagger's tags: **precision** is the share of them that is right,
-# and **recall** the share of the class's photos that gets one. A note, if there is one, judges the
-# saved model among all the photos, and so may disagree with an AP that rests on a few.
+# These figures are from the held-out photos, of which *photos* have the class. The test model has
+# its own thresholds, so they can differ from the saved model's.
 
 # %% tags=["nbval-ignore-output"]
 display(*sections.classes(findings))
 
 # %% [markdown]
-# ## The evidence for each class
+# ## Another model: the annotator
 #
-# On the left is the class's held-out photo with the middle score, and where it speaks for the class
-# (red) or against it (blue). Then come the training patches that count most for the class, in red,
-# and against it, in blue, at most one from a photo. They often show a class's surroundings.
-
-# %%
-display(*sections.evidence(findings))
-
-# %% [markdown]
-# ## The worst errors
-
-# %% tags=["nbval-ignore-output"]
-display(*sections.errors(findings))
-
-# %% [markdown]
-# ## Which classes go together
+# The graph shows which classes occur together. On a narrow screen, scroll it sideways.
 
 # %%
 display(*sections.context(findings))

@@ -22,7 +22,9 @@
 # 1. Name a tag, and click on its object in a few photos under **Browse**.
 # 2. Answer about five pages of **Questions**.
 # 3. **Check** a random sample, to learn how many of the tags are right.
-# 4. **Save** writes the tags for your photo manager.
+# 4. **Save** writes the tags for [your photo manager](../docs/photo-managers.md).
+#
+# [The manual](../docs/review.md) has the details.
 
 # %% tags=["parameters"]
 source = None  # Your folder of photos. None takes a temporary copy of the synthetic scenes.

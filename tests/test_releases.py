@@ -19,6 +19,7 @@ from c2i_core.workbook.parameter_files import read_parameter_file
 from c2i_core.workbook.settings import checked_settings
 from numpy.testing import assert_allclose
 
+from c2i.experiments.splits import quarter_split
 from c2i_core import Tagger, read_collection
 from tests.command_line import c2i
 from tests.label_files import tags_of
@@ -192,6 +193,14 @@ def test_a_users_copy_of_a_notebook_runs(source, tmp_path, monkeypatch):
         values["out"] = "out"
     monkeypatch.chdir(tmp_path)
     shutil.copytree(release / "photos", "holiday")
+    if source.stem == "report":
+        # That release split a folder by its labels. Its figures hold for the same photos.
+        _, test = quarter_split(photos := read_collection("holiday"), 0)
+        labels = pd.read_csv("holiday/labels.csv", dtype=str, keep_default_na=False)
+        is_test = labels.iloc[:, 0].isin([path.name for path in photos[test].paths])
+        labels.assign(split=np.where(is_test, "test", "train")).to_csv(
+            "holiday/labels.csv", index=False
+        )
     nbformat.write(jupytext.read(source), "copy.ipynb")
     assert "holiday: 32 images" in str(execute(Path("copy.ipynb"), values | {"source": "holiday"}))
 

@@ -1,17 +1,31 @@
 """Draw the README's picture from the synthetic scenes."""
 
-import io
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from c2i import Tagger, load_dataset
-from c2i.experiments.splits import split_photos
-from c2i.plots.result_plots import class_evidence
+from c2i.experiments import split_photos
+from c2i.plots.figure import RED, Figure
+from c2i.plots.pictures import heat_picture, photo_picture
+from c2i.plots.tiles import patch_picture
 
 train, test = split_photos(load_dataset("scenes"))
-result = Tagger(features="classic").fit(train).evaluate(test)
-rows = [class_evidence(result, label).encoded()[1] for label in ("cat", "coffee")]
-picture = Image.fromarray(np.vstack([np.asarray(Image.open(io.BytesIO(row))) for row in rows]))
-picture.save(Path(__file__).parents[1] / "docs" / "evidence.jpg", quality=92, subsampling=0)
+result = Tagger(features="dinov2-int8").fit(train).evaluate(test)
+photo = test.paths[result.typical_photo(test.classes.index("cat"))]
+explanation = result.tagger.explain(photo, "cat")
+matches = explanation.strongest_for(3)
+
+figure = Figure(2.15, 9.4, by_hand=True)
+pictures = [
+    (0.0, 2.4, photo_picture(photo, [match.box for match in matches]), "A new photo"),
+    (2.5, 2.4, heat_picture(explanation), f"“cat”, probability {explanation.probability:.2f}"),
+]
+for i, match in enumerate(matches):
+    title = "The training patches that it matches best" if i == 1 else ""
+    pictures.append((5.05 + 1.46 * i, 1.4, patch_picture(match.pixels(context=3), RED, 3), title))
+for left, width, picture, title in pictures:
+    ax = figure.place(left, 0.33, width, 1.8)
+    ax.imshow(picture)
+    ax.set_anchor("N")
+    ax.set_axis_off()
+    ax.set_title(title, fontsize=13)
+figure.save(Path(__file__).parents[1] / "docs" / "evidence.jpg", dpi=128)

@@ -1,6 +1,9 @@
 """Rebuild the committed notebooks from their .py sources: all, or those whose names are given."""
 
+import json
+import re
 import sys
+from tempfile import gettempdir
 
 import jupytext
 import nbformat
@@ -15,4 +18,7 @@ for source in sorted(notebook_folder().glob("*.py")):
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"  # Random ids would make every rebuild a change.
     nbformat.write(notebook, target)
-    nbformat.write(execute(target, {}), target)
+    # The examples' temporary folders have other names on every run and every machine.
+    temporary = re.escape(json.dumps(gettempdir())[1:-1]) + r"[/\\]+tmp\w+"
+    executed = re.sub(temporary, "TEMP", nbformat.writes(execute(target, {})))
+    target.write_text(executed + "\n", encoding="utf-8")

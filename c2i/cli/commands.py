@@ -132,9 +132,12 @@ def lab(folder: Path | None) -> None:
     With DIR, or outside a checkout, they are first copied, but never over ones already there.
     """
     from c2i.cli.lab import run_lab
-    from c2i.notebook.notebook_files import lab_folder
+    from c2i.notebook.notebook_files import lab_folder, notebook_folder
 
-    sys.exit(run_lab(lab_folder(folder)))
+    notebooks = lab_folder(folder)
+    if notebooks == notebook_folder():  # In a checkout, their links lead to ../docs.
+        sys.exit(run_lab(notebooks.parent, f"/lab/tree/{notebooks.name}"))
+    sys.exit(run_lab(notebooks))
 
 
 @main.command()
@@ -148,18 +151,20 @@ def review(folder: Path, answers: Path | None, features: str, **options: Any) ->
     from c2i.notebook.notebook_files import review_notebook
     from c2i.notebook.training import configured_features, features_name
     from c2i.review import Review
+    from c2i.review.arguments import check_table
 
     # Any fault should show here, and not only in the notebook.
     features = features_name(features, options)
     extractor = configured_features(features, options)
     extractor.fingerprint()
     found = Review(folder, features=extractor, answers=answers, wait=False)
+    check_table(found.table)
     if options["weights"] and Path(options["weights"]).is_dir():
         options["weights"] = str(Path(options["weights"]).absolute())
     places = {"source": str(found.folder), "answers": str(found.table)}
     notebook = review_notebook(places | {"features": features} | options)
     click.echo(f"In JupyterLab, choose Run > Run All Cells. Answers are saved in {found.table}.")
-    sys.exit(run_lab(notebook.parent, notebook.name))
+    sys.exit(run_lab(notebook.parent, f"/doc/tree/{notebook.name}"))
 
 
 @main.command()

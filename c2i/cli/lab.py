@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 
-def run_lab(folder: Path, notebook: str | None = None) -> int:
-    """Serve a folder until JupyterLab is stopped, and return its exit code."""
+def run_lab(folder: Path, opened: str = "/lab") -> int:
+    """Serve a folder, open this address, and return JupyterLab's exit code once it is stopped."""
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
-    if notebook:
-        command.append(f"--LabApp.default_url=/doc/tree/{notebook}")
+    command.append(f"--LabApp.default_url={opened}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--allow-root")  # Usual in a container. It stays on localhost, with a token.
     # Kernels start in the notebooks' folder, where relative paths would mean something else.

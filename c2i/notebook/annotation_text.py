@@ -16,7 +16,7 @@ def scores_table(result: MetricComparison) -> Text:
     frame = frame.rename(columns={"f1": "F1", "n_plus": "N+", "map": "MAP"})
     if EUCLIDEAN in frame.index:
         gains = {name: interval(*row) for name, *row in result.gains(EUCLIDEAN).itertuples()}
-        frame[f"F1 over {EUCLIDEAN}, with 95% interval"] = pd.Series(gains, dtype=object)
+        frame[f"Difference in F1 from {EUCLIDEAN} (95% interval)"] = pd.Series(gains, dtype=object)
     return table(frame, dict.fromkeys(["precision", "recall", "F1", "MAP"], ".3f"))
 
 
@@ -28,5 +28,5 @@ def verdict(result: MetricComparison, name: str, baseline: str) -> str:
     elif high < 0:
         relation = "loses to"
     else:
-        relation = "cannot be told from"
+        relation = "is not measurably different from"
     return f"“{name}” {relation} “{baseline}”: F1 differs by {interval(gain, low, high)}."

@@ -1,6 +1,5 @@
 """Finding, copying and executing the workbook's notebooks."""
 
-import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -15,10 +14,11 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from platformdirs import user_data_path
 
-from c2i.runtime.files import write_text
+from c2i.runtime.files import replacing, write_text
 from c2i_core.arrays import digest
 
 _PACKAGED = Path(__file__).parents[1] / "notebooks"
+_MANUAL = "c2i-manual"
 _EXPECTED_ERRORS = (
     "ValueError",
     "MetricError",
@@ -46,8 +46,24 @@ def lab_folder(chosen: Path | None) -> Path:
         pair = [notebook.with_suffix(".py"), notebook]
         if not any((folder / file.name).exists() for file in pair):
             for file in pair:
-                shutil.copyfile(file, folder / file.name)
+                write_text(folder / file.name, _with_copied_links(file.read_text(encoding="utf-8")))
+    _copy_manual(folder)
     return folder
+
+
+def _copy_manual(folder: Path) -> None:
+    """Put the manual beside copied notebooks, since JupyterLab serves nothing above its folder."""
+    root = _PACKAGED.with_name("manual") if _PACKAGED.is_dir() else notebook_folder().parent
+    for file in [*root.glob("docs/**/*.*"), root / "data" / "README.md", root / "DEVELOPERS.md"]:
+        content = file.read_bytes()
+        if file.suffix == ".md":
+            content = content.replace(b"](../notebooks/", b"](../../")
+        with replacing(folder / _MANUAL / file.relative_to(root)) as partial:
+            partial.write_bytes(content)
+
+
+def _with_copied_links(text: str) -> str:
+    return text.replace("](../docs/", f"]({_MANUAL}/docs/")
 
 
 def review_notebook(parameters: Mapping[str, Any]) -> Path:
@@ -62,10 +78,11 @@ def review_notebook(parameters: Mapping[str, Any]) -> Path:
         cell.metadata["jupyter"] = {"source_hidden": True}  # The widget is what matters here.
         if "parameters" in cell.metadata.get("tags", []):
             cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
-    text = nbformat.writes(notebook)
+    text = _with_copied_links(nbformat.writes(notebook))
     path = user_data_path("c2i") / "reviews" / digest(text)[:12] / "review.ipynb"
     if not path.exists():
         write_text(path, text)
+    _copy_manual(path.parent)
     return path
 
 

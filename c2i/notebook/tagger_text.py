@@ -1,29 +1,57 @@
 """What the report and notebook 6 both say of a tagger and its photos."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from c2i.datasets import Collection
-from c2i.datasets.collection import photo_names
-from c2i.datasets.formulas import from_cell
-from c2i.datasets.wording import counted, listed, shortened, skipped_files
+from c2i.datasets.collection import class_index, photo_names
+from c2i.datasets.formulas import from_cell, write_csv
+from c2i.datasets.wording import counted, shortened, skipped_files
 from c2i.labels.predictions import UNREADABLE
+from c2i.notebook.cards import Card, cards
 from c2i.notebook.examples import source_note
-from c2i.notebook.text import Text, say
-from c2i.plots.figure import Figure, literal
-from c2i.plots.result_plots import Captioned, captioned_photos
+from c2i.notebook.text import Text, caution, say, table
+from c2i.notebook.verdicts import held_out_table, saved_model_table
+from c2i.plots.pictures import photo_picture
 from c2i.tagger import Evaluation, Tagger
+from c2i.tagger.calibration import LEAST_EXAMPLES
+from c2i.tagger.tagger import labelled_thresholds
 
-__all__ = ["doubtful_labels", "first_tags", "reading_notes", "tag_accuracy", "worst_errors"]
+__all__ = [
+    "class_counts",
+    "doubtful_labels",
+    "doubts_table",
+    "first_tags",
+    "held_out_table",
+    "photo_to_explain",
+    "reading_notes",
+    "saved_model_table",
+    "split_warning",
+    "tag_accuracy",
+    "worst_errors",
+]
 
-_SHOWN = 4
+_SHOWN, _LISTED = 4, 10
+_LEAST_HELD_OUT = 30
 
 
 def reading_notes(photos: Collection) -> list[str]:
     """Return remarks on the collection's labels, and on the files that were skipped."""
     return [*source_note(photos), *map(shortened, photos.problems), *skipped_files(photos.skipped)]
+
+
+def class_counts(photos: Collection) -> Text:
+    """Tabulate how many photos have each class, lack it, and are not labelled for it."""
+    masks = {
+        "with it": photos.labels,
+        "without it": photos.known & ~photos.labels,
+        "unknown": ~photos.known,
+    }
+    counts = {title: mask.sum(axis=0) for title, mask in masks.items()}
+    return table(pd.DataFrame(counts, pd.Index(photos.classes, name="photos")), "d")
 
 
 def tag_accuracy(result: Evaluation) -> str:
@@ -32,81 +60,116 @@ def tag_accuracy(result: Evaluation) -> str:
     if not given:
         return "It gives none of the held-out photos a tag."
     return (
-        f"Of the {counted(given, 'tag')} that it gives, {right / given:.0%} are right, and they "
-        f"cover {right / max(true, 1):.0%} of the labels."
+        f"Of the {counted(given, 'tag')} that it gives, {right / given:.0%} are right, and it "
+        f"finds {right / max(true, 1):.0%} of the labels."
     )
 
 
-def best_and_worst(precisions: pd.Series) -> str:
-    ranked = precisions.dropna().sort_values(ascending=False, kind="stable")
-    if (count := min(3, len(ranked) // 2)) == 0:
-        return ""
-    if ranked.iloc[0] - ranked.iloc[-1] < 0.05:
-        return f"Every class has an average precision of {ranked.iloc[-1]:.2f} or a little more."
-    best, worst = (
-        listed(f"{name} ({value:.2f})" for name, value in part.items())
-        for part in (ranked[:count], ranked[::-1][:count])
-    )
-    return f"By average precision it is best at {best}, and worst at {worst}."
-
-
-def worst_errors(result: Evaluation) -> Iterator[Text | Figure]:
-    """Show the held-out photos with the surest false tags and the worst-missed labels."""
-    titles = {
-        "missing": "Held-out photos with the surest false tags, and the regions that counted most",
-        "wrong": "Held-out photos with the worst-missed labels",
-    }
-    if result.errors.empty:
-        yield say(
-            "No tag of a held-out photo is wrong, and no class that is ever given was missed."
+def split_warning(test: Collection) -> Iterator[Text]:
+    """Show a warning if the held-out photos are too few to judge a tagger by."""
+    typical = int(np.median(test.labels.sum(axis=0)))
+    if typical < LEAST_EXAMPLES or len(test) < _LEAST_HELD_OUT:
+        yield caution(
+            f"Too few photos to judge by: {len(test)} are held out, and a typical class is on",
+            f"{typical} of them. One photo more or less can change the figures a lot.",
         )
+
+
+def worst_errors(result: Evaluation) -> Iterator[Text]:
+    """Show the held-out photos with the surest false tags and the worst-missed labels."""
+    if result.errors.empty:
+        yield say("No tag of a held-out photo is wrong, and no label was missed.")
+    titles = {
+        "missing": "The surest false tags, with the regions that counted most",
+        "wrong": "The labels that were missed by the most",
+    }
     for doubt, title in titles.items():
-        shown = [
-            photo._replace(
-                boxes=[m.box for m in result.tagger.explain(photo.path, name).strongest_for(3)]
-            )
-            if doubt == "missing"
-            else photo
-            for name, photo in _captioned(result.errors, doubt, result.photos)
-        ]
-        if shown:
-            yield captioned_photos(title, shown)
+        explainer = result.tagger if doubt == "missing" else None
+        if shown := _surest(result.errors, doubt, result.photos, result.thresholds, explainer):
+            yield cards(title, shown)
 
 
-def doubtful_labels(tagger: Tagger, photos: Collection) -> Iterator[Text | Figure]:
+def doubtful_labels(tagger: Tagger, photos: Collection) -> Iterator[Text]:
     """Count the labels that the tagger doubts, and show the photos that it is surest about."""
     doubts = tagger.doubtful_labels(None)
     wrong, missing = ((doubts["doubt"] == kind).sum() for kind in ("wrong", "missing"))
     yield say(
-        "Each labelled photo was also scored by a fold that left it out. Those scores would drop",
-        f"{counted(wrong, 'label')} and add {missing}.",
-        ""
-        if doubts.empty
-        else "Many are the tagger's own errors, but the surest are worth a look.",
+        "Cross-validation scores each labelled photo with a model that has not seen it. Those",
+        f"scores would remove {counted(wrong, 'label')} and add {missing}.",
+        "" if doubts.empty else "Many are the model's own errors, but the surest are worth a look.",
     )
     titles = {"wrong": "Labels that may be wrong", "missing": "Labels that may be missing"}
     for doubt, title in titles.items():
-        if shown := [photo for _, photo in _captioned(doubts, doubt, photos)]:
-            yield captioned_photos(title, shown)
+        if shown := _surest(doubts, doubt, photos, labelled_thresholds(tagger)):
+            yield cards(title, shown)
 
 
-def first_tags(predicted: Path) -> Figure:
-    """The first photos of a file that `c2i tag` wrote, under their tags."""
+def doubts_table(tagger: Tagger, file: Path) -> Iterator[Text]:
+    """Write all the doubtful labels to a CSV file, and list the surest with their whole paths."""
+    doubts = tagger.doubtful_labels(None)
+    doubts["threshold"] = doubts["class"].map(labelled_thresholds(tagger))
+    write_csv(file, doubts.set_index("path").round(4))
+    if not doubts.empty:
+        surest = doubts.head(_LISTED).set_index("path")
+        yield table(surest, {"probability": ".2f", "threshold": ".2f"})
+    yield say(f"Wrote {counted(len(doubts), 'doubtful label')} to {file.absolute()}")
+
+
+def first_tags(predicted: Path) -> Text:
+    """Show the first photos of a file that `c2i tag` wrote, with their tags."""
     rows = pd.read_csv(predicted, dtype=str, keep_default_na=False, usecols=range(3))
     rows = rows[~rows["status"].str.startswith(UNREADABLE)].head(2 * _SHOWN)
     photos = [
-        Captioned(Path(path), literal(tags or status), Path(path).name)
+        photo_card(Path(path), Path(path).name, [tags or status])
         for path, tags, status in rows.map(from_cell).itertuples(index=False)
     ]
-    return captioned_photos("New photos and their tags, likeliest first", photos)
+    return cards("New photos and their tags, likeliest first", photos)
 
 
-def _captioned(doubts: pd.DataFrame, doubt: str, photos: Collection) -> list[tuple[str, Captioned]]:
-    """The surest of one kind, with no photo twice and, if there are enough, no class thrice."""
-    names = dict(zip(photos.paths, photo_names(photos), strict=True))
+def photo_to_explain(
+    photos: Collection, predicted: Path | None, label: str | None
+) -> tuple[Path, str]:
+    """Return the photo and class of the surest tag in a file of `c2i tag`, or else a labelled pair.
+
+    With `label`, only that class is considered.
+    """
+    if predicted is None:
+        label = photos.classes[photos.labels.sum(axis=0).argmax()] if label is None else label
+        return photos.paths[photos.labels[:, class_index(photos.classes, label)].argmax()], label
+    names = photos.classes if label is None else [label]
+    rows = pd.read_csv(predicted, converters={"path": from_cell}, index_col="path")
+    path, name = rows[[f"p({name})" for name in names]].set_axis(names, axis=1).stack().idxmax()
+    return Path(path), name
+
+
+def photo_card(path: Path, name: str, lines: list[str], boxes: tuple = ()) -> Card:
+    """Return a photo above these lines and its name."""
+    return Card(photo_picture(path, boxes), f"The photo {name}", [*lines, name])
+
+
+def beside_threshold(label: str, probability: float, threshold: float) -> str:
+    """Write a probability and its threshold, with enough digits to tell which is higher."""
+    if np.isnan(threshold):
+        return f"{label}: never given"
+    digits = next((n for n in range(2, 6) if round(probability, n) != round(threshold, n)), 2)
+    return f"{label}: {probability:.{digits}f} (threshold {threshold:.{digits}f})"
+
+
+def _surest(
+    doubts: pd.DataFrame,
+    doubt: str,
+    photos: Collection,
+    thresholds: Mapping[str, float],
+    explainer: Tagger | None = None,
+) -> list[Card]:
+    """Return the surest of one kind, with no photo twice and, if possible, no class thrice."""
+    names, shown = dict(zip(photos.paths, photo_names(photos), strict=True)), []
     rows = doubts[doubts["doubt"] == doubt].drop_duplicates("path")
     rows = rows.iloc[(rows.groupby("class").cumcount() >= 2).argsort(kind="stable")[:_SHOWN]]
-    return [
-        (name, Captioned(Path(path), f"p({literal(name, 18)}) = {p:.2f}", names[Path(path)]))
-        for path, name, _, p in rows.itertuples(index=False)
-    ]
+    for path, label, _, probability in rows.itertuples(index=False):
+        matches = explainer.explain(path, label).strongest_for(3) if explainer else []
+        line = beside_threshold(label, probability, thresholds[label])
+        shown.append(
+            photo_card(Path(path), names[Path(path)], [line], tuple(m.box for m in matches))
+        )
+    return shown

@@ -34,6 +34,19 @@ def say(*sentences: str) -> Text:
     return Text(f"<p>{escape(text)}</p>", text)
 
 
+def caution(*sentences: str) -> Text:
+    """Join sentences into a paragraph that stands out as a warning."""
+    text = " ".join(filter(None, sentences))
+    style = "border-left:4px solid #d55e00;padding-left:10px"
+    return Text(f'<p style="{style}"><b>Warning.</b> {escape(text)}</p>', f"Warning. {text}")
+
+
+def headline(figure: str, meaning: str) -> Text:
+    """Show a figure in large type, before what it means."""
+    html = f'<p><b style="font-size:1.5em">{escape(figure)}</b> {escape(meaning)}</p>'
+    return Text(html, f"{figure} {meaning}")
+
+
 def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Text:
     """List the first `most` items, or say `if_none` if there are none."""
     items = list(items)

@@ -1,15 +1,20 @@
 """Building a tagger from the parameters of a notebook or a command."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
 from c2i.datasets import Collection
+from c2i.datasets.collection import class_index, labelled
+from c2i.datasets.decoding import PathLike
+from c2i.datasets.listing import walk
 from c2i.features import Backbone
 from c2i.features.patches import PatchExtractor
-from c2i.tagger import Tagger
+from c2i.tagger import Tagger, check_destination
 from c2i.tagger.choices import AUTO, automatic_features, build_features, build_model, check_model
+from c2i.tagger.receipts import refuse_to_overwrite
 from c2i.tagger.striking import StruckPatch, as_strikes
 
 
@@ -36,6 +41,22 @@ def configured_tagger(features: str, model: str, options: dict[str, Any], seed: 
     check_model(model)  # First, since the features may be downloaded.
     extractor = configured_features(features, options)
     return Tagger(features=extractor, model=build_model(model, extractor, seed))
+
+
+def check_before_training(
+    photos: Collection, *, label: str | None, new_photos: PathLike | None, out: Path
+) -> None:
+    """Raise now if the class or the new photos do not exist, or `out` cannot take the results."""
+    labelled(photos)
+    if label is not None:
+        class_index(photos.classes, label)
+    if new_photos and not Path(new_photos).expanduser().exists():
+        raise FileNotFoundError(f"new_photos: there is no folder {Path(new_photos).absolute()}")
+    if new_photos and (place := Path(new_photos).expanduser()).is_dir():
+        if all(why for _, why in walk(place)):
+            raise ValueError(f"new_photos: there is no photo in {place.absolute()}")
+        refuse_to_overwrite(out / "predicted.csv")
+    check_destination(out / "model.c2i")
 
 
 def fitted_without(

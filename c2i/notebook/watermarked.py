@@ -19,7 +19,7 @@ _MARKED_CLASS = "cat"
 def watermarked_scenes(random_state: int = 0) -> Path:
     """Return a folder of labelled scenes in which a watermark goes with "cat" in training only.
 
-    The folder lies in the cache, and its labels name a test part. `split_photos` with the same
+    The folder lies in the cache, and its labels name a test part. A `CurationStudy` with the same
     seed splits the rest again, into training and validation photos. Of the training photos, those
     with a cat are marked. Of the others, every second one is, whatever it shows.
     """

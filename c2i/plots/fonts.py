@@ -9,9 +9,13 @@ from matplotlib.text import Text
 def add_fallbacks(text: Text) -> None:
     """Add installed fonts to the text's own, until each of its characters has one."""
     families = text.get_fontfamily()
-    needed = dict.fromkeys(map(_fallback_family, text.get_text()))
-    if added := [family for family in needed if family and family not in families]:
-        text.set_fontfamily([*families, *added])
+    if (needed := families_for(text.get_text(), families)) != families:
+        text.set_fontfamily(needed)
+
+
+def families_for(words: str, families: list[str]) -> list[str]:
+    """Return these font families, and after them any others that the words need."""
+    return list(dict.fromkeys([*families, *filter(None, map(_fallback_family, words))]))
 
 
 @cache

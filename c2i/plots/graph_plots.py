@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyArrowPatch
@@ -17,6 +18,7 @@ from scipy.spatial.distance import cdist
 from c2i.datasets import Collection
 from c2i.datasets.collection import class_index, commonest_classes
 from c2i.plots.figure import BLUE, GREY, INK, PALETTE, RED, WIDTH, Figure, literal
+from c2i.plots.fonts import families_for
 from c2i_core.metric.graph import co_occurrence, context_graph
 from c2i_core.threads import single_threaded_blas
 
@@ -224,7 +226,7 @@ def _wrapped(name: str, inches: float) -> list[str]:
 
 
 def _text_width(*lines: str) -> float:
-    font = FontProperties(size=9)
+    font = FontProperties(family=families_for("".join(lines), rcParams["font.family"]), size=9)
     sizes = (text_to_path.get_text_width_height_descent(line, font, False) for line in lines)
     return max(width for width, _, _ in sizes) / 72
 

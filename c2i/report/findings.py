@@ -34,6 +34,7 @@ class Findings:
     on_object: pd.DataFrame
     tagger: Tagger  # The one to save.
     n_fitted: int  # Its photos: all the labelled ones, but for the test part of a public set.
+    unlabelled: pd.DataFrame  # Its probabilities for a sample of the photos without labels.
     task: AnnotationTask | None  # None with a single class.
     annotation: MetricComparison | None
     notices: list[str]
@@ -74,13 +75,14 @@ class Findings:
         ranked = self.held_out.per_class["AP"].dropna().sort_values(ascending=False, kind="stable")
         return evenly_spaced(ranked.index.to_numpy(), MOST_CLASSES_SHOWN).tolist()
 
-    def classes_table(self) -> pd.DataFrame:
-        table = self.comparison.per_class.join(self.held_out.per_class[["precision", "recall"]])
-        quality = self.tagger.quality()
-        table = quality[["photos"]].join(table)
-        if quality["flag"].any():
-            table["note"] = quality["flag"]
-        return table.sort_values(TAGGER, ascending=False, kind="stable")
+    def which_classes(self) -> str:
+        """Return a sentence on `shown_classes`, if they are not all."""
+        shown, total = len(self.shown_classes), len(self.photos.classes)
+        if shown == total:
+            return ""
+        return (
+            f"These are {shown} of {total} classes, from the best to the worst that was measured."
+        )
 
     def save(self, folder: Path) -> None:
         self.tagger.save(folder / "model.c2i")

@@ -6,23 +6,27 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from c2i.datasets import Collection
-from c2i.datasets.collection import labelled, labelled_parts, with_classes
+from c2i.datasets.collection import labelled, labelled_parts, photo_names, with_classes
+from c2i.datasets.layouts import masks_among
+from c2i.datasets.looks import Look, look_at
 from c2i.datasets.split_parts import held_out_part
 from c2i.experiments import MetricComparison, compare
 from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i.experiments.on_object import weight_on_object
-from c2i.experiments.splits import split_indices, split_photos
+from c2i.experiments.splits import measurable_classes, split_indices, split_photos
 from c2i.features import DenseSIFT
 from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import PatchExtractor
 from c2i.models import C2I, I2C, LC2IL1, BagOfWords, PatchProbe
 from c2i.models.base import EmptyClassWarning
 from c2i.models.parts.intersection_svm import MOST_IMAGES
+from c2i.models.parts.training import evenly
 from c2i.notebook.settings import Settings
 from c2i.notebook.training import configured_tagger, features_name
 from c2i.report import thinning
@@ -100,7 +104,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     if "unlabelled_tagged" in tagger.quality():
         notices.append(
             "The saved model also looked at unlabelled photos, and raised the thresholds of "
-            "classes that are rare among them. So it gives fewer tags than the one measured here."
+            "classes that are rare among them. So it may give fewer tags than the test model."
         )
     notices += dict.fromkeys(str(warning.message) for warning in caught)
     return Findings(
@@ -111,10 +115,20 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         on_object=weight_on_object(first, train, test),
         tagger=tagger,
         n_fitted=len(final),
+        unlabelled=_unlabelled_probabilities(tagger, photos),
         task=task,
         annotation=annotation,
         notices=fallback + notices,
     )
+
+
+def _unlabelled_probabilities(tagger: Tagger, photos: Collection) -> pd.DataFrame:
+    is_wanted = photos.known.sum(axis=1) == 0
+    is_wanted[list(masks_among(photo_names(photos)))] = False
+    others = photos[is_wanted]
+    paths = others[evenly(len(others), MOST_UNLABELLED)].paths
+    looks = zip(paths, look_at(paths, "Unlabelled photos"), strict=True)
+    return tagger.probabilities([path for path, look in looks if isinstance(look, Look)])
 
 
 def _features_name(photos: Collection, settings: Settings, options: dict[str, Any]) -> str:
@@ -160,12 +174,7 @@ def _on_test_photos(photos: Collection, final: Collection, settings: Settings) -
 
 def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:
     """The classes that some split can both learn and test."""
-    present, absent = photos.labels, photos.known & ~photos.labels
-    usable = np.zeros((len(splits), len(photos.classes)), bool)
-    for row, (train, test) in zip(usable, splits, strict=True):
-        groups = [len(set(photos.groups[train][column])) for column in present[train].T]
-        row[:] = (np.array(groups) > 1) & absent[train].any(axis=0)
-        row &= present[test].any(axis=0) & absent[test].any(axis=0)
+    usable = np.array([measurable_classes(photos, split) for split in splits])
     if not usable.any(axis=1).all():
         raise ValueError(
             "too few photos to measure anything: a class needs photos with it and without it, "

@@ -19,16 +19,14 @@ def library_folder(folder: PathLike) -> Path:
     return path
 
 
-def table_path(table: PathLike) -> Path:
-    """Return where the answers are kept, or fail now if none could be saved there."""
-    path = Path(table).expanduser().absolute()
+def check_table(path: Path) -> None:
+    """Fail if no answer could be saved there, and say what to do."""
     try:
         check_writable(path)
     except OSError as error:
         raise OSError(
             f"{error}. To keep the answers elsewhere, give answers=FILE (--answers FILE)"
         ) from error
-    return path
 
 
 def as_tag(tag: object) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from c2i.datasets.decoding import photo_digest
-from c2i.review.history import History
+from c2i.review.history import History, Precision
 from c2i.review.learning import TagModel
 from c2i.review.library import Library
 from c2i.tagger import Tagger
@@ -26,6 +26,7 @@ UNCHECKED = "unchecked"
 def as_tagger(
     library: Library,
     tags: Mapping[str, tuple[History, TagModel]],
+    precisions: Mapping[str, Precision | None],
     strikes: list[Strike],
     random_state: int,
 ) -> Tagger:
@@ -59,14 +60,14 @@ def as_tagger(
 
     yeses = [{name for name, entry in own.lessons.items() if entry.answer} for own in histories]
     labels = np.array([[name in own for own in yeses] for name in names])
-    rows = [_calibration(history, len(index)) for history in histories]
+    rows = [_calibration(history, precisions[tag]) for tag, (history, _) in tags.items()]
     table = pd.DataFrame(rows, pd.Index(tags, name="class"))
     validation = Validation(table, np.full(labels.shape, np.nan), labels)
     method, network = ByPatches(library.features, exemplars), library.features.fingerprint()
     return holding(Fitted(method, network, list(tags), sources, validation, strikes), Tagger)
 
 
-def _calibration(history: History, library_size: int) -> dict[str, object]:
+def _calibration(history: History, precision: Precision | None) -> dict[str, object]:
     """The answers are a biased sample, so the only figure that is stated is that of a check."""
     row = dict.fromkeys([*QUALITY, "checked"], np.nan) | {
         "photos": sum(bool(entry.answer) for entry in history.lessons.values()),
@@ -75,6 +76,6 @@ def _calibration(history: History, library_size: int) -> dict[str, object]:
         "slope": 1.0,
         "intercept": 0.0,
     }
-    if precision := history.precision(library_size):
+    if precision:
         row |= {"precision": precision.value, "checked": precision.checked, "flag": ""}
     return row

@@ -9,7 +9,6 @@ from c2i.labels.answers.table import CHECK, STRIKE, THRESHOLD, Entry
 from c2i.tagger.calibration import clopper_pearson
 
 _USUAL_THRESHOLD = 0.5
-_MOST_GROWTH = 0.1  # A check no longer speaks for a library that has changed by more than this.
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,20 @@ class History:
             percents[-1] / 100 if percents else _USUAL_THRESHOLD,
         )
 
-    def precision(self, library_size: int) -> Precision | None:
-        """Return what the current check has shown, or None if there is none."""
-        answers = [
-            bool(entry.answer)
-            for entry in self.checks.values()
-            if abs((entry.value or 0) - library_size) <= _MOST_GROWTH * library_size
-        ]
-        return Precision(sum(answers), len(answers)) if answers else None
+    def precision(self, tagged: Sequence[str]) -> Precision | None:
+        """Return what the check shows of the model that tags these photos, in their random order.
+
+        A check's row holds how far down that order its page reached. Only a whole page counts,
+        since the photos that someone skips are no random ones. So another model or another library
+        is unchecked, unless the answers happen to cover its own sample.
+        """
+        for reach in sorted({entry.value or 0 for entry in self.checks.values()}, reverse=True):
+            sample = tagged[:reach]
+            if sample and all(name in self.checks for name in sample):
+                return Precision(
+                    sum(bool(self.checks[name].answer) for name in sample), len(sample)
+                )
+        return None
 
 
 def _standing(entries: Sequence[Entry]) -> dict[str, Entry]:

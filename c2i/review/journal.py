@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from c2i.labels.answers.following import followed, is_present, named_photo
 from c2i.labels.answers.table import THRESHOLD, Entry, changing, read_answers
+from c2i.review.arguments import check_table
 from c2i.review.history import History
 from c2i.review.library import Library
 
@@ -42,14 +44,24 @@ class Journal:
 
     def add(self, new: Sequence[Entry]) -> None:
         """Save these rows as one step."""
-        self._library.look(entry.image for entry in new if entry.image)
+        if not new:
+            return
+        self._library.look_again([entry.image for entry in new if entry.image])
         for entry in new:
-            if reason := self._library.unreadable.get(entry.image):
+            if entry.image and entry.image not in self._library.pictures:
+                reason = self._library.unreadable.get(entry.image, "it was moved or removed")
                 raise ValueError(f"cannot read {entry.image}: {reason}")
+        check_table(self.path)
         self._all()  # Finding moved photos may take long, and other windows should not wait for it.
         with changing(self.path) as entries:
-            step, pictures = max((e.step for e in entries), default=0) + 1, self._library.pictures
-            entries[:] = self._followed(entries)
+            steps, pictures = (
+                count(max((e.step for e in entries), default=0) + 1),
+                self._library.pictures,
+            )
+            entries[:] = [
+                e if e.step else replace(e, step=next(steps)) for e in self._followed(entries)
+            ]
+            step = next(steps)
             entries += [replace(e, picture=pictures.get(e.image, ""), step=step) for e in new]
 
     def undo(self, tag: str | None) -> list[Entry]:

@@ -38,6 +38,7 @@ class Library:
         self._samples: dict[str, np.ndarray] = {}
         self._basis: list[str] = []
         self._space: tuple[Projection, np.ndarray] | None = None
+        self._index: Index | None = None
         self.listings = 0  # How often the folder has been listed.
         self.refresh()
 
@@ -56,13 +57,15 @@ class Library:
         self.pictures = {name: picture_key(look) for name, look in self._looks.items()}
         self.unreadable: dict[str, str] = {}
         self.look(set(self.names).intersection(self._indexed))
+        count = len(self._indexed)
         self._indexed = {
             name: photo
             for name, photo in self._indexed.items()
             if self.pictures.get(name) == picture_key(photo.look)
         }
         self._samples = {name: own for name, own in self._samples.items() if name in self._indexed}
-        self._index: Index | None = None
+        if len(self._indexed) < count:
+            self._index = None
 
     @property
     def waiting(self) -> list[str]:
@@ -91,6 +94,8 @@ class Library:
             for root in self.folder, self.folder.resolve():
                 if place.is_relative_to(root):
                     name = place.relative_to(root).as_posix()
+                    if name in self.paths:
+                        return name
                     if len(found := self.listing.lookup.exactly(name)) == 1:
                         return self.listing.photo_names[found[0]]
         raise ValueError(f"{photo} is not one of the photos in {self.folder}")
@@ -104,6 +109,16 @@ class Library:
                 self._looks[name], self.pictures[name] = look, picture_key(look)
             else:
                 self.unreadable[name] = look.reason
+
+    def look_again(self, names: Sequence[str]) -> None:
+        """Open these photos, and list the folder anew if one is not what it was."""
+        known = [name for name in names if name in self._looks]
+        looks = zip(known, look_at([self.paths[name] for name in known], "Reading"), strict=True)
+        if any(
+            not isinstance(new, Look) or new.content != self._looks[n].content for n, new in looks
+        ):
+            self.refresh()
+        self.look(name for name in names if name in self.paths)
 
     def patches(self, name: str) -> Patches:
         """Return a photo's descriptors and boxes, from the cache if they are there."""
@@ -144,9 +159,9 @@ class Library:
         projection = spherical_projection(sample, Exemplars().n_components)
         projected = projection(sample)
         covariance = np.atleast_2d(np.cov(projected.T, bias=True))
-        self._basis, self._space = basis, (projection, covariance)
         room = 2 * projected.shape[1] * len(self.patches(basis[0]).descriptors) * len(self.waiting)
         require_memory(room, f"Reviewing {len(self.names):,} photos", "Review a subfolder.")
+        self._basis, self._space = basis, (projection, covariance)
         earlier, self._indexed = list(self._indexed), {}
         for start in range(0, len(earlier), _BASIS_PHOTOS):
             self._project(self._described(earlier[start : start + _BASIS_PHOTOS]))

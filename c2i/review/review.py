@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ import pandas as pd
 
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.wording import listed
-from c2i.labels.answers.table import ANSWER, CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
+from c2i.labels.answers.lookup import AnswerLookup, merged
+from c2i.labels.answers.table import CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
 from c2i.labels.formats.keywords import read_keywords
 from c2i.labels.xmp.changes import NewTags
 from c2i.labels.xmp.writer import TagWriter
 from c2i.review import asking
-from c2i.review.arguments import as_answer, as_point, as_tag, library_folder, table_path
+from c2i.review.arguments import as_answer, as_point, as_tag, library_folder
 from c2i.review.as_tagger import as_tagger
 from c2i.review.examples import patches_like
 from c2i.review.history import History, Precision
@@ -72,16 +74,19 @@ class Review:
     ) -> None:
         check_count(random_state, "random_state", least=0)
         self.folder = library_folder(folder)
-        self.table = table_path(self.folder / FILE_NAME if answers is None else answers)
+        self.table = (
+            Path(self.folder / FILE_NAME if answers is None else answers).expanduser().absolute()
+        )
         extractor = build_method(features, "exemplars", random_state).extractor
         self._waits, self._seed = wait, random_state
         self._library = Library(self.folder, extractor, random_state)
         self._journal, self._models = Journal(self.table, self._library), Models(self._library)
-        self._drawn: dict[str, set[str]] = {}  # By tag: the photos of the check under way.
+        # By tag: the photos of the check under way, each with the reach of its page.
+        self._drawn: dict[str, dict[str, int]] = {}
         if missing := self._journal.missing:
             warnings.warn(
-                f"these photos are no longer in the folder, so their answers are kept but not "
-                f"used: {listed(missing)}",
+                "these photos are no longer in the folder, or look different, so their answers "
+                f"are kept but not used: {listed(missing)}",
                 stacklevel=2,
             )
 
@@ -132,14 +137,14 @@ class Review:
         if stray := [name for name in places if not given.get(name)]:
             raise ValueError(f"{stray[0]} has a point, so its answer must be True")
         clicks = {name: as_point(point, self.folder / name) for name, point in places.items()}
-        drawn = self._drawn.get(tag, set()) | self._history(tag).checks.keys()
-        if given.keys() <= drawn:
-            kind, size = CHECK, len(self._ready())
+        history = self._history(tag)
+        given = {n: own for n, own in given.items() if own is not None or n in history.answers}
+        drawn = {n: entry.value for n, entry in history.checks.items()} | self._drawn.get(tag, {})
+        entries = [Entry(name, tag, own, point=clicks.get(name)) for name, own in given.items()]
+        if given.keys() <= drawn.keys():
+            self._journal.add([replace(e, kind=CHECK, value=drawn[e.image]) for e in entries])
         else:
-            kind, size, self._drawn[tag] = ANSWER, None, set()
-        self._journal.add(
-            [Entry(n, tag, own, kind, clicks.get(n), size) for n, own in given.items()]
-        )
+            self._teach(tag, entries)
 
     def answers(self, tag: str) -> dict[Path, bool]:
         """Return the answers that stand for a tag, the oldest first."""
@@ -263,15 +268,14 @@ class Review:
     def check(self, tag: str, count: int = 12) -> list[Path]:
         """Return a random sample of the unanswered photos that the model tags.
 
-        Your answers to them give `precision`. Call this again for more, and a narrower interval.
+        Once you have answered them all, there is a `precision`. Ask again for a narrower interval.
         """
         check_count(count, "count")
-        tag, history, model = self._spelled(tag), self._history(tag), self._model(tag)
-        tagged = np.flatnonzero(model.probabilities >= history.threshold)
-        photos = [model.index.photos[row] for row in tagged]
-        photos.sort(key=lambda photo: digest(self._seed, tag, photo.look.content))
-        names = [photo.name for photo in photos if photo.name not in history.answers][:count]
-        self._drawn.setdefault(tag, set()).update(names)
+        tag, answered, tagged = self._spelled(tag), self._history(tag).answers, self._tagged(tag)
+        names = [name for name in tagged if name not in answered][:count]
+        if names:
+            reach = tagged.index(names[-1]) + 1
+            self._drawn.setdefault(tag, {}).update(dict.fromkeys(names, reach))
         return self._paths(names)
 
     def precision(self, tag: str) -> Precision | None:
@@ -280,7 +284,8 @@ class Review:
         A check ends with any other answer, a strike or a new threshold.
         """
         history = self._history(tag)
-        return history.precision(len(self._ready())) if history.checks else None
+        is_checked = history.checks and self.is_learned(tag)
+        return history.precision(self._tagged(tag)) if is_checked else None
 
     def strike(self, patch: KeptPatch) -> None:
         """Bar a patch and its look-alikes from its tag. It is one of `tagger().kept_patches`."""
@@ -291,6 +296,8 @@ class Review:
 
     def tagger(self, tags: Sequence[str] | None = None) -> Tagger:
         """Return a fitted tagger for these tags, or for all that have been learned."""
+        if not all((self.folder / entry.image).exists() for entry in self._journal.entries):
+            self.refresh()  # The model holds small copies of photos, so it must find them.
         if isinstance(tags, str):
             tags = [tags]
         learned = self._learned_tags() if tags is None else list(map(self._spelled, tags))
@@ -300,7 +307,8 @@ class Review:
             for tag, (history, _) in models.items()
             for e in history.strikes
         ]
-        return as_tagger(self._library, models, strikes, self._seed)
+        precisions = {tag: self.precision(tag) for tag in models}
+        return as_tagger(self._library, models, precisions, strikes, self._seed)
 
     def write_tags(self, *, style: str = "auto", embed: bool = False, dry_run: bool = False) -> str:
         """Write every photo's tags to its XMP sidecar, as `c2i tag --xmp` does. Return the counts.
@@ -314,11 +322,16 @@ class Review:
         writer = TagWriter(style, embed=embed, dry_run=dry_run)
         self.refresh()
         self.describe()
-        having = {tag: (self._having(tag), self._history(tag).answers) for tag in self.tags}
+        if not (tags := self.tags):
+            raise ValueError("there is no tag to write yet")
+        having = {tag: self._having(tag) for tag in tags}
+        said = {tag: self._history(tag).answers for tag in tags}
+        others = AnswerLookup([self.folder])  # Folders above and below may have reviews too.
         for name in progress(sorted(self._ready()), "Writing tags"):
-            tags = {tag: name in answers for tag, (own, answers) in having.items() if name in own}
-            machine, answered = ([t for t in tags if tags[t] == side] for side in (False, True))
-            writer.write(self.folder / name, NewTags(machine, answered))
+            own = {tag: bool(said[tag][name].answer) if name in said[tag] else None for tag in tags}
+            answers = merged([others.of(self.folder / name), own])
+            given = [tag for tag in tags if name in having[tag]]
+            writer.write(self.folder / name, NewTags.overruled(given, answers))
         return writer.summary
 
     def _paths(self, names: Iterable[str]) -> list[Path]:
@@ -373,6 +386,15 @@ class Review:
             {entry.image: None for entry in self._journal.entries if entry.image}
         )
         return tags
+
+    def _tagged(self, tag: str) -> list[str]:
+        """Return the photos that a check samples from, in their random order."""
+        history, model = self._history(tag), self._model(tag)
+        rows = np.flatnonzero(model.probabilities >= history.threshold)
+        photos = [model.index.photos[row] for row in rows]
+        photos.sort(key=lambda photo: digest(self._seed, photo.look.content))
+        earlier = history.answers.keys() - history.checks.keys()
+        return [photo.name for photo in photos if photo.name not in earlier]
 
     def _having(self, tag: str) -> dict[str, float]:
         """Return by name how sure each photo with the tag is of it. A yes counts as 1."""

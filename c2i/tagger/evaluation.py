@@ -122,11 +122,12 @@ class Evaluation:
 
     @cached_property
     def errors(self) -> pd.DataFrame:
-        """The disagreements with the labels, the surest first, as `doubtful_labels` lists them."""
-        photos = self.photos
-        return disagreements(
-            photos.paths, photos.labels, self._known_probabilities, self.thresholds
-        )
+        """The disagreements with the labels, the surest first, as `doubtful_labels` lists them.
+
+        Every label of a class that is never given counts as missed.
+        """
+        photos, thresholds = self.photos, self.thresholds.fillna(np.inf)
+        return disagreements(photos.paths, photos.labels, self._known_probabilities, thresholds)
 
     def typical_photo(self, column: int) -> int:
         """Return the index of the photo with the middle score, of those with a class."""

@@ -1,6 +1,6 @@
 """The model file: a zip archive of one JSON manifest, NumPy arrays and JPEGs. It holds no code.
 
-docs/reference.md describes the format. Every later release must open every earlier one.
+docs/formats.md describes the format. Every later release must open every earlier one.
 """
 
 import io

@@ -309,6 +309,11 @@ def calibrated(tagger: Tagger, scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values, scores.index, scores.columns)
 
 
+def labelled_thresholds(tagger: Tagger) -> pd.Series:
+    """Return the thresholds by which a tagger doubts its training labels."""
+    return as_labelled(tagger._validation().classes)["threshold"]  # noqa: SLF001
+
+
 def _as_strikes(patches: Iterable[KeptPatch | Strike]) -> list[Strike]:
     items = [patches] if isinstance(patches, KeptPatch) else list(patches)
     if not all(isinstance(item, KeptPatch | Strike) for item in items):

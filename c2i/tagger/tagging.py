@@ -16,7 +16,7 @@ import pandas as pd
 from c2i.datasets.decoding import UnreadableImageError
 from c2i.datasets.formulas import as_cell
 from c2i.labels import predictions
-from c2i.labels.answers.lookup import AnswerLookup, without_answered
+from c2i.labels.answers.lookup import AnswerLookup
 from c2i.labels.predictions import NO_TAG, TAGGED, UNREADABLE
 from c2i.labels.xmp.changes import NewTags
 from c2i.labels.xmp.writer import TagWriter
@@ -120,13 +120,11 @@ def _delivered(
     """Let the owner's answers overrule a row's tags, and hand those to the writer."""
     if row.failure:
         return row
-    answers = lookup.of(Path(row.path))
-    machine = without_answered(row.tags, answers or {})
-    yeses = [tag for tag, is_yes in (answers or {}).items() if is_yes]
+    tags = NewTags.overruled(row.tags, lookup.of(Path(row.path)))
     if writer:
-        writer.write(Path(row.path), NewTags(machine, None if answers is None else yeses))
-    confirmed = set(map(str.casefold, yeses))
-    return row._replace(tags=[name for name in classes if name.casefold() in confirmed] + machine)
+        writer.write(Path(row.path), tags)
+    confirmed = set(map(str.casefold, tags.answered))
+    return row._replace(tags=[*(n for n in classes if n.casefold() in confirmed), *tags.machine])
 
 
 def _write_table(

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -25,8 +26,20 @@ def test_cache_shows_and_clears(empty_cache):
 def test_lab_never_copies_over_either_half_of_an_edited_pair(tmp_path):
     (tmp_path / "report.py").write_text("mine", "utf-8")
     copied = {path.name for path in lab_folder(tmp_path).iterdir()}
-    assert copied == {path.name for path in notebook_folder().glob("[!._]*")} - {"report.ipynb"}
+    notebooks = {path.name for path in notebook_folder().glob("[!._]*")}
+    assert copied == {*notebooks, "c2i-manual"} - {"report.ipynb"}
     assert (tmp_path / "report.py").read_text("utf-8") == "mine"
+
+
+def test_links_work_in_a_copy_of_the_notebooks(tmp_path):
+    files = [*lab_folder(tmp_path).glob("*.*"), *tmp_path.rglob("*.md")]
+    links = [
+        (file.parent / target).resolve()
+        for file in files
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|ipynb|png))", file.read_text("utf-8"))
+    ]
+    assert len(links) > 100
+    assert [link for link in links if not (link.exists() and link.is_relative_to(tmp_path))] == []
 
 
 def test_the_library_loads_no_plotting_or_notebook_package():
@@ -44,5 +57,7 @@ def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
         wheel.extractall(tmp_path)
     code = "from c2i.notebook.notebook_files import lab_folder; lab_folder(None)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 8
+    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 9
+    assert (tmp_path / "c2i-notebooks" / "c2i-manual" / "docs" / "review.md").exists()
+    assert (tmp_path / "c2i" / "labels" / "xmp" / "exiftool.config").exists()
     assert (tmp_path / "c2i" / "report" / "page.css").exists()

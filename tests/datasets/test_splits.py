@@ -67,6 +67,31 @@ def test_a_split_given_in_python_may_use_the_same_words(scenes):
     assert in_parts(photos[:40], parts_named(["trainval"])).paths == scenes.paths[:40]
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_corrected_labels_other_names_and_another_order_keep_the_split(scenes, tmp_path, seed):
+    def held_out(paths, labels):
+        test = split_photos(Collection(paths, scenes.classes, labels), seed)[1]
+        return {path.read_bytes() for path in test.paths}
+
+    before, rng = held_out(scenes.paths, scenes.labels), np.random.default_rng(seed)
+    corrected = scenes.labels ^ (rng.random(scenes.labels.shape) < 0.05)
+    order = rng.permutation(60)
+    renamed = [shutil.copy(scenes.paths[i], tmp_path / f"{k}.png") for k, i in enumerate(order)]
+    assert len(before) == 15
+    assert held_out(scenes.paths, corrected) == before
+    assert held_out(renamed, corrected[order]) == before
+    assert len(before - held_out(scenes.paths[1:], scenes.labels[1:])) <= 1
+
+
+def test_a_stable_split_keeps_groups_whole_and_a_large_one_for_training(scenes):
+    groups = np.r_[np.zeros(36), np.arange(24) // 2 + 1]
+    photos = Collection(scenes.paths, scenes.classes, scenes.labels, groups=groups)
+    for seed in range(5):
+        train, test = split_photos(photos, seed)
+        assert not set(train.groups) & set(test.groups)
+        assert 14 <= len(test) <= 16
+
+
 def test_inspect_shows_the_split(official):
     expected = "16 train, 8 validation, 12 test. A report holds out the test photos."
     assert expected in c2i("inspect", "voc2007").stdout

@@ -13,7 +13,7 @@ from c2i.labels.xmp.marks import owners_keywords, owners_lists
 from c2i.labels.xmp.packet import Packet
 from c2i.labels.xmp.writer import TagWriter
 from tests.command_line import c2i
-from tests.exiftool import exiftool, keyword_lists, metadata, needs_exiftool
+from tests.exiftool import LISTS, exiftool, keyword_lists, metadata, needs_exiftool
 
 AWKWARD = ["R&D <1>", "猫"]
 DARKTABLE = """<?xml version="1.0" encoding="UTF-8"?>
@@ -46,7 +46,7 @@ def sidecar(photo):
     return photo.with_name(f"{photo.name}.xmp")
 
 
-def write(photo, machine, answered=None, style="auto", **options):
+def write(photo, machine, answered=(), style="auto", **options):
     writer = TagWriter(style, **options)
     writer.write(photo, NewTags(machine, answered))
     return writer.summary
@@ -163,6 +163,22 @@ def test_embedding_keeps_the_pixels_and_the_owners_keywords(make_photos, name):
     assert [path.name for path in photo.parent.iterdir()] == [name]
 
 
+@needs_exiftool
+def test_a_machine_tag_that_is_copied_to_iptc_is_still_no_label(photo):
+    write(photo, ["dog"], style=None, embed=True)
+    exiftool("-overwrite_original", "-IPTC:Keywords<XMP:Subject", photo)
+    assert trained_on(photo) is None
+
+
+@needs_exiftool
+def test_a_copied_keyword_that_the_owner_removes_stays_away(photo):
+    exiftool("-overwrite_original", "-XMP:Subject=wrong", photo)
+    write(photo, ["dog"])
+    exiftool("-overwrite_original", *(f"-{name}-=wrong" for name in LISTS), sidecar(photo))
+    write(photo, ["dog"])
+    assert keyword_lists(sidecar(photo))[0] == ["dog"]
+
+
 def test_embedding_without_exiftool_is_refused(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(OSError, match="needs exiftool"):
@@ -223,4 +239,4 @@ def test_no_series_of_writes_changes_the_owners_part(own, hidden, runs):
         packet = Packet(packet.to_bytes())
         assert owners_lists(packet.fields) == own
         assert owners_keywords(packet.fields) == owners_keywords(own)
-    assert NewTags([], [], keeps_removals=False).applied_to(packet.fields, hidden) == own
+    assert NewTags(reviewed=None, keeps_removals=False).applied_to(packet.fields, hidden) == own

@@ -2,17 +2,21 @@ import ast
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from types import ModuleType
 
 import jupytext
 import nbformat
+import pandas as pd
 import pytest
 
 from c2i import Tagger, read_collection
+from c2i.notebook import check_before_training
 from c2i.notebook.example_photos import MISLABELLED, example_folders
 from c2i.notebook.notebook_files import execute, notebook_folder
 from c2i.notebook.parameter_files import write_parameter_file
@@ -141,6 +145,41 @@ def test_notebook_6_takes_what_notebook_3_saves(few_photos, scenes, tmp_path):
         assert words in (tmp_path / "ran.ipynb").read_text("utf-8")
     tagger = Tagger.load(tmp_path / "o" / "model.c2i")
     assert (tagger.features_.max_side, len(tagger.strikes_)) == (120, 1)
+
+
+def test_notebook_6_explains_the_row_in_predicted_csv(few_photos, scenes, tmp_path):
+    (new := tmp_path / "new").mkdir()
+    for path in scenes.paths[40:44]:
+        shutil.copy(path, new)
+    places = {"source": str(few_photos), "new_photos": str(new), "out": str(tmp_path / "o")}
+    notebook = execute(notebook_folder() / "06_your_photos.ipynb", places | {"label": "grass"})
+    figures = [
+        out.get("metadata", {}) for cell in notebook.cells for out in cell.get("outputs", [])
+    ]
+    name, probability = re.search(
+        r"“grass” in (\S+):.*?probability (\d\.\d+)", str(figures)
+    ).groups()
+    rows = pd.read_csv(tmp_path / "o" / "predicted.csv", index_col="path")
+    assert float(probability) == pytest.approx(rows.loc[str(new / name), "p(grass)"], abs=0.0051)
+
+    tagger = Tagger.load(tmp_path / "o" / "model.c2i")
+    for (path, row), label in product(rows.fillna("").iterrows(), tagger.classes_):
+        explanation = tagger.explain(path, label)
+        assert explanation.probability == pytest.approx(row[f"p({label})"], abs=2e-3)
+        assert explanation.is_tagged == (label in row["tags"].split("; "))
+    assert f"Saved {tmp_path / 'o' / 'model.c2i'}" in str(notebook)
+    doubts = pd.read_csv(tmp_path / "o" / "doubtful-labels.csv")
+    assert doubts["path"].tolist() == tagger.doubtful_labels(None)["path"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [({"label": "cow"}, "the classes are brick"), ({"new_photos": "nowhere"}, "no folder")],
+)
+def test_a_wrong_class_or_path_is_refused_before_training(few_photos, tmp_path, values, message):
+    values = {"label": None, "new_photos": None} | values
+    with pytest.raises((ValueError, OSError), match=message):
+        check_before_training(read_collection(few_photos), out=tmp_path, **values)
 
 
 def test_typed_parameters_are_checked_and_converted_too():

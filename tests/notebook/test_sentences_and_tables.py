@@ -13,6 +13,7 @@ from benchmarks.widgets import panels
 from c2i import Collection
 from c2i.notebook.notebook_files import execute
 from c2i.plots.figure import Figure, literal
+from c2i.plots.graph_plots import whole_graph
 from tests.command_line import AWKWARD
 
 NAMES = [AWKWARD, "$x$", "\\$x$", "{x}", "=1+1", "_a", 'a"); raise SystemExit("', "a\\", "'''\n1/0"]
@@ -47,6 +48,11 @@ def test_a_letter_that_the_default_font_lacks_comes_from_another():
     with warnings.catch_warnings(action="error"):
         figure.savefig(io.BytesIO())
     assert len(figure.findobj(Text)[0].get_fontfamily()) == 2
+
+
+def test_the_graph_measures_such_a_name_without_a_warning(scenes):
+    with warnings.catch_warnings(action="error"):
+        whole_graph(Collection(scenes.paths, ["の", "b"], scenes.labels[:, :2])).encoded()
 
 
 def test_widgets_show_a_name_as_text(scenes):

@@ -17,14 +17,11 @@ from c2i.experiments.splits import random_map, split_photos
 from c2i.features import DenseSIFT
 from c2i.models import I2C
 from c2i.notebook.settings import Settings, checked_settings
-from c2i.plots.figure import Figure
 from c2i.report import sections, sweep, thinning
 from c2i.report.measuring import evaluate
 from c2i.runtime.files import replace_together
 from c2i_core.scoring import average_precision
 from tests.command_line import AWKWARD, c2i
-
-SECTIONS = ["summary", "data", "methods", "classes", "evidence", "errors", "context", "rerun"]
 
 
 @pytest.fixture(scope="module")
@@ -41,16 +38,20 @@ def results_in(folder):
 
 
 def rendered(findings):
-    """The text of all sections, and the bytes and the height of each figure."""
-    parts = [part for name in SECTIONS for part in getattr(sections, name)(findings)]
-    figures = [part for part in parts if isinstance(part, Figure)]
-    text = "\n".join(part.plain for part in parts if not isinstance(part, Figure))
-    return text, [(len(figure.encoded()[1]), figure.get_figheight()) for figure in figures]
+    """The text of all sections, and their HTML."""
+    parts = [part for name in sections.__all__ for part in getattr(sections, name)(findings)]
+    return "\n".join(part.plain for part in parts), "".join(part.html for part in parts)
 
 
 def test_the_page_stands_alone_and_shows_names_as_text(report):
     page, results = (report / "report.html").read_text("utf-8"), results_in(report)
-    assert f"{results['methods']['Tagger']['map']:.3f}" in page[: page.index("<h2")]
+    assert f"{results['methods']['Tagger']['map']:.3f}" in page
+    opening = page[: page.index("<h2")]
+    assert all(words in opening for words in ("tags are right", "are found", "Too few photos"))
+    assert "MAP" not in opening
+    pictures = re.findall("<img [^>]*>", page)
+    assert len(pictures) > 20
+    assert all(re.search(' alt="(?!No description)[^"]', picture) for picture in pictures)
     for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of the MAP: rare":
         assert expected in page
     assert not re.search(
@@ -120,12 +121,30 @@ def test_many_classes_make_no_longer_a_page_than_a_few(tmp_path):
     labels[:, 0] = True
     photos = Collection(paths, [f"class {i}" for i in range(90)], labels)
     findings = evaluate(photos, Settings(relative_C=10))
-    text, figures = rendered(findings)
+    text, html = rendered(findings)
     assert "left out of the MAP: class 0" in text
     assert "These are 24 of" in text
     assert "A table of 90 rows" in text
-    assert len(figures) <= 24 + 8
-    assert max(height for _, height in figures) < 11
+    assert html.count('alt="Its evidence') == html.count('alt="Precision against') == 24
+
+
+def test_each_table_is_of_one_model_and_a_class_that_is_never_given_shows(scenes):
+    labels = np.c_[scenes.labels[:, :2], np.arange(60) % 3 == 0]
+    known = np.c_[np.arange(60) < 52].repeat(3, axis=1)
+    photos = Collection(scenes.paths, ["a", "b", "noise"], labels & known, known=known)
+    findings = evaluate(photos, Settings(relative_C=10, features="classic"))
+    tables = {sections.trust: findings.tagger, sections.classes: findings.held_out.tagger}
+    for section, tagger in tables.items():
+        lines = "\n".join(part.plain for part in section(findings)).splitlines()
+        rows = {line.split()[0]: line for line in reversed(lines) if "  " in line}
+        assert f"{tagger.quality()['threshold']['a']:.2f}" in rows["a"]
+        assert "never given: not learned" in rows["noise"]
+    assert "noise: never given" in "".join(p.plain for p in sections.held_out_errors(findings))
+
+    shown = "\n".join(part.plain for part in sections.unlabelled(findings))
+    tags = findings.tagger.tag(scenes.paths[52:])
+    assert f"Of 8 photos without labels, {sum(map(bool, tags))} would get a tag" in shown
+    assert re.search(rf"^a +{sum('a' in own for own in tags)} ", shown, re.MULTILINE)
 
 
 def test_a_users_own_split_is_followed(scenes):

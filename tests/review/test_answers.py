@@ -57,7 +57,7 @@ def test_answers_follow_moves_swaps_and_edits(folder):
     (folder / "a.png").rename(folder / "trip/moved.png")
     (folder / "trip/d.png").rename(folder / "a.png")  # An unanswered photo takes its name.
     with Image.open(folder / "trip/c.png") as photo:
-        photo.rotate(180).save(folder / "trip/c.png")
+        photo.point(lambda value: 0.8 * value).save(folder / "trip/c.png")
     expected = {"trip/moved.png": True, "b.png": False, "trip/c.png": True}
     review = open_review(folder)
     assert answers(review, "dog") == expected
@@ -79,6 +79,31 @@ def test_a_deleted_photos_answer_waits_for_it_and_passes_to_no_other(folder, tmp
     review.answer("cat", {"a.png": True})
     (tmp_path / "away.png").rename(folder / "back.png")
     assert answers(open_review(folder), "dog") == {"a.png": False, "back.png": True}
+
+
+def test_another_photo_under_the_same_name_gets_no_answer(folder):
+    open_review(folder).answer("dog", {"a.png": True, "b.png": True})
+    (folder / "trip/d.png").replace(folder / "a.png")
+    with pytest.warns(UserWarning, match="look different.*a.png"):
+        assert answers(open_review(folder), "dog") == {"b.png": True}
+
+
+def test_an_answer_is_about_the_photo_that_has_the_name_now(folder):
+    (review := open_review(folder)).answer("dog", {"a.png": True})
+    (folder / "a.png").rename(folder / "z.png")
+    (folder / "b.png").rename(folder / "a.png")
+    review.answer("dog", {"a.png": False})
+    assert answers(open_review(folder), "dog") == {"z.png": True, "a.png": False}
+
+
+def test_rows_may_be_sorted_or_copied_in_a_spreadsheet(folder):
+    review = open_review(folder)
+    for said in True, False:
+        review.answer("dog", {"a.png": said})
+    table = pd.read_csv(review.table)
+    copied = table[:1].assign(image="b.png")
+    pd.concat([table, copied]).sort_values("answer").to_csv(review.table, index=False)
+    assert answers(review, "dog") == {"a.png": False, "b.png": True}
 
 
 def test_undo_takes_back_steps_also_in_a_later_review(folder):
@@ -123,7 +148,7 @@ def test_a_read_only_folder_needs_only_a_table_elsewhere(folder, tmp_path, monke
 
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     with pytest.raises(OSError, match="give answers=FILE"):
-        open_review(folder)
+        open_review(folder).answer("dog", {"a.png": True})
 
 
 def test_a_table_from_a_spreadsheet_keeps_the_owners_notes(folder):

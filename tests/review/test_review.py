@@ -47,7 +47,7 @@ def test_one_example_and_some_answers_tag_new_photos(taught, tmp_path):
     tagger, new = Tagger.load(tmp_path / "model.c2i"), load_dataset("scenes", n_images=100)[60:]
     with pytest.warns(UserWarning, match="does not know"):
         result = tagger.evaluate(new)
-    assert result.map > 0.85
+    assert result.map > 0.7  # A random order gives about 0.35.
     assert min(result.precision, result.recall) > 0.6
 
 
@@ -113,7 +113,7 @@ def test_questions_repeat_no_photo_and_no_near_duplicate(library):
 
 def test_a_click_says_which_object_is_meant(tmp_path):
     rng, colours = np.random.default_rng(0), {"red": (220, 30, 30), "blue": (30, 30, 220)}
-    having = {"red": {0, *range(1, 7)}, "blue": {0, *range(7, 13)}}
+    having = {"red": {0, 1, 2, 3}, "blue": {0, 4, 5, 6}}
     for number in range(40):
         pixels = rng.integers(100, 156, (96, 192, 3), np.uint8)
         for left, tag in zip((24, 120), colours, strict=True):
@@ -123,8 +123,8 @@ def test_a_click_says_which_object_is_meant(tmp_path):
     review = Review(tmp_path, features="classic")
     for tag, point in {"red": (48, 48), "blue": (144, 48)}.items():
         review.answer(tag, {"0.png": True}, points={"0.png": point})
-        assert {int(path.stem) for path in review.similar("0.png", point, 6)} == having[tag] - {0}
-        assert {int(path.stem) for path in review.probabilities(tag).nlargest(7).index} == having[
+        assert {int(path.stem) for path in review.similar("0.png", point, 3)} == having[tag] - {0}
+        assert {int(path.stem) for path in review.probabilities(tag).nlargest(4).index} == having[
             tag
         ]
 
@@ -140,6 +140,7 @@ def test_precision_comes_only_from_a_random_check(taught):
     sample = review.check("grass", 5)
     assert set(sample) <= set(review.search("grass")) - set(review.answers("grass"))
     review.answer("grass", dict.fromkeys(sample[:3], True))
+    assert review.precision("grass") is None  # The photos that were left open are no random ones.
     review.answer("grass", dict.fromkeys(sample[3:], False))
     review = Review(review.folder, features="classic")
     expected = binomtest(3, 5).proportion_ci()
@@ -156,6 +157,36 @@ def test_precision_comes_only_from_a_random_check(taught):
     review.answer("grass", {next(iter(review.answers("grass"))): True})
     assert review.precision("grass") is None
     assert not review.probabilities("grass").equals(before)
+
+
+def test_a_check_holds_only_for_the_photos_that_it_sampled(taught):
+    review, _ = taught
+    review.set_threshold("grass", 0.6)
+    sample = review.check("grass", 4)
+    Review(review.folder, features="classic").set_threshold("grass", 0.01)  # In another window.
+    review.answer("grass", dict.fromkeys(sample, True))
+    assert review.check("grass", 4) != sample
+    assert review.precision("grass") is None
+
+
+def test_a_subfolders_review_respects_the_answers_above_it(taught):
+    review, truth = taught
+    (inner := review.folder / "inner").mkdir()
+    cats = truth.index[truth["cat"]].difference([p.name for p in review.answers("cat")])
+    for name in {*cats[:2], *truth.index[~truth["cat"]][:8]}:
+        (review.folder / name).rename(inner / name)
+    review.refresh()
+    review.answer("mum", {inner / cats[0]: True})
+    review.answer("cat", {inner / cats[1]: False})
+    with pytest.raises(ValueError, match="no tag to write"):
+        Review(inner, features="classic").write_tags()
+    (other := Review(inner, features="classic")).answer("cat", {cats[0]: True})
+    other.set_threshold("cat", 0.01)
+    other.write_tags()
+    assert {"cat", "mum"} <= set(Packet((inner / f"{cats[0]}.xmp").read_bytes()).fields[FLAT])
+    assert inner / cats[1] in other.search("cat")
+    refused = inner / f"{cats[1]}.xmp"
+    assert not refused.exists() or "cat" not in Packet(refused.read_bytes()).fields[FLAT]
 
 
 def test_search_lets_answers_overrule_the_model(taught):

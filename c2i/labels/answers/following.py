@@ -1,19 +1,35 @@
 """Finding the photo of each answer, also after it was moved, renamed or edited."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from c2i.datasets.listing import Listing
 from c2i.datasets.looks import Look, look_at
 from c2i.labels.answers.table import Entry
+
+_MOST_CHANGED_BITS = 30  # Of a sketch's 120. Unrelated photos differ in about half.
 
 # By a tag's spelling, and then by a photo's name: its latest yes or no.
 Verdicts = dict[str, dict[str, Entry]]
 
 
 def picture_key(look: Look) -> str:
-    """Return what the table holds of a photo's pixels. The letter keeps it text in Excel."""
-    return f"p{look.content[:16]}"
+    """Return what the table holds of a photo: a digest of its pixels, and a sketch of its edges.
+
+    The first letter keeps it text in a spreadsheet.
+    """
+    return f"p{look.content[:16]}-{np.packbits(look.signature[::4] > 0).tobytes().hex()}"
+
+
+def _looks_alike(picture: str, other: str) -> bool:
+    """Tell whether one picture could be the other with another exposure, size or compression."""
+    sketches = [re.fullmatch(r"p\w+-([0-9a-f]+)", own) for own in (picture, other)]
+    if not (sketches[0] and sketches[1]):
+        return True  # A row that was typed by hand goes by its name.
+    return (int(sketches[0][1], 16) ^ int(sketches[1][1], 16)).bit_count() <= _MOST_CHANGED_BITS
 
 
 def named_photo(entry: Entry, listing: Listing) -> str | None:
@@ -27,9 +43,9 @@ def followed(
 ) -> list[Entry]:
     """Return the entries with their photos' present names and pictures.
 
-    An entry goes to the photo that has its pixels. If none has, it stays with its path as that of
-    an edited photo, unless another entry's photo has moved there. An entry whose photo is gone
-    keeps its old picture, by which `is_present` knows.
+    An entry goes to the photo that has its pixels. If none has, it stays with its path if the photo
+    there looks alike and has no answers of its own. An entry whose photo is gone keeps its old
+    picture, by which `is_present` knows.
 
     `pictures` holds the `picture_key` of each photo's name, as far as they are known.
     """
@@ -38,12 +54,17 @@ def followed(
     names = {entry.image: entry for entry in entries}
     spellings = {image: named_photo(entry, listing) for image, entry in names.items()}
 
+    unmoved = {e.picture for e in entries if pictures.get(spellings[e.image] or "") == e.picture}
+
     def follow(entry: Entry) -> Entry:
         name = spellings[entry.image] or ""
         there = pictures.get(name)
-        if there != entry.picture and entry.picture in places:
+        # If another row still names this picture rightly, this one is a copy that was given a name.
+        if there and (entry.picture in unmoved or not entry.picture):
+            return replace(entry, image=name, picture=there)
+        if entry.picture in places:
             return replace(entry, image=places[entry.picture])
-        if there and (there == entry.picture or not entry.picture or there not in answered):
+        if there and there not in answered and _looks_alike(there, entry.picture):
             return replace(entry, image=name, picture=there)
         return entry
 

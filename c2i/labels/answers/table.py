@@ -1,7 +1,8 @@
-"""The file of answers. docs/reference.md describes its format."""
+"""The file of answers. docs/formats.md describes its format."""
 
 import csv
 import io
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -37,14 +38,14 @@ _LOCK_SECONDS, _START_BYTES = 30, 10_000
 
 @dataclass(frozen=True)
 class Entry:
-    """One row: an answer, a struck patch or a threshold. A later one overrides an earlier one."""
+    """One row: an answer, a struck patch or a threshold. A later step overrides an earlier."""
 
     image: str  # The photo's path within the folder. Empty for a threshold.
     tag: str
     answer: bool | None = None
     kind: str = ANSWER
     point: tuple[int, int] | None = None  # x and y, in pixels of the upright photo.
-    value: int | None = None  # A threshold in percent, or for a check the library's size.
+    value: int | None = None  # A threshold in percent, or how far a check's page reached.
     picture: str = ""  # A digest of the photo's pixels, by which it is found after a move.
     step: int = 0  # Rows that were given together share it, and are undone together.
     remarks: tuple[tuple[str, str], ...] = ()  # The owner's own columns.
@@ -87,6 +88,8 @@ def read_answers(path: Path) -> AnswerTable:
                 table.entries.append(_entry(cells))
             except ValueError as error:
                 raise ValueError(f"{path.name}, line {row.line}: {error}") from None
+    # A spreadsheet may have sorted the rows. Those that were typed without a step are the newest.
+    table.entries.sort(key=lambda entry: entry.step or math.inf)
     return table
 
 

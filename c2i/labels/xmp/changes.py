@@ -1,6 +1,6 @@
 """What is to be written for a photo, and what came of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +14,27 @@ class NewTags:
     """The tags that take the place of those which c2i wrote for a photo before."""
 
     machine: Sequence[str] = ()
-    answered: Sequence[str] | None = None  # None keeps the confirmed tags that are there.
+    answered: Sequence[str] = ()
+    # Tags that were confirmed earlier stay, but for these. None stands for all.
+    reviewed: Collection[str] | None = ()
     keeps_removals: bool = True  # Whether the tags that the owner took away stay away.
+
+    @classmethod
+    def overruled(cls, given: Sequence[str], answers: Mapping[str, bool | None]) -> "NewTags":
+        """Return a model's tags under the owner's answers. None is a tag without an answer here."""
+        spoken = {tag.casefold() for tag, said in answers.items() if said is not None}
+        machine = [tag for tag in given if tag.casefold() not in spoken]
+        return cls(machine, [tag for tag, said in answers.items() if said], list(answers))
 
     def applied_to(self, fields: Fields, hidden: Fields) -> Fields:
         """Return a packet's new lists. `hidden` are the owner's lists that it overrides."""
+        earlier = [] if self.reviewed is None else fields.get(ANSWERED, [])
+        replaced = {tag.casefold() for tag in [*(self.reviewed or ()), *self.answered]}
         return with_tags(
             fields,
             hidden,
             machine=self.machine,
-            answered=fields.get(ANSWERED, []) if self.answered is None else self.answered,
+            answered=[*self.answered, *(tag for tag in earlier if tag.casefold() not in replaced)],
             removed=removed_tags(fields) if self.keeps_removals else [],
         )
 

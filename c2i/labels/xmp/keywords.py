@@ -1,11 +1,12 @@
 """The keywords that a photo's owner has given it."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from c2i.datasets.images import embedded_keywords
 from c2i.labels.text import decode, parse_xml
-from c2i.labels.xmp.fields import FLAT, Fields, read_fields
-from c2i.labels.xmp.marks import owners_keywords, owners_lists
+from c2i.labels.xmp.fields import ANSWERED, FLAT, Fields, read_fields
+from c2i.labels.xmp.marks import PARENT, has_marks, machine_tags, owners_keywords, owners_lists
 
 
 def xmp_keywords(packet: bytes) -> list[str] | None:
@@ -18,7 +19,11 @@ def photo_fields(photo: Path) -> tuple[Fields, list[str], list[str]]:
     packet, iptc, windows = embedded_keywords(photo)
     decoded = [decode(word, "its IPTC", ["utf_8", "cp1252"])[0] for word in iptc]
     fields = read_fields(parse_xml(packet)) if packet else {}
-    return fields, _real_words(decoded), _real_words(windows.split(";"))
+    # A manager may have copied what c2i embedded into the older kinds of keywords.
+    written = (
+        {*machine_tags(fields), *fields.get(ANSWERED, []), PARENT} if has_marks(fields) else ()
+    )
+    return fields, _real_words(decoded, written), _real_words(windows.split(";"), written)
 
 
 def photo_keywords(photo: Path) -> list[str] | None:
@@ -37,6 +42,6 @@ def photo_lists(photo: Path) -> Fields:
     return lists
 
 
-def _real_words(words: list[str]) -> list[str]:
+def _real_words(words: list[str], unwanted: Container[str]) -> list[str]:
     stripped = (word.strip("\0 ") for word in words)
-    return [word for word in stripped if word and "darktable|" not in word]
+    return [word for word in stripped if word and word not in unwanted and "darktable|" not in word]

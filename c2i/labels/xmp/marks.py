@@ -140,13 +140,10 @@ def has_marks(fields: Fields) -> bool:
 
 def _is_only_c2is(field: Field, owners_items: list[str], fields: Fields) -> bool:
     """Tell whether c2i made a list, and the owner has not changed it."""
-    created = fields.get(CREATED, [])
-    if owners_items:
-        return _creation_note(field, owners_items) in created
-    # An empty list would say that the photo has no tags, so it stays only if it was there before.
     if MACHINE in fields or ANSWERED in fields:
-        return any(note.startswith(f"{field.name} ") for note in created)
-    return bool(machine_tags(fields))
+        return _creation_note(field, owners_items) in fields.get(CREATED, [])
+    # Without notes: an empty list would say that the photo has no tags, which nobody has said.
+    return not owners_items and bool(machine_tags(fields))
 
 
 def _creation_note(field: Field, items: list[str]) -> str:

@@ -49,7 +49,7 @@ class TagWriter:
 
     def untag(self, paths: Sequence[Path], *, answered_too: bool = False) -> None:
         """Remove the machine tags from these photos, sidecars and folders."""
-        nothing = NewTags(answered=[] if answered_too else None, keeps_removals=False)
+        nothing = NewTags(reviewed=None if answered_too else (), keeps_removals=False)
         for file, is_photo in progress(list(dict(_files(paths)).items()), "Untagging"):
             if is_photo and self._embeds:
                 self._note(embed(file, nothing, dry_run=self._dry_run))

@@ -124,7 +124,7 @@ class Desk:
             return f"There is nothing to undo for {self.tag}."
         changed = {path for path, _ in before ^ self._said()}
         if not changed:
-            self._draw()
+            self._redraw()
             return "Undid the last change."
         return f"Undid the answer for {listed(sorted(map(self._name, changed)))}."
 
@@ -142,8 +142,7 @@ class Desk:
 
     def set_threshold(self, percent: int, tag: str) -> str:
         self.review.set_threshold(tag, percent / 100)
-        if self._view in ("check", "search"):
-            self.show(self._view, **self._options)
+        self._redraw()
         return "Saved the threshold."
 
     def strike(self, number: int) -> str:
@@ -208,6 +207,13 @@ class Desk:
             return likely.sort_values(ascending=False, kind="stable").index.tolist()
         return self.review.paths
 
+    def _redraw(self) -> None:
+        """Draw the page again, with other photos if they depend on the threshold."""
+        if self._view in ("check", "search"):
+            self.show(self._view, **self._options)
+        else:
+            self._draw()
+
     def _draw(self) -> None:
         paths = self._photos[self._number * PAGE :][:PAGE]
         cards = parallel_map(lambda p: pictures.card(p, self._name(p), pictures.SMALL), paths)
@@ -239,7 +245,9 @@ class Desk:
         return {"counts": [count + sum(answers.values()) for count in counts], "of": len(likely)}
 
     def _probabilities(self) -> pd.Series | None:
-        return self.review.probabilities(self.tag) if self._has_model() else None
+        # The doubts are another model's, so this one's figures beside them would mislead.
+        is_shown = self._view != "doubts" and self._has_model()
+        return self.review.probabilities(self.tag) if is_shown else None
 
     def _has_model(self) -> bool:
         return self.tag in self.review.tags and self.review.is_learned(self.tag)

@@ -297,7 +297,7 @@ class Page {
         ? `Which of these show ${tag}? Red boxes speak for it, and blue ones against it.`
         : "There is nothing left to ask. Go on to Check.",
       check: found
-        ? `A random sample of the photos that would get the tag. Answer all of them. ` +
+        ? `A random sample of the photos that would get the tag. It counts once you have answered them all. ` +
           "Any other answer, strike or threshold makes the tag unchecked again."
         : "No unanswered photo would get the tag.",
       patches: `All that the model knows of ${tag}. Strike out a patch that shows something else.`,
@@ -356,7 +356,7 @@ class Page {
       ),
       hint(
         "This writes an XMP file beside each tagged photo, and changes no photo. The model's " +
-          "tags lie under the keyword c2i, and the command c2i untag removes them.",
+          "tags lie under the keyword c2i, and replace any that are there. c2i untag removes them.",
       ),
       element("h4", {}, "A model for other photos"),
       row(
