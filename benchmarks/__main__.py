@@ -21,6 +21,7 @@ from benchmarks import (
     repeats,
     review_curve,
     review_speed,
+    review_tables,
     speed,
     tagger_study,
     tagger_tables,
@@ -88,6 +89,7 @@ def main(names: tuple[str, ...]) -> None:
     for page in PAGES:
         page.write_text(refreshed(page), encoding="utf-8")
     tagger_tables.draw_reliability()
+    review_tables.draw_curve()
     if failed:
         raise click.ClickException(f"these kept their earlier results: {', '.join(failed)}")
 

@@ -11,6 +11,7 @@ from benchmarks import (
     official_tables,
     overview_tables,
     patch_tables,
+    review_tables,
     speed_tables,
     tagger_tables,
 )
@@ -23,6 +24,7 @@ _TABLES = (
     | annotation_tables.TABLES
     | official_tables.TABLES
     | tagger_tables.TABLES
+    | review_tables.TABLES
     | speed_tables.TABLES
 )
 

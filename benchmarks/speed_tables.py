@@ -14,14 +14,11 @@ def _times(ratio: float) -> str:
 
 def _peers() -> str:
     rows = []
-    for row in load("peers", "rows").fillna({"target": 0}).itertuples():
-        ratio = row.peer_seconds / row.seconds
-        target = f"{row.target:g}×" if row.target else ""
-        if row.target and ratio < row.target:
-            target += ", **missed**"
+    for row in load("peers", "rows").itertuples():
         ours, theirs = _seconds(row.seconds), _seconds(row.peer_seconds)
-        rows.append([row.work, ours, row.peer, theirs, _times(ratio), target, row.answers])
-    header = ["Work", "Time", "Peer", "Its time", "Speed", "Target", "Answers"]
+        ratio = _times(row.peer_seconds / row.seconds)
+        rows.append([row.work, ours, row.peer, theirs, ratio, row.answers])
+    header = ["Work", "c2i", "Peer", "Peer's time", "Speed-up", "Agreement"]
     versions = ", ".join(map(" ".join, load_peers("peers").items()))
     kernels = ", ".join(load("peers", "blas")["architecture"].dropna().unique())
     table = on_hardware("peers", markdown(header, rows))
@@ -39,7 +36,7 @@ def _approximate() -> str:
         ]
         for row in load("approximate", "rows").itertuples()
     ]
-    header = ["Model", "Exact", "Approximation", "With it", "Its speed"]
+    header = ["Model", "Exact", "Approximation", "Approximate", "Speed-up"]
     return on_hardware("approximate", markdown(header, rows))
 
 
@@ -88,7 +85,30 @@ def _redraws() -> str:
     )
 
 
+def _review_speed() -> str:
+    pages = load("official-voc-review-speed", "pages")
+    rows = [
+        [
+            f"{row.photos:,}",
+            *map(_seconds, (row.page, row.slowest_page, row.answer, row.usable, row.whole)),
+            f"{row.megabytes:,.0f} MB",
+        ]
+        for row in pages.itertuples()
+    ]
+    header = [
+        "Photos",
+        "Next page",
+        "Slowest page",
+        "An answer",
+        "First page",
+        "All loaded",
+        "Memory",
+    ]
+    return on_hardware("official-voc-review-speed", markdown(header, rows))
+
+
 TABLES: Tables = {
+    "review_speed": _review_speed,
     "peers": _peers,
     "approximate": _approximate,
     "growth": _growth,

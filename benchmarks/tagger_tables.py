@@ -84,11 +84,6 @@ def _untouched() -> str:
     )
 
 
-def _headline() -> str:
-    means = {title: _runs(name)["map"].groupby("method").mean() for name, title in SETS.items()}
-    return from_frame(pd.DataFrame(means).loc[_ORDER].map("{:.3f}".format), "MAP")
-
-
 def _few_photos() -> str:
     columns = {}
     for (name, count), runs in _of_all_studies("few-photos", "runs").groupby(
@@ -200,7 +195,6 @@ def draw_reliability() -> None:
 
 
 TABLES: Tables = {
-    "headline_tagger": _headline,
     "tagger_maps": _maps,
     "tagger_gains": _gains,
     "untouched": _untouched,

@@ -141,8 +141,8 @@ display(*sections.methods(findings))
 # %% [markdown]
 # ## The test model, class by class
 #
-# These figures are from the held-out photos, of which *photos* have the class. The test model has
-# its own thresholds, so they can differ from the saved model's.
+# These figures are from the held-out photos, and the last column counts those with the class. The
+# test model has its own thresholds, which differ from the saved model's.
 
 # %% tags=["nbval-ignore-output"]
 display(*sections.classes(findings))

@@ -1,6 +1,5 @@
 import inspect
 import re
-from importlib import import_module
 from pkgutil import resolve_name
 
 import pytest
@@ -8,7 +7,8 @@ import pytest
 from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
 from c2i.notebook.settings import Settings
-from tools.pinning.surface import PUBLIC_MODULES, signatures
+from tools import write_reference
+from tools.pinning.surface import commands, signatures
 
 ALL_PAGES = [ROOT / "data" / "README.md", *sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
@@ -31,7 +31,9 @@ def test_links_lead_somewhere():
                 ]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tagger.md", "docs/contextual-metrics.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tagger.md", "docs/review.md", "docs/contextual-metrics.md"]
+)
 def test_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
@@ -39,11 +41,20 @@ def test_examples_run(page):
         exec(code, {})
 
 
-def test_the_reference_has_every_public_name_and_parameter():
-    modules = re.findall(r"^\| `(c2i[\w.]*)`", REFERENCE, re.MULTILINE)
-    names = [name for module in modules for name in import_module(module).__all__]
-    assert sorted(modules) == sorted(PUBLIC_MODULES)
-    assert [name for name in [*names, *Settings.model_fields] if f"`{name}`" not in REFERENCE] == []
+def test_the_python_reference_is_that_of_the_docstrings():
+    text = write_reference.PAGE.read_text("utf-8")
+    assert text == write_reference.reference(), "make reference"
+    assert [name for name in signatures() if re.split("[:.]", name)[-1] not in text] == []
+
+
+def test_the_reference_has_every_command_option_and_parameter():
+    flags = [flag for command in commands().values() for flag in command["options"]]
+    words = [
+        *(f"c2i {name}" for name in commands()),
+        *flags,
+        *map("`{}`".format, Settings.model_fields),
+    ]
+    assert [word for word in words if word not in REFERENCE] == []
 
 
 def test_every_public_function_class_and_method_has_a_docstring():

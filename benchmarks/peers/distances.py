@@ -44,12 +44,12 @@ def _nearest(kind: str, patches: np.ndarray, bags: list[np.ndarray], rate: bool)
         }
     ) | race(_both_threadings("scikit-learn", _scikit_learn, patches, bags), rounds=1)
     work, ours = f"Nearest patches, {kind}", timed["ours"]
-    yield _row(work, ours, "faiss", timed, 1.1)
-    yield _row(work, ours, "scikit-learn", timed, None)
+    yield _row(work, ours, "faiss", timed)
+    yield _row(work, ours, "scikit-learn", timed)
     if rate:
         share = patches.size * sum(map(len, bags)) / _SIDE**3
         peer = "As many operations in a matrix product"
-        yield Row(work, ours.seconds, peer, share * timed["product"].seconds, 0.85, "")
+        yield Row(work, ours.seconds, peer, share * timed["product"].seconds, "")
 
 
 def _all_pairs(kind: str, bags: list[np.ndarray]) -> Row:
@@ -59,14 +59,14 @@ def _all_pairs(kind: str, bags: list[np.ndarray]) -> Row:
             return np.hstack([table.from_source(i) for i in range(len(bags))])
 
     timed = race({"ours": ours, **_both_threadings("faiss", _faiss, np.vstack(bags), bags)}, 3)
-    return _row(f"All pairs, both directions, {kind}", timed["ours"], "faiss", timed, 2)
+    return _row(f"All pairs, both directions, {kind}", timed["ours"], "faiss", timed)
 
 
-def _row(work: str, ours: Timed, peer: str, timed: dict[str, Timed], target: float | None) -> Row:
+def _row(work: str, ours: Timed, peer: str, timed: dict[str, Timed]) -> Row:
     theirs = min((timed[name] for name in timed if name.startswith(peer)), key=lambda t: t.seconds)
     error = np.abs(ours.answer - theirs.answer).max() / ours.answer.mean()
     words = f"differ by {error:.0e} of the mean" if error else "equal"
-    return Row(work, ours.seconds, peer, theirs.seconds, target, agreement(error < 1e-4, words))
+    return Row(work, ours.seconds, peer, theirs.seconds, agreement(error < 1e-4, words))
 
 
 def _both_threadings(

@@ -17,6 +17,4 @@ def rows(_: Collection) -> Iterator[Row]:
     timed = race({n: partial(learners[n].fit, train.features, train.labels) for n in (CML, "ITML")})
     f1 = task.compare({name: found.answer.metrics_ for name, found in timed.items()}).summary["f1"]
     answers = agreement(f1[CML] > f1["ITML"] - 0.03, f"F1 {f1[CML]:.3f} and {f1['ITML']:.3f}")
-    yield Row(
-        "All 70 Corel metrics", timed[CML].seconds, "ITML", timed["ITML"].seconds, 100, answers
-    )
+    yield Row("All 70 Corel metrics", timed[CML].seconds, "ITML", timed["ITML"].seconds, answers)

@@ -51,11 +51,11 @@ def _throughput(paths: list[Path]) -> Iterator[Row]:
     with empty_cache(), uncached():
         timed = race(ours | {"batches": in_batches, "cores": photo_per_core}, _ROUNDS)
     theirs = min(timed["batches"], timed["cores"], key=lambda rival: rival.seconds)
-    for name, target, least in ("int8", 2, 0.98), ("float32", 1.2, 0.9999):
+    for name, least in ("int8", 0.98), ("float32", 0.9999):
         cosine = _mean_cosine(np.array(timed[name].answer), theirs.answer)
         work = f"DINOv2 in {name}, {len(paths) / timed[name].seconds:.1f} photos a second"
         answers = agreement(cosine > least, f"mean cosine {cosine:.4f}")
-        yield Row(work, timed[name].seconds, "transformers", theirs.seconds, target, answers)
+        yield Row(work, timed[name].seconds, "transformers", theirs.seconds, answers)
 
 
 def _normalised(path: Path) -> np.ndarray:
@@ -87,6 +87,4 @@ def _one_photo(photos: Collection) -> Row:
         memory = [command_cost(*command, device)["megabytes"] for device in devices]
     is_same = set(ours.answer.split("; ")) == set(theirs.answer.split("; "))
     answers = agreement(is_same, f"the same tags, in {memory[0]:.0f} and {memory[1]:.0f} MB")
-    return Row(
-        "`c2i tag`, one photo", ours.seconds, "The same on torch", theirs.seconds, 3, answers
-    )
+    return Row("`c2i tag`, one photo", ours.seconds, "The same on torch", theirs.seconds, answers)

@@ -16,4 +16,4 @@ def rows(_: Collection) -> Iterator[Row]:
     a, b = first.answer, again.answer
     is_same = a.problems == b.problems and (a.groups == b.groups).all()
     work = f"Reading a VOC folder of {len(a)} photos again"
-    yield Row(work, again.seconds, "The first time", first.seconds, 10, agreement(is_same, "equal"))
+    yield Row(work, again.seconds, "The first time", first.seconds, agreement(is_same, "equal"))

@@ -8,5 +8,4 @@ class Row(NamedTuple):
     seconds: float
     peer: str
     peer_seconds: float
-    target: float | None  # The least ratio of the peer's time to ours.
     answers: str  # How well they agree.

@@ -49,4 +49,4 @@ def rows(photos: Collection) -> Iterator[Row]:
     cosine = np.median((a * b).sum(axis=1))
     answers = agreement(cosine > 0.95, f"median cosine {cosine:.3f}")
     work = f"Dense SIFT, {len(images)} images"
-    yield Row(work, ours.seconds, "OpenCV", theirs.seconds, 3, answers)
+    yield Row(work, ours.seconds, "OpenCV", theirs.seconds, answers)

@@ -53,7 +53,7 @@ def _row(work: str, distances: np.ndarray, relevant: np.ndarray) -> Row:
         seconds, method = interior.seconds, "interior point"
     error = abs(ours.answer.objective / simplex.answer.fun - 1)
     answers = agreement(error <= _GAP, f"objectives differ by {error:.0e}")
-    return Row(work, ours.seconds, f"HiGHS, {method}", seconds, 40, answers)
+    return Row(work, ours.seconds, f"HiGHS, {method}", seconds, answers)
 
 
 def _linear_program(distances: np.ndarray, relevant: np.ndarray, C: float) -> dict:

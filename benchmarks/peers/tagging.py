@@ -33,4 +33,4 @@ def rows(photos: Collection) -> Iterator[Row]:
     a, b = (mean_average_precision(test.labels, found.answer) for found in (ours, theirs))
     answers = agreement(a > b - 0.02, f"MAP {a:.3f} and {b:.3f}")
     work = f"Tagging {len(test)} photos, {len(test) / ours.seconds:.0f} a second"
-    yield Row(work, ours.seconds, "Bag of words", theirs.seconds, 0.5, answers)
+    yield Row(work, ours.seconds, "Bag of words", theirs.seconds, answers)

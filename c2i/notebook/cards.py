@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
-from PIL import Image
+from PIL import Image, ImageChops
 
 from c2i.notebook.text import Text
 from c2i.plots.figure import Figure
@@ -36,32 +36,36 @@ def cards(title: str, items: Iterable[Card]) -> Text:
 
 def chart(figure: Figure, description: str, *, scrolls: bool = False) -> Text:
     """Show a figure. One that `scrolls` keeps its size on a narrow screen, and else it shrinks."""
-    address, width = _encoded(figure, **{"bbox_inches": "tight"} if scrolls else {})
-    style = f"width:{width * 96 // _DPI}px;max-width:{'none' if scrolls else '100%'}"
+    picture = _trimmed(_drawn(figure))
+    style = f"width:{picture.width * 96 // _DPI}px;max-width:{'none' if scrolls else '100%'}"
+    address = _address(picture, "png")
     image = f'<img src="{address}" alt="{escape(description)}" style="{style}">'
     return Text(f'<div style="overflow-x:auto">{image}</div>', description)
 
 
 def _card(card: Card) -> str:
-    address, _ = _encoded(card.picture)
+    if isinstance(card.picture, Figure):
+        address = _address(_drawn(card.picture), "png")
+    else:
+        address = _address(card.picture, "jpeg")
     style = "width:100%;max-height:180px;object-fit:contain;object-position:left;margin:0"
     image = f'<img src="{address}" alt="{escape(card.description)}" style="{style}">'
-    caption = "<br>".join(map(escape, card.lines))
-    return (
-        f'<figure style="{_CARD};width:{card.width}px">{image}'
-        f'<figcaption style="overflow-wrap:anywhere">{caption}</figcaption></figure>'
-    )
+    lines = "<br>".join(map(escape, card.lines))
+    caption = f'<figcaption style="overflow-wrap:anywhere">{lines}</figcaption>'
+    # A chart's name stands above it, since its axis's label stands below.
+    content = caption + image if isinstance(card.picture, Figure) else image + caption
+    return f'<figure style="{_CARD};width:{card.width}px">{content}</figure>'
 
 
-def _encoded(picture: Image.Image | Figure, **options: str) -> tuple[str, int]:
-    """Return a picture as a data address, and its width in pixels."""
-    buffer, kind = io.BytesIO(), "png" if isinstance(picture, Figure) else "jpeg"
-    if isinstance(picture, Figure):
-        picture.savefig(buffer, format=kind, dpi=_DPI, **options)
-    else:
-        picture.save(buffer, kind, quality=85, subsampling=0)
-    with Image.open(buffer) as saved:
-        return (
-            f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}",
-            saved.width,
-        )
+def _drawn(figure: Figure) -> Image.Image:
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI)
+    return Image.open(buffer).convert("RGB")
+
+
+def _trimmed(picture: Image.Image) -> Image.Image:
+    return picture.crop(ImageChops.invert(picture).getbbox())
+
+
+def _address(picture: Image.Image, kind: str) -> str:
+    picture.save(buffer := io.BytesIO(), kind, quality=85, subsampling=0)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

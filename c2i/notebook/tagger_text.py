@@ -81,7 +81,7 @@ def worst_errors(result: Evaluation) -> Iterator[Text]:
         yield say("No tag of a held-out photo is wrong, and no label was missed.")
     titles = {
         "missing": "The surest false tags, with the regions that counted most",
-        "wrong": "The labels that were missed by the most",
+        "wrong": "The worst-missed labels",
     }
     for doubt, title in titles.items():
         explainer = result.tagger if doubt == "missing" else None
@@ -152,7 +152,7 @@ def beside_threshold(label: str, probability: float, threshold: float) -> str:
     if np.isnan(threshold):
         return f"{label}: never given"
     digits = next((n for n in range(2, 6) if round(probability, n) != round(threshold, n)), 2)
-    return f"{label}: {probability:.{digits}f} (threshold {threshold:.{digits}f})"
+    return f"{label}: {probability:.{digits}f} (threshold\N{NO-BREAK SPACE}{threshold:.{digits}f})"
 
 
 def _surest(

@@ -57,7 +57,7 @@ def summary(findings: Findings) -> Iterator[Text]:
         f"These figures are from a test model, which learned from {len(result.tagger.paths_)}",
         f"photos of “{photos.name}” and then tagged {len(result.photos)} held-out ones.",
         f"The saved model, model.c2i, is fitted on {fitted_on}.",
-        f"Both use the features {findings.settings.features}.",
+        f"Both use {findings.settings.features} features.",
     )
 
 

@@ -20,7 +20,7 @@ from c2i.tagger.calibration import tags
 
 _PHOTOS_SHOWN = 8
 _MOST_PATCHES, _FOR, _AGAINST = 20, 7, 3
-_PHOTO_WIDTH, _PATCH_WIDTH = 170, 79
+_PHOTO_WIDTH, _PATCH_WIDTH = 225, 79
 
 
 def unlabelled(findings: Findings) -> Iterator[Text]:

@@ -173,19 +173,20 @@ def test_a_subfolders_review_respects_the_answers_above_it(taught):
     review, truth = taught
     (inner := review.folder / "inner").mkdir()
     cats = truth.index[truth["cat"]].difference([p.name for p in review.answers("cat")])
-    for name in {*cats[:2], *truth.index[~truth["cat"]][:8]}:
+    for name in {cats[0], *truth.index[~truth["cat"]][:8]}:
         (review.folder / name).rename(inner / name)
+    copy = shutil.copy(inner / cats[0], inner / "z.png")  # A model cannot tell it from the example.
     review.refresh()
     review.answer("mum", {inner / cats[0]: True})
-    review.answer("cat", {inner / cats[1]: False})
+    review.answer("cat", {copy: False})
     with pytest.raises(ValueError, match="no tag to write"):
         Review(inner, features="classic").write_tags()
     (other := Review(inner, features="classic")).answer("cat", {cats[0]: True})
     other.set_threshold("cat", 0.01)
     other.write_tags()
     assert {"cat", "mum"} <= set(Packet((inner / f"{cats[0]}.xmp").read_bytes()).fields[FLAT])
-    assert inner / cats[1] in other.search("cat")
-    refused = inner / f"{cats[1]}.xmp"
+    assert copy in other.search("cat")
+    refused = inner / "z.png.xmp"
     assert not refused.exists() or "cat" not in Packet(refused.read_bytes()).fields[FLAT]
 
 

@@ -18,6 +18,7 @@ PUBLIC_MODULES = (
     "c2i.notebook",
     "c2i.plots",
     "c2i.report",
+    "c2i.review",
     "c2i.tagger",
     "c2i.widgets",
     "c2i_core.distance",
@@ -33,12 +34,12 @@ def signatures() -> dict[str, list[str] | None]:
     modules = list(PUBLIC_MODULES)
     for module in map(import_module, modules):
         for name in module.__all__:
-            item, full_name = _member(module, name), f"{module.__name__}:{name}"
+            item, full_name = member(module, name), f"{module.__name__}:{name}"
             if isinstance(item, ModuleType):  # Such as c2i.plots.charts.
                 modules.append(item.__name__)
                 continue
             found[full_name] = parameters(item)
-            for member in _own_members(item):
+            for member in own_members(item):
                 found[f"{full_name}.{member}"] = parameters(getattr(item, member))
     return found
 
@@ -72,7 +73,7 @@ def commands() -> dict[str, dict[str, Any]]:
     }
 
 
-def _member(module: ModuleType, name: str) -> Any:
+def member(module: ModuleType, name: str) -> Any:
     return (
         getattr(module, name)
         if hasattr(module, name)
@@ -80,7 +81,7 @@ def _member(module: ModuleType, name: str) -> Any:
     )
 
 
-def _own_members(item: Any) -> list[str]:
+def own_members(item: Any) -> list[str]:
     """The public methods and properties that c2i defines, and not scikit-learn."""
     own = [kind for kind in getattr(item, "__mro__", ()) if kind.__module__.startswith("c2i")]
     return sorted(

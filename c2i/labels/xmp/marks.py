@@ -116,7 +116,7 @@ def with_tags(
         if field not in own
     }
     lists = own | new
-    taken = {level.casefold() for path in _paths(lists) for level in path}
+    taken = {word.casefold() for words in [*_nested_paths(lists), lists[FLAT]] for word in words}
     answered = [tag for tag in answered if tag.casefold() not in taken]
     taken |= {tag.casefold() for tag in [*answered, *removed]}
     machine = [tag for tag in machine if tag.casefold() not in taken]
