@@ -2,10 +2,11 @@
 
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from textwrap import dedent
+from textwrap import dedent, indent
 from types import ModuleType
 from typing import Any
 
@@ -44,14 +45,24 @@ def _module(module: ModuleType, seen: dict[int, str]) -> Iterator[str]:
             yield f"The same as `{first}.{name}`."
             continue
         yield f"`{_call(name, item)}`\n\n{_markdown(item)}"
-        for own in own_members(item):
-            value = getattr(item, own)
-            if not type(value).__name__.startswith(("_tuplegetter", "member_")):
-                text = _markdown(value).replace("\n", "\n  ").replace("\n  \n", "\n\n")
-                yield f"\n- `.{_call(own, value)}`: {text}"
+        yield from _members(name, item, seen)
     for item in items.values():
         if isinstance(item, ModuleType):
             yield from _module(item, seen)
+
+
+def _members(name: str, item: Any, seen: dict[int, str]) -> Iterator[str]:
+    """Yield a class's methods and properties. An inherited one is described only once."""
+    shared = defaultdict(list)
+    for own in own_members(item):
+        value = inspect.getattr_static(item, own)
+        if (first := seen.setdefault(id(value), name)) != name:
+            shared[first].append(f"`.{own}`")
+        elif not type(value).__name__.startswith(("_tuplegetter", "member_")):
+            value = getattr(item, own)
+            yield f"\n- `.{_call(own, value)}`: {indent(_markdown(value), '  ').lstrip()}"
+    for first, names in shared.items():
+        yield f"\n- {', '.join(names)}: as for `{first}`."
 
 
 def _call(name: str, item: Any) -> str:

@@ -101,11 +101,6 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         # A folder's reader has named its near-duplicates.
         tagger.set_params(strike=strikes, check_duplicates=photos.dataset is not None)
         tagger.fit(photos if len(final) == len(usable) else final)  # With any unlabelled photos.
-    if "unlabelled_tagged" in tagger.quality():
-        notices.append(
-            "The saved model also looked at unlabelled photos, and raised the thresholds of "
-            "classes that are rare among them. So it may give fewer tags than the test model."
-        )
     notices += dict.fromkeys(str(warning.message) for warning in caught)
     return Findings(
         settings=settings,

@@ -36,19 +36,13 @@ def summary(findings: Findings) -> Iterator[Text]:
     yield from tagger_text.split_warning(result.photos)
     if findings.unmeasured:
         yield caution(
-            f"These figures leave out {listed(findings.unmeasured)}, which too few photos have",
-            "or lack.",
+            "These figures leave out the classes that have too few photos to measure:",
+            f"{listed(findings.unmeasured)}.",
         )
     if photos.dataset is None and findings.settings.features == "classic":
         yield caution("The classic features suit scenery and textures, but not objects.")
     for notice in findings.notices:
         yield caution(shortened(notice[0].upper() + notice[1:].rstrip(".") + "."))
-    if photos.skipped or photos.problems:
-        counts = (
-            counted(len(photos.skipped), "skipped file"),
-            counted(len(photos.problems), "remark"),
-        )
-        yield caution(f"Read “The data” below: it lists {counts[0]} and {counts[1]}.")
 
     fitted_on = f"all {findings.n_fitted} labelled photos"
     if findings.n_fitted < len(labelled(photos)):
@@ -58,7 +52,14 @@ def summary(findings: Findings) -> Iterator[Text]:
         f"photos of “{photos.name}” and then tagged {len(result.photos)} held-out ones.",
         f"The saved model, model.c2i, is fitted on {fitted_on}.",
         f"Both use {findings.settings.features} features.",
+        "The saved model has also looked at the unlabelled photos, and raised the thresholds of "
+        "classes that are rare among them."
+        if "unlabelled_tagged" in findings.tagger.quality()
+        else "",
     )
+    remarks = [(len(photos.skipped), "skipped file"), (len(photos.problems), "remark")]
+    if counts := [counted(count, noun) for count, noun in remarks if count]:
+        yield say(f"See “The data” below for {' and '.join(counts)}.")
 
 
 def trust(findings: Findings) -> Iterator[Text]:

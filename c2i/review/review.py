@@ -193,8 +193,8 @@ class Review:
     def ask(self, tag: str, count: int = 12, *, skip: Iterable[PathLike] = ()) -> list[Path]:
         """Return the photos whose answers would teach the most, the likeliest first.
 
-        None is answered, among `skip`, or nearly the same as an answered or a returned one. Until
-        the tag has a yes, they are a random sample.
+        It leaves out answered photos, those in `skip`, and near-duplicates of answered or returned
+        ones. Until the tag has a yes, the photos are a random sample.
         """
         check_count(count, "count")
         history, model = self._learned(tag)

@@ -39,8 +39,8 @@ def signatures() -> dict[str, list[str] | None]:
                 modules.append(item.__name__)
                 continue
             found[full_name] = parameters(item)
-            for member in own_members(item):
-                found[f"{full_name}.{member}"] = parameters(getattr(item, member))
+            for own in own_members(item):
+                found[f"{full_name}.{own}"] = parameters(getattr(item, own))
     return found
 
 
