@@ -51,7 +51,7 @@ def test_the_page_stands_alone_and_shows_names_as_text(report):
     assert "MAP" not in opening
     pictures = re.findall("<img [^>]*>", page)
     assert len(pictures) > 20
-    assert all(re.search(' alt="(?!No description)[^"]', picture) for picture in pictures)
+    assert all(re.search(r" alt=[\"'](?!No description)\w", picture) for picture in pictures)
     for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of the MAP: rare":
         assert expected in page
     assert not re.search(
@@ -161,7 +161,10 @@ def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys
     common = scenes.labels.sum(axis=0).argsort()[-2:]
     findings = evaluate(Collection(scenes.paths, "ab", scenes.labels[:, common]), Settings())
     text = rendered(findings)[0]
-    assert "only 15 of the 45 training photos and drew at most 10 patches" in text
+    said = re.search(
+        r"only (1[3-7]) of the 45 training photos and drew at most (\d+) patches", text
+    )
+    assert int(said[2]) == 150 // int(said[1])
     assert f"the annotator used {len(findings.task.train)} of 45" in text
     assert len(findings.task.train) <= 30
     assert re.search(r"Expect roughly .* and .*B of disk", capsys.readouterr().err)

@@ -26,7 +26,7 @@ from c2i.models.parts import intersection_svm
 from c2i.models.parts.intersection_svm import fit_svms
 from c2i.runtime import scratch
 from c2i.runtime.pair_table import DistanceTable
-from c2i.tagger import tagging
+from c2i.tagger import photo_list, tagging
 from c2i_core import threads
 from c2i_core.scoring import mean_average_precision
 from c2i_core.solver import paper, solve
@@ -106,7 +106,7 @@ def test_tagging_many_photos_holds_no_more_than_a_few(tagger, make_photos, tmp_p
 def test_paths_that_overlap_give_each_photo_once(make_photos):
     folder = make_photos("a/1.png", "a/b/2.png", "a/.3.png", "c/4.png")
     given = ["a/b/2.png", "a", "a/b", "a/.3.png", ".", "a", "c/4.png"]
-    found = [path.name for path, _ in tagging._files([folder / name for name in given])]
+    found = [path.name for path, _ in photo_list._files([folder / name for name in given])]
     assert found == ["2.png", "1.png", ".3.png", "4.png"]
 
 
