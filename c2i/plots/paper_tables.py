@@ -79,11 +79,15 @@ def chosen_settings(runs: pd.DataFrame) -> pd.Series:
 
 
 def standings(result: Comparison) -> list[str]:
-    """Return sentences on which methods LC2I-L1 beats, cannot be told from, and loses to."""
+    """Return sentences on which methods LC2I-L1 beats, loses to, or neither."""
     baseline = baseline_of(result)
     gains = result.gains(baseline)
     ahead, behind = gains["low"] > 0, gains["high"] < 0
-    verdicts = {"beats": behind, "cannot be told from": ~ahead & ~behind, "loses to": ahead}
+    verdicts = {
+        "beats": behind,
+        "is not measurably different from": ~ahead & ~behind,
+        "loses to": ahead,
+    }
     return [
         f"{baseline} {verdict}: {'; '.join(map(str, gains.index[rows]))}."
         for verdict, rows in verdicts.items()

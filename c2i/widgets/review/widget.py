@@ -28,10 +28,13 @@ def review_panel(review: Review, *, doubts: pd.DataFrame | None = None) -> "Revi
     return ReviewPanel(Desk(review, {tag: list(map(Path, paths)) for tag, paths in by_class}))
 
 
+def _read(*names: str) -> str:
+    return "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
+
+
 class ReviewPanel(anywidget.AnyWidget):
-    # As text, since anywidget would watch a path for changes.
-    _esm = Path(__file__).with_name("review.js").read_text(encoding="utf-8")
-    _css = Path(__file__).with_name("review.css").read_text(encoding="utf-8")
+    _esm = _read("elements.js", "requests.js", "review.js")
+    _css = _read("review.css")
     state = traitlets.Dict().tag(sync=True)
     page = traitlets.Dict().tag(sync=True)
     enlarged = traitlets.Dict().tag(sync=True)
