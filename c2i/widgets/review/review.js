@@ -55,16 +55,16 @@ class Page {
   /** Redraw only the parts whose inputs have changed, so that typing and dragging go on. */
   draw() {
     const { state, page } = this;
-    const { tag, tags, answers, points, threshold } = state;
+    const { tag, tags, answers, points, yes, no, threshold, precision, reach, keyworded } = state;
     const unsaved = [...this.requests.open.values()].flatMap(({ arguments: own }) =>
       Object.keys(own.answers ?? {}),
     );
     const inputs = {
       progress: [state.photos, state.waiting, state.unreadable],
       tags: [tag, tags],
-      summary: [tag, state.yes, state.no, threshold, state.precision, state.reach, state.keyworded],
+      summary: [tag, yes, no, threshold, precision, reach, keyworded, page.view],
       tabs: [page.view, Boolean(tag)],
-      tools: [page.view, page.options, page.found, tag, tags, Boolean(state.reach?.counts)],
+      tools: [page.view, page.options, page.found, tag, tags, Boolean(reach?.counts)],
       grid: [page, answers, points, unsaved, tag],
       footer: [page.view, page.number, page.pages, page.cards.length, Boolean(tag)],
       large: [this.model.get("enlarged"), answers, points, unsaved],
@@ -119,7 +119,7 @@ class Page {
       );
     if (!reach.counts) {
       const next = yes ? "Now go to Questions." : `Click on the ${tag} in a photo, or press Yes.`;
-      return row(answered, hint(next), keywords, undo);
+      return row(answered, this.page.view !== "doubts" && hint(next), keywords, undo);
     }
     const count = element("span", { class: "c2i-count" });
     const value = element("span");
