@@ -32,7 +32,7 @@ def test_the_equalities_hold_and_a_missing_class_is_named(
     text = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
 
     assert re.findall(r"^equal to .*: (\w+)$", text, re.MULTILINE) == ["True"] * n_equalities
-    assert re.search("No (training|held-out) photo has “unicorn”", text)
+    assert re.search("No (training|held-out) photo has [^.]*“unicorn”", text)
     if number == "05":
         for name in "comparison/summary", "own-descriptors/summary", "tables/table-1":
             exported = pd.read_csv(tmp_path / "out" / f"{name}.csv")
