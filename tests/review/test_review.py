@@ -74,10 +74,11 @@ def test_the_defaults_learn_real_objects_from_three_examples(real_data, tmp_path
     for tag in tags:
         truth = dict(zip(names, own.labels[:, own.classes.index(tag)], strict=True))
         review.answer(tag, dict.fromkeys(list(filter(truth.get, truth))[:3], True))
-        for _ in range(3):
+        for _ in range(5):  # As many pages as the manual advises.
             review.answer(tag, {path: truth[str(path)] for path in review.ask(tag)})
     with pytest.warns(UserWarning, match="does not know"):
-        assert review.tagger().evaluate(new).per_class["F1"].mean() > 0.8
+        scores = review.tagger().evaluate(new).per_class["F1"]
+    assert scores.mean() > 0.8
 
 
 def test_a_new_review_gives_the_same_model_and_questions(taught):

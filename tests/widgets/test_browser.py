@@ -91,7 +91,9 @@ def save(panel, path):
 
 def test_matches(run_notebook):
     panel = run_notebook("01_i2c_and_c2i")
-    changes(panel, lambda: control(panel, "Class").locator("select").select_option("grass"))
+    classes = control(panel, "Class").locator("select")
+    other = "brick" if classes.input_value() == "grass" else "grass"
+    changes(panel, lambda: classes.select_option(other))
     changes(
         panel, lambda: control(panel, "Photo").locator("select").select_option(index=7), text=False
     )
@@ -147,7 +149,8 @@ def test_striking(run_notebook, lab):
     panel = run_notebook("03_selected_features")
     changes(panel, lambda: nudge(panel, "Patch", "ArrowRight"), text=False)
     changes(panel, panel.get_by_role("button", name="Strike out and refit").dblclick)
-    assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == ["cat"]
+    shown = control(panel, "Class").locator("select").input_value()
+    assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == [shown]
 
 
 def test_exemplars(run_notebook):

@@ -132,6 +132,15 @@ class Page {
       ...{ type: "range", min: 1, max: 99, value: threshold },
       ...{ "aria-label": "Threshold", "data-key": "Threshold" },
       input: (event) => showCount(event.target.value),
+      // In a notebook, the arrow keys do not move a slider by themselves.
+      keydown: (event) => {
+        const step = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+        if (!step) return;
+        event.preventDefault();
+        event.stopPropagation();
+        slider.value = Number(slider.value) + step;
+        for (const name of ["input", "change"]) slider.dispatchEvent(new Event(name));
+      },
       // Arrow keys change it step by step, and only the last step is worth saving.
       change: (event) => {
         const percent = Number(event.target.value);
