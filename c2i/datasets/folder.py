@@ -11,7 +11,7 @@ import pandas as pd
 from c2i.datasets.collection import Collection, Regions
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.grouping import by_folder, by_time
-from c2i.datasets.listing import Listing, list_files
+from c2i.datasets.listing import Listing, list_files, photo_folder
 from c2i.datasets.named_sets.msrc import is_msrc, read_msrc
 from c2i.datasets.near_duplicates import near_duplicate_problems
 from c2i.datasets.scan import scan_images
@@ -67,10 +67,7 @@ def read_collection(
     (['sea', 'sky'], [[True, True], [False, True]])
     """
     check_number(gap, "gap")
-    folder = Path(folder).expanduser().absolute()
-    if not folder.is_dir():
-        hint = ": that is a file, so give the folder of photos" if folder.exists() else ""
-        raise FileNotFoundError(f"there is no folder {folder}{hint}")
+    folder = photo_folder(folder)
     choices = Choices(image_column, tags_column, separator, class_names(classes), missing, group_by)
     if labels is None and choices == Choices() and is_msrc(folder):
         photos = read_msrc(folder)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from c2i.datasets.decoding import SUFFIXES
+from c2i.datasets.decoding import SUFFIXES, PathLike
 from c2i.datasets.layouts import masks_among, without_roles
 from c2i.datasets.limits import MOST_FILES, MOST_IMAGES
 from c2i.datasets.name_lookup import NameLookup
@@ -85,6 +85,15 @@ class Listing:
         """All that is not among the photos, each with the reason."""
         sidecars = {p: "a sidecar, not used" for p in self.others if p.suffix.lower() in _SIDECARS}
         return dict.fromkeys(self.others, NOT_AN_IMAGE) | sidecars | self.skipped
+
+
+def photo_folder(folder: PathLike) -> Path:
+    """Return the absolute path of a folder that a user named, or say why it is none."""
+    path = Path(folder).expanduser().absolute()
+    if not path.is_dir():
+        hint = ": that is a file, so give the folder of photos" if path.exists() else ""
+        raise FileNotFoundError(f"there is no folder {path}{hint}")
+    return path
 
 
 def list_files(folder: Path) -> Listing:

@@ -19,6 +19,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
+def digits_apart(first: float, second: float) -> int:
+    """Return how many decimals, from two to five, show which of two numbers is higher."""
+    return next((n for n in range(2, 6) if round(first, n) != round(second, n)), 2)
+
+
 def printable(text: str) -> str:
     """Escape what no encoding can write, such as the stray bytes of a file's name."""
     return text.encode("utf-8", "backslashreplace").decode()

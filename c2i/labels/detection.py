@@ -77,10 +77,8 @@ def read_labels(
 
 def _detected(listing: Listing, choices: Choices, answer_table: Path | None) -> Labels:
     result = _from_label_files(listing, choices)
-    if answer_table is None:
-        return result or guess_labels(listing, choices)
-    answered = read_answer_table(listing, answer_table)
-    if not answered.classes:
+    answered = read_answer_table(listing, answer_table) if answer_table else None
+    if answered is None or not answered.classes:
         return result or guess_labels(listing, choices)
     if result := result or _folders_that_were_reviewed(listing, answered, choices):
         return corrected(result, answered, listing.photo_names, adds_classes=True)

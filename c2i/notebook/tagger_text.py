@@ -9,7 +9,7 @@ import pandas as pd
 from c2i.datasets import Collection
 from c2i.datasets.collection import class_index, photo_names
 from c2i.datasets.formulas import from_cell, write_csv
-from c2i.datasets.wording import counted, shortened, skipped_files
+from c2i.datasets.wording import counted, digits_apart, shortened, skipped_files
 from c2i.labels.predictions import UNREADABLE
 from c2i.notebook.cards import Card, cards
 from c2i.notebook.examples import source_note
@@ -151,7 +151,7 @@ def beside_threshold(label: str, probability: float, threshold: float) -> str:
     """Write a probability and its threshold, with enough digits to tell which is higher."""
     if np.isnan(threshold):
         return f"{label}: never given"
-    digits = next((n for n in range(2, 6) if round(probability, n) != round(threshold, n)), 2)
+    digits = digits_apart(probability, threshold)
     return f"{label}: {probability:.{digits}f} (threshold\N{NO-BREAK SPACE}{threshold:.{digits}f})"
 
 

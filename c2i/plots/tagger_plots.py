@@ -10,7 +10,7 @@ from matplotlib.figure import SubFigure
 from numpy.typing import ArrayLike
 
 from c2i.datasets.images import load_image
-from c2i.datasets.wording import counted
+from c2i.datasets.wording import counted, digits_apart
 from c2i.experiments.cells import number
 from c2i.plots.evidence_maps import add_colour_bar, draw_map
 from c2i.plots.figure import BLUE, GREY, INK, RED, WIDTH, Figure, charts, checked_width, literal
@@ -179,8 +179,7 @@ def _heading(explanation: Explanation, gap: str = " ") -> str:
         return heading
     if threshold is None:
         return f"{heading}:{gap}not tagged, as the class has no threshold (p = {probability:.2f})"
-    # Enough digits to show on which side of the threshold the probability lies.
-    digits = next((n for n in range(2, 6) if round(probability, n) != round(threshold, n)), 2)
+    digits = digits_apart(probability, threshold)
     verdict, relation = (
         ("tagged", "reaches") if explanation.is_tagged else ("not tagged", "is below")
     )

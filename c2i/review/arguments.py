@@ -5,18 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.decoding import PathLike
 from c2i.datasets.images import image_shape
 from c2i.labels.tags import tidy_tag
 from c2i.runtime.files import check_writable
-
-
-def library_folder(folder: PathLike) -> Path:
-    path = Path(folder).expanduser().absolute()
-    if not path.is_dir():
-        hint = ": that is a file, so give the folder of photos" if path.exists() else ""
-        raise FileNotFoundError(f"there is no folder {path}{hint}")
-    return path
 
 
 def check_table(path: Path) -> None:

@@ -54,10 +54,8 @@ class Journal:
         check_table(self.path)
         self._all()  # Finding moved photos may take long, and other windows should not wait for it.
         with changing(self.path) as entries:
-            steps, pictures = (
-                count(max((e.step for e in entries), default=0) + 1),
-                self._library.pictures,
-            )
+            steps = count(max((e.step for e in entries), default=0) + 1)
+            pictures = self._library.pictures
             entries[:] = [
                 e if e.step else replace(e, step=next(steps)) for e in self._followed(entries)
             ]

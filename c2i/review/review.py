@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from c2i.datasets.decoding import PathLike
+from c2i.datasets.listing import photo_folder
 from c2i.datasets.wording import listed
 from c2i.labels.answers.lookup import AnswerLookup, merged
 from c2i.labels.answers.table import CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
@@ -17,7 +18,7 @@ from c2i.labels.formats.keywords import read_keywords
 from c2i.labels.xmp.changes import NewTags
 from c2i.labels.xmp.writer import TagWriter
 from c2i.review import asking
-from c2i.review.arguments import as_answer, as_point, as_tag, library_folder
+from c2i.review.arguments import as_answer, as_point, as_tag
 from c2i.review.as_tagger import as_tagger
 from c2i.review.examples import patches_like
 from c2i.review.history import History, Precision
@@ -73,7 +74,7 @@ class Review:
         random_state: int = 0,
     ) -> None:
         check_count(random_state, "random_state", least=0)
-        self.folder = library_folder(folder)
+        self.folder = photo_folder(folder)
         self.table = (
             Path(self.folder / FILE_NAME if answers is None else answers).expanduser().absolute()
         )
@@ -301,7 +302,11 @@ class Review:
         if isinstance(tags, str):
             tags = [tags]
         learned = self._learned_tags() if tags is None else list(map(self._spelled, tags))
-        models = {tag: (self._history(tag), self._model(tag)) for tag in self._described(learned)}
+        if not learned:
+            raise ValueError("no tag is learned yet: answer yes for at least one photo")
+        # Every answered photo is described first, so that the models share one index.
+        self._library.describe(dict.fromkeys(e.image for e in self._journal.entries if e.image))
+        models = {tag: (self._history(tag), self._model(tag)) for tag in learned}
         strikes = [
             Strike(tag, self._library.patches(e.image).descriptors[self._models.patch_at(e)])
             for tag, (history, _) in models.items()
@@ -378,15 +383,6 @@ class Review:
             warnings.warn(f"not learned yet, so left out: {listed(others)}", stacklevel=3)
         return learned
 
-    def _described(self, tags: list[str]) -> list[str]:
-        """Describe the answered photos of all these tags, so that their models share an index."""
-        if not tags:
-            raise ValueError("no tag is learned yet: answer yes for at least one photo")
-        self._library.describe(
-            {entry.image: None for entry in self._journal.entries if entry.image}
-        )
-        return tags
-
     def _tagged(self, tag: str) -> list[str]:
         """Return the photos that a check samples from, in their random order."""
         history, model = self._history(tag), self._model(tag)
@@ -400,7 +396,9 @@ class Review:
         """Return by name how sure each photo with the tag is of it. A yes counts as 1."""
         history, model = self._learned(self._known(tag))
         having = {name: 1.0 for name, entry in history.answers.items() if entry.answer}
-        for row in np.flatnonzero(model.probabilities >= history.threshold) if model else ():
-            if model and (name := model.index.photos[row].name) not in history.answers:
+        if model is None:
+            return having
+        for row in np.flatnonzero(model.probabilities >= history.threshold):
+            if (name := model.index.photos[row].name) not in history.answers:
                 having[name] = float(model.probabilities[row])
         return having
