@@ -19,14 +19,19 @@ from c2i_core.workbook.parameter_files import read_parameter_file
 from c2i_core.workbook.settings import checked_settings
 from numpy.testing import assert_allclose
 
+from c2i import Review
 from c2i.experiments.splits import quarter_split
+from c2i.features import Classic
+from c2i.labels.xmp.changes import NewTags
+from c2i.labels.xmp.writer import TagWriter
 from c2i_core import Tagger, read_collection
 from tests.command_line import c2i
+from tests.exiftool import keyword_lists, metadata, needs_exiftool
 from tests.label_files import tags_of
-from tools.pinning import files, surface
+from tools.pinning import files, library, models, surface
 
 STORED = Path(__file__).parent / "stored"
-RELEASES = sorted(path.parent for path in STORED.glob("*/signatures.json"))
+FIRST, SECOND = RELEASES = STORED / "d5dbfd5", STORED / "f41ae3a"
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 # The widgets' files that each notebook is given.
 PARAMETER_FILES = {
@@ -63,24 +68,35 @@ def record(path):
     return json.loads(path.read_bytes())
 
 
-def test_the_first_release_is_pinned_whole():
-    counts = [len(list(STORED.glob(f"d5dbfd5/{p}"))) for p in ("models/*", "notebooks/*", "*.yaml")]
-    assert counts == [21, 7, 3]
+def test_the_releases_are_pinned_whole():
+    kinds = "models/*", "notebooks/*", "*.yaml", "library/*.xmp"
+    assert [len(list(FIRST.glob(kind))) for kind in kinds] == [21, 7, 3, 0]
+    assert [len(list(SECOND.glob(kind))) for kind in kinds] == [15, 0, 3, 6]
 
 
 @pytest.mark.parametrize("path", each_stored("models/*.c2i"))
 def test_a_model_says_what_it_said(path, tmp_path):
-    release = path.parents[1]
+    release, own_code = path.parents[1], models.OWN_CODE.get(path.stem, {})
     expected, new = record(release / "answers.json")[path.stem], sorted(release.glob("new/*"))
-    Tagger.load(path).save(tmp_path / "again.c2i")
-    for file in path, tmp_path / "again.c2i":
-        found = files.answers_of(Tagger.load(file), new)
-        for name in "tags", "flags", "doubts", "kept":
+    Tagger.load(path, **own_code).save(tmp_path / "photos.c2i", with_photos=True)
+    Tagger.load(path, **own_code).save(tmp_path / "crops.c2i")
+    for file in path, tmp_path / "photos.c2i", tmp_path / "crops.c2i":
+        tagger = Tagger.load(file, **own_code)
+        found = models.answers_of(tagger, new)
+        for name in "flags", "doubts", "kept":
             assert found[name] == expected[name], name
+        assert_allclose(found["quality"], expected["quality"])
+        if file.stem != "crops":
+            assert_allclose(found["brightness"], expected["brightness"], atol=1)
+        if "descriptors" in expected:  # In int8 they depend on the processor.
+            scores = tagger.model_.decision_function(list(map(np.array, expected["descriptors"])))
+            assert_allclose(scores, expected["scores"], rtol=5e-3, atol=5e-3)
+            continue
         for name in "scores", "probabilities", "explained":  # Descriptors are rounded to 11 bits.
             assert_allclose(found[name], expected[name], rtol=2e-3, atol=2e-3, err_msg=name)
-        assert_allclose(found["quality"], expected["quality"])
-        assert_allclose(found["brightness"], expected["brightness"], atol=1)
+        gaps = np.abs(expected["probabilities"] - tagger.quality()["threshold"].to_numpy())
+        for now, then, own in zip(found["tags"], expected["tags"], gaps, strict=True):
+            assert set(now) ^ set(then) <= set(np.compress(own < 5e-3, tagger.classes_))
 
 
 def test_a_model_from_before_the_intervals_has_them():
@@ -109,19 +125,17 @@ def test_the_rule_for_signatures_can_fail():
         assert not accepts_the_same_calls(old, new.split())
 
 
-@every_release
-def test_every_public_name_takes_the_same_calls(release):
+def test_every_public_name_takes_the_same_calls():
     changed = []
-    for name, old in record(release / "signatures.json").items():
+    for name, old in record(FIRST / "signatures.json").items():
         expected = old and [NEW_DEFAULTS.get(name, {}).get(word, word) for word in old]
         if not accepts_the_same_calls(expected, surface.parameters(pkgutil.resolve_name(name))):
             changed.append(name)
     assert changed == []
 
 
-@every_release
-def test_every_command_takes_the_same_options(release):
-    for name, old in record(release / "commands.json").items():
+def test_every_command_takes_the_same_options():
+    for name, old in record(FIRST / "commands.json").items():
         new = surface.commands()[name]
         assert new["arguments"] == old["arguments"], name
         for flag, option in old["options"].items():
@@ -140,8 +154,13 @@ def test_a_table_of_tags_is_written_alike_and_reads_as_labels(release, tmp_path,
     old, new = (pd.read_csv(path).fillna("") for path in ("predicted.csv", tmp_path / "now.csv"))
     # Format 2 adds the last column, and scores for the classes that have no threshold.
     assert list(new)[-2:] == ["c2i format", "checked"]
-    assert all(name.startswith("score(") for name in list(new)[len(list(old)) - 1 : -2])
-    pd.testing.assert_frame_equal(old.assign(**{"c2i format": 2}), new[list(old)], atol=0.01)
+    assert all(name.startswith("score(") for name in list(new)[:-2] if name not in old)
+    figures = [name for name in old if name not in ("tags", "status")]
+    pd.testing.assert_frame_equal(old.assign(**{"c2i format": 2})[figures], new[figures], atol=0.01)
+    thresholds = Tagger.load("models/classic-evidence.c2i").quality()["threshold"]
+    for (_, then), now in zip(old.iterrows(), new["tags"], strict=True):
+        close = {name for name, own in thresholds.items() if abs(then[f"p({name})"] - own) < 0.01}
+        assert set(then["tags"].split("; ")) ^ set(now.split("; ")) <= {"", *close}
     photos = read_collection("photos", labels="predicted.csv")
     assert list(tags_of(photos).values()) == [set(tags.split("; ")) - {""} for tags in old["tags"]]
 
@@ -173,6 +192,56 @@ def test_stored_parameters_mean_the_same(release):
     stored = [read_parameter_file(path) for path in release.glob("*.yaml")]
     for values in [*stored, record(release / "results.json")["parameters"]]:
         assert checked_settings(values).model_dump(mode="json", include=set(values)) == values
+
+
+@pytest.fixture
+def reviewed(tmp_path):
+    """A copy of the second release's reviewed folder, and what its review said then."""
+    return shutil.copytree(SECOND / "library", tmp_path / "library"), record(
+        SECOND / "library.json"
+    )
+
+
+def test_answers_of_every_kind_mean_the_same_also_after_another_step(reviewed):
+    folder, expected = reviewed
+    kinds = set(pd.read_csv(folder / "c2i-answers.csv")["kind"])
+    assert kinds == {"answer", "keyword", "check", "strike", "threshold"}
+    for _ in range(2):
+        review = Review(folder, features=Classic(step=24))
+        assert library.said_by(review) == {tag: expected[tag] for tag in ("cat", "grass")}
+        review.answer("new", {"00.png": True})
+        review.undo()
+
+
+@needs_exiftool
+def test_sidecars_mean_the_same_and_are_repaired(reviewed):
+    folder, expected = reviewed
+    rated, removed = folder / f"{expected['rated']}.xmp", folder / expected["removed from"]
+    keywords = {"07.png": {"Paris"}, "17.png": {"grass"}}
+    (folder / "c2i-answers.csv").unlink()
+    assert {n: own for n, own in tags_of(read_collection(folder)).items() if own} == keywords
+    (writer := TagWriter("auto")).write(removed.with_suffix(""), NewTags(["grass"]))
+    assert "1 tag that you had removed" in writer.summary
+    assert "XMP-xmp:Rating" not in metadata(rated)
+    c2i("untag", folder)
+    assert (metadata(rated)["XMP-xmp:Rating"], metadata(rated)["XMP-dc:Title"]) == (4, "Mine")
+    assert keyword_lists(rated)[1] == ["Places|Paris", "cat"]
+    assert c2i("untag", folder, "--all", "--embed").exit_code == 0
+    assert not any(b"c2i" in file.read_bytes() for file in folder.glob("*.xmp"))
+    assert not rated.exists()
+    assert keyword_lists(rated.with_suffix("")) == [["Paris"], ["Places|Paris"], []]
+    assert {n: own for n, own in tags_of(read_collection(folder)).items() if own} == keywords
+
+
+@pytest.mark.parametrize("name", ["evaluation.json", "evaluation.csv"])
+def test_an_evaluation_is_written_alike(reviewed, tmp_path, name):
+    model = SECOND / "models" / "classic-evidence.c2i"
+    assert c2i("evaluate", model, reviewed[0], "--out", tmp_path / name).exit_code == 0
+    if name.endswith(".json"):
+        assert keys_of(record(SECOND / name)) <= keys_of(record(tmp_path / name))
+    else:
+        old, new = (pd.read_csv(folder / name) for folder in (SECOND, tmp_path))
+        pd.testing.assert_frame_equal(old, new, atol=0.05)
 
 
 def parameters_of(source):

@@ -8,30 +8,21 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 
-from c2i import Collection, Tagger, compare, load_dataset, read_collection, widgets
+from c2i import Collection, compare, load_dataset, read_collection, widgets
 from c2i.experiments.annotation_task import AnnotationTask
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.splits import split_photos
 from c2i.experiments.weight_study import Setting, WeightStudy
-from c2i.features import Classic, DenseSIFT, DINOv2
+from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C
-from c2i.tagger import KeptPatch, VoteExplanation
-from c2i.tagger.choices import MODELS
 from c2i_core.metric import ContextualMetric
 
 _CLASSES = ["cat", "grass", "stars"]
 _LABELLED, _NEW, _SIZE = 32, 3, (102, 77)
-_FEATURES = {
-    "classic": Classic(step=24),
-    "sift": DenseSIFT(step=24),
-    "dinov2": DINOv2(max_side=42),
-}
 
 
 def write_photos() -> Collection:
@@ -49,46 +40,16 @@ def write_photos() -> Collection:
     return Collection(paths[:_LABELLED], _CLASSES, labels.to_numpy())
 
 
-def write_models(photos: Collection) -> dict[str, Any]:
-    """Save each model on each kind of features, and return what they say of the new photos."""
-    answers = {}
-    for kind, features in _FEATURES.items():
-        for model in MODELS:
-            tagger = Tagger(features=features, model=model).fit(photos)
-            tagger.save(f"models/{kind}-{model}.c2i")
-            answers[f"{kind}-{model}"] = answers_of(tagger, sorted(Path("new").iterdir()))
-    return answers
-
-
-def answers_of(tagger: Tagger, new: list[Path]) -> dict[str, Any]:
-    """What a tagger says of some photos and of itself, as plain data."""
-    quality, explanation = tagger.quality(), tagger.explain(new[0], "grass")
-    numbers = quality[["photos", "average_precision", "threshold", "precision", "recall"]]
-    if isinstance(explanation, VoteExplanation):
-        shown, kept = list[KeptPatch](explanation.matches[:3]), []
-    else:
-        shown = tagger.kept_patches("grass")[:3]
-        kept = [len(tagger.kept_patches(name)) for name in tagger.classes_]
-    return {
-        "scores": tagger.scores(new).to_numpy().tolist(),
-        "probabilities": tagger.probabilities(new).to_numpy().tolist(),
-        "tags": tagger.tag(new),
-        "quality": numbers.fillna(-1).to_numpy().tolist(),
-        "flags": quality["flag"].tolist(),
-        "doubts": len(tagger.doubtful_labels(None)),
-        "kept": kept,
-        "explained": [explanation.bias, explanation.score],
-        "brightness": [float(np.mean(p.pixels())) for p in shown],
-    }
-
-
 def write_outputs() -> None:
-    """results.json and predicted.csv, through the commands."""
+    """results.json, predicted.csv and both kinds of evaluation, through the commands."""
     command = [sys.executable, "-m", "c2i"]
     with TemporaryDirectory() as report:
         subprocess.run([*command, "report", "photos", "--out", report], check=True)
         shutil.copy(Path(report, "results.json"), "results.json")
     subprocess.run([*command, "tag", "models/classic-evidence.c2i", "photos"], check=True)
+    for out in "evaluation.json", "evaluation.csv":
+        measure = ["evaluate", "models/classic-evidence.c2i", "library", "--out", out]
+        subprocess.run([*command, *measure], check=True)
 
 
 def write_export(photos: Collection, folder: Path) -> None:
