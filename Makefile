@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 LOWEST := out/lowest
 
-.PHONY: report lab test test-browser test-dinov2 test-lowest dinov2 lint notebooks reference bench reproduce lock
+.PHONY: report lab test test-browser test-darktable test-digikam test-dinov2 test-lowest dinov2 lint notebooks reference bench reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -18,6 +18,12 @@ test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
 
 test-browser: $(READY)  ## Move the widgets in real JupyterLab; needs Chromium
 	$(BIN)/pytest -m browser
+
+test-darktable: $(READY)  ## A round trip through real darktable; needs it, xvfb, xauth and exiftool
+	$(BIN)/pytest -m darktable
+
+test-digikam: $(READY)  ## The same with digiKam; needs it, libqt5sql5-sqlite, xvfb, xdotool and exiftool
+	$(BIN)/pytest -m digikam
 
 test-dinov2: $(READY)-dinov2  ## The tests that run real networks; installs torch, and fetches their weights
 	$(BIN)/pytest -m dinov2

@@ -31,6 +31,8 @@ _FORMATS = {
     "HEIF": ".heic .heif .hif",
 }
 SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
+_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
+RAW_SUFFIXES = set(_RAW.split())  # These are not decoded.
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _WHITE_IS_ZERO = 0
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

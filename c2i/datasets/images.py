@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -28,6 +29,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _IPTC_KEYWORDS = 2, 25
+_GIF_XMP = re.compile(rb"!\xff\x0bXMP DataXMP(.*?)\x01\xff\xfe", re.DOTALL)
 _LARGE = 30_000_000  # Pixels. Such images are decoded one at a time, whatever the cores.
 _large_image = threading.Lock()
 
@@ -104,6 +106,9 @@ def embedded_keywords(path: PathLike) -> tuple[bytes, list[bytes], str]:
     with opened(path) as file, _memory_guard(file):
         _read_metadata(file)
         packet = file.info.get("xmp") or b""
+        if file.format == "GIF":  # Pillow skips its XMP, which is stored as plain text.
+            found_in_gif = _GIF_XMP.search(Path(path).read_bytes())
+            packet = found_in_gif[1] if found_in_gif else b""
         with suppress(Exception):  # As for the orientation.
             found = (IptcImagePlugin.getiptcinfo(cast(ImageFile, file)) or {}).get(
                 _IPTC_KEYWORDS, []

@@ -3,10 +3,12 @@
 import os
 import shutil
 import stat
+import subprocess
+import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -15,23 +17,34 @@ from filelock import FileLock, Timeout
 
 _ABANDONED_AFTER = 24 * 3600  # Seconds.
 _NOT_FILES = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
+# Folders that a program shows as one document, and that it alone may change.
+_PACKAGES = (
+    *(".photoslibrary", ".photolibrary", ".migratedphotolibrary"),  # Apple Photos and iPhoto.
+    *(".aplibrary", ".migratedaplibrary", ".apvault"),  # Aperture.
+    *(".lrlibrary", ".lrdata", ".lrcat-data"),  # Lightroom.
+    *(".cocatalog", ".imovielibrary", ".fcpbundle"),  # Capture One, iMovie and Final Cut.
+)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, last_check: Callable[[], object] = lambda: None) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` if the block succeeds.
 
-    A link stays a link, and the file that it names is replaced. That file's permissions carry over.
+    A link stays a link, and the file that it names is replaced. That file's permissions and
+    extended attributes carry over. `last_check` may raise, to keep the old file after all.
     """
     with failures_in_words(path):
         target, earlier = _destination(path)
         partial = target.with_name(f".c2i-{uuid.uuid4().hex}.partial")
         try:
+            if earlier and sys.platform == "darwin":  # Python cannot copy its attributes there.
+                subprocess.run(["/bin/cp", "-p", target.absolute(), partial], check=False)
             if earlier:
                 partial.touch(0o600)  # A private file's successor is private while it is written.
             yield partial
             if earlier:
-                _copy_permissions(earlier, partial)
+                _copy_permissions(target, earlier, partial)
+            last_check()
             partial.replace(target)
         finally:
             with suppress(OSError):
@@ -44,8 +57,23 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
+def library_package(path: Path) -> Path | None:
+    """Return the package of another program's library that holds a file, if there is one."""
+    folders = Path(os.path.realpath(path)).parents
+    return next((folder for folder in folders if folder.suffix.lower() in _PACKAGES), None)
+
+
+def check_outside_packages(path: Path) -> None:
+    """Refuse a file within another program's library."""
+    if package := library_package(path):
+        raise OSError(
+            f"cannot write {path}: {package.name} is a library that another program keeps"
+        )
+
+
 def _destination(path: Path) -> tuple[Path, os.stat_result | None]:
     """Where a file written to `path` lies, in a folder that exists, and any file there now."""
+    check_outside_packages(path)
     try:
         earlier = path.stat()
     except FileNotFoundError:
@@ -58,8 +86,18 @@ def _destination(path: Path) -> tuple[Path, os.stat_result | None]:
     return target, earlier
 
 
-def _copy_permissions(earlier: os.stat_result, path: Path) -> None:
-    """As far as the user and the file system allow."""
+def extended_attributes(path: Path) -> dict[str, bytes]:
+    """Return a file's extended attributes, on systems where Python can read them."""
+    with suppress(OSError, AttributeError):
+        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    return {}
+
+
+def _copy_permissions(source: Path, earlier: os.stat_result, path: Path) -> None:
+    """Copy the owner, the mode and the attributes, as far as the user and the file system allow."""
+    for name, value in extended_attributes(source).items():
+        with suppress(OSError):
+            os.setxattr(path, name, value)
     if hasattr(os, "chown"):
         for owner, group in (-1, earlier.st_gid), (earlier.st_uid, -1):
             with suppress(OSError):
@@ -87,6 +125,7 @@ def is_abandoned(partial: os.stat_result) -> bool:
 @contextmanager
 def staging_folder(folder: Path) -> Iterator[Path]:
     """An empty folder inside `folder`, for one process at a time. A killed one's is removed."""
+    check_outside_packages(folder / "_")
     lock, staging = FileLock(folder / ".c2i-lock"), folder.absolute() / ".c2i-running"
     try:
         lock.acquire(blocking=False)
@@ -147,6 +186,11 @@ def check_writable(path: Path) -> None:
     with failures_in_words(path):
         folder = _destination(path)[0].parent
         tempfile.TemporaryFile(dir=folder).close()
+    remove_abandoned_partials(folder)
+
+
+def remove_abandoned_partials(folder: Path) -> None:
+    """Remove the unfinished files that killed runs left in a folder."""
     for partial in folder.glob(".c2i-*.partial"):
         with suppress(OSError):
             if is_abandoned(partial.stat()):

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c2i import read_collection
 from c2i.datasets.images import load_image
 from c2i.labels.xmp.changes import NewTags
 from c2i.labels.xmp.fields import DIGIKAM, FLAT, LIGHTROOM
@@ -14,6 +13,7 @@ from c2i.labels.xmp.packet import Packet
 from c2i.labels.xmp.writer import TagWriter
 from tests.command_line import c2i
 from tests.exiftool import LISTS, exiftool, keyword_lists, metadata, needs_exiftool
+from tests.labels.xmp_files import contents, sidecar, trained_on, write
 
 AWKWARD = ["R&D <1>", "猫"]
 DARKTABLE = """<?xml version="1.0" encoding="UTF-8"?>
@@ -40,27 +40,6 @@ DARKTABLE = """<?xml version="1.0" encoding="UTF-8"?>
 @pytest.fixture
 def photo(make_photos):
     return make_photos("a.jpg", "b.jpg") / "a.jpg"
-
-
-def sidecar(photo):
-    return photo.with_name(f"{photo.name}.xmp")
-
-
-def write(photo, machine, answered=(), style="auto", **options):
-    writer = TagWriter(style, **options)
-    writer.write(photo, NewTags(machine, answered))
-    return writer.summary
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def trained_on(photo):
-    photos = read_collection(photo.parent)
-    if not photos.known[0].any():
-        return None
-    return sorted(np.compress(photos.labels[0], photos.classes))
 
 
 @needs_exiftool

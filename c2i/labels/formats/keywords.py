@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from c2i.datasets.decoding import UnreadableImageError
+from c2i.datasets.decoding import RAW_SUFFIXES, UnreadableImageError
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.labels.xmp.keywords import photo_keywords, xmp_keywords
 from c2i.runtime.parallel import parallel_map
-
-_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
 
 
 def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:
@@ -20,7 +18,7 @@ def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:
     """
     builder = LabelsBuilder(listing)
     sidecars = _read_sidecars(builder, [path for path in files if path.suffix.lower() == ".xmp"])
-    raws = {path.with_suffix("") for path in listing.others if path.suffix.lower() in _RAW.split()}
+    raws = {path.with_suffix("") for path in listing.others if path.suffix.lower() in RAW_SUFFIXES}
     overridden, broken = [], []
     for photo, own in enumerate(parallel_map(_embedded, listing.photos, "Keywords")):
         if isinstance(own, ValueError):

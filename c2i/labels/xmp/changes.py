@@ -1,12 +1,20 @@
 """What is to be written for a photo, and what came of it."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from c2i.datasets.wording import counted, printable
-from c2i.labels.xmp.fields import ANSWERED, Fields
+from c2i.labels.xmp.fields import ANSWERED, DARKTABLE_IMPORT, DARKTABLE_VERSION, WRITTEN, Fields
 from c2i.labels.xmp.marks import machine_tags, removed_tags, with_tags
+from c2i.labels.xmp.mirrors import mirrors_after
+
+_ATTEMPTS = 5
+
+
+class ChangedMeanwhileError(Exception):
+    """Another program saved a file between its reading and its writing."""
 
 
 @dataclass(frozen=True)
@@ -21,22 +29,38 @@ class NewTags:
 
     @classmethod
     def overruled(cls, given: Sequence[str], answers: Mapping[str, bool | None]) -> "NewTags":
-        """Return a model's tags under the owner's answers. None is a tag without an answer here."""
+        """Return a model's tags under the owner's answers. None is an answer that was withdrawn."""
         spoken = {tag.casefold() for tag, said in answers.items() if said is not None}
         machine = [tag for tag in given if tag.casefold() not in spoken]
         return cls(machine, [tag for tag, said in answers.items() if said], list(answers))
+
+    def without(self, keywords: Sequence[str]) -> "NewTags":
+        """Return these tags but for those that the owner has as keywords elsewhere."""
+        taken = set(map(str.casefold, keywords))
+        machine, answered = (
+            [tag for tag in tags if tag.casefold() not in taken]
+            for tags in (self.machine, self.answered)
+        )
+        return replace(self, machine=machine, answered=answered)
 
     def applied_to(self, fields: Fields, hidden: Fields) -> Fields:
         """Return a packet's new lists. `hidden` are the owner's lists that it overrides."""
         earlier = [] if self.reviewed is None else fields.get(ANSWERED, [])
         replaced = {tag.casefold() for tag in [*(self.reviewed or ()), *self.answered]}
-        return with_tags(
+        lists = with_tags(
             fields,
             hidden,
             machine=self.machine,
             answered=[*self.answered, *(tag for tag in earlier if tag.casefold() not in replaced)],
             removed=removed_tags(fields) if self.keeps_removals else [],
         )
+        facts = {own: fields[own] for own in (DARKTABLE_VERSION, DARKTABLE_IMPORT) if own in fields}
+        return lists | mirrors_after(fields, lists) | facts
+
+
+def time_note() -> Fields:
+    """Return the note that says when c2i wrote its lists: now."""
+    return {WRITTEN: [datetime.now(UTC).isoformat(timespec="milliseconds")]}
 
 
 @dataclass(frozen=True)
@@ -48,25 +72,39 @@ class Change:
     dropped: Sequence[str] = ()
     withheld: Sequence[str] = ()  # Machine tags that the owner had taken away.
     is_written: bool = False
-    problem: str = ""  # Why the file was left alone.
+    problem: str = ""  # Why the file could not be changed.
+    was_unread: bool = False  # Whether darktable had overwritten c2i's last changes.
 
     @classmethod
-    def between(cls, file: Path, before: Fields, after: Fields, wanted: NewTags) -> "Change":
+    def between(
+        cls, file: Path, before: Fields, after: Fields, wanted: NewTags, *, is_written: bool
+    ) -> "Change":
         old, new = ([*own.get(ANSWERED, []), *machine_tags(own)] for own in (before, after))
-        # A manager may have sorted the lists, which is no reason to write them.
-        unordered = [{field: sorted(own[field]) for field in own} for own in (before, after)]
         return cls(
             file,
             added=[tag for tag in new if tag not in old],
             dropped=[tag for tag in old if tag not in new],
             withheld=[tag for tag in removed_tags(after) if tag in wanted.machine],
-            is_written=unordered[0] != unordered[1],
+            is_written=is_written,
         )
 
     def __str__(self) -> str:
         tags = [*(f"+{tag}" for tag in self.added), *(f"-{tag}" for tag in self.dropped)]
         outcome = f"left alone: {self.problem}" if self.problem else ", ".join(tags) or "updated"
         return printable(f"{self.file}: {outcome}")
+
+
+def retried(attempt: Callable[[], Change], file: Path) -> Change:
+    """Make a change, and start again if the file changes meanwhile. A failure is its `problem`."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return attempt()
+        except ChangedMeanwhileError:
+            continue
+        except (ValueError, OSError) as error:
+            reason = getattr(error, "reason", None) or getattr(error, "strerror", None)
+            return Change(file, problem=reason or str(error))
+    return Change(file, problem="another program keeps changing it")
 
 
 @dataclass
@@ -78,6 +116,8 @@ class Tally:
     dropped: int = 0
     withheld: int = 0
     problems: int = 0
+    unread: int = 0
+    in_packages: int = 0
 
     def add(self, change: Change) -> None:
         self.files += change.is_written
@@ -85,6 +125,7 @@ class Tally:
         self.dropped += len(change.dropped)
         self.withheld += len(change.withheld)
         self.problems += bool(change.problem)
+        self.unread += change.was_unread
 
     def in_words(self, *, dry_run: bool = False) -> str:
         verb = "Would change" if dry_run else "Changed"
@@ -94,6 +135,11 @@ class Tally:
         )
         if self.withheld:
             text += f" Left out {counted(self.withheld, 'tag')} that you had removed."
+        if self.unread:
+            text += f" darktable had overwritten {counted(self.unread, 'sidecar')} unread."
+        if self.in_packages:
+            count = counted(self.in_packages, "file")
+            text += f" Skipped {count} inside another program's library package."
         if self.problems:
             text += f" Left {counted(self.problems, 'file')} alone."
         return text

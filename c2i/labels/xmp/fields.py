@@ -5,12 +5,13 @@ from xml.etree.ElementTree import Element
 
 RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 C2I_NAMESPACE = "urn:c2i:xmp:1/"  # The number is the format's version.
+DARKTABLE_NAMESPACE = "http://darktable.sf.net/"
 
 
 class Field(NamedTuple):
-    """A property of XMP whose value is a list of texts."""
+    """A property of XMP whose value is a list of texts, or without a `container` one text."""
 
-    prefix: str
+    prefix: str  # It is also exiftool's name for the group.
     namespace: str
     name: str
     container: str = "Bag"
@@ -28,11 +29,41 @@ DIGIKAM = Field("digiKam", "http://www.digikam.org/ns/1.0/", "TagsList", "Seq")
 SEPARATORS = {LIGHTROOM: "|", DIGIKAM: "/"}  # Of the levels of nested keywords.
 KEYWORD_LISTS = FLAT, *SEPARATORS
 
-MACHINE, ANSWERED, REMOVED, CREATED = NOTES = tuple(
-    Field("c2i", C2I_NAMESPACE, name)
-    for name in ("MachineTags", "AnsweredTags", "RemovedTags", "CreatedLists")
+# The lists into which managers copy keywords for other programs, each with its separator.
+ACDSEE_TREE = Field("acdsee", "http://ns.acdsee.com/iptc/1.0/", "categories", "")
+MIRRORS = {
+    Field("microsoft", namespace, name): "/"
+    for namespace in ("http://ns.microsoft.com/photo/1.0/", "http://ns.microsoft.com/photo/1.0")
+    for name in ("LastKeywordXMP", "LastKeywordIPTC")
+} | {
+    Field("mediapro", "http://ns.iview-multimedia.com/mediapro/1.0/", "CatalogSets"): "|",
+    Field("expressionmedia", "http://ns.microsoft.com/expressionmedia/1.0/", "CatalogSets"): "|",
+    Field("acdsee", ACDSEE_TREE.namespace, "keywords"): "|",
+}
+
+DARKTABLE_VERSION, DARKTABLE_IMPORT = (
+    Field("darktable", DARKTABLE_NAMESPACE, name, "")
+    for name in ("xmp_version", "import_timestamp")
 )
-_BY_TAG = {field.tag: field for field in (*KEYWORD_LISTS, *NOTES)}
+
+MACHINE, ANSWERED, REMOVED, CREATED, WRITTEN, SEED, UNREAD = NOTES = tuple(
+    Field("c2i", C2I_NAMESPACE, name)
+    for name in (
+        *("MachineTags", "AnsweredTags", "RemovedTags", "CreatedLists"),
+        *("Written", "Seed", "UnreadChanges"),
+    )
+)
+_BY_TAG = {
+    field.tag: field
+    for field in (
+        *KEYWORD_LISTS,
+        *NOTES,
+        *MIRRORS,
+        ACDSEE_TREE,
+        DARKTABLE_VERSION,
+        DARKTABLE_IMPORT,
+    )
+}
 
 
 def descriptions(root: Element) -> list[Element]:
@@ -50,6 +81,18 @@ def read_fields(root: Element) -> Fields:
             if tag in _BY_TAG:
                 fields.setdefault(_BY_TAG[tag], []).extend(filter(None, map(str.strip, texts)))
     return fields
+
+
+def but(fields: Fields, *unwanted: Field) -> Fields:
+    """Return the lists other than these."""
+    return {field: items for field, items in fields.items() if field not in unwanted}
+
+
+def is_same(first: Fields, second: Fields) -> bool:
+    """Tell whether the lists are equal but for their order, which managers change."""
+    return first.keys() == second.keys() and all(
+        sorted(items) == sorted(second[field]) for field, items in first.items()
+    )
 
 
 def _texts(element: Element) -> list[str]:

@@ -1,47 +1,81 @@
 """The keywords that a photo's owner has given it."""
 
-from collections.abc import Container
 from pathlib import Path
+from typing import NamedTuple
 
 from c2i.datasets.images import embedded_keywords
 from c2i.labels.text import decode, parse_xml
-from c2i.labels.xmp.fields import ANSWERED, FLAT, Fields, read_fields
-from c2i.labels.xmp.marks import PARENT, has_marks, machine_tags, owners_keywords, owners_lists
+from c2i.labels.xmp.darktable import as_if_read
+from c2i.labels.xmp.fields import FLAT, LIGHTROOM, SEED, WRITTEN, Fields, read_fields
+from c2i.labels.xmp.marks import owners_keywords, owners_lists, with_copies_kept
+from c2i.labels.xmp.mirrors import is_mirrored, withdrawn_words
+
+
+class Embedded(NamedTuple):
+    """The three kinds of keywords within a photo's file."""
+
+    fields: Fields
+    iptc: list[str]
+    windows: list[str]
+
+    @classmethod
+    def of(cls, photo: Path) -> "Embedded":
+        packet, iptc, windows = embedded_keywords(photo)
+        decoded = [decode(word, "its IPTC", ["utf_8", "cp1252"])[0] for word in iptc]
+        fields = read_fields(parse_xml(packet)) if packet else {}
+        return cls(fields, _stripped(decoded), _stripped(windows.split(";")))
+
+    @property
+    def settled(self) -> Fields:
+        """The lists, in which a keyword is c2i's copy only if the file has the original too.
+
+        digiKam carries a sidecar's notes into the photo, where they would claim the originals.
+        """
+        kept = with_copies_kept(self.fields)
+        lists = owners_lists(kept)
+        words = {*lists.get(FLAT, []), *lists.get(LIGHTROOM, [])}
+        has_originals = owners_lists(self.fields) or words <= {*self.iptc, *self.windows}
+        is_carried = SEED in self.fields or is_mirrored(self.fields)
+        return self.fields if has_originals and not is_carried else kept
+
+    def copied_tags(self, words: list[str], after: Fields) -> set[str]:
+        """Return the tags that a manager copied from XMP to these words, and that `after` lacks."""
+        # Earlier releases also wrote a tag that the owner had in one of the older kinds alone.
+        leaves = owners_lists(self.settled).get(FLAT, [])
+        is_copy = WRITTEN in self.fields or set(leaves) <= set(words)
+        return withdrawn_words(self.fields, after).intersection(words) if is_copy else set()
+
+    def owners(self, words: list[str]) -> list[str]:
+        """Return the owner's part of the IPTC keywords, or of Windows' tags."""
+        copied = self.copied_tags(words, owners_lists(self.settled))
+        return [word for word in words if word not in copied and "darktable|" not in word]
+
+    @property
+    def older_kinds(self) -> list[str]:
+        return list(dict.fromkeys(self.owners(self.iptc) + self.owners(self.windows)))
 
 
 def xmp_keywords(packet: bytes) -> list[str] | None:
     """Return the owner's keywords in an XMP packet, or None if it says nothing of them."""
-    return owners_keywords(read_fields(parse_xml(packet)))
-
-
-def photo_fields(photo: Path) -> tuple[Fields, list[str], list[str]]:
-    """Return the lists of a photo's own XMP, its IPTC keywords, and Windows' tags."""
-    packet, iptc, windows = embedded_keywords(photo)
-    decoded = [decode(word, "its IPTC", ["utf_8", "cp1252"])[0] for word in iptc]
-    fields = read_fields(parse_xml(packet)) if packet else {}
-    # A manager may have copied what c2i embedded into the older kinds of keywords.
-    written = (
-        {*machine_tags(fields), *fields.get(ANSWERED, []), PARENT} if has_marks(fields) else ()
-    )
-    return fields, _real_words(decoded, written), _real_words(windows.split(";"), written)
+    return owners_keywords(as_if_read(read_fields(parse_xml(packet))))
 
 
 def photo_keywords(photo: Path) -> list[str] | None:
     """Return the keywords of the first kind that a photo has: XMP, IPTC, or Windows' tags."""
-    fields, iptc, windows = photo_fields(photo)
-    keywords = owners_keywords(fields)
-    return iptc or windows or None if keywords is None else keywords
+    found = Embedded.of(photo)
+    if (keywords := owners_keywords(found.settled)) is not None:
+        return keywords
+    return found.owners(found.iptc) or found.owners(found.windows) or None
 
 
 def photo_lists(photo: Path) -> Fields:
     """Return a photo's keywords of all three kinds, as the lists of XMP."""
-    fields, iptc, windows = photo_fields(photo)
-    lists = owners_lists(fields)
-    if flat := [*lists.get(FLAT, []), *iptc, *windows]:
+    found = Embedded.of(photo)
+    lists = owners_lists(found.settled)
+    if flat := [*lists.get(FLAT, []), *found.older_kinds]:
         lists[FLAT] = list(dict.fromkeys(flat))
     return lists
 
 
-def _real_words(words: list[str], unwanted: Container[str]) -> list[str]:
-    stripped = (word.strip("\0 ") for word in words)
-    return [word for word in stripped if word and word not in unwanted and "darktable|" not in word]
+def _stripped(words: list[str]) -> list[str]:
+    return [own for word in words if (own := word.strip("\0 "))]

@@ -12,12 +12,15 @@ from c2i.labels.xmp.fields import (
     DIGIKAM,
     FLAT,
     KEYWORD_LISTS,
+    LIGHTROOM,
     MACHINE,
+    MIRRORS,
     NOTES,
     REMOVED,
     SEPARATORS,
     Field,
     Fields,
+    but,
 )
 from c2i_core.arrays import digest
 
@@ -34,17 +37,22 @@ def owners_lists(fields: Fields) -> Fields:
     lists: Fields = {}
     for field, separator in SEPARATORS.items():
         if field in fields:
-            own = [item for item in fields[field] if not item.startswith(PARENT + separator)]
-            added = [_as_level(tag, field) for tag in answered]
-            lists[field] = _without(own, [*added, PARENT] if machine else added)
+            own = [item for item in fields[field] if item.partition(separator)[0] != PARENT]
+            lists[field] = _without(own, [as_level(tag, field) for tag in answered])
     if FLAT in fields:
         # Managers list the parent too, and darktable may list the whole path.
-        added = [*answered, *machine, *([PARENT] if machine else [])]
-        added += {_as_level(tag, field) for tag in added for field in SEPARATORS} - set(added)
+        added = [*answered, *machine]
+        added += {as_level(tag, field) for tag in added for field in SEPARATORS} - set(added)
         claimed = {level for path in _nested_paths(lists) for level in path}
+        added += [PARENT] if has_marks(fields) else []
         own = [word for word in fields[FLAT] if not word.startswith(f"{PARENT}|")]
         lists[FLAT] = _without(own, (word for word in added if word not in claimed))
-    return {field: own for field, own in lists.items() if not _is_only_c2is(field, own, fields)}
+    kept = {field: own for field, own in lists.items() if not _is_only_c2is(field, own, fields)}
+    for field in SEPARATORS:
+        # A copy may be the only list that still says where a keyword belongs.
+        if kept and field not in kept and (paths := _lost_nesting(kept, lists, field)):
+            kept[field] = list(dict.fromkeys(_as_list(kept | {field: paths}, field)))
+    return kept
 
 
 def owners_keywords(fields: Fields) -> list[str] | None:
@@ -55,12 +63,15 @@ def owners_keywords(fields: Fields) -> list[str] | None:
     lists = owners_lists(fields)
     flat = lists.get(FLAT, [])
     leaves = [
-        item.rpartition(separator)[2]
+        from_level(item.rpartition(separator)[2], field)
         for field, separator in SEPARATORS.items()
         for item in lists.get(field, [])
         if not item.endswith(tuple(f"{separator}{word}" for word in flat))
         and item not in flat  # A keyword such as AC/DC is no hierarchy.
     ]
+    # digiKam repeats in every list the look-alike that it has read.
+    flat = [from_level(word, DIGIKAM) for word in flat]
+    leaves = [own for own in (from_level(leaf, DIGIKAM) for leaf in leaves) if own not in flat]
     programs = _bookkeeping(lists)
     keywords = [word for word in flat + leaves if word not in programs]
     return keywords if keywords or (lists and not programs) else None
@@ -85,7 +96,7 @@ def removed_tags(fields: Fields) -> list[str]:
         tag
         for tag in fields.get(MACHINE, [])
         if any(_as_child(tag, field) not in fields.get(field, []) for field in SEPARATORS)
-        or {_as_level(tag, field) for field in KEYWORD_LISTS}.isdisjoint(fields.get(FLAT, []))
+        or {as_level(tag, field) for field in KEYWORD_LISTS}.isdisjoint(fields.get(FLAT, []))
     ]
     return list(dict.fromkeys(fields.get(REMOVED, []) + missing))
 
@@ -111,7 +122,7 @@ def with_tags(
     # Each program reads the list that it likes best, so a new list must hold all the keywords.
     visible = hidden if owners_keywords(own) is None else own
     new = {
-        field: list(dict.fromkeys(hidden.get(field, []) + _as_list(visible, field)))
+        field: list(dict.fromkeys(visible.get(field, []) + _as_list(visible, field)))
         for field in KEYWORD_LISTS
         if field not in own
     }
@@ -122,11 +133,13 @@ def with_tags(
     machine = [tag for tag in machine if tag.casefold() not in taken]
     notes = {MACHINE: machine, ANSWERED: answered, REMOVED: list(removed)}
     if not (machine or answered):
-        return own | {field: tags for field, tags in notes.items() if tags}
+        # A packet that stays for its notes still hides the keywords that it overrides.
+        new = {field: items for field, items in new.items() if items and removed and not own}
+        lists = own | new
     notes[CREATED] = [_creation_note(field, items) for field, items in new.items()]
     tagged = {
         field: items
-        + [_as_level(tag, field) for tag in answered]
+        + [as_level(tag, field) for tag in answered]
         + [_as_child(tag, field) for tag in machine]
         for field, items in lists.items()
     }
@@ -135,30 +148,64 @@ def with_tags(
 
 def has_marks(fields: Fields) -> bool:
     """Tell whether c2i has written to these lists."""
-    return bool(machine_tags(fields)) or any(field in fields for field in NOTES)
+    has_parent = any(PARENT in fields.get(field, []) for field in SEPARATORS)
+    return has_parent or bool(machine_tags(fields)) or any(field in fields for field in NOTES)
+
+
+def with_copies_kept(fields: Fields) -> Fields:
+    """Return the lists with the keywords that c2i copied into them counted as the owner's.
+
+    That is right once a manager has saved them, since it now relies on them. digiKam's list stays a
+    copy, which follows the others, unless the mirrors show that digiKam is in use.
+    """
+    if CREATED not in fields:
+        return fields
+    empty = [_creation_note(field, []) for field in KEYWORD_LISTS]
+    following = () if fields.keys() & MIRRORS.keys() else DIGIKAM.name
+    copies = [own for own in fields[CREATED] if own in empty or own.startswith(following)]
+    return fields | {CREATED: copies}
+
+
+def notes_for(machine: Sequence[str], answered: Sequence[str]) -> Fields:
+    """Return the notes and digiKam's list that go with these tags in the other two lists."""
+    return but(with_tags({}, {}, machine=machine, answered=answered, removed=[]), FLAT, LIGHTROOM)
+
+
+def as_level(tag: str, field: Field) -> str:
+    """Return a keyword as one level of a list, in which a separator would split it."""
+    if (separator := SEPARATORS.get(field)) is None:
+        return tag
+    return tag.replace(separator, _LOOK_ALIKES[separator])
+
+
+def from_level(level: str, field: Field) -> str:
+    """Return the keyword that one level of a nested list stands for."""
+    return level.replace(_LOOK_ALIKES[SEPARATORS[field]], SEPARATORS[field])
 
 
 def _is_only_c2is(field: Field, owners_items: list[str], fields: Fields) -> bool:
     """Tell whether c2i made a list, and the owner has not changed it."""
-    if MACHINE in fields or ANSWERED in fields:
+    if MACHINE in fields or ANSWERED in fields or CREATED in fields:
         return _creation_note(field, owners_items) in fields.get(CREATED, [])
     # Without notes: an empty list would say that the photo has no tags, which nobody has said.
-    return not owners_items and bool(machine_tags(fields))
+    return not owners_items and has_marks(fields)
+
+
+def _lost_nesting(kept: Fields, lists: Fields, field: Field) -> list[str]:
+    """Return the nested items of a list whose keywords the kept lists have, but only as flat."""
+    nested = [path for path in _paths(kept) if len(path) > 1]
+    flat = {path[0] for path in _paths(kept) if len(path) == 1} - {path[-1] for path in nested}
+    paths = _nested_paths({FLAT: lists.get(FLAT, []), field: lists.get(field, [])})
+    items = zip(lists.get(field, []), paths, strict=True)
+    return [item for item, path in items if len(path) > 1 and path[-1] in flat]
 
 
 def _creation_note(field: Field, items: list[str]) -> str:
     return f"{field.name} {digest(sorted(items))[:12]}"
 
 
-def _as_level(tag: str, field: Field) -> str:
-    """Return a tag as one level of a list, in which a separator would split it."""
-    if (separator := SEPARATORS.get(field)) is None:
-        return tag
-    return tag.replace(separator, _LOOK_ALIKES[separator])
-
-
 def _as_child(tag: str, field: Field) -> str:
-    return tag if field == FLAT else PARENT + SEPARATORS[field] + _as_level(tag, field)
+    return tag if field == FLAT else PARENT + SEPARATORS[field] + as_level(tag, field)
 
 
 def _without(items: list[str], unwanted: Iterable[str]) -> list[str]:
@@ -173,7 +220,9 @@ def _without(items: list[str], unwanted: Iterable[str]) -> list[str]:
 def _nested_paths(lists: Fields) -> list[Levels]:
     flat = lists.get(FLAT, [])
     return [
-        (item,) if field == DIGIKAM and item in flat else tuple(item.split(separator))
+        (item,)
+        if field == DIGIKAM and item in flat
+        else tuple(from_level(level, field) for level in item.split(separator))
         for field, separator in SEPARATORS.items()
         for item in lists.get(field, [])
     ]
@@ -183,14 +232,17 @@ def _paths(lists: Fields) -> list[Levels]:
     """Return each keyword with its parents."""
     nested = _nested_paths(lists)
     covered = {word for path in nested for word in (*path, "|".join(path))}
-    return nested + [(word,) for word in lists.get(FLAT, []) if word not in covered]
+    return nested + [tuple(word.split("|")) for word in lists.get(FLAT, []) if word not in covered]
 
 
 def _as_list(lists: Fields, field: Field) -> list[str]:
     """Return the keywords of all the lists in the form of one."""
     programs = _bookkeeping(lists)
     paths = [path for path in _paths(lists) if path[0] not in programs]
-    return [path[-1] if field == FLAT else SEPARATORS[field].join(path) for path in paths]
+    if field == FLAT:
+        flat = lists.get(FLAT, [])
+        return [path[-1] for path in paths if "|".join(path) not in flat]
+    return [SEPARATORS[field].join(as_level(level, field) for level in path) for path in paths]
 
 
 def _bookkeeping(lists: Fields) -> set[str]:

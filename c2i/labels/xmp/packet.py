@@ -1,11 +1,22 @@
-"""Changing some lists of an XMP packet, and nothing else in it."""
+"""Changing some properties of an XMP packet, and nothing else in it."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from lxml import etree
 
 from c2i.labels.text import parse_xml_document
-from c2i.labels.xmp.fields import RDF, Field, Fields, descriptions, read_fields
+from c2i.labels.xmp.fields import (
+    KEYWORD_LISTS,
+    NOTES,
+    RDF,
+    Field,
+    Fields,
+    descriptions,
+    read_fields,
+)
+from c2i_core.arrays import digest
 
 _NEW = b"""<?xml version="1.0" encoding="UTF-8"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="c2i">
@@ -15,6 +26,8 @@ _NEW = b"""<?xml version="1.0" encoding="UTF-8"?>
  </rdf:RDF>
 </x:xmpmeta>"""
 _LEVEL = 3  # Of a property's indentation.
+_LAST_WRITER = " c2i saved this file last. "  # A comment, which XMP's libraries drop.
+_SYNTAX = RDF, "{http://www.w3.org/XML/1998/namespace}"
 
 
 class Packet:
@@ -33,12 +46,39 @@ class Packet:
         return read_fields(self._root)
 
     @property
-    def is_blank(self) -> bool:
-        """Whether c2i made this packet, and it holds nothing."""
-        is_ours = self._root.get("{adobe:ns:meta/}xmptk") == "c2i"
-        return is_ours and not any(
-            len(own) or set(own.keys()) - {f"{RDF}about"} for own in descriptions(self._root)
-        )
+    def names_c2i_as_its_maker(self) -> bool:
+        return self._root.get("{adobe:ns:meta/}xmptk") == "c2i"
+
+    @property
+    def others_digest(self) -> str:
+        """A digest of all but the keywords and c2i's notes, whatever their layout."""
+        lists = {field.tag for field in (*KEYWORD_LISTS, *NOTES)}
+        values = [(tag, _values(own)) for tag, own in self._properties() if tag not in lists]
+        return digest(sorted(values))[:12]
+
+    @property
+    def is_as_written(self) -> bool:
+        """Whether no other program has saved the packet since `mark_as_written`."""
+        return bool(self._marks())
+
+    def mark_as_written(self, is_wanted: bool) -> None:
+        for mark in self._marks():
+            _remove(mark)
+        if is_wanted:
+            descriptions(self._root)[0].append(mark := etree.Comment(_LAST_WRITER))
+            mark.tail = _set_space_before(mark, "\n" + " " * _LEVEL)
+
+    def text_of(self, tag: str) -> str:
+        """Return the value of a simple property, or "" if there is none."""
+        return next((" ".join(_values(own)) for name, own in self._properties() if name == tag), "")
+
+    def fill_from(self, other: "Packet", *, but: tuple[str, ...] = ()) -> None:
+        """Copy the properties that this packet lacks, but for those whose tags start so."""
+        present = {tag for tag, _ in self._properties()}
+        for tag, element in other._properties():  # noqa: SLF001
+            if tag not in present and not tag.startswith(but):
+                descriptions(self._root)[0].append(copy := deepcopy(element))
+                _indent(copy)
 
     def update(self, fields: Fields) -> None:
         """Make the packet's lists equal to these."""
@@ -46,12 +86,30 @@ class Packet:
         for field in before | fields:
             if before.get(field) != fields.get(field):
                 self._set(field, fields.get(field))
+        # Other programs declare c2i's namespace further up, where it would outlast the notes.
+        prefixes = {name for own in self._root.iter(etree.Element) for name in own.nsmap if name}
+        etree.cleanup_namespaces(self._root, keep_ns_prefixes=sorted(prefixes - {"c2i"}))
 
     def to_bytes(self) -> bytes:
         document = self._root.getroottree()
         # A packet in an <?xpacket?> wrapper must start with it.
         is_bare = self._root.getprevious() is None
         return etree.tostring(document, encoding="UTF-8", xml_declaration=is_bare) + b"\n"
+
+    def _marks(self) -> list[Any]:
+        return [own for own in self._root.iter(etree.Comment) if own.text == _LAST_WRITER]
+
+    def _properties(self) -> Iterator[tuple[str, Any]]:
+        """Yield each property's tag and element. One that is an attribute is made an element."""
+        holders: list[Any] = descriptions(self._root)
+        for holder in holders:
+            for tag, text in holder.items():
+                if tag.startswith("{") and not tag.startswith(_SYNTAX):
+                    namespace = etree.QName(tag).namespace
+                    prefixes = {name: own for name, own in holder.nsmap.items() if own == namespace}
+                    (element := etree.Element(tag, nsmap=prefixes)).text = text
+                    yield tag, element
+            yield from ((own.tag, own) for own in holder.iterchildren(etree.Element))
 
     def _set(self, field: Field, items: list[str] | None) -> None:
         holders: list[Any] = descriptions(self._root)
@@ -67,12 +125,24 @@ class Packet:
             _remove(element)
 
 
+def _values(element: Any) -> list[str]:
+    elements = list(element.iter(etree.Element))
+    texts = [(own.text or "").strip() for own in elements]
+    texts += [text for own in elements for tag, text in own.items() if not tag.startswith(_SYNTAX)]
+    return sorted(filter(None, texts))
+
+
 def _list_element(holder: Any, field: Field, items: list[str], old: list[Any]) -> Any:
     """Add a list whose items keep the attributes, such as a language, that they had in `old`."""
     attributes = {
         (item.text or "").strip(): dict(item.attrib) for own in old for item in own.iter(f"{RDF}li")
     }
-    element = etree.SubElement(holder, field.tag, nsmap={field.prefix: field.namespace})
+    declared = [name for name, own in (old or [holder])[0].nsmap.items() if own == field.namespace]
+    prefix = declared[0] if declared else field.prefix
+    element = etree.SubElement(holder, field.tag, nsmap={prefix: field.namespace})
+    if not field.container:
+        element.text = "".join(items)
+        return element
     container = etree.SubElement(element, f"{RDF}{field.container}")
     for text in items:
         etree.SubElement(container, f"{RDF}li", attributes.get(text)).text = text

@@ -1,21 +1,107 @@
-"""Writing tags to a photo's sidecar, photo.jpg.xmp or photo.xmp."""
+"""Writing tags to a photo's sidecar, photo.jpg.xmp or photo.xmp.
+
+A sidecar that c2i made stands in for the photo's own metadata. Until another program changes it,
+each run makes it anew from the photo, and `untag` deletes it. After that it is the owner's.
+"""
 
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from c2i.datasets.decoding import SUFFIXES
+from c2i.datasets.decoding import RAW_SUFFIXES, SUFFIXES
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
-from c2i.labels.xmp.changes import Change, NewTags
-from c2i.labels.xmp.fields import Fields
-from c2i.labels.xmp.keywords import photo_lists
-from c2i.labels.xmp.marks import has_marks, owners_keywords, owners_lists
+from c2i.labels.xmp import darktable
+from c2i.labels.xmp.changes import Change, ChangedMeanwhileError, NewTags, retried, time_note
+from c2i.labels.xmp.fields import (
+    ACDSEE_TREE,
+    C2I_NAMESPACE,
+    CREATED,
+    DARKTABLE_NAMESPACE,
+    FLAT,
+    KEYWORD_LISTS,
+    LIGHTROOM,
+    MIRRORS,
+    SEED,
+    UNREAD,
+    WRITTEN,
+    Fields,
+    but,
+    is_same,
+)
+from c2i.labels.xmp.keywords import Embedded, photo_lists
+from c2i.labels.xmp.marks import (
+    PARENT,
+    has_marks,
+    owners_keywords,
+    owners_lists,
+    with_copies_kept,
+)
+from c2i.labels.xmp.mirrors import is_mirrored, mirrors_after
 from c2i.labels.xmp.packet import Packet
+from c2i.labels.xmp.seed import photo_packet
 from c2i.runtime.files import replacing
 
 AUTO, LONG, SHORT = NAMING_STYLES = "auto", "long", "short"
+_FOR_EXTENSION = "{http://ns.adobe.com/photoshop/1.0/}SidecarForExtension"
+# An exported photo records the edits that made it. In a sidecar they would be applied again.
+_NOT_COPIED = (
+    *(f"{{{namespace}}}" for namespace in (C2I_NAMESPACE, DARKTABLE_NAMESPACE)),
+    *(field.tag for field in KEYWORD_LISTS),
+    _FOR_EXTENSION,
+)
+_CAMERA_RAW = "{http://ns.adobe.com/camera-raw-settings/1.0/}"
+
+
+class _Subject(NamedTuple):
+    """What a sidecar describes, and so hides from a manager."""
+
+    photo: Path  # Or a raw file. It may be gone.
+    short: Path | None = None  # The sidecar that it outranks.
+    is_short: bool = False
+
+    def outranked(self) -> Packet | None:
+        if self.short is None or (content := _content(self.short)) is None:
+            return None
+        try:
+            packet = Packet(content)
+        except ValueError as error:
+            raise ValueError(f"{self.short.name} is damaged: {error}") from error
+        extension = packet.text_of(_FOR_EXTENSION).casefold()
+        return packet if extension in ("", self.photo.suffix[1:].casefold()) else None
+
+    def keywords(self) -> Fields:
+        """Return the owner's keywords that it has without the sidecar."""
+        if (short := self.outranked()) and owners_keywords(short.fields) is not None:
+            return owners_lists(short.fields)
+        if not self.photo.is_file():
+            return {}
+        if self.photo.suffix.lower() in RAW_SUFFIXES:
+            return owners_lists(photo_packet(self.photo).fields)
+        return photo_lists(self.photo)
+
+    def seed(self) -> Packet:
+        """Return all else that a manager sees of it without the sidecar."""
+        is_developed = self.is_short and self.photo.suffix.lower() in SUFFIXES
+        seed, own = Packet(), photo_packet(self.photo) if self.photo.is_file() else None
+        for source in filter(None, [self.outranked(), own]):
+            fields = source.fields
+            mirrors = mirrors_after(fields, owners_lists(fields))
+            source.update(but(fields, *MIRRORS, ACDSEE_TREE) | mirrors)
+            seed.fill_from(source, but=(*_NOT_COPIED, *[_CAMERA_RAW] * is_developed))
+        return seed
+
+    def notes(self) -> Fields:
+        """Return the lists of the file in which c2i has tagged it otherwise, if there is one."""
+        try:
+            if (short := self.outranked()) and has_marks(short.fields):
+                return short.fields
+            return Embedded.of(self.photo).fields
+        except ValueError:
+            return {}
 
 
 class Sidecars:
@@ -31,51 +117,49 @@ class Sidecars:
         if style not in NAMING_STYLES:
             raise ValueError(f"the style must be one of {', '.join(NAMING_STYLES)}, not {style!r}")
         self._style, self._dry_run = style, dry_run
-        self._stems = lru_cache(maxsize=64)(_photos_by_stem)
+        self._by_stem = lru_cache(maxsize=64)(_pictures_by_stem)
 
     def write(self, photo: Path, tags: NewTags) -> Iterator[Change]:
         """Put these tags in the photo's sidecars, in place of those that c2i wrote before."""
         long, short = sidecars_of(photo)
-        is_shared = self._stems(photo.parent)[photo.stem.casefold()] > 1
+        is_shared = sum(own.suffix.lower() in SUFFIXES for own in self._namesakes(photo)) > 1
         if self._style == SHORT and is_shared:
             yield Change(short, problem="several photos would share it, so use long names")
             return
         present = [file for file in ([long] if is_shared else [long, short]) if file.exists()]
         chosen = {AUTO: present or [long], LONG: [long], SHORT: [short]}[self._style]
-        for file in dict.fromkeys([*chosen, *present]):
-            overridden = [short] if file == long and short.exists() else []
-            # A sidecar in the other style is kept up to date, if it has had tags before.
-            yield self._change(file, tags, photo, overridden, only_marked=file not in chosen)
+        for file in (long, short):
+            if file in chosen or file in present:
+                subject = _Subject(photo, short) if file == long else self._of_short(short)
+                # A sidecar in the other style is kept up to date, if it has had tags before.
+                yield self._change(file, tags, subject, only_marked=file not in chosen)
 
     def clean(self, file: Path, tags: NewTags) -> Change:
         """Reduce what c2i wrote to a sidecar to these tags. Its photo may be gone."""
         photo = file.with_suffix("")
-        if not photo.is_file():
-            twins = (photo.with_name(photo.name + end) for end in _suffixes_in_both_cases())
-            photo = next(filter(Path.is_file, twins), photo)
-        return self._change(file, tags, photo, [], only_marked=True)
+        is_long = photo.is_file() or photo.suffix.lower() in SUFFIXES
+        subject = _Subject(photo, sidecars_of(photo)[1]) if is_long else self._of_short(file)
+        return self._change(file, tags, subject, only_marked=True)
 
-    def _change(
-        self, file: Path, tags: NewTags, photo: Path, overridden: list[Path], *, only_marked: bool
-    ) -> Change:
-        try:
-            packet = _read(file) if os.path.lexists(file) else Packet()
-            before = packet.fields
-            if only_marked and not has_marks(before):
-                return Change(file)
-            after = tags.applied_to(before, {})
-            if has_marks(after):  # Only then is it worth opening the photo.
-                after = tags.applied_to(before, _hidden_lists(photo, overridden))
-            change = Change.between(file, before, after, tags)
-            if change.is_written:
-                if file.exists() and not os.access(file, os.W_OK):
-                    raise OSError("it is read-only")
-                packet.update(after)
-                if not self._dry_run:
-                    _save(packet, file)
-        except (ValueError, OSError) as error:
-            return Change(file, problem=getattr(error, "strerror", None) or str(error))
-        return change
+    def _namesakes(self, file: Path) -> list[Path]:
+        return self._by_stem(file.parent).get(file.stem.casefold(), [])
+
+    def _of_short(self, file: Path) -> _Subject:
+        """Managers take photo.xmp for the raw file's, if there is one."""
+        pictures = sorted(self._namesakes(file), key=lambda own: own.suffix.lower() in SUFFIXES)
+        return _Subject(pictures[0] if pictures else file.with_suffix(""), is_short=True)
+
+    def _change(self, file: Path, tags: NewTags, subject: _Subject, *, only_marked: bool) -> Change:
+        def attempt() -> Change:
+            content = _content(file)
+            change, packet = _planned(file, content, tags, subject, only_marked=only_marked)
+            if change.is_written and content is not None and not os.access(file, os.W_OK):
+                raise OSError("it is read-only")
+            if change.is_written and not self._dry_run:
+                _save(packet, file, content)
+            return change
+
+        return retried(attempt, file)
 
 
 def sidecars_of(photo: Path) -> list[Path]:
@@ -87,40 +171,100 @@ def sidecars_of(photo: Path) -> list[Path]:
     return [next(filter(Path.exists, own), own[0]) for own in spellings]
 
 
-def _read(file: Path) -> Packet:
+def _planned(
+    file: Path, content: bytes | None, tags: NewTags, subject: _Subject, *, only_marked: bool
+) -> tuple[Change, Packet | None]:
+    """Return how a sidecar changes, and its new packet, or None if it is to be deleted."""
+    packet = Packet(content)
+    before, old_digest, is_as_written = packet.fields, packet.others_digest, packet.is_as_written
+    is_stand_in = _is_stand_in(packet, content)
+    # Earlier releases made sidecars with nothing but the three lists of keywords.
+    was_made_bare = WRITTEN not in before and len(before.get(CREATED, [])) == len(KEYWORD_LISTS)
+    fields = darktable.as_if_read(before)
+    if darktable.lacks_notes(before):
+        fields = darktable.with_notes_of(fields, subject.notes())
+    if not is_stand_in and (SEED in before or was_made_bare or is_mirrored(before)):
+        fields = with_copies_kept(fields)
+    if only_marked and not has_marks(fields):
+        return Change(file), packet
+
+    try:
+        after = tags.applied_to(fields, {})
+        # darktable has read the photo's keywords, so those that its sidecar lacks were deleted.
+        if has_marks(after) and not darktable.is_darktables(before):
+            after = tags.applied_to(fields, subject.keywords())
+        is_needed = has_marks(after) or owners_keywords(after) is not None
+        if is_stand_in and not is_needed and not file.is_symlink():
+            return Change.between(file, before, {}, tags, is_written=content is not None), None
+        if is_stand_in and (subject.photo.is_file() or content is None):
+            packet = subject.seed()
+            after = but(packet.fields, *KEYWORD_LISTS) | but(after, *MIRRORS, ACDSEE_TREE)
+        elif was_made_bare:
+            packet.fill_from(subject.seed(), but=tuple(own.tag for own in (*MIRRORS, ACDSEE_TREE)))
+    except ValueError as error:
+        reason = getattr(error, "reason", error)
+        raise ValueError(f"it would hide metadata that cannot be read ({reason})") from error
+
+    witnessed = darktable.with_witness(before, after, is_as_written=is_as_written)
+    if has_marks(after):
+        is_written = WRITTEN not in before or not is_same(_essence(before), _essence(after))
+    else:
+        is_written = not is_same(before, witnessed)
+    if is_written := is_written or packet.others_digest != old_digest:
+        notes = time_note() if has_marks(after) else {}
+        packet.update(witnessed | notes)
+        if is_stand_in and notes:
+            packet.update(witnessed | notes | {SEED: [packet.others_digest]})
+        packet.mark_as_written(UNREAD in witnessed)
+    change = Change.between(file, fields, after, tags, is_written=is_written)
+    return replace(change, was_unread=is_written and bool(darktable.unread_changes(before))), packet
+
+
+def _is_stand_in(packet: Packet, content: bytes | None) -> bool:
+    """Tell whether c2i makes or made this sidecar, and only its keywords may have changed since."""
+    if content is None or packet.fields.get(SEED) == [packet.others_digest]:
+        return True
+    # Those of earlier releases hold nothing but keywords and notes.
+    fields, is_bare = packet.fields, packet.others_digest == Packet().others_digest
+    has_only_tags = has_marks(fields) and WRITTEN not in fields and not owners_lists(fields)
+    return is_bare and (packet.names_c2i_as_its_maker or has_only_tags)
+
+
+def _essence(fields: Fields) -> Fields:
+    """Return the lists without what is no reason to write them, such as the parent in them."""
+    kept = but(fields, WRITTEN, SEED, UNREAD, CREATED)
+    for field in kept.keys() & {FLAT, LIGHTROOM}:
+        kept[field] = [item for item in kept[field] if item != PARENT]
+    return kept
+
+
+def _content(file: Path) -> bytes | None:
+    if not os.path.lexists(file):
+        return None
     if not file.is_file():
         raise ValueError("a broken link, or not a regular file")
     check_size(file, SIDECAR_BYTES)
-    return Packet(file.read_bytes())
+    return file.read_bytes()
 
 
-def _save(packet: Packet, file: Path) -> None:
-    if packet.is_blank and not file.is_symlink():
+def _save(packet: Packet | None, file: Path, expected: bytes | None) -> None:
+    """Replace or delete a sidecar, unless it no longer has the content that was read."""
+
+    def check() -> None:
+        if _content(file) != expected:
+            raise ChangedMeanwhileError
+
+    if packet is None:
+        check()
         file.unlink()
         return
-    with replacing(file) as partial:
+    with replacing(file, last_check=check) as partial:
         partial.write_bytes(packet.to_bytes())
 
 
-def _hidden_lists(photo: Path, overridden: list[Path]) -> Fields:
-    """Return the keywords that a photo has without the sidecar in question."""
-    for file in overridden:
-        try:
-            fields = _read(file).fields
-        except ValueError as error:
-            raise ValueError(f"it would hide {file.name}, which is damaged ({error})") from error
-        if owners_keywords(fields) is not None:
-            return owners_lists(fields)
-    try:
-        return photo_lists(photo) if photo.is_file() else {}
-    except ValueError as error:
-        raise ValueError(f"it would hide keywords that cannot be read ({error})") from error
-
-
-def _photos_by_stem(folder: Path) -> Counter[str]:
-    photos = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
-    return Counter(path.stem.casefold() for path in photos)
-
-
-def _suffixes_in_both_cases() -> list[str]:
-    return [own for suffix in sorted(SUFFIXES) for own in (suffix, suffix.upper())]
+def _pictures_by_stem(folder: Path) -> dict[str, list[Path]]:
+    pictures = defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in SUFFIXES or path.suffix.lower() in RAW_SUFFIXES:
+            pictures[path.stem.casefold()].append(path)
+    return pictures

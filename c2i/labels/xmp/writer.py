@@ -2,13 +2,22 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from c2i.datasets.listing import walk
+from c2i.datasets.wording import counted
 from c2i.labels.xmp.changes import Change, NewTags, Tally
-from c2i.labels.xmp.embedding import embed, find_exiftool
+from c2i.labels.xmp.embedding import embed, find_exiftool, holds_machine_tags
 from c2i.labels.xmp.sidecars import Sidecars, sidecars_of
+from c2i.runtime.files import library_package, remove_abandoned_partials
 from c2i.runtime.progress import progress
+
+_STEPS_TO_READ = """A manager that has these photos already must read them again, before you edit:
+  darktable: import the folder again, with "select only new pictures" off.
+  digiKam: select the photos, and choose Item > Reread Metadata From Selected Files.
+  Lightroom Classic: select them, and choose Metadata > Read Metadata from Files.
+  Immich: among the jobs, run Sidecar Metadata with Discover, and then with Sync."""
 
 
 class TagWriter:
@@ -33,28 +42,58 @@ class TagWriter:
             find_exiftool()
         self._sidecars = None if style is None else Sidecars(style, dry_run=dry_run)
         self._embeds, self._dry_run, self._on_change = embed, dry_run, on_change
-        self._tally = Tally()
+        self._tally, self._photos, self._still_tagged = Tally(), 0, 0
+        self._tidy = lru_cache(maxsize=64)(remove_abandoned_partials)
 
     @property
     def summary(self) -> str:
-        """The counts of all the changes so far, in words."""
-        return self._tally.in_words(dry_run=self._dry_run)
+        """The counts of all the changes so far, and what the owner should do next."""
+        lines = [self._tally.in_words(dry_run=self._dry_run)]
+        if self._still_tagged:
+            count = counted(self._still_tagged, "photo")
+            lines.append(f"Machine tags are still inside {count}: add --embed to remove them.")
+        if self._tally.files and not self._dry_run:
+            lines.append(_STEPS_TO_READ)
+        return "\n".join(lines)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a file could not be changed, or none was outside another program's library."""
+        return bool(self._tally.problems or (self._tally.in_packages and not self._photos))
 
     def write(self, photo: Path, tags: NewTags) -> None:
         """Give a photo these tags, in place of those that c2i gave it before."""
-        if self._embeds:
-            self._note(embed(photo, tags, dry_run=self._dry_run))
-        for change in self._sidecars.write(photo, tags) if self._sidecars else ():
-            self._note(change)
+        if self._may_change(photo):
+            # Sidecars come first, since darktable's may need the notes that the photo has now.
+            for change in self._sidecars.write(photo, tags) if self._sidecars else ():
+                self._note(change)
+            if self._embeds:
+                self._note(embed(photo, tags, dry_run=self._dry_run))
 
     def untag(self, paths: Sequence[Path], *, answered_too: bool = False) -> None:
         """Remove the machine tags from these photos, sidecars and folders."""
         nothing = NewTags(reviewed=None if answered_too else (), keeps_removals=False)
-        for file, is_photo in progress(list(dict(_files(paths)).items()), "Untagging"):
-            if is_photo and self._embeds:
+        # photo.jpg.xmp may need the notes in photo.xmp or in the photo, so it comes before them.
+        files = sorted(dict(_files(paths)).items(), key=lambda own: (own[1], -len(own[0].name)))
+        for file, is_photo in progress(files, "Untagging"):
+            if is_photo and not self._embeds:
+                self._still_tagged += holds_machine_tags(file)
+            elif not self._may_change(file):
+                continue
+            elif is_photo:
                 self._note(embed(file, nothing, dry_run=self._dry_run))
-            elif not is_photo and self._sidecars:
+            elif self._sidecars:
                 self._note(self._sidecars.clean(file, nothing))
+
+    def _may_change(self, file: Path) -> bool:
+        # A link to a file in a package is not in it, and may have a sidecar.
+        if library_package(file.parent / "_"):
+            self._tally.in_packages += 1
+            return False
+        if not self._dry_run:
+            self._tidy(file.parent)
+        self._photos += 1
+        return True
 
     def _note(self, change: Change) -> None:
         self._tally.add(change)
