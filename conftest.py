@@ -20,6 +20,7 @@ def shared_cache(tmp_path_factory):
     """The tests start cold, and never touch the user's cache. Parallel workers share this one."""
     own = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(own / "data"))
         patch.setenv(
             "C2I_CACHE", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
         )

@@ -14,7 +14,7 @@ from c2i.tagger import Tagger
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.calibration import QUALITY
 from c2i.tagger.fitted import Fitted
-from c2i.tagger.sources import Source, remembered_photos
+from c2i.tagger.sources import Source, contents, identified, remembered_photos
 from c2i.tagger.stored_methods import exemplars_holding
 from c2i.tagger.striking import Strike
 from c2i.tagger.tagger import holding
@@ -57,6 +57,7 @@ def as_tagger(
     ]
     for name, source in zip(images, remembered, strict=True):
         sources[places[name]] = source
+    sources = identified(sources, contents([source.path for source in sources]), library.folder)
 
     yeses = [{name for name, entry in own.lessons.items() if entry.answer} for own in histories]
     labels = np.array([[name in own for own in yeses] for name in names])

@@ -1,12 +1,15 @@
 """A review's table of answers, kept in step with its file and with the library."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
-from c2i.labels.answers.following import followed, is_present, named_photo
-from c2i.labels.answers.table import THRESHOLD, Entry, changing, read_answers
+from c2i.datasets.limits import LABEL_FILE_BYTES, check_classes, check_size
+from c2i.datasets.wording import listed
+from c2i.labels.answers.following import followed, is_present, named_photo, on_every_copy
+from c2i.labels.answers.keeping import Answers, changing, check_reachable, opened
+from c2i.labels.answers.table import THRESHOLD, Entry
 from c2i.review.arguments import check_table
 from c2i.review.history import History
 from c2i.review.library import Library
@@ -16,15 +19,22 @@ class Journal:
     """Every change is saved at once, and every reading sees what other windows have saved."""
 
     def __init__(self, path: Path, library: Library) -> None:
-        self.path, self._library = path, library
+        self.path, self._library, self._was_seen = path, library, False
         self._state: tuple[bytes, int] | None = None  # What `_entries` were made from.
         self._entries: list[Entry] = []
+        self._present: tuple[object, list[Entry]] = None, []
 
     @property
     def entries(self) -> list[Entry]:
-        """The thresholds, and the rows whose photos are in the library, the oldest first."""
-        pictures = self._library.pictures
-        return [e for e in self._all() if e.kind == THRESHOLD or is_present(e, pictures)]
+        """The thresholds, and the rows whose photos are in the library, the oldest first.
+
+        An answer has an entry for each copy of its photo.
+        """
+        entries, pictures = self._all(), self._library.pictures
+        if self._present[0] != (inputs := (self._state, len(pictures))):
+            here = [e for e in entries if e.kind == THRESHOLD or is_present(e, pictures)]
+            self._present = inputs, on_every_copy(here, pictures)
+        return self._present[1]
 
     @property
     def missing(self) -> list[str]:
@@ -42,41 +52,70 @@ class Journal:
     def history(self, tag: str) -> History:
         return History.of([e for e in self.entries if e.tag.casefold() == tag.casefold()])
 
-    def add(self, new: Sequence[Entry]) -> None:
-        """Save these rows as one step."""
+    def add(self, new: Sequence[Entry], shown: Mapping[str, str]) -> None:
+        """Save these rows as one step. `shown` holds by name the pictures that they are about."""
         if not new:
             return
-        self._library.look_again([entry.image for entry in new if entry.image])
-        for entry in new:
-            if entry.image and entry.image not in self._library.pictures:
-                reason = self._library.unreadable.get(entry.image, "it was moved or removed")
-                raise ValueError(f"cannot read {entry.image}: {reason}")
-        check_table(self.path)
         self._all()  # Finding moved photos may take long, and other windows should not wait for it.
-        with changing(self.path) as entries:
-            steps = count(max((e.step for e in entries), default=0) + 1)
-            pictures = self._library.pictures
-            entries[:] = [
-                e if e.step else replace(e, step=next(steps)) for e in self._followed(entries)
-            ]
-            step = next(steps)
-            entries += [replace(e, picture=pictures.get(e.image, ""), step=step) for e in new]
+        library = self._library
+        library.look_again([entry.image for entry in new if entry.image])
+        for name in (entry.image for entry in new if entry.image and entry.image not in shown):
+            if name not in library.pictures:
+                reason = library.unreadable.get(name, "it was moved or removed")
+                raise ValueError(f"cannot read {name}: {reason}")
+        given = [
+            replace(e, picture=shown.get(e.image) or library.pictures.get(e.image, "")) for e in new
+        ]
+        # Each is followed alone, or it would pass for a row that was copied in a spreadsheet.
+        rows = {
+            entry.picture: entry
+            if is_present(entry, library.pictures)
+            else self._followed([entry])[0]
+            for entry in given
+        }
+        check_classes(len({entry.tag.casefold() for entry in [*self._all(), *new]}))
+        check_table(self.path)
+        with changing(self.path) as answers:
+            _tell(answers)
+            numbered = self._followed(answers.entries)
+            numbered = [e if e.step else replace(e, step=answers.next_step()) for e in numbered]
+            step = answers.next_step()
+            answers.entries = [*numbered, *(replace(e, step=step) for e in rows.values())]
+        self._was_seen = True
+        if gone := [
+            e.image for e in rows.values() if e.image and not is_present(e, library.pictures)
+        ]:
+            warnings.warn(
+                "these photos were removed or replaced after they were shown, so their answers are "
+                f"kept but not used: {listed(gone)}",
+                stacklevel=1,
+            )
 
     def undo(self, tag: str | None) -> list[Entry]:
         """Remove the last step, of this tag or of any, and return its rows."""
-        with changing(self.path) as entries:
-            own = [e for e in entries if tag is None or e.tag.casefold() == tag.casefold()]
+        if not self._all():
+            return []
+        with changing(self.path) as answers:
+            _tell(answers)
+            own = [e for e in answers.entries if tag is None or e.tag.casefold() == tag.casefold()]
             # Rows that were typed by hand have no step, and go one by one.
             last = [e for e in own if e.step == own[-1].step] if own and own[-1].step else own[-1:]
-            unwanted = set(map(id, last))
-            entries[:] = [entry for entry in entries if id(entry) not in unwanted]
+            answers.remove(last)
         return self._followed(last)
 
     def _all(self) -> list[Entry]:
-        state = self.path.read_bytes() if self.path.exists() else b"", self._library.listings
-        if state != self._state:
-            self._entries, self._state = self._followed(read_answers(self.path).entries), state
+        check_reachable(self.path, was_seen=self._was_seen)
+        if (state := self._current()) != self._state:
+            _tell(answers := opened(self.path))
+            self._entries, self._state = self._followed(answers.entries), state
+            self._was_seen |= bool(answers.entries)
         return self._entries
+
+    def _current(self) -> tuple[bytes, int]:
+        if not self.path.exists():
+            return b"", self._library.listings
+        check_size(self.path, LABEL_FILE_BYTES)
+        return self.path.read_bytes(), self._library.listings
 
     def _followed(self, entries: list[Entry]) -> list[Entry]:
         library = self._library
@@ -86,3 +125,8 @@ class Journal:
         if not all(is_present(entry, library.pictures) for entry in about_photos):
             library.look(library.names)  # A photo may have moved anywhere.
         return followed(entries, library.listing, library.pictures)
+
+
+def _tell(answers: Answers) -> None:
+    for notice in answers.notices:
+        warnings.warn(notice.rstrip("."), stacklevel=1)

@@ -44,11 +44,13 @@ class Library:
 
     def refresh(self) -> None:
         """List the folder again, and forget the photos that have gone or changed."""
-        self.listing, self.listings = list_files(self.folder), self.listings + 1
-        masks = self.listing.masks
-        self.names = [name for i, name in enumerate(self.listing.photo_names) if i not in masks]
-        if not self.names:
+        listing = list_files(self.folder)
+        names = [name for i, name in enumerate(listing.photo_names) if i not in listing.masks]
+        if not names and self.listings:
+            raise OSError(f"{self.folder} no longer holds a photo. Is its disk mounted?")
+        if not names:
             raise ValueError(f"{self.folder} holds no photo of a supported type, such as JPEG")
+        self.listing, self.names, self.listings = listing, names, self.listings + 1
         self.paths = dict(zip(self.listing.photo_names, self.listing.photos, strict=True))
         # In a random order, so that the part that is ready stands for the whole.
         self._queue = sorted(self.names, key=lambda name: digest(self._seed, name))

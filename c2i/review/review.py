@@ -12,7 +12,7 @@ import pandas as pd
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.listing import photo_folder
 from c2i.datasets.wording import listed
-from c2i.labels.answers.lookup import AnswerLookup, merged
+from c2i.labels.answers.lookup import AnswerLookup
 from c2i.labels.answers.table import CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
 from c2i.labels.formats.keywords import read_keywords
 from c2i.labels.xmp.changes import NewTags
@@ -84,6 +84,7 @@ class Review:
         self._journal, self._models = Journal(self.table, self._library), Models(self._library)
         # By tag: the photos of the check under way, each with the reach of its page.
         self._drawn: dict[str, dict[str, int]] = {}
+        self._shown: dict[str, str] = {}  # By name, the picture that it had when it was handed out.
         if missing := self._journal.missing:
             warnings.warn(
                 "these photos are no longer in the folder, or look different, so their answers "
@@ -127,12 +128,15 @@ class Review:
     ) -> None:
         """Say which photos show a tag. They make one step for `undo`.
 
+        An answer holds for every identical copy. For a photo from `ask`, `check` or `shown`, it
+        goes to the picture that was there at that time, even if the files have been swapped since.
+
         Args:
             tag: a new tag, or a known one in any letter case.
             answers: True or False for each photo, or None to withdraw an answer.
             points: for some of the yeses, where the object is: x and y in the upright photo.
         """
-        tag, name_of = self._spelled(tag), self._library.name_of
+        tag, name_of = self._spelled(tag), self._name_of
         given = {name_of(photo): as_answer(answer) for photo, answer in answers.items()}
         places = {name_of(photo): point for photo, point in (points or {}).items()}
         if stray := [name for name in places if not given.get(name)]:
@@ -143,9 +147,19 @@ class Review:
         drawn = {n: entry.value for n, entry in history.checks.items()} | self._drawn.get(tag, {})
         entries = [Entry(name, tag, own, point=clicks.get(name)) for name, own in given.items()]
         if given.keys() <= drawn.keys():
-            self._journal.add([replace(e, kind=CHECK, value=drawn[e.image]) for e in entries])
+            checks = [replace(entry, kind=CHECK, value=drawn[entry.image]) for entry in entries]
+            self._journal.add(checks, self._shown)
         else:
-            self._teach(tag, entries)
+            self._teach(tag, entries, self._shown)
+
+    def shown(self, photos: Iterable[PathLike]) -> list[Path]:
+        """Note that someone is looking at these photos now, and return their paths."""
+        self._library.look_again(names := list(map(self._name_of, photos)))
+        for name in names:
+            self._shown.pop(name, None)
+        pictures = self._library.pictures
+        self._shown |= {name: pictures[name] for name in names if name in pictures}
+        return [self.folder / name for name in names]
 
     def answers(self, tag: str) -> dict[Path, bool]:
         """Return the answers that stand for a tag, the oldest first."""
@@ -208,7 +222,7 @@ class Review:
             labels = np.array([entry.answer for entry in history.answers.values()], bool)
             ranks = asking.wanted_ranks(model.probabilities[rows], labels, count)
         chosen = asking.fresh_photos(index, rows, ranks, answered)
-        return self._paths(index.photos[row].name for row in chosen)
+        return self.shown(index.photos[row].name for row in chosen)
 
     @single_threaded_blas
     def similar(self, photo: PathLike, point: Point, count: int = 12) -> list[Path]:
@@ -277,7 +291,7 @@ class Review:
         if names:
             reach = tagged.index(names[-1]) + 1
             self._drawn.setdefault(tag, {}).update(dict.fromkeys(names, reach))
-        return self._paths(names)
+        return self.shown(names)
 
     def precision(self, tag: str) -> Precision | None:
         """Return the outcome of the tag's random check, or None if it is unchecked.
@@ -298,7 +312,7 @@ class Review:
     def tagger(self, tags: Sequence[str] | None = None) -> Tagger:
         """Return a fitted tagger for these tags, or for all that have been learned."""
         if not all((self.folder / entry.image).exists() for entry in self._journal.entries):
-            self.refresh()  # The model holds small copies of photos, so it must find them.
+            self.refresh()  # The model holds crops of photos, so it must find them.
         if isinstance(tags, str):
             tags = [tags]
         learned = self._learned_tags() if tags is None else list(map(self._spelled, tags))
@@ -327,20 +341,29 @@ class Review:
         writer = TagWriter(style, embed=embed, dry_run=dry_run)
         self.refresh()
         self.describe()
-        if not (tags := self.tags):
+        if not (tags := self.tags) and not self.table.exists():
             raise ValueError("there is no tag to write yet")
         having = {tag: self._having(tag) for tag in tags}
-        said = {tag: self._history(tag).answers for tag in tags}
-        others = AnswerLookup([self.folder])  # Folders above and below may have reviews too.
+        # Folders above and below may have reviews too.
+        table = self.table if self.table.exists() else None
+        said = AnswerLookup([self.folder], table, keeps_track=not dry_run)
         for name in progress(sorted(self._ready()), "Writing tags"):
-            own = {tag: bool(said[tag][name].answer) if name in said[tag] else None for tag in tags}
-            answers = merged([others.of(self.folder / name), own])
             given = [tag for tag in tags if name in having[tag]]
-            writer.write(self.folder / name, NewTags.overruled(given, answers))
+            writer.write(self.folder / name, NewTags.overruled(given, said.of(self.folder / name)))
         return writer.summary
 
     def _paths(self, names: Iterable[str]) -> list[Path]:
         return [self._library.paths[name] for name in names]
+
+    def _name_of(self, photo: PathLike) -> str:
+        """Return a photo's name, also if it has moved since it was shown."""
+        try:
+            return self._library.name_of(photo)
+        except ValueError:
+            gone = (name for name in self._shown if self.folder / name == self.folder / photo)
+            if (name := next(gone, None)) is None:
+                raise
+            return name
 
     def _ready(self) -> Mapping[str, int]:
         """Return the photos that the models see."""
@@ -362,8 +385,8 @@ class Review:
     def _history(self, tag: str) -> History:
         return self._journal.history(as_tag(tag))
 
-    def _teach(self, tag: str, entries: list[Entry]) -> None:
-        self._journal.add(entries)
+    def _teach(self, tag: str, entries: list[Entry], shown: Mapping[str, str] = {}) -> None:
+        self._journal.add(entries, shown)
         self._drawn.pop(tag, None)
 
     def _learned(self, tag: str) -> tuple[History, TagModel | None]:
@@ -390,7 +413,10 @@ class Review:
         photos = [model.index.photos[row] for row in rows]
         photos.sort(key=lambda photo: digest(self._seed, photo.look.content))
         earlier = history.answers.keys() - history.checks.keys()
-        return [photo.name for photo in photos if photo.name not in earlier]
+        distinct = {
+            photo.look.content: photo.name for photo in reversed(photos)
+        }  # A copy is no second draw.
+        return [name for name in reversed(distinct.values()) if name not in earlier]
 
     def _having(self, tag: str) -> dict[str, float]:
         """Return by name how sure each photo with the tag is of it. A yes counts as 1."""

@@ -1,12 +1,19 @@
 import multiprocessing
 import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
 from PIL import Image
 
 from c2i import Review, read_collection
-from c2i.labels.answers.table import FILE_NAME
+from c2i.labels.answers.keeping import changing
+from c2i.labels.answers.lookup import AnswerLookup
+from c2i.labels.answers.table import FILE_NAME, Entry
+from c2i.labels.xmp.fields import ANSWERED
+from c2i.labels.xmp.packet import Packet
 from tests.command_line import AWKWARD
 
 
@@ -215,3 +222,139 @@ def test_answers_correct_folders_only_if_they_are_about_them(make_photos):
     assert known_labels(folder)["a.png", "dog"]
     review.answer("sofa", {"dog/b.png": True})
     assert known_labels(folder) == {("a.png", "dog"): True, ("b.png", "sofa"): True}
+
+
+def test_a_stale_spreadsheet_loses_no_answer_and_revives_no_undone_one(folder):
+    review = open_review(folder)
+    review.answer("dog", {"a.png": True, "b.png": True})
+    review.answer("cat", {"a.png": True})
+    opened = pd.read_csv(review.table)
+    review.undo()
+    review.answer("dog", {"trip/c.png": False})
+    opened.loc[1, "answer"] = "no"
+    expected = {"a.png": True, "b.png": False, "trip/c.png": False}
+    for reader in review, None:  # The spreadsheet stays open, and saves again.
+        opened.to_csv(review.table, index=False)
+        assert "1 newer row came back" in " ".join(read_collection(folder).problems)
+        with pytest.warns(UserWarning, match="1 newer row came back and 1 undone row"):
+            assert answers(reader or open_review(folder), "dog") == expected
+        assert pd.read_csv(review.table)["tag"].tolist() == ["dog"] * 3
+
+
+def test_rows_and_tables_that_the_owner_deletes_stay_deleted(folder, recwarn):
+    review = open_review(folder)
+    for name in "a.png", "b.png":
+        review.answer("dog", {name: True})
+    pd.read_csv(review.table)[:1].to_csv(review.table, index=False)
+    assert answers(review, "dog") == {"a.png": True}
+    review.table.unlink()
+    review.answer("cat", {"a.png": True})
+    assert (open_review(folder).tags, len(recwarn)) == (["cat"], 0)
+
+
+def test_the_owners_columns_stay_as_typed(folder):
+    own = ["Note;image;tag;answer;Note;;Empty", '=1+2;a.png;dog;yes; -5 ;"1,5 ""x""";']
+    (folder / FILE_NAME).write_text("\n".join(own), "utf-8")
+    open_review(folder).answer("dog", {"b.png": True})
+    lines = (folder / FILE_NAME).read_text("utf-8-sig").splitlines()
+    assert [line[: len(start)] for line, start in zip(lines, own, strict=False)] == own
+
+
+def test_a_guessed_encoding_and_too_many_tags_are_named(folder):
+    (folder / FILE_NAME).write_text("image,tag,answer\na.png,café,yes", "mac_roman")
+    assert "which is a guess" in " ".join(read_collection(folder).problems)
+    rows = "".join(f"a.png,{i},yes\n" for i in range(10_001))
+    (folder / FILE_NAME).write_text(f"image,tag,answer\n{rows}", "utf-8")
+    with pytest.raises(ValueError, match="the limit is 10,000"):
+        open_review(folder)
+
+
+@pytest.mark.parametrize("turn", list(Image.Transpose))
+def test_an_answer_and_its_point_survive_a_turn(library, turn):
+    folder, truth = library
+    photo = folder / truth.index[0]
+    open_review(folder, wait=False).answer("dog", {photo: True}, points={photo: (30, 50)})
+    with Image.open(photo) as picture:
+        (marked := Image.new("L", picture.size)).putpixel((30, 50), 255)
+        picture.transpose(turn).save(photo)
+    review = open_review(folder, wait=False)
+    assert review.answers("dog") == {photo: True}
+    assert review.points("dog")[photo] == pytest.approx(marked.transpose(turn).getbbox()[:2], abs=1)
+
+
+def test_an_answer_holds_for_every_identical_copy(folder):
+    shutil.copy(folder / "a.png", folder / "trip/copy.png")
+    review = open_review(folder)
+    review.answer("dog", {"a.png": True})
+    assert known_labels(folder) == {("a.png", "dog"): True, ("copy.png", "dog"): True}
+    review.answer("dog", {"trip/copy.png": False})
+    review.answer("cat", {"a.png": True, "trip/copy.png": True})
+    assert answers(review, "dog") == {"a.png": False, "trip/copy.png": False}
+    assert AnswerLookup([folder / "trip"]).of(folder / "trip/copy.png")["cat"]
+    (folder / "b.png").replace(folder / "trip/copy.png")
+    assert known_labels(folder) == {("a.png", "dog"): False, ("a.png", "cat"): True}
+
+
+def test_an_answer_goes_to_the_picture_that_was_shown(folder):
+    review = open_review(folder)
+    first, second = review.ask("dog")[:2]
+    for old, new in (first, folder / "x.png"), (second, first), (folder / "x.png", second):
+        old.rename(new)
+    review.answer("dog", {first: True})
+    review.answer("dog", {second: False})
+    assert open_review(folder).answers("dog") == {second: True, first: False}
+
+
+def test_an_unmounted_disk_is_no_deletion(folder, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    review = open_review(folder, answers=disk / "answers.csv")
+    review.answer("dog", {"a.png": True})
+    review.write_tags()
+    disk.rename(tmp_path / "away")
+    disk.mkdir()
+    for step in (
+        lambda: review.answer("dog", {"b.png": True}),
+        review.undo,
+        review.write_tags,
+        lambda: open_review(folder, answers=review.table),
+    ):
+        with pytest.raises(OSError, match="Is its disk mounted"):
+            step()
+    assert not list(disk.iterdir())
+    review.table.touch()  # Even a new table removes no tag that it never had.
+    review.answer("dog", {"b.png": True})
+    review.write_tags()
+    assert written(folder / "a.png") == ["dog"]
+
+
+def written(photo):
+    file = photo.with_name(f"{photo.name}.xmp")
+    return Packet(file.read_bytes()).fields.get(ANSWERED, []) if file.exists() else []
+
+
+def test_a_tag_that_was_renamed_or_undone_leaves_the_sidecars(folder):
+    review = open_review(folder)
+    review.answer("dgo", {"a.png": True})
+    review.write_tags()
+    review.table.write_bytes(review.table.read_bytes().replace(b"dgo", b"dog"))
+    review.write_tags()
+    assert written(folder / "a.png") == ["dog"]
+    review.undo()
+    review.write_tags()
+    assert not list(folder.rglob("*.xmp"))
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root can change user")
+@pytest.mark.parametrize("mode", [0o777, 0o1777])
+def test_a_second_user_of_a_shared_folder_can_answer(mode, monkeypatch):
+    with TemporaryDirectory() as name:
+        (table := Path(name, FILE_NAME)).parent.chmod(mode)
+        monkeypatch.setenv("XDG_DATA_HOME", f"{name}/data")
+        for user in 0, 1001, 1002, 1001:
+            os.seteuid(user)
+            try:
+                with changing(table) as kept:
+                    kept.entries.append(Entry("a.png", str(user), True, step=kept.next_step()))
+            finally:
+                os.seteuid(0)
+        assert pd.read_csv(table)["tag"].tolist() == [0, 1001, 1002, 1001]

@@ -8,7 +8,7 @@ import numpy as np
 from c2i.datasets.listing import Listing
 from c2i.datasets.wording import counted, remark
 from c2i.labels.answers.following import located, verdicts
-from c2i.labels.answers.table import read_answers
+from c2i.labels.answers.keeping import Answers
 from c2i.labels.builder import Labels, LabelsBuilder
 
 _BIASED = (
@@ -19,8 +19,9 @@ _BIASED = (
 
 def read_answer_table(listing: Listing, path: Path) -> Labels:
     """Read a table of answers. Whatever was not answered is unknown."""
-    here, gone = located(read_answers(path).entries, listing)
-    builder = LabelsBuilder(listing)
+    table, builder = Answers(path), LabelsBuilder(listing)
+    here, gone = located(table.entries, listing)
+    builder.problems += [f"{notice.rstrip('.')}." for notice in table.notices]
     numbers = {name: i for i, name in enumerate(listing.photo_names)}
     standing = verdicts(here)
     for tag, answers in standing.items():

@@ -1,16 +1,24 @@
-"""Finding the photo of each answer, also after it was moved, renamed or edited."""
+"""Finding the photo of each answer, also after it was moved, renamed, edited or turned."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
+from c2i.datasets.decoding import UnreadableImageError
+from c2i.datasets.images import image_shape, load_image
 from c2i.datasets.listing import Listing
-from c2i.datasets.looks import Look, look_at
+from c2i.datasets.looks import SCAN_SIDE, Look, look_at, signature
 from c2i.labels.answers.table import Entry
 
-_MOST_CHANGED_BITS = 30  # Of a sketch's 120. Unrelated photos differ in about half.
+# Of a sketch's 120 bits, of which unrelated photos differ in about half. A photo has seven turns
+# and mirror images, and so more chances to pass for another.
+_MOST_CHANGED_BITS, _MOST_IF_TURNED = 30, 20
+_MOST_NAMESAKES = 8
 
 # By a tag's spelling, and then by a photo's name: its latest yes or no.
 Verdicts = dict[str, dict[str, Entry]]
@@ -21,15 +29,13 @@ def picture_key(look: Look) -> str:
 
     The first letter keeps it text in a spreadsheet.
     """
-    return f"p{look.content[:16]}-{np.packbits(look.signature[::4] > 0).tobytes().hex()}"
+    return f"p{look.content[:16]}-{_sketch(look.signature)}"
 
 
-def _looks_alike(picture: str, other: str) -> bool:
-    """Tell whether one picture could be the other with another exposure, size or compression."""
-    sketches = [re.fullmatch(r"p\w+-([0-9a-f]+)", own) for own in (picture, other)]
-    if not (sketches[0] and sketches[1]):
-        return True  # A row that was typed by hand goes by its name.
-    return (int(sketches[0][1], 16) ^ int(sketches[1][1], 16)).bit_count() <= _MOST_CHANGED_BITS
+def pictures_of(photos: Sequence[Path]) -> dict[Path, str]:
+    """Return the `picture_key` of each photo that can be read."""
+    looks = zip(photos, look_at(photos, "Reading"), strict=True)
+    return {photo: picture_key(look) for photo, look in looks if isinstance(look, Look)}
 
 
 def named_photo(entry: Entry, listing: Listing) -> str | None:
@@ -43,9 +49,9 @@ def followed(
 ) -> list[Entry]:
     """Return the entries with their photos' present names and pictures.
 
-    An entry goes to the photo that has its pixels. If none has, it stays with its path if the photo
-    there looks alike and has no answers of its own. An entry whose photo is gone keeps its old
-    picture, by which `is_present` knows.
+    An entry goes to the photo that has its pixels. If none has, it goes to a photo of its path or
+    its file name that looks alike, perhaps turned, and has no answers of its own. An entry whose
+    photo is gone keeps its old picture, by which `is_present` knows.
 
     `pictures` holds the `picture_key` of each photo's name, as far as they are known.
     """
@@ -53,19 +59,29 @@ def followed(
     answered = {entry.picture for entry in entries}
     names = {entry.image: entry for entry in entries}
     spellings = {image: named_photo(entry, listing) for image, entry in names.items()}
-
-    unmoved = {e.picture for e in entries if pictures.get(spellings[e.image] or "") == e.picture}
+    namesakes = defaultdict(list)
+    for name in (name for name, picture in pictures.items() if picture not in answered):
+        namesakes[name.rpartition("/")[2]].append(name)
+    unmoved = {
+        (own.picture, step)
+        for own in entries
+        if pictures.get(spellings[own.image] or "") == own.picture
+        for step in (own.step, 0)
+    }
 
     def follow(entry: Entry) -> Entry:
         name = spellings[entry.image] or ""
         there = pictures.get(name)
-        # If another row still names this picture rightly, this one is a copy that was given a name.
-        if there and (entry.picture in unmoved or not entry.picture):
+        # If a row of its step names this picture rightly, this one is a copy that was given a name.
+        is_by_name = not entry.picture or (entry.picture, entry.step) in unmoved
+        if there and (is_by_name or there == entry.picture):
             return replace(entry, image=name, picture=there)
         if entry.picture in places:
             return replace(entry, image=places[entry.picture])
-        if there and there not in answered and _looks_alike(there, entry.picture):
-            return replace(entry, image=name, picture=there)
+        candidates = namesakes.get((name or entry.image).rpartition("/")[2], [])
+        for other in sorted(candidates, key=lambda own: own != name)[:_MOST_NAMESAKES]:
+            if edited := _as_edited(entry, listing.root, other, pictures[other], other == name):
+                return edited
         return entry
 
     return list(map(follow, entries))
@@ -76,30 +92,87 @@ def is_present(entry: Entry, pictures: Mapping[str, str]) -> bool:
     return pictures.get(entry.image) == entry.picture
 
 
-def located(entries: Sequence[Entry], listing: Listing) -> tuple[list[Entry], list[Entry]]:
-    """Return the answers whose photos are in a folder, under their present names, and the rest."""
+def on_every_copy(entries: Iterable[Entry], pictures: Mapping[str, str]) -> list[Entry]:
+    """Return the entries, with each answer repeated for the other photos that have its pixels."""
+    copies = defaultdict(list)
+    for name, picture in pictures.items():
+        copies[picture].append(name)
+    spread = []
+    for entry in entries:
+        others = copies.get(entry.picture, []) if entry.is_answer else []
+        spread += [entry, *(replace(entry, image=name) for name in others if name != entry.image)]
+    return spread
+
+
+def located(
+    entries: Sequence[Entry], listing: Listing, *, with_copies: bool = True
+) -> tuple[list[Entry], list[Entry]]:
+    """Return the answers whose photos are in a folder, under their present names, and the rest.
+
+    Finding the copies of those photos takes a look at every photo.
+    """
     answers = [entry for entry in entries if entry.is_answer]
     named = {named_photo(entry, listing) for entry in answers}
     pictures = _pictures(listing, [name for name in listing.photo_names if name in named])
-    if not all(is_present(entry, pictures) for entry in answers):
+    if (with_copies and answers) or not all(is_present(entry, pictures) for entry in answers):
         pictures = _pictures(listing, listing.photo_names)
     answers = followed(answers, listing, pictures)
     here, gone = ([e for e in answers if is_present(e, pictures) == side] for side in (True, False))
-    return here, gone
+    return on_every_copy(here, pictures) if with_copies else here, gone
 
 
-def verdicts(entries: Iterable[Entry]) -> Verdicts:
+def verdicts(entries: Iterable[Entry], by: Callable[[Entry], str] = lambda e: e.image) -> Verdicts:
     """Return the answers that stand. A tag takes its first spelling, in any letter case."""
     spellings: dict[str, str] = {}
     latest: Verdicts = {}
     for entry in (entry for entry in entries if entry.is_answer):
         own = latest.setdefault(spellings.setdefault(entry.tag.casefold(), entry.tag), {})
-        own.pop(entry.image, None)
+        own.pop(by(entry), None)
         if entry.answer is not None:
-            own[entry.image] = entry
+            own[by(entry)] = entry
     return {tag: own for tag, own in latest.items() if own}
 
 
 def _pictures(listing: Listing, names: list[str]) -> dict[str, str]:
-    looks = zip(names, look_at([listing.root / name for name in names], "Reading"), strict=True)
-    return {name: picture_key(look) for name, look in looks if isinstance(look, Look)}
+    found = pictures_of(paths := [listing.root / name for name in names])
+    return {name: found[path] for name, path in zip(names, paths, strict=True) if path in found}
+
+
+def _as_edited(entry: Entry, root: Path, name: str, picture: str, is_at_path: bool) -> Entry | None:
+    """Return the entry for this photo, if that could be its own with another exposure or turn."""
+    edited = replace(entry, image=name, picture=picture)
+    if not (sketch := re.fullmatch(r"p\w+-([0-9a-f]+)", entry.picture)):
+        return edited if is_at_path else None  # A row that was typed by hand goes by its name.
+    try:
+        changed, turn = min(
+            ((int(sketch[1], 16) ^ int(own, 16)).bit_count(), turn)
+            for turn, own in enumerate(_turned_sketches(root / name, picture))
+        )
+        if changed > (_MOST_CHANGED_BITS if is_at_path and not turn else _MOST_IF_TURNED):
+            return None
+        point = entry.point and _turned_point(entry.point, turn, image_shape(root / name))
+    except UnreadableImageError:
+        return None
+    return replace(edited, point=point)
+
+
+@lru_cache(maxsize=10_000)
+def _turned_sketches(photo: Path, _picture: str) -> list[str]:
+    """Return the sketches that a photo had before each of its eight turns. The first is none."""
+    pixels = load_image(photo, max_side=SCAN_SIDE)
+    return [_sketch(signature(np.ascontiguousarray(_unturned(pixels, turn)))) for turn in range(8)]
+
+
+def _unturned(pixels: np.ndarray, turn: int) -> np.ndarray:
+    """A turn's three bits say whether x is mirrored, y is mirrored, and then both are swapped."""
+    pixels = pixels[:: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]
+    return pixels.swapaxes(0, 1) if turn & 4 else pixels
+
+
+def _turned_point(point: tuple[int, int], turn: int, shape: tuple[int, int]) -> tuple[int, int]:
+    (x, y), (height, width) = point[::-1] if turn & 4 else point, shape
+    return max(0, width - x) if turn & 1 else x, max(0, height - y) if turn & 2 else y
+
+
+def _sketch(edges: np.ndarray) -> str:
+    return np.packbits(edges[::4] > 0).tobytes().hex()

@@ -1,54 +1,98 @@
 """Finding the owner's answers about any photo, so that they can overrule a model."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from c2i.datasets.listing import list_files
-from c2i.labels.answers.following import located, verdicts
-from c2i.labels.answers.table import FILE_NAME, read_answers
+from c2i.datasets.listing import list_files, walk
+from c2i.labels.answers.following import located, pictures_of, verdicts
+from c2i.labels.answers.keeping import Answers, opened
+from c2i.labels.answers.table import FILE_NAME
 
-# For each tag that a table has: yes, no, or None if this photo has no answer.
-Answers = Mapping[str, bool | None]
+# By tag: yes, no, or None for an answer that was withdrawn.
+Said = Mapping[str, bool | None]
 
 
 class _Table(NamedTuple):
-    tags: list[str]
-    by_photo: dict[Path, dict[str, bool]]
+    by_picture: dict[str, dict[str, bool | None]]
+    by_photo: dict[Path, dict[str, bool | None]]  # Only for the photos that its rows name.
 
 
 class AnswerLookup:
-    """Reads the tables in a photo's folder and in those above it. The nearest one wins.
+    """Reads the tables in and above these paths. An answer holds for every copy of its picture.
 
-    A `table` that lies elsewhere is taken to be about the given `paths`.
+    Among tables that disagree, one that names the photo itself wins, and then the nearest above it.
+
+    Args:
+        paths: the photos and folders that will be asked about.
+        table: one that lies elsewhere, and wins over all. It is taken to be about the `paths`.
+        keeps_track: back the tables up, so that a later run knows which answers were withdrawn.
     """
 
-    def __init__(self, paths: Sequence[Path], table: Path | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[Path], table: Path | None = None, *, keeps_track: bool = False
+    ) -> None:
         if table and not table.is_file():
             raise FileNotFoundError(f"there is no table of answers {table}")
+        self._open = opened if keeps_track else Answers
         roots = {path if path.is_dir() else path.parent for path in paths}
-        self._named = [_read(root.resolve(), table) for root in roots] if table else []
+        self._named = [self._read(root.resolve(), table) for root in roots] if table else []
         self._found: dict[Path, _Table | None] = {}
-        for path in paths:  # A damaged table should show before the work.
-            self.of(path / "_" if path.is_dir() else path)
+        for folder, _ in _photos_by_folder(paths):  # A damaged table should show before the work.
+            self._above(folder)
+        tables = [*filter(None, self._found.values()), *self._named]
+        answered = {picture for own in tables for picture in own.by_picture}
+        self._pictures = {
+            _real(photo): picture
+            for _, photos in (_photos_by_folder(paths) if answered else ())
+            for photo, picture in pictures_of(list(photos)).items()
+            if picture in answered
+        }
 
-    def of(self, photo: Path) -> Answers:
+    def of(self, photo: Path) -> Said:
         """Return all that the owner has said of a photo."""
-        real = photo.parent.resolve() / photo.name
-        # The photo may lie in a linked folder, which has other folders above it than the link has.
-        folders = dict.fromkeys([*reversed(real.parents), *reversed(photo.absolute().parents)])
-        tables = filter(None, [*map(self._in, folders), *self._named])
-        return merged({**dict.fromkeys(own.tags), **own.by_photo.get(real, {})} for own in tables)
+        real, above = _real(photo), self._above(photo.parent)
+        tables = [*filter(None, self._found.values()), *above, *self._named]
+        of_copies = (own.by_picture.get(self._pictures.get(real, ""), {}) for own in tables)
+        return _merged([*of_copies, *(own.by_photo.get(real, {}) for own in tables)])
 
-    def _in(self, folder: Path) -> _Table | None:
-        if folder not in self._found:
-            table = folder / FILE_NAME
-            self._found[folder] = _read(folder, table) if table.is_file() else None
-        return self._found[folder]
+    def _above(self, folder: Path) -> list[_Table]:
+        """Return the tables in a folder and above it, the nearest last."""
+        # A linked folder has other folders above it than the link has.
+        real, named = folder.resolve() / "_", folder.absolute() / "_"
+        places = dict.fromkeys([*reversed(real.parents), *reversed(named.parents)])
+        for place in places.keys() - self._found.keys():
+            table = place / FILE_NAME
+            self._found[place] = self._read(place, table) if table.is_file() else None
+        return [own for place in places if (own := self._found[place])]
+
+    def _read(self, folder: Path, file: Path) -> _Table:
+        answers, table = self._open(file), _Table(defaultdict(dict), defaultdict(dict))
+        for notice in answers.notices:
+            warnings.warn(notice, stacklevel=1)
+        for yes in answers.withdrawn:
+            table.by_photo[_real(folder / yes.image)][yes.tag] = None
+            if yes.picture:
+                table.by_picture[yes.picture][yes.tag] = None
+        here, gone = located(answers.entries, list_files(folder), with_copies=False)
+        # The photo of an answer may be gone from this folder, and lie among the given paths.
+        entries = sorted([*here, *(e for e in gone if e.picture)], key=lambda entry: entry.order)
+        for entry in entries:
+            table.by_picture[entry.picture][entry.tag] = None
+        for tag, own in verdicts(entries, by=lambda entry: entry.picture).items():
+            for picture, entry in own.items():
+                table.by_picture[picture][tag] = entry.answer
+        for entry in here:
+            said = _merged([table.by_picture[entry.picture]]).items()
+            named = {tag: answer for tag, answer in said if tag.casefold() == entry.tag.casefold()}
+            table.by_photo[_real(folder / entry.image)] |= named
+        return table
 
 
-def merged(sources: Iterable[Answers]) -> Answers:
+def _merged(sources: Iterable[Said]) -> Said:
     """Join answers by tag, in any letter case. A later yes or no replaces an earlier one."""
     latest: dict[str, tuple[str, bool | None]] = {}
     for tag, said in (pair for answers in sources for pair in answers.items()):
@@ -57,11 +101,11 @@ def merged(sources: Iterable[Answers]) -> Answers:
     return dict(latest.values())
 
 
-def _read(folder: Path, table: Path) -> _Table:
-    here, _ = located(read_answers(table).entries, list_files(folder))
-    answers: dict[Path, dict[str, bool]] = defaultdict(dict)
-    for tag, own in verdicts(here).items():
-        for name, entry in own.items():
-            photo = folder / name
-            answers[photo.parent.resolve() / photo.name][tag] = bool(entry.answer)
-    return _Table(list(dict.fromkeys(entry.tag for entry in here)), answers)
+def _photos_by_folder(paths: Sequence[Path]) -> Iterator[tuple[Path, Iterator[Path]]]:
+    found = (walk(path) if path.is_dir() else [(path, None)] for path in paths)
+    photos = (file for files in found for file, why in files if why is None)
+    return groupby(photos, key=lambda photo: photo.parent)
+
+
+def _real(photo: Path) -> Path:
+    return photo.parent.resolve() / photo.name

@@ -3,23 +3,18 @@
 import csv
 import io
 import math
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from c2i.datasets.formulas import as_cell, from_cell
-from c2i.datasets.limits import LABEL_FILE_BYTES
+from c2i.datasets.limits import check_classes, check_label_file
 from c2i.labels.tables.cells import UNKNOWN, cell_meaning
-from c2i.labels.tables.csv_file import read_rows
+from c2i.labels.tables.csv_file import read_rows, tidy_cells
 from c2i.labels.tags import tidy_tag
-from c2i.labels.text import file_start, read_text
-from c2i.runtime.files import failures_in_words, replacing
+from c2i.labels.text import file_start, read_text_file
 
 FILE_NAME = "c2i-answers.csv"
 FORMAT, FORMAT_HEADING = 1, "c2i answers format"
@@ -33,7 +28,8 @@ ANSWER, KEYWORD, CHECK, STRIKE, THRESHOLD = _KINDS = (
 _NEEDED = "image", "tag", "answer"
 _HEADINGS = *_NEEDED, "kind", "x", "y", "value", "picture", "step", FORMAT_HEADING
 _WORDS = {True: "yes", False: "no", None: UNKNOWN}
-_LOCK_SECONDS, _START_BYTES = 30, 10_000
+_SAVED_AT = "c2i saved at step"  # With a number, it is the heading of an empty column.
+_START_BYTES, _MEMORY_PER_BYTE = 10_000, 40
 
 
 @dataclass(frozen=True)
@@ -48,17 +44,30 @@ class Entry:
     value: int | None = None  # A threshold in percent, or how far a check's page reached.
     picture: str = ""  # A digest of the photo's pixels, by which it is found after a move.
     step: int = 0  # Rows that were given together share it, and are undone together.
-    remarks: tuple[tuple[str, str], ...] = ()  # The owner's own columns.
+    remarks: tuple[tuple[str, str], ...] = ()  # The owner's own cells as typed, by `_column_keys`.
 
     @property
     def is_answer(self) -> bool:
         return self.kind in (ANSWER, KEYWORD, CHECK)
 
+    @property
+    def order(self) -> float:
+        """Its place in time. Rows that were typed without a step are the newest."""
+        return self.step or math.inf
+
 
 @dataclass
 class AnswerTable:
     entries: list[Entry] = field(default_factory=list)
-    titles: list[list[str]] = field(default_factory=list)  # The owner's rows above the header.
+    titles: list[tuple[str, ...]] = field(default_factory=list)  # The rows above the header.
+    header: list[str] = field(default_factory=list)  # As typed.
+    delimiter: str = ","
+    saved_at: int = 0  # The step at which c2i wrote this copy, if the header says.
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def last_step(self) -> int:
+        return max([self.saved_at, *(entry.step for entry in self.entries)])
 
 
 def is_answer_table(path: Path) -> bool:
@@ -68,72 +77,79 @@ def is_answer_table(path: Path) -> bool:
     )
 
 
-def read_answers(path: Path) -> AnswerTable:
+def read_table(path: Path) -> AnswerTable:
     """Read a table, also as a spreadsheet saves it. A missing or empty file holds no answers."""
-    if not path.exists() or not (text := read_text(path, LABEL_FILE_BYTES)).strip():
+    if not path.exists():
         return AnswerTable()
-    rows = read_rows(text, path.name, _is_header, with_titles=True)
-    if not rows:
-        raise ValueError(f"{path} is no table of answers: it lacks the columns image, tag, answer")
-    first = next(i for i, row in enumerate(rows) if _is_header(row.cells))
-    header = [_heading(cell) for cell in rows[first].cells]
-    if repeated := [name for name in _HEADINGS if header.count(name) > 1]:
-        raise ValueError(f"{path.name} has two columns called {repeated[0]}")
-    table = AnswerTable(titles=[row.cells for row in rows[:first]])
-    for row in rows[first + 1 :]:
-        if not _is_header(row.cells):
-            pairs = enumerate(zip_longest(header, row.cells, fillvalue=""), 1)
-            cells = {name or f"column {i}": from_cell(cell) for i, (name, cell) in pairs}
-            try:
-                table.entries.append(_entry(cells))
-            except ValueError as error:
-                raise ValueError(f"{path.name}, line {row.line}: {error}") from None
-    # A spreadsheet may have sorted the rows. Those that were typed without a step are the newest.
-    table.entries.sort(key=lambda entry: entry.step or math.inf)
+    check_label_file(path, _MEMORY_PER_BYTE, "Split it by tag.")
+    file = read_text_file(path)
+    table = parse_table(file.text, path.name)
+    table.problems = file.problems
     return table
 
 
-@contextmanager
-def changing(path: Path) -> Iterator[list[Entry]]:
-    """Yield the entries as they are on disk, and save what the block makes of them.
+def parse_table(text: str, name: str) -> AnswerTable:
+    """Return the table in a text. `name` is for messages."""
+    if not text.strip():
+        return AnswerTable()
+    rows = read_rows(text, name, _is_header, with_titles=True, with_typed=True)
+    if not rows:
+        raise ValueError(f"{name} is no table of answers: it lacks the columns image, tag, answer")
+    first = next(i for i, row in enumerate(rows) if _is_header(row.cells))
+    top, width = rows[first], max(len(row.cells) for row in rows[first:])
+    header = [*top.typed, *[""] * width][:width]
+    if repeated := [own for own in _HEADINGS if list(map(_heading, header)).count(own) > 1]:
+        raise ValueError(f"{name} has two columns called {repeated[0]}")
+    table = AnswerTable([], [row.typed for row in rows[:first]], header, top.delimiter)
+    marks = [own for own in header if _heading(own) == _SAVED_AT]
+    table.saved_at = int(re.sub(r"\D", "", marks[0])) if marks else 0
+    keys = _column_keys(header)
+    for row in rows[first + 1 :]:
+        if not _is_header(row.cells):
+            cells = dict(zip_longest(keys, map(from_cell, row.cells), fillvalue=""))
+            own = [(key, cell) for key, cell in zip(keys, row.typed, strict=False) if cell]
+            try:
+                table.entries.append(_entry(cells, tuple(p for p in own if p[0] not in _HEADINGS)))
+            except ValueError as error:
+                raise ValueError(f"{name}, line {row.line}: {error}") from None
+    check_classes(len({entry.tag.casefold() for entry in table.entries}))
+    table.entries.sort(key=lambda entry: entry.order)  # A spreadsheet may have sorted the rows.
+    return table
 
-    Other processes wait meanwhile, so none loses an answer.
-    """
-    real = path.resolve()
-    lock = FileLock(real.with_name(f".{real.name}.lock"))
-    with failures_in_words(path):
-        try:
-            lock.acquire(timeout=_LOCK_SECONDS)
-        except Timeout:
-            raise OSError(f"another program keeps {path} locked") from None
-    try:
-        table = read_answers(path)
-        before = list(table.entries)
-        yield table.entries
-        if table.entries != before:
-            _write(path, table)
-    finally:
-        lock.release()
 
-
-def _write(path: Path, table: AnswerTable) -> None:
-    own = list(dict.fromkeys(name for entry in table.entries for name, _ in entry.remarks))
-    writer = csv.writer(text := io.StringIO())
-    writer.writerows([*table.titles, [*_HEADINGS, *own]])
+def as_text(table: AnswerTable) -> str:
+    """Return a table as CSV. The owner's columns keep their places, and the others follow."""
+    keys = _column_keys(table.header)
+    header = dict(zip(keys, table.header, strict=True))
+    header |= {name: name for name in _HEADINGS if name not in header}
+    if table.saved_at:
+        header[f"{_SAVED_AT}\t1"] = f"{_SAVED_AT} {table.saved_at}"
+    own = [key for entry in table.entries for key, _ in entry.remarks if key not in header]
+    header |= {key: key.rpartition("\t")[0] for key in own}
+    writer = csv.writer(text := io.StringIO(), delimiter=table.delimiter)
+    writer.writerows([*table.titles, header.values()])
     for entry in table.entries:
         word = _WORDS[entry.answer] if entry.is_answer else ""
-        cells = [entry.image, entry.tag, word, entry.kind, *(entry.point or ("", "")), entry.value]
-        cells += [entry.picture, entry.step, FORMAT, *map(dict(entry.remarks).get, own)]
-        writer.writerow(map(as_cell, cells))
-    with replacing(path) as partial, partial.open("wb") as file:
-        # With the byte-order mark, Excel reads accents rightly.
-        file.write(text.getvalue().encode("utf-8-sig"))
-        file.flush()
-        os.fsync(file.fileno())
+        values = [entry.image, entry.tag, word, entry.kind, *(entry.point or ("", "")), entry.value]
+        values += [entry.picture, entry.step or "", FORMAT]
+        cells = dict(zip(_HEADINGS, map(as_cell, values), strict=True)) | dict(entry.remarks)
+        writer.writerow(map(cells.get, header))
+    return text.getvalue()
+
+
+def _column_keys(header: list[str]) -> list[str]:
+    """Return a name for each column. The owner's may share a heading, and so get a number."""
+    counts, keys = Counter[str](), []
+    for name in map(_heading, header):
+        counts[name] += 1
+        keys.append(name if name in _HEADINGS else f"{name}\t{counts[name]}")
+    return keys
 
 
 def _heading(cell: str) -> str:
-    plain = " ".join(cell.casefold().replace("_", " ").split())
+    plain = " ".join("".join(tidy_cells([cell])).casefold().replace("_", " ").split())
+    if re.fullmatch(rf"{_SAVED_AT} [0-9]{{1,18}}", plain):
+        return _SAVED_AT
     return plain if plain in _HEADINGS else cell
 
 
@@ -141,7 +157,7 @@ def _is_header(cells: list[str]) -> bool:
     return set(_NEEDED) <= set(map(_heading, cells))
 
 
-def _entry(cells: dict[str, str]) -> Entry:
+def _entry(cells: dict[str, str], remarks: tuple[tuple[str, str], ...]) -> Entry:
     if (number := _whole_number(cells, FORMAT_HEADING) or FORMAT) > FORMAT:
         raise ValueError(f"this is format {number}, but c2i reads up to {FORMAT}: upgrade c2i")
     if (kind := cells.get("kind", "").casefold() or ANSWER) not in _KINDS:
@@ -165,7 +181,7 @@ def _entry(cells: dict[str, str]) -> Entry:
         value,
         cells.get("picture", "").lower(),
         step or 0,
-        tuple((name, cell) for name, cell in cells.items() if cell and name not in _HEADINGS),
+        remarks,
     )
 
 

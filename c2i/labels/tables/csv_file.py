@@ -16,18 +16,25 @@ class Row:
 
     line: int
     cells: list[str]  # Stripped, and without the empty cells at the end.
+    typed: tuple[str, ...] = ()  # The cells as they are in the file, if those were asked for.
+    delimiter: str = ","
 
     def __getitem__(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
 
 def read_rows(
-    text: str, name: str, is_header: Callable[[list[str]], bool], *, with_titles: bool = False
+    text: str,
+    name: str,
+    is_header: Callable[[list[str]], bool],
+    *,
+    with_titles: bool = False,
+    with_typed: bool = False,
 ) -> list[Row]:
     """Return the header and the non-empty rows below it, or nothing if no row is a header.
 
     The delimiter is the one that gives the earliest header, and then the widest. `name` is for
-    messages, and `with_titles` keeps the rows above the header.
+    messages. `with_titles` keeps the rows above the header, and `with_typed` fills in `Row.typed`.
     """
     lines, readings = io.StringIO(text, newline="").readlines(), []
     for delimiter in _DELIMITERS:
@@ -38,16 +45,26 @@ def read_rows(
     if not readings:
         return []
     first, _, delimiter = min(readings, key=lambda reading: reading[:2])
-    titles = [Row(n, _split_line(line, delimiter)) for n, line in enumerate(lines[: first - 1], 1)]
+
+    def row(line: int, cells: list[str], own_lines: list[str]) -> Row:
+        if not with_typed:
+            return Row(line, cells)
+        typed = next(csv.reader(own_lines, delimiter=delimiter))
+        # A space before a quote makes it a plain character, and so may give other cells.
+        return Row(line, cells, tuple(typed if tidy_cells(typed) == cells else cells), delimiter)
+
+    above = enumerate(lines[: first - 1] if with_titles else [], 1)
+    titles = [row(n, cells, [line]) for n, line in above if (cells := _split_line(line, delimiter))]
     body = lines[first - 1 :]
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
-    rows, line_number = [row for row in titles if with_titles and row.cells], first
+    rows, line_number = titles, first
     try:
         for raw in reader:
+            own_lines = body[line_number - first : reader.line_num]
             if any(cell.count("\n") and delimiter in cell.partition("\n")[2] for cell in raw):
-                _check_quotes(body[line_number - first : reader.line_num], delimiter)
+                _check_quotes(own_lines, delimiter)
             if cells := tidy_cells(raw):
-                rows.append(Row(line_number, cells))
+                rows.append(row(line_number, cells, own_lines))
             line_number = first + reader.line_num
     except csv.Error as error:
         raise ValueError(f"{name}, line {line_number}: broken quotes ({error})") from error

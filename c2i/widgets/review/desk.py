@@ -216,6 +216,7 @@ class Desk:
 
     def _draw(self) -> None:
         paths = self._photos[self._number * PAGE :][:PAGE]
+        self.review.shown(set(paths).intersection(self.review.paths))
         cards = parallel_map(lambda p: pictures.card(p, self._name(p), pictures.SMALL), paths)
         self._patches, self._likely, self.enlarged = [], self._probabilities(), {}
         if (likely := self._likely) is not None:

@@ -256,7 +256,7 @@ class Page {
         file,
         button("Save the model", () => this.send("save_model", { path: file.value })),
       ),
-      hint("The command c2i tag takes this file. It holds small copies of some photos."),
+      hint("The command c2i tag takes this file. It holds small crops of some photos, and their names."),
     ];
   }
 

@@ -1,0 +1,213 @@
+"""Keeping a table of answers safe from other windows, other users, spreadsheets and absent disks.
+
+A hidden backup beside the table holds it as c2i last saw it. The table's header names the step at
+which c2i saved it, so a copy that a spreadsheet opened earlier is known for what it is.
+"""
+
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from c2i.datasets.limits import LABEL_FILE_BYTES
+from c2i.datasets.wording import counted
+from c2i.labels.answers.table import AnswerTable, Entry, as_text, parse_table, read_table
+from c2i.labels.text import read_text
+from c2i.runtime.files import check_outside_packages, failures_in_words, replacing
+from c2i.runtime.private import read_note, write_note
+
+_LOCK_SECONDS, _BACKUP_FORMAT = 30, 1
+
+
+class Withdrawn(NamedTuple):
+    """A yes that the table no longer has, and whose tag may still be in a sidecar."""
+
+    image: str
+    tag: str
+    picture: str
+
+
+@dataclass
+class _Backup:
+    table: str = ""  # Its text.
+    last_step: int = 0  # No step's number is given twice.
+    undone: list[tuple[int, int]] = field(default_factory=list)  # Each step, and when.
+    withdrawn: list[Withdrawn] = field(default_factory=list)
+
+
+class Answers:
+    """A table as it is on disk, with what a stale copy lacks. A missing one holds no answers.
+
+    Attributes:
+        entries: its rows, the oldest first.
+        notices: what its owner should be told.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._table, self._stored = read_table(path), _read_backup(path)
+        self._known = parse_table(self._stored.table, _backup_of(path).name)
+        self._last_step = max(self._stored.last_step, self._table.last_step)
+        self._undone, self._withdrawn = list(self._stored.undone), self._stored.withdrawn
+        self._on_disk, self.notices = list(self._table.entries), list(self._table.problems)
+        if not self._table.header:  # The owner has deleted it, to start anew.
+            self._known, self._withdrawn = AnswerTable(), []
+        self.entries = self._restored()
+
+    @property
+    def withdrawn(self) -> list[Withdrawn]:
+        """The yeses that were undone, deleted or given another tag."""
+        present = _yeses(self.entries)
+        earlier = dict.fromkeys([*self._withdrawn, *_yeses(self._known.entries)])
+        return [yes for yes in earlier if yes not in present]
+
+    def next_step(self) -> int:
+        self._last_step += 1
+        return self._last_step
+
+    def remove(self, entries: list[Entry]) -> None:
+        """Undo these rows, for good: no older copy of the table brings them back."""
+        unwanted, now = set(map(id, entries)), self.next_step()
+        self._withdrawn = [*self._withdrawn, *_yeses(entries)]
+        self.entries = [entry for entry in self.entries if id(entry) not in unwanted]
+        self._undone += [(step, now) for step in {entry.step for entry in entries} if step]
+
+    def save(self) -> None:
+        """Write the table if its rows have changed, and bring the backup up to date."""
+        table = replace(self._table, entries=self.entries)
+        if self.entries != self._on_disk:
+            table.saved_at = self._last_step
+            # With the byte-order mark, Excel reads accents rightly.
+            _write(self.path, as_text(table).encode("utf-8-sig"), like=self.path)
+        backup = _Backup(as_text(table), self._last_step, self._undone, self.withdrawn)
+        if self.path.exists() and backup != self._stored:
+            text = json.dumps({"format": _BACKUP_FORMAT} | asdict(backup))
+            _write(_backup_of(self.path), text.encode(), like=self.path)
+        if self.path.exists():
+            write_note("tables", str(self.path.absolute()))
+
+    def _restored(self) -> list[Entry]:
+        """Return the rows, with every step that c2i took after this copy was made."""
+        table, known = self._table, self._known
+        rows = {(entry.step, entry.picture) for entry in table.entries}
+        is_related = table.saved_at or any((e.step, e.picture) in rows for e in known.entries)
+        copied_at = table.saved_at or table.last_step
+        if not is_related or copied_at >= known.saved_at:
+            return list(table.entries)
+        undone = {step for step, when in self._undone if when > copied_at}
+        kept = [entry for entry in table.entries if entry.step not in undone]
+        steps = {entry.step for entry in kept}
+        newer = [e for e in known.entries if e.step > copied_at and e.step not in steps]
+        changes = [f"{counted(len(newer), 'newer row')} came back"] if newer else []
+        if dropped := len(table.entries) - len(kept):
+            changes.append(f"{counted(dropped, 'undone row')} stayed undone")
+        if changes:
+            self.notices.append(
+                f"{self.path.name} was saved from an older copy, as by a spreadsheet that was open "
+                f"during the review, so {' and '.join(changes)}. Open it anew before you edit it"
+            )
+        return sorted([*kept, *newer], key=lambda entry: entry.order)
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[Answers]:
+    """Yield the answers as they are on disk, and save what the block makes of them.
+
+    Other processes wait meanwhile, so none loses an answer.
+    """
+    check_outside_packages(path)
+    real = path.resolve()
+    lock = FileLock(real.with_name(f".{real.name}.c2i-lock"), mode=0o666)  # For every user.
+    with failures_in_words(path):
+        try:
+            lock.acquire(timeout=_LOCK_SECONDS)
+        except Timeout:
+            raise OSError(f"another program keeps {path} locked") from None
+    try:
+        yield (answers := Answers(path))
+        answers.save()
+    finally:
+        lock.release()
+
+
+def opened(path: Path) -> Answers:
+    """Read a table, and if its folder allows, mend it and bring its backup up to date."""
+    if path.exists():
+        with suppress(OSError), changing(path) as answers:
+            return answers
+    return Answers(path)
+
+
+def check_reachable(path: Path, *, was_seen: bool = False) -> None:
+    """Refuse a table that seems to lie on a disk which is not mounted.
+
+    A table that its owner deletes leaves its backup behind, or at least other files. `was_seen`
+    says that this process has read it.
+    """
+    if path.exists() or _backup_of(path).exists():
+        return
+    folder = path.resolve().parent
+    is_empty = not folder.is_dir() or not any(folder.iterdir())
+    if was_seen or (is_empty and read_note("tables", str(path.absolute())) is not None):
+        raise FileNotFoundError(
+            f"{path} held answers, and is gone. Is its disk mounted? To start anew, make an empty "
+            "file of that name"
+        )
+
+
+def _yeses(entries: list[Entry]) -> dict[Withdrawn, None]:
+    return dict.fromkeys(Withdrawn(e.image, e.tag, e.picture) for e in entries if e.answer)
+
+
+def _backup_of(path: Path) -> Path:
+    real = path.resolve()
+    return real.with_name(f".{real.name}.c2i-backup")
+
+
+def _read_backup(path: Path) -> _Backup:
+    if not (file := _backup_of(path)).exists():
+        return _Backup()
+    try:
+        record = json.loads(read_text(file, 2 * LABEL_FILE_BYTES))
+        if record["format"] <= _BACKUP_FORMAT:
+            undone = [(int(step), int(when)) for step, when in record["undone"]]
+            withdrawn = [Withdrawn(*map(str, yes)) for yes in record["withdrawn"]]
+            return _Backup(str(record["table"]), int(record["last_step"]), undone, withdrawn)
+    except (ValueError, LookupError, TypeError, PermissionError):
+        return _Backup()  # The table is what counts, and the next change backs it up again.
+    raise ValueError(f"a later release has used {path.name}: upgrade c2i")
+
+
+def _write(path: Path, content: bytes, *, like: Path) -> None:
+    """Write a file for those who may use `like`, or if that is new, who may write its folder."""
+    folder = path.resolve().parent
+    with failures_in_words(path):
+        place = folder.stat()
+        model = like.stat() if like.exists() else None
+        is_anothers = (
+            path.exists() and hasattr(os, "geteuid") and path.stat().st_uid != os.geteuid()
+        )
+        if is_anothers and place.st_mode & stat.S_ISVTX:  # There, only its owner may replace it.
+            with path.open("r+b") as present:
+                present.write(content)
+                present.truncate()
+            return
+
+    def share() -> None:
+        writers = place.st_mode & 0o022
+        mode = model.st_mode if model else partial.stat().st_mode | writers | writers << 1
+        with suppress(OSError, AttributeError):
+            partial.chmod(stat.S_IMODE(mode))
+            if model or writers:
+                os.chown(partial, -1, (model or place).st_gid)
+
+    with replacing(path, last_check=share) as partial, partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
