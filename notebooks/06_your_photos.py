@@ -138,8 +138,8 @@ display(*tagger_text.worst_errors(result))
 # ## The saved model
 #
 # The tagger to keep learns from all the photos, and **everything below is about this one**. Its
-# figures come from cross-validation, and are a little high. The file holds small copies of training
-# photos, so share it as you would share them. `Tagger.load` opens it, and so does `c2i tag`.
+# figures come from cross-validation, and are a little high. The file holds a small crop of each
+# kept patch, and the photos' names. `Tagger.load` opens it, and so does `c2i tag`.
 
 # %% tags=["nbval-ignore-output"]
 tagger = Tagger(features=extractor, strike=strikes, random_state=random_state).fit(photos)

@@ -202,6 +202,11 @@ def inspect(source: str, labels: str | None, as_json: bool, **reading: Any) -> N
 @network_options
 @scheduler_option
 @click.option(
+    "--with-photos",
+    is_flag=True,
+    help="Store small copies of whole training photos and their paths, in place of crops.",
+)
+@click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file."
 )
 def train(
@@ -213,6 +218,7 @@ def train(
     features: str,
     model: str,
     scheduler: str | None,
+    with_photos: bool,
     out: Path,
     **options: Any,
 ) -> None:
@@ -232,7 +238,9 @@ def train(
     with on_cluster(scheduler):
         photos = open_source(source, labels, group_by=group_by, gap=gap, **reading)
         click.echo(as_text(photos, counts=False))
-        training.fit_and_save(tagger, training.training_photos(photos, parts), out)
+        training.fit_and_save(
+            tagger, training.training_photos(photos, parts), out, with_photos=with_photos
+        )
     click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}, with {tagger.features_!r}.")
 
 
@@ -302,6 +310,7 @@ def tag(
     click.echo(f"{'Would write' if dry_run else 'Wrote'} {out}: {counts}.")
     if writer:
         click.echo(writer.summary)
+        sys.exit(int(writer.has_failed))
 
 
 @main.command()
@@ -316,6 +325,7 @@ def untag(paths: tuple[Path, ...], embed: bool, everything: bool, dry_run: bool)
     writer = TagWriter("auto", embed=embed, dry_run=dry_run, on_change=_echo_if(dry_run))
     writer.untag(paths, answered_too=everything)
     click.echo(writer.summary)
+    sys.exit(int(writer.has_failed))
 
 
 @main.command()

@@ -45,7 +45,7 @@ def training_photos(photos: Collection, parts: Sequence[str]) -> Collection:
     return photos
 
 
-def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
+def fit_and_save(tagger: Tagger, photos: Collection, out: Path, *, with_photos: bool) -> None:
     # A folder's reader has named its near-duplicates.
     model = tagger.set_params(check_duplicates=photos.dataset is not None).fit(photos).model_
     learned = model.decays_ if isinstance(model, Annotator) else model.n_kept_
@@ -54,7 +54,7 @@ def fit_and_save(tagger: Tagger, photos: Collection, out: Path) -> None:
         if len(set(photos.groups)) < 3:
             hint = "Nearly all the photos are in one group."
         raise ValueError(f"no class could be learned, so nothing was saved. {hint}")
-    tagger.save(out)
+    tagger.save(out, with_photos=with_photos)
 
 
 def summary(tagger: Tagger) -> str:

@@ -15,7 +15,7 @@ from PIL import Image
 
 from c2i.datasets.decoding import UnreadableImageError, photo_digest
 from c2i.datasets.images import load_image
-from c2i.runtime.cache import entry_path, read_entry, write_entry
+from c2i.runtime.cache import entry_path, private_cache_folder, read_entry, write_entry
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import digest
@@ -148,6 +148,7 @@ def _entry(folder: str) -> Path:
 
 
 def _recall(folder: str) -> dict[str, _Record]:
+    private_cache_folder()  # An earlier release left it open, and this run may write nothing.
     if (entry := read_entry(_entry(folder))) is None:
         return {}
     rows = zip(json.loads(entry["rows"].tobytes()), entry["signatures"], strict=True)

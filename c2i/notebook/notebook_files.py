@@ -12,9 +12,9 @@ import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
-from platformdirs import user_data_path
 
 from c2i.runtime.files import replacing, write_text
+from c2i.runtime.private import data_folder
 from c2i_core.arrays import digest
 
 _PACKAGED = Path(__file__).parents[1] / "notebooks"
@@ -79,7 +79,7 @@ def review_notebook(parameters: Mapping[str, Any]) -> Path:
         if "parameters" in cell.metadata.get("tags", []):
             cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
     text = _with_copied_links(nbformat.writes(notebook))
-    path = user_data_path("c2i") / "reviews" / digest(text)[:12] / "review.ipynb"
+    path = data_folder() / "reviews" / digest(text)[:12] / "review.ipynb"
     if not path.exists():
         write_text(path, text)
     _copy_manual(path.parent)

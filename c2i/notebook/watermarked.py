@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from c2i.datasets import load_dataset
 from c2i.datasets.collection import class_index
 from c2i.experiments.splits import split_photos
-from c2i.runtime.cache import cache_folder
+from c2i.runtime.cache import private_cache_folder
 from c2i.runtime.files import replacing
 from c2i_core.arrays import digest
 
@@ -31,7 +31,7 @@ def watermarked_scenes(random_state: int = 0) -> Path:
 
     # A scene's folder is named after its revision.
     key = digest(_REVISION, scenes.paths[0].parent.name, sorted(path.name for path in marked))
-    folder = cache_folder() / "scenes" / key / "watermarked scenes"
+    folder = private_cache_folder() / "scenes" / key / "watermarked scenes"
     for path in scenes.paths:
         if not (folder / path.name).exists():
             _copy(path, folder / path.name, with_mark=path in marked)

@@ -17,6 +17,7 @@ from c2i.experiments.environment import environment
 from c2i.experiments.splits import random_map
 from c2i.notebook.settings import Settings
 from c2i.plots.photo_grid import evenly_spaced
+from c2i.report.sharing import shareable, without_folders
 from c2i.runtime.files import write_text
 from c2i.tagger import Evaluation, Tagger
 
@@ -86,7 +87,7 @@ class Findings:
 
     def save(self, folder: Path) -> None:
         self.tagger.save(folder / "model.c2i")
-        text = json.dumps(self._record(), indent=2, allow_nan=False)
+        text = json.dumps(without_folders(self._record(), self.settings), indent=2, allow_nan=False)
         write_text(folder / "results.json", text + "\n")
 
     def _record(self) -> dict[str, Any]:
@@ -96,7 +97,7 @@ class Findings:
             annotation = {"n_tags": self.task.n_tags, "metrics": metrics}
         return {
             "format": RESULTS_FORMAT,
-            "parameters": self.settings.model_dump(mode="json"),
+            "parameters": shareable(self.settings).model_dump(mode="json"),
             "network": self.tagger.features_.fingerprint(),
             "environment": environment(),
             "data": {

@@ -60,6 +60,10 @@ def summary(findings: Findings) -> Iterator[Text]:
     remarks = [(len(photos.skipped), "skipped file"), (len(photos.problems), "remark")]
     if counts := [counted(count, noun) for count, noun in remarks if count]:
         yield say(f"See “The data” below for {' and '.join(counts)}.")
+    yield say(
+        "This page and its notebook show some of the photos, and name their files.",
+        "Share them only as you would share the photos.",
+    )
 
 
 def trust(findings: Findings) -> Iterator[Text]:

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import nbformat
+from papermill.translators import PythonTranslator
 
 from c2i.notebook.notebook_files import execute, notebook_folder
 from c2i.notebook.settings import Settings
 from c2i.report.page import page, without_code
+from c2i.report.sharing import shareable, without_folders
 from c2i.runtime.files import check_writable, replace_together, staging_folder, write_text
 from c2i.tagger import check_destination
 
@@ -22,7 +24,7 @@ def write_report(settings: Settings, out: Path, scheduler: str | None = None) ->
             "scheduler": scheduler,
         }
         notebook = execute(notebook_folder() / "report.ipynb", parameters)
-        _drop_this_run(notebook)
+        notebook = _standing_alone(notebook, settings)
         write_text(staging / "report.ipynb", nbformat.writes(notebook))
         title = f"c2i report: {Path(settings.source).name}"
         write_text(staging / "report.html", page(title, without_code(notebook)))
@@ -30,12 +32,12 @@ def write_report(settings: Settings, out: Path, scheduler: str | None = None) ->
     return out / "report.html"
 
 
-def _drop_this_run(notebook: nbformat.NotebookNode) -> None:
-    """Leave a notebook that stands alone and can be run again."""
+def _standing_alone(notebook: nbformat.NotebookNode, settings: Settings) -> nbformat.NotebookNode:
+    """Return a notebook that says nothing of this run or this machine, and can be run again."""
     notebook.metadata.pop("jupytext", None)
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", []):
-            lines = cell.source.splitlines()
-            cell.source = "\n".join(
-                line for line in lines if not line.startswith(("out =", "scheduler ="))
-            )
+            cell.source = PythonTranslator.codify(shareable(settings).model_dump(mode="json"))
+        elif cell.cell_type == "code":
+            cell.outputs = nbformat.from_dict(without_folders(cell.outputs, settings))
+    return notebook

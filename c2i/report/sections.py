@@ -25,6 +25,7 @@ from c2i.plots.photo_grid import evenly_spaced
 from c2i.report.findings import TAGGER, Findings
 from c2i.report.opening import next_steps, summary, trust
 from c2i.report.saved_model import doubts, evidence, unlabelled
+from c2i.report.sharing import shareable
 
 __all__ = [
     "classes",
@@ -185,8 +186,10 @@ def context(findings: Findings) -> Section:
 
 def rerun(findings: Findings) -> Section:
     """Give the command that makes this report again, with all parameters and versions."""
-    yield verbatim(rerun_command(findings.settings))
-    facts = findings.settings.model_dump(mode="json") | {"data fingerprint": findings.fingerprint}
+    if (settings := shareable(findings.settings)) != findings.settings:
+        yield say("The folders above your files are left out here, so give their whole paths.")
+    yield verbatim(rerun_command(settings))
+    facts = settings.model_dump(mode="json") | {"data fingerprint": findings.fingerprint}
     values = {name: _as_argument(value) for name, value in (facts | environment()).items()}
     yield folded(table(pd.DataFrame({"value": values}), ""), "All parameters and versions")
 

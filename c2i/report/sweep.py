@@ -17,6 +17,7 @@ from c2i.notebook.text import say
 from c2i.report.findings import CONTEXTUAL
 from c2i.report.page import page
 from c2i.report.runner import write_report
+from c2i.report.sharing import without_folders
 from c2i.runtime.files import check_writable, write_text
 
 _MOST_RUNS = 200
@@ -39,13 +40,13 @@ def write_sweep(
     check_writable(out / "index.html")
     rows, failures = {}, []
     for number, (run, chosen) in enumerate(zip(runs, settings, strict=True), 1):
-        title = ", ".join(f"{name} = {value}" for name, value in run.items())
+        title = without_folders(", ".join(f"{n} = {value}" for n, value in run.items()), chosen)
         folder = f"{number:02}-" + re.sub(r"[^A-Za-z0-9_.]+", "-", title)[:60].rstrip("-.")
         print(f"Report {number} of {len(runs)}: {title}", file=sys.stderr)
         try:
             write_report(chosen, out / folder, scheduler)
         except (ValueError, OSError) as error:
-            failures.append(f"{title}: {error}")
+            failures.append(without_folders(f"{title}: {error}", chosen, out))
             with suppress(OSError):
                 (out / folder).rmdir()  # Only if it is empty.
         else:

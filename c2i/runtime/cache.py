@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 from c2i.runtime.context import variable
 from c2i.runtime.eviction import files_in, note_written
 from c2i.runtime.files import replacing
+from c2i.runtime.private import make_private
 from c2i_core.arrays import digest
 
 # All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.
@@ -24,6 +25,15 @@ Arrays = dict[str, np.ndarray]
 def cache_folder() -> Path:
     chosen = variable("C2I_CACHE")
     return (Path(chosen).expanduser() if chosen else user_cache_path("c2i")).absolute() / LAYOUT
+
+
+def private_cache_folder() -> Path:
+    """Return the cache's folder, made if need be, and closed to other users."""
+    folder = cache_folder()
+    with suppress(OSError):  # Writing to it will say what is wrong.
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(folder)
+    return folder
 
 
 def file_digest(path: Path) -> str:
@@ -58,6 +68,7 @@ def read_entry(path: Path, *names: str) -> Arrays | None:
 
 
 def write_entry(path: Path, arrays: dict[str, Any]) -> None:
+    private_cache_folder()
     try:
         with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)

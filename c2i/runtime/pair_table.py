@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.runtime.cache import cache_folder, read_entry
+from c2i.runtime.cache import private_cache_folder, read_entry
 from c2i.runtime.context import current
 from c2i.runtime.eviction import cache_limit
 from c2i.runtime.memory import require_memory
@@ -62,7 +62,7 @@ class DistanceTable:
         *,
         keep_reverse: bool = False,
     ) -> None:
-        self._folder = cache_folder() / "distances"
+        self._folder = private_cache_folder() / "distances"
         self._source_keys = list(map(digest, sources))
         self._target_keys = self._source_keys if targets is sources else list(map(digest, targets))
         self._bags = dict(

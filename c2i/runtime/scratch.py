@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from c2i.runtime.cache import cache_folder
 from c2i.runtime.memory import free_memory, size_in_words
+from c2i.runtime.private import make_private
 from c2i_core.threads import workers
 
 _MOST_HELD = 1e9  # Bytes of any one thing, however large the memory.
@@ -70,6 +71,7 @@ def scratch_folder() -> Iterator[Path]:
     lock = _lock(folder)
     with ExitStack() as stack:
         with scratch_errors():
+            make_private(_root())
             lock.acquire()
             stack.callback(_remove, folder, lock)
             folder.mkdir(mode=0o700)
@@ -123,7 +125,7 @@ def _mapped(arrays: Iterable[np.ndarray]) -> list[np.ndarray]:
 def _nameless_file() -> IO[bytes]:
     """The system frees it with the last array that maps it, even after a kill."""
     with scratch_errors():
-        _root().mkdir(parents=True, exist_ok=True)
+        make_private(_root())
         return tempfile.TemporaryFile(dir=_root(), buffering=0)
 
 

@@ -1,5 +1,6 @@
 """A tagger's work when its model matches patches, as all but `cml` do."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,8 +88,17 @@ class ByPatches:
 
     def shown_photos(self) -> list[int]:
         """Return the training photos that an explanation may show: those with a kept patch."""
-        classes = map(self.model.class_patches, range(len(self.model.classes_)))
-        return np.unique(np.concatenate([kept.images for kept in classes])).tolist()
+        return sorted(self.patches_by_photo())
+
+    def patches_by_photo(self) -> dict[int, list[int]]:
+        """Return for each training photo the patches that are kept, the strongest first."""
+        kept = ClassPatches.joined(
+            list(map(self.model.class_patches, range(len(self.model.classes_))))
+        )
+        patches = defaultdict(list)
+        for i in np.argsort(-np.abs(kept.weights), kind="stable"):
+            patches[int(kept.images[i])].append(int(kept.patches[i]))
+        return patches
 
     def scores(self, images: Sequence[ImageLike]) -> np.ndarray:
         return self.model.decision_function(self.features.transform(images))

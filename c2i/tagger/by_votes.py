@@ -80,6 +80,10 @@ class ByVotes:
         """Return the training photos that an explanation may show, which is all of them."""
         return list(range(len(self.model.voters_.labels)))
 
+    def patches_by_photo(self) -> dict[int, list[int]]:
+        """Return nothing, since whole photos vote."""
+        return {}
+
     def scores(self, images: Sequence[ImageLike]) -> np.ndarray:
         return self.model.predict_proba(self.features.transform(images))
 

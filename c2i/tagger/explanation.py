@@ -28,9 +28,10 @@ class KeptPatch:
         return self._descriptor
 
     def pixels(self, *, context: float = 0.0) -> np.ndarray:
-        """Return the patch in RGB, from the tagger's own small copy of the training photo.
+        """Return the patch in RGB, from a small copy of the training photo.
 
-        `context` adds that many times the patch's size on each side.
+        `context` adds that many times the patch's size on each side. A loaded tagger whose photos
+        are not at hand has only crops, and shows grey beyond them.
         """
         check_number(context, "context")
         return crop(self._photo.pixels(), self._photo.shape, self.source_box, context)

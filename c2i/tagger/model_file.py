@@ -6,10 +6,12 @@ docs/formats.md describes the format. Every later release must open every earlie
 import io
 import json
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,23 +34,26 @@ from c2i.models.parts.kept_patches import MatchFunction
 from c2i.runtime.cache import Arrays
 from c2i.runtime.files import check_writable, replacing
 from c2i.runtime.memory import require_memory
+from c2i.runtime.private import read_note, write_note
 from c2i.tagger import own_code
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.by_votes import ByVotes
 from c2i.tagger.choices import MODELS, Method, build_features
+from c2i.tagger.crops import Crop, as_jpeg
 from c2i.tagger.fitted import Fitted
 from c2i.tagger.own_code import OwnCode
-from c2i.tagger.sources import Source
+from c2i.tagger.sources import Source, names_within, recalled_places, remember_places
 from c2i.tagger.stored_methods import model_arrays, restore_model, restore_vectors, vector_arrays
 from c2i.tagger.striking import Strike
 from c2i.tagger.validation import Validation
 from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "c2i-model.json"
 _EXTRACTORS = {"classic": Classic, "dinov2": DINOv2, "sift": DenseSIFT, "backbone": Backbone}
 _VECTORS = {"paper": ImageVectors, "dinov2": DINOv2Vectors}
 _METRICS = {"contextual": ContextualMetric, "discriminant": DiscriminantMetric, "itml": ITML}
+_QUOTED_FOLDER = r"""(['"])(?:[A-Za-z]:)?[/\\][^'"]*[/\\]"""  # The start of an absolute path.
 # What a damaged archive, manifest or array raises on its way through the readers.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -72,12 +77,24 @@ class Supplied(NamedTuple):
     match_function: MatchFunction | None
 
 
-def write(path: Path, fitted: Fitted) -> None:
-    members = {MANIFEST: json.dumps(_manifest(fitted), indent=1, default=_plain).encode()}
-    for name, array in _arrays(fitted).items():
+def write(path: Path, fitted: Fitted, *, with_photos: bool) -> None:
+    manifest, arrays, sources = _manifest(fitted), _arrays(fitted), fitted.sources
+    if with_photos:
+        pictures = {
+            f"photos/{i}.jpg": sources[i].thumbnail or as_jpeg(sources[i].pixels())
+            for i in fitted.method.shown_photos()
+        }
+    else:
+        patches = fitted.method.patches_by_photo()
+        crops = [(i, crop) for i in sorted(patches) for crop in sources[i].cropped(patches[i])]
+        arrays["crops/places"] = np.array([(i, *crop.box) for i, crop in crops], int).reshape(-1, 5)
+        pictures = {f"crops/{number}.jpg": crop.jpeg for number, (_, crop) in enumerate(crops)}
+        manifest = _without_paths(manifest, sources)
+    members = {MANIFEST: json.dumps(manifest, indent=1, default=_plain).encode()}
+    for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
-    members |= {f"photos/{i}.jpg": s.thumbnail for i, s in enumerate(fitted.sources) if s.thumbnail}
+    members |= pictures
     with replacing(path) as partial, partial.open("wb") as file:
         with zipfile.ZipFile(file, "w") as archive:
             for name, content in members.items():
@@ -111,7 +128,7 @@ def read(path: Path, supplied: Supplied) -> Fitted:
             }
         own_code.check_supplied(path, own, supplied.features, supplied.match_function)
         with _damage_in_words(path):
-            return _fitted(archive, manifest, supplied)
+            return _fitted(path, archive, manifest, supplied)
 
 
 @contextmanager
@@ -152,6 +169,7 @@ def _manifest(fitted: Fitted) -> dict[str, Any]:
         "classes": fitted.classes,
         "calibration": calibration,
         "photos": [source.path.as_posix() for source in fitted.sources],
+        "contents": [source.content for source in fitted.sources],
         "strikes": [strike.label for strike in fitted.strikes],
     }
     if isinstance(method, ByVotes):
@@ -163,8 +181,22 @@ def _manifest(fitted: Fitted) -> dict[str, Any]:
         "parameters", ()
     )
     if isinstance(method.model, Annotator | Exemplars) or has_own_code or has_new_network:
-        manifest["format"] = FORMAT
+        manifest["format"] = 2
     return manifest
+
+
+def _without_paths(manifest: dict[str, Any], sources: list[Source]) -> dict[str, Any]:
+    """Return a manifest of format 3. Its paths go to notes that only this user can read."""
+    names = [source.name for source in sources]
+    names = names if all(names) else names_within([source.path for source in sources])
+    remember_places(sources, names)
+    features = dict(manifest["features"])
+    if "own" in features:
+        features["own"] = re.sub(_QUOTED_FOLDER, r"\1", features["own"])
+    elif (weights := Path(features["parameters"].get("weights", ""))).is_absolute():
+        write_note("weights", f"{features['network']} {weights.name}", str(weights))
+        features["parameters"] = features["parameters"] | {"weights": weights.name}
+    return manifest | {"format": 3, "features": features, "photos": names}
 
 
 def _arrays(fitted: Fitted) -> Arrays:
@@ -186,7 +218,9 @@ def _arrays(fitted: Fitted) -> Arrays:
     return arrays
 
 
-def _fitted(archive: zipfile.ZipFile, manifest: dict[str, Any], supplied: Supplied) -> Fitted:
+def _fitted(
+    path: Path, archive: zipfile.ZipFile, manifest: dict[str, Any], supplied: Supplied
+) -> Fitted:
     arrays = {
         name.removesuffix(".npy"): _array(archive, name)
         for name in archive.namelist()
@@ -196,13 +230,7 @@ def _fitted(archive: zipfile.ZipFile, manifest: dict[str, Any], supplied: Suppli
     if len(classes) != len(method.model.classes_):
         raise ValueError("its class names do not match its weights")
 
-    boxes = np.split(arrays["photos/boxes"], arrays["photos/sizes"].cumsum()[:-1])
-    photos = zip(manifest["photos"], arrays["photos/shapes"].tolist(), boxes, strict=True)
-    thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in method.shown_photos()}
-    sources = [
-        Source(Path(name), tuple(shape), own, thumbnails.get(i, b""))
-        for i, (name, shape, own) in enumerate(photos)
-    ]
+    sources = _sources(path, archive, manifest, arrays, method)
     validation = None
     if columns := manifest["calibration"]:
         table = pd.DataFrame(columns, pd.Index(classes, name="class"))
@@ -212,13 +240,36 @@ def _fitted(archive: zipfile.ZipFile, manifest: dict[str, Any], supplied: Suppli
     return Fitted(method, manifest["features"]["network"], classes, sources, validation, strikes)
 
 
+def _sources(
+    path: Path, archive: zipfile.ZipFile, manifest: dict[str, Any], arrays: Arrays, method: Method
+) -> list[Source]:
+    names = manifest["photos"]
+    digests = manifest.get("contents", [""] * len(names))
+    boxes = np.split(arrays["photos/boxes"], arrays["photos/sizes"].cumsum()[:-1])
+    photos = zip(names, arrays["photos/shapes"].tolist(), boxes, digests, strict=True)
+    sources = [Source(Path(n), tuple(shape), own, b"", content=c) for n, shape, own, c in photos]
+    if manifest["format"] < 3:
+        thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in method.shown_photos()}
+        return [replace(own, thumbnail=thumbnails.get(i, b"")) for i, own in enumerate(sources)]
+    crops: list[list[Crop]] = [[] for _ in sources]
+    for number, (i, *box) in enumerate(arrays["crops/places"].tolist()):
+        crops[i].append(Crop(tuple(box), archive.read(f"crops/{number}.jpg")))
+    places, margins = recalled_places(names, digests, path), method.extractor.margins
+    return [
+        replace(source, path=place, name=name, crops=own, margins=margins)
+        for source, place, name, own in zip(sources, places, names, crops, strict=True)
+    ]
+
+
 def _method(manifest: dict[str, Any], arrays: Arrays, supplied: Supplied) -> Method:
     def under(prefix: str) -> Arrays:
         return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
 
     extractor = supplied.features or _built(manifest["features"], _EXTRACTORS)
     if type(extractor) in (DINOv2, Backbone):
-        extractor.set_params(device=supplied.device, weights=supplied.weights or extractor.weights)
+        noted = read_note("weights", f"{manifest['features']['network']} {extractor.weights}")
+        weights = supplied.weights or noted or extractor.weights
+        extractor.set_params(device=supplied.device, weights=weights)
     extractor, model = build_features(extractor), _built(manifest["model"], MODELS)
     if supplied.match_function:
         model.set_params(match_function=supplied.match_function)

@@ -1,40 +1,118 @@
 """What a tagger remembers of its training photos, so that it can explain itself without them."""
 
-import io
+import json
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from c2i.datasets.decoding import UnreadableImageError, photo_digest
-from c2i.datasets.images import load_image
+from c2i.datasets.images import Margins, inside_margins, load_image
+from c2i.datasets.looks import Look, look_at
 from c2i.datasets.wording import listed
 from c2i.features.patches import Patches
 from c2i.runtime.cache import entry_path, read_entry, write_entry
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.parallel import parallel_map
+from c2i.runtime.private import read_note, write_note
+from c2i.tagger.crops import GREY, Crop, as_jpeg, assembled, crops_of, from_jpeg
 from c2i_core.arrays import digest
 
 THUMBNAIL_SIDE = 256
-_GREY = 224
+_CONTENT_DIGITS = 16
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A training photo. After fitting it has a `thumbnail`, and from a default file `crops`."""
+
     path: Path
     shape: tuple[int, int]  # The full photo's height and width.
     # These two are empty if no patch of the photo was kept.
     boxes: np.ndarray  # Of all its patches.
     thumbnail: bytes  # A JPEG.
+    name: str = ""  # Its path within the collection. Formats 1 and 2 may lack this and `content`.
+    content: str = ""  # A digest of its pixels.
+    crops: Sequence[Crop] = ()
+    margins: Margins = (0, 0, 0, 0)  # What stays blank of it, if it is read again.
 
     def pixels(self) -> np.ndarray:
-        with Image.open(io.BytesIO(self.thumbnail), formats=["JPEG"]) as image:
-            return np.asarray(image)
+        """Return a small copy. Without a thumbnail or the photo, it is grey but for the crops."""
+        jpeg = self.thumbnail or self._thumbnail_of_file
+        return from_jpeg(jpeg) if jpeg else assembled(self.crops, self._small_shape)
+
+    def cropped(self, patches: Sequence[int]) -> Sequence[Crop]:
+        """Return the crops that show these patches, which come strongest first."""
+        if not (self.thumbnail and patches):
+            return self.crops
+        pixels = np.asarray(Image.fromarray(self.pixels()).resize(self._small_shape[::-1]))
+        scales = np.divide(self._small_shape, self.shape)[::-1]
+        return crops_of(pixels, self.boxes[list(patches)] * np.tile(scales, 2))
+
+    @property
+    def _small_shape(self) -> tuple[int, int]:
+        scale = min(1, THUMBNAIL_SIDE / max(self.shape))
+        return max(1, round(self.shape[0] * scale)), max(1, round(self.shape[1] * scale))
+
+    @cached_property
+    def _thumbnail_of_file(self) -> bytes | None:
+        if not (self.content and self.path.is_file() and contents([self.path]) == [self.content]):
+            return None
+        region = inside_margins(self.shape[::-1], self.margins)
+        return _new_thumbnail(self.path, photo_digest(self.path), self.shape, region)
+
+
+def contents(paths: Sequence[Path]) -> list[str]:
+    """Return a digest of each photo's pixels, or "" for one that cannot be read."""
+    looks = look_at(paths, "Reading")
+    return [look.content[:_CONTENT_DIGITS] if isinstance(look, Look) else "" for look in looks]
+
+
+def names_within(paths: Sequence[Path], root: Path | None = None) -> list[str]:
+    """Return the paths relative to their common folder, so that they do not name their user."""
+    places = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    try:
+        top = Path(os.path.commonpath([place.parent for place in places]))
+    except ValueError:  # They lie on several drives.
+        return [place.name for place in places]
+    if root and top.is_relative_to(root.absolute()):
+        top = root.absolute()
+    if top in Path.home().parents:
+        return [place.name for place in places]
+    return [place.relative_to(top).as_posix() for place in places]
+
+
+def identified(
+    sources: Sequence[Source], digests: Sequence[str], root: Path | None
+) -> list[Source]:
+    """Return the sources with their names, and with these results of `contents`."""
+    names = names_within([source.path for source in sources], root)
+    triples = zip(sources, names, digests, strict=True)
+    return [replace(source, name=name, content=content) for source, name, content in triples]
+
+
+def remember_places(sources: Sequence[Source], names: Sequence[str]) -> None:
+    """Note where the photos of a saved model lie, in a place that only this user can read."""
+    paths = [source.path for source in sources]
+    if any(path.is_absolute() or path.exists() for path in paths):
+        key = digest(list(names), [source.content for source in sources])
+        write_note("photos", key, json.dumps([str(path.absolute()) for path in paths]))
+
+
+def recalled_places(names: Sequence[str], digests: Sequence[str], model: Path) -> list[Path]:
+    """Return where a model's photos lie: as noted, or in its folder, or else only their names."""
+    note = read_note("photos", digest(list(names), list(digests)))
+    noted = [Path(path) for path in json.loads(note)] if note else []
+    beside = [model.absolute().parent / name for name in names]
+    found = (paths for paths in (noted, beside) if any(map(Path.exists, paths)))
+    return next(found, noted or list(map(Path, names)))
 
 
 def crop(pixels: np.ndarray, shape: tuple[int, int], box: Box, context: float) -> np.ndarray:
@@ -47,7 +125,7 @@ def crop(pixels: np.ndarray, shape: tuple[int, int], box: Box, context: float) -
         Image.Transform.EXTENT,
         (*start.tolist(), *(start + size).tolist()),
         Image.Resampling.BILINEAR,
-        fillcolor=(_GREY,) * 3,
+        fillcolor=(GREY,) * 3,
     )
     return np.asarray(cut)
 
@@ -78,7 +156,7 @@ def remembered_photos(
     for i, small in zip(used, thumbnails, strict=True):
         if small is None:
             changed.append(paths[i].name)
-            small = _as_jpeg(np.full((THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), _GREY, np.uint8))
+            small = as_jpeg(np.full((THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), GREY, np.uint8))
         sources[i] = replace(sources[i], boxes=images[i].boxes.copy(), thumbnail=small)
     if changed:
         warnings.warn(
@@ -94,12 +172,12 @@ def _thumbnail(path: Path, content: str, patches: Patches) -> bytes | None:
     entry = entry_path("thumbnails", digest(THUMBNAIL_SIDE, content, patches.region))
     if cached := read_entry(entry):
         return cached["jpeg"].tobytes()
-    if jpeg := _new_thumbnail(path, content, patches):
+    if jpeg := _new_thumbnail(path, content, patches.shape, patches.region):
         write_entry(entry, {"jpeg": np.frombuffer(jpeg, np.uint8)})
     return jpeg
 
 
-def _new_thumbnail(path: Path, content: str, patches: Patches) -> bytes | None:
+def _new_thumbnail(path: Path, content: str, shape: tuple[int, int], region: Box) -> bytes | None:
     """Return a small JPEG of the photo, or None if its file no longer has this digest."""
     try:
         pixels = load_image(path, max_side=THUMBNAIL_SIDE)
@@ -108,13 +186,8 @@ def _new_thumbnail(path: Path, content: str, patches: Patches) -> bytes | None:
     except UnreadableImageError:
         return None
     # The margins stay blank, since a banner may say where the photo was taken.
-    corners = np.reshape(patches.region, (2, 2)) * np.divide(pixels.shape[:2], patches.shape)[::-1]
+    corners = np.reshape(region, (2, 2)) * np.divide(pixels.shape[:2], shape)[::-1]
     (left, top), (right, bottom) = np.rint(corners).astype(int)
-    shown = np.full_like(pixels, _GREY)
+    shown = np.full_like(pixels, GREY)
     shown[top:bottom, left:right] = pixels[top:bottom, left:right]
-    return _as_jpeg(shown)
-
-
-def _as_jpeg(pixels: np.ndarray) -> bytes:
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=80)
-    return buffer.getvalue()
+    return as_jpeg(shown)

@@ -28,6 +28,7 @@ from c2i.tagger.evaluation import Evaluation, with_classes_of
 from c2i.tagger.explanation import Explanation, KeptPatch
 from c2i.tagger.fitted import Fitted
 from c2i.tagger.rarity import as_labelled
+from c2i.tagger.sources import contents, identified
 from c2i.tagger.striking import Strike
 from c2i.tagger.unlabelled import unlabelled_sample
 from c2i.tagger.validation import Validation, disagreements
@@ -224,13 +225,18 @@ class Tagger(BaseEstimator):
             threshold=None if np.isnan(threshold) else threshold,
         )
 
-    def save(self, path: PathLike) -> None:
-        """Write one file, which holds small copies of the training photos that explanations show.
+    def save(self, path: PathLike, *, with_photos: bool = False) -> None:
+        """Write one file, with a small crop of each kept patch and the photos' relative names.
 
         It holds no code. Your own extractor or match function must be given to `load` again.
+
+        Args:
+            path: the file.
+            with_photos: store a 256 px copy of each photo that explanations show, and the photos'
+                whole paths. Share such a file only as you would share the photos.
         """
         check_is_fitted(self)
-        model_file.write(Path(path).expanduser(), self._fitted)
+        model_file.write(Path(path).expanduser(), self._fitted, with_photos=with_photos)
 
     @classmethod
     def load(
@@ -264,7 +270,9 @@ class Tagger(BaseEstimator):
         photos = labelled(photos)
         if self.check_duplicates:
             warn_of_near_duplicates(photos)
+        digests = contents(photos.paths)  # Before the features, like the digests of the files.
         sources, validation = method.fit(photos, unlabelled, strikes, validate=self.calibrate)
+        sources = identified(sources, digests, photos.root)
         network = method.extractor.fingerprint()
         return self._adopt(
             Fitted(method, network, list(photos.classes), sources, validation, strikes)

@@ -71,7 +71,7 @@ def write_tags(
     thresholds = calibration.overridden(tagger.quality()["threshold"], min_probability)
     if thresholds.isna().all():
         warnings.warn("no class of this model beat chance, so it gives no tags", stacklevel=2)
-    lookup = AnswerLookup(paths, answers)
+    lookup = AnswerLookup(paths, answers, keeps_track=bool(writer) and not dry_run)
     # Neither file has a name, which lets the work outlast a renaming of their folder.
     folder = None if dry_run else out.resolve().parent
     with (

@@ -132,7 +132,8 @@ def test_plain_papermill_takes_a_saved_file(few_photos, tmp_path):
     assert "holiday: 36 images" in (tmp_path / "ran.ipynb").read_text("utf-8")
     used = json.loads((tmp_path / "o" / "results.json").read_bytes())["parameters"]
     # The tests are offline, so "auto" falls back, and the results record what was used.
-    assert used == Settings(**values, relative_C=20, features="classic").model_dump()
+    expected = values | {"source": "holiday", "relative_C": 20, "features": "classic"}
+    assert used == Settings(**expected).model_dump()
 
 
 def test_notebook_6_takes_what_notebook_3_saves(few_photos, scenes, tmp_path):

@@ -52,14 +52,14 @@ def test_it_is_int8_dinov2_and_says_once_what_it_downloads(connect, scenes, tmp_
     loaded = Tagger.load(path)
     assert loaded.scores(scenes[30:33]).equals(tagger.scores(scenes[30:33]))
     assert loaded.features_.get_params() == DINOv2(precision="int8").get_params()
-    assert (tagger.features, manifest(path)["format"], fetched) == ("auto", 2, [REVISION])
+    assert (tagger.features, manifest(path)["format"], fetched) == ("auto", 3, [REVISION])
     assert capsys.readouterr().err.count("facebook/dinov2-small (88 MB)") == 1
 
 
 def test_a_model_in_float32_keeps_the_first_format(connect, scenes, tmp_path):
     connect()
     tagger = Tagger(features=DINOv2(max_side=56), model="evidence", calibrate=False)
-    tagger.fit(scenes[:30]).save(path := tmp_path / "model.c2i")
+    tagger.fit(scenes[:30]).save(path := tmp_path / "model.c2i", with_photos=True)
     assert manifest(path)["format"] == 1
     assert "precision" not in manifest(path)["features"]["parameters"]
 

@@ -26,24 +26,27 @@ def test_a_saved_tagger_does_the_same_without_its_photos(scenes, tmp_path, model
             paths, classes, scenes.labels[:30, np.argsort(scenes.labels[:30].sum(axis=0))[-6:]]
         )
     )
-    before.save(tmp_path / "a.c2i")
+    before.save(tmp_path / "crops.c2i")
+    before.save(tmp_path / "photos.c2i", with_photos=True)
     shutil.rmtree(folder)
-    after, new = Tagger.load(tmp_path / "a.c2i"), scenes.paths[30:34]
+    new = scenes.paths[30:34]
 
-    extractor = after.features_.patches if model == "cml" else after.features_
-    assert extractor.get_params() == features.get_params()
-    for method, arguments in {"probabilities": [new], "quality": [], "doubtful_labels": []}.items():
-        pd.testing.assert_frame_equal(*(getattr(t, method)(*arguments) for t in (before, after)))
-    first, second = (tagger.explain(new[0], "cat") for tagger in (before, after))
-    assert first == second
+    # With the photos, whatever the first release could hold, it can still read.
+    for name, version in ("crops", 3), ("photos", 2 if model in ("cml", "exemplars") else 1):
+        after = Tagger.load(file := tmp_path / f"{name}.c2i")
+        extractor = after.features_.patches if model == "cml" else after.features_
+        assert extractor.get_params() == features.get_params()
+        for method, given in {"probabilities": [new], "quality": [], "doubtful_labels": []}.items():
+            pd.testing.assert_frame_equal(*(getattr(t, method)(*given) for t in (before, after)))
+        first, second = (tagger.explain(new[0], "cat") for tagger in (before, after))
+        assert first == second
+        with zipfile.ZipFile(file) as archive:
+            manifest = json.loads(archive.read(MANIFEST))
+        assert manifest["format"] == version
+        assert "match_function" not in manifest["model"]["parameters"]
+        after.save(tmp_path / "again.c2i", with_photos=name == "photos")
+        assert file.read_bytes() == (tmp_path / "again.c2i").read_bytes()
     assert np.array_equal(first.matches[0].pixels(), second.matches[0].pixels())
-    with zipfile.ZipFile(tmp_path / "a.c2i") as archive:
-        manifest = json.loads(archive.read(MANIFEST))
-    # Whatever the first release could hold, it can still read.
-    assert manifest["format"] == (2 if model in ("cml", "exemplars") else 1)
-    assert "match_function" not in manifest["model"]["parameters"]
-    after.save(tmp_path / "b.c2i")
-    assert (tmp_path / "a.c2i").read_bytes() == (tmp_path / "b.c2i").read_bytes()
 
 
 @pytest.fixture
@@ -61,8 +64,8 @@ def rewrite(path, name, change):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, MANIFEST, lambda text: json.dumps(json.loads(text) | {"format": 3}))
-    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
+    rewrite(saved, MANIFEST, lambda text: json.dumps(json.loads(text) | {"format": 4}))
+    with pytest.raises(ValueError, match=r"format 4.*upgrade"):
         Tagger.load(saved)
 
 
@@ -122,11 +125,13 @@ def test_a_model_of_format_1_still_says_the_same():
     assert len(tagger.strikes_) == 1
 
 
-def test_a_lost_thumbnail_is_damage(saved):
+@pytest.mark.parametrize("lost", ["photos/7.jpg", "crops/7.jpg"])
+def test_a_lost_picture_is_damage(tagger, saved, lost):
+    tagger.save(saved, with_photos=lost.startswith("photos"))
     with zipfile.ZipFile(saved) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(saved, "w") as archive:
-        for name in members.keys() - {"photos/7.jpg"}:
+        for name in members.keys() - {lost}:
             archive.writestr(name, members[name])
-    with pytest.raises(ValueError, match=r"is damaged .*photos/7\.jpg"):
+    with pytest.raises(ValueError, match=f"is damaged .*{lost}"):
         Tagger.load(saved)

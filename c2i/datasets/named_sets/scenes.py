@@ -14,7 +14,7 @@ from skimage import data
 
 from c2i.datasets.collection import Collection, Regions
 from c2i.datasets.decoding import opened
-from c2i.runtime.cache import cache_folder
+from c2i.runtime.cache import private_cache_folder
 from c2i.runtime.files import replacing
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_count, digest
@@ -66,7 +66,7 @@ def make_scenes(*, n_images: int = 240, random_state: int = 0) -> Collection:
     """Draw the scenes into the cache, or find them there."""
     check_count(n_images, "n_images")
     check_count(random_state, "random_state", least=0)
-    folder = cache_folder() / "scenes" / digest(_REVISION, int(random_state))
+    folder = private_cache_folder() / "scenes" / digest(_REVISION, int(random_state))
     paths = [folder / f"scene-{i:04}.png" for i in range(n_images)]
 
     def labels_of(i: int) -> list[bool]:
