@@ -6,11 +6,17 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from c2i.datasets.decoding import SUFFIXES
 from c2i.datasets.named import LOADERS
 from c2i.notebook.settings import Settings
 from c2i.runtime.cache import cache_folder
 
 _PATHS = "source", "labels", "weights"
+# A table of labels may name photos anywhere.
+_FOLDER_OF_A_PHOTO = (
+    r"""(?<![<:.])(?:file://)?(?:[A-Za-z]:|(?=/|\\\\))[/\\]+(?:[^/\\\n'"<>,]+[/\\]+)+"""
+    rf"""(?=[^/\\\n'"<>,]+(?i:{"|".join(map(re.escape, sorted(SUFFIXES)))}))"""
+)
 
 
 def shareable(settings: Settings) -> Settings:
@@ -36,7 +42,8 @@ def without_folders(value: Any, settings: Settings, *others: Path) -> Any:
     starts = {f"{folder}{os.sep}" for folder in folders if folder.name}
     spellings = sorted({*starts, *map(escape, starts)}, key=len, reverse=True)
     # The look-behind keeps it out of relative paths, and out of pictures in base64.
-    pattern = re.compile(rf"(?<![\w+/])(?:{'|'.join(map(re.escape, spellings))})")
+    known = "|".join(map(re.escape, spellings))
+    pattern = re.compile(rf"(?<![\w+/])(?:{known}|{_FOLDER_OF_A_PHOTO})")
 
     def cleaned(own: Any) -> Any:
         if isinstance(own, dict):

@@ -77,10 +77,8 @@ class Journal:
         check_table(self.path)
         with changing(self.path) as answers:
             _tell(answers)
-            numbered = self._followed(answers.entries)
-            numbered = [e if e.step else replace(e, step=answers.next_step()) for e in numbered]
-            step = answers.next_step()
-            answers.entries = [*numbered, *(replace(e, step=step) for e in rows.values())]
+            answers.entries = self._followed(answers.entries)
+            answers.add(list(rows.values()))
         self._was_seen = True
         if gone := [
             e.image for e in rows.values() if e.image and not is_present(e, library.pictures)

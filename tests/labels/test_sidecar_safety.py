@@ -97,6 +97,9 @@ def test_a_raw_files_sidecar_holds_its_own_metadata_and_not_the_jpegs(make_photo
     write(photo, ["dog"], style="short")
     assert keyword_lists(photo.with_suffix(".xmp"))[0] == ["dog", "raw"]
     assert metadata(photo.with_suffix(".xmp"))["XMP-xmp:Rating"] == 5
+    write(photo, ["dog"], style="long")
+    assert keyword_lists(sidecar(photo))[0] == ["dog", "for print"]
+    assert metadata(sidecar(photo))["XMP-xmp:Rating"] == 1
 
 
 def test_the_three_lists_agree_and_a_slash_starts_no_level(photo):

@@ -95,3 +95,17 @@ def test_a_machine_tag_in_a_short_sidecar_does_not_become_the_owners(owned, tmp_
     c2i("untag", folder)
     darktable.read(folder)
     assert darktable.shows()["plain.jpg"]["tags"] == {"mill"}
+
+
+def test_the_owners_own_keyword_beside_a_machine_tag_stays(owned, tmp_path):
+    folder, darktable = owned[0], Darktable(tmp_path / "a")
+    TagWriter(None, embed=True).write(folder / "plain.jpg", NewTags(["dog"]))
+    write(folder / "older.jpg", [], ["sofa"])
+    darktable.read(folder, "tag('plain.jpg', 'dog') rate('plain.jpg', 2)")
+    write(folder / "older.jpg", [], withdrawn=["sofa"])
+    darktable.run("rate('older.jpg', 2)")  # It writes the withdrawn answer back.
+    assert tags_of(read_collection(folder))["older.jpg"] == {"mill"}
+    c2i("untag", folder, "--embed")
+    darktable.read(folder)
+    shown = darktable.shows()
+    assert (shown["plain.jpg"]["tags"], shown["older.jpg"]["tags"]) == ({"dog"}, {"mill"})

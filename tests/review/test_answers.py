@@ -354,7 +354,50 @@ def test_a_second_user_of_a_shared_folder_can_answer(mode, monkeypatch):
             os.seteuid(user)
             try:
                 with changing(table) as kept:
-                    kept.entries.append(Entry("a.png", str(user), True, step=kept.next_step()))
+                    kept.add([Entry("a.png", str(user), True)])
             finally:
                 os.seteuid(0)
         assert pd.read_csv(table)["tag"].tolist() == [0, 1001, 1002, 1001]
+
+
+def test_a_copy_from_any_of_thirty_steps_loses_nothing(make_photos):
+    names, copies = [f"{i}.png" for i in range(30)], []
+    review = open_review(make_photos(*names), wait=False)
+    for name in names:
+        review.answer("dog", {name: True})
+        copies.append(review.table.read_bytes())
+    assert pd.read_csv(review.table)["step"].tolist() == list(range(1, 31))
+    for count, copy in enumerate(copies[:-2], 1):
+        review.table.write_bytes(copy)
+        with pytest.warns(UserWarning, match=f"so {30 - count} newer rows came back"):
+            assert list(answers(review, "dog")) == names
+
+
+@pytest.mark.filterwarnings("ignore:.*older copy")
+def test_a_typed_row_that_is_saved_again_overrides_no_newer_answer(folder):
+    (review := open_review(folder)).answer("dog", {"a.png": True})
+    opened = review.table.read_bytes()
+    review.table.write_bytes(opened + b"b.png,dog,yes\r\nb.png,cta,yes\r\n,,,,,,,,,,,a note")
+    review.answer("dog", {"b.png": False})
+    assert b"a note" in review.table.read_bytes()
+    with review.table.open("wb") as saving:
+        assert review.tags == []
+        saving.write(opened + b"b.png,dog,yes\r\nb.png,cat,yes\r\n")
+    assert answers(review, "dog") == {"a.png": True, "b.png": False}
+    assert review.tags == ["cat", "dog"]
+
+
+@pytest.mark.filterwarnings("ignore:.*older copy")
+def test_a_turned_photo_keeps_its_answer_beside_its_copy_and_through_a_stale_save(library):
+    folder, truth = library
+    photo, alone = (folder / name for name in truth.index[:2])
+    shutil.copy(photo, copy := folder / "z.png")
+    (review := open_review(folder, wait=False)).answer("dog", {photo: False, alone: True})
+    opened = review.table.read_bytes()
+    for path in photo, alone:
+        with Image.open(path) as picture:
+            picture.transpose(Image.Transpose.ROTATE_90).save(path)
+    review.answer("cat", {alone: True})
+    assert review.answers("dog") == {photo: False, copy: False, alone: True}
+    review.table.write_bytes(opened)
+    assert review.answers("dog") == {photo: False, copy: False, alone: True}

@@ -77,6 +77,8 @@ def test_with_photos_stores_whole_copies_and_paths(folder, tmp_path):
 
 def test_a_reports_files_name_no_absolute_path(folder, tmp_path):
     (folder / "broken.jpg").touch()
+    with (folder / "labels.csv").open("a", encoding="utf-8") as table:
+        table.write("/home/private-name/a b/gone.JPG,1,0,0,0\nC:\\private-name\\lost.jpg,1,0,0,0\n")
     options = "--labels", folder / "labels.csv", "--out", tmp_path / "out"
     assert c2i("report", folder, "-p", "features", "classic", *options).exit_code == 0
     files = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}

@@ -69,22 +69,26 @@ def followed(
         for step in (own.step, 0)
     }
 
-    def follow(entry: Entry) -> Entry:
+    def follow(entry: Entry) -> list[Entry]:
         name = spellings[entry.image] or ""
         there = pictures.get(name)
         # If a row of its step names this picture rightly, this one is a copy that was given a name.
         is_by_name = not entry.picture or (entry.picture, entry.step) in unmoved
         if there and (is_by_name or there == entry.picture):
-            return replace(entry, image=name, picture=there)
+            return [replace(entry, image=name, picture=there)]
         if entry.picture in places:
-            return replace(entry, image=places[entry.picture])
+            moved = [replace(entry, image=places[entry.picture])]
+            if there and there not in answered:  # What was found may be a copy of a turned photo.
+                moved += _as_edited(entry, listing.root, name, there, most_unturned=-1)
+            return moved
         candidates = namesakes.get((name or entry.image).rpartition("/")[2], [])
         for other in sorted(candidates, key=lambda own: own != name)[:_MOST_NAMESAKES]:
-            if edited := _as_edited(entry, listing.root, other, pictures[other], other == name):
+            most = _MOST_CHANGED_BITS if other == name else _MOST_IF_TURNED
+            if edited := _as_edited(entry, listing.root, other, pictures[other], most):
                 return edited
-        return entry
+        return [entry]
 
-    return list(map(follow, entries))
+    return [own for entry in entries for own in follow(entry)]
 
 
 def is_present(entry: Entry, pictures: Mapping[str, str]) -> bool:
@@ -138,22 +142,24 @@ def _pictures(listing: Listing, names: list[str]) -> dict[str, str]:
     return {name: found[path] for name, path in zip(names, paths, strict=True) if path in found}
 
 
-def _as_edited(entry: Entry, root: Path, name: str, picture: str, is_at_path: bool) -> Entry | None:
+def _as_edited(
+    entry: Entry, root: Path, name: str, picture: str, most_unturned: int
+) -> list[Entry]:
     """Return the entry for this photo, if that could be its own with another exposure or turn."""
     edited = replace(entry, image=name, picture=picture)
     if not (sketch := re.fullmatch(r"p\w+-([0-9a-f]+)", entry.picture)):
-        return edited if is_at_path else None  # A row that was typed by hand goes by its name.
+        return [edited] if most_unturned == _MOST_CHANGED_BITS else []  # Typed, so by its path.
     try:
         changed, turn = min(
             ((int(sketch[1], 16) ^ int(own, 16)).bit_count(), turn)
             for turn, own in enumerate(_turned_sketches(root / name, picture))
         )
-        if changed > (_MOST_CHANGED_BITS if is_at_path and not turn else _MOST_IF_TURNED):
-            return None
+        if changed > (_MOST_IF_TURNED if turn else most_unturned):
+            return []
         point = entry.point and _turned_point(entry.point, turn, image_shape(root / name))
     except UnreadableImageError:
-        return None
-    return replace(edited, point=point)
+        return []
+    return [replace(edited, point=point)]
 
 
 @lru_cache(maxsize=10_000)

@@ -7,10 +7,11 @@ which c2i saved it, so a copy that a spreadsheet opened earlier is known for wha
 import json
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
@@ -39,6 +40,7 @@ class _Backup:
     last_step: int = 0  # No step's number is given twice.
     undone: list[tuple[int, int]] = field(default_factory=list)  # Each step, and when.
     withdrawn: list[Withdrawn] = field(default_factory=list)
+    typed: list[tuple[int, int]] = field(default_factory=list)  # Each such step, and in which copy.
 
 
 class Answers:
@@ -55,6 +57,7 @@ class Answers:
         self._known = parse_table(self._stored.table, _backup_of(path).name)
         self._last_step = max(self._stored.last_step, self._table.last_step)
         self._undone, self._withdrawn = list(self._stored.undone), self._stored.withdrawn
+        self._typed = list(self._stored.typed)
         self._on_disk, self.notices = list(self._table.entries), list(self._table.problems)
         if not self._table.header:  # The owner has deleted it, to start anew.
             self._known, self._withdrawn = AnswerTable(), []
@@ -67,30 +70,44 @@ class Answers:
         earlier = dict.fromkeys([*self._withdrawn, *_yeses(self._known.entries)])
         return [yes for yes in earlier if yes not in present]
 
-    def next_step(self) -> int:
-        self._last_step += 1
-        return self._last_step
+    def add(self, entries: list[Entry]) -> None:
+        """Add these rows as the newest step."""
+        self._number_typed_rows()
+        step = self._next_step()
+        self.entries += [replace(entry, step=step) for entry in entries]
 
     def remove(self, entries: list[Entry]) -> None:
         """Undo these rows, for good: no older copy of the table brings them back."""
-        unwanted, now = set(map(id, entries)), self.next_step()
+        unwanted, now = set(map(id, entries)), self._next_step()
         self._withdrawn = [*self._withdrawn, *_yeses(entries)]
         self.entries = [entry for entry in self.entries if id(entry) not in unwanted]
         self._undone += [(step, now) for step in {entry.step for entry in entries} if step]
 
     def save(self) -> None:
         """Write the table if its rows have changed, and bring the backup up to date."""
-        table = replace(self._table, entries=self.entries)
-        if self.entries != self._on_disk:
-            table.saved_at = self._last_step
+        table, is_changed = replace(self._table), self.entries != self._on_disk
+        if is_changed:
+            self._number_typed_rows()
+            table.entries, table.saved_at = self.entries, self._last_step
             # With the byte-order mark, Excel reads accents rightly.
             _write(self.path, as_text(table).encode("utf-8-sig"), like=self.path)
-        backup = _Backup(as_text(table), self._last_step, self._undone, self.withdrawn)
-        if self.path.exists() and backup != self._stored:
+        elif not table.header:
+            return  # It may be empty only while a spreadsheet saves it.
+        backup = _Backup(as_text(table), self._last_step, self._undone, self.withdrawn, self._typed)
+        if backup != self._stored:
             text = json.dumps({"format": _BACKUP_FORMAT} | asdict(backup))
             _write(_backup_of(self.path), text.encode(), like=self.path)
-        if self.path.exists():
-            write_note("tables", str(self.path.absolute()))
+        write_note("tables", str(self.path.absolute()))
+
+    def _next_step(self) -> int:
+        self._last_step += 1
+        return self._last_step
+
+    def _number_typed_rows(self) -> None:
+        for i, entry in enumerate(self.entries):
+            if not entry.step:
+                self.entries[i] = replace(entry, step=self._next_step())
+                self._typed.append((self._last_step, self._table.saved_at))
 
     def _restored(self) -> list[Entry]:
         """Return the rows, with every step that c2i took after this copy was made."""
@@ -101,11 +118,20 @@ class Answers:
         if not is_related or copied_at >= known.saved_at:
             return list(table.entries)
         undone = {step for step, when in self._undone if when > copied_at}
-        kept = [entry for entry in table.entries if entry.step not in undone]
-        steps = {entry.step for entry in kept}
-        newer = [e for e in known.entries if e.step > copied_at and e.step not in steps]
+        by_step = defaultdict(list)
+        for entry in known.entries:
+            by_step[entry.step].append(entry)
+        standing = [entry for entry in table.entries if entry.step not in undone]
+        pictures = {entry.picture for entry in standing}
+        kept = [own for e in standing for own in _as_followed(e, by_step[e.step], pictures)]
+        dropped, steps = len(table.entries) - len(standing), {entry.step for entry in kept} - {0}
+        # Rows that were typed into this very copy are still in it, unless the owner took them out.
+        typed = {step for step, copy in self._typed if copy == copied_at}
+        numbered = {_gist(e): e.step for e in known.entries if e.step in typed}
+        kept = [e if e.step else replace(e, step=numbered.pop(_gist(e), 0)) for e in kept]
+        newer = [e for e in known.entries if e.order > copied_at and e.step not in steps | typed]
         changes = [f"{counted(len(newer), 'newer row')} came back"] if newer else []
-        if dropped := len(table.entries) - len(kept):
+        if dropped:
             changes.append(f"{counted(dropped, 'undone row')} stayed undone")
         if changes:
             self.notices.append(
@@ -161,6 +187,22 @@ def check_reachable(path: Path, *, was_seen: bool = False) -> None:
         )
 
 
+def _gist(entry: Entry) -> tuple[object, ...]:
+    return PureWindowsPath(entry.image).stem.casefold(), entry.tag.casefold(), entry.answer
+
+
+def _as_followed(entry: Entry, step: list[Entry], pictures: set[str]) -> list[Entry]:
+    """Return an old copy's row with the picture that its photo has had since an edit or a turn.
+
+    `step` holds the rows of its step as c2i last saw them, and `pictures` those of the old copy.
+    """
+    newer = next((e for e in step if e.image == entry.image and e.picture not in pictures), None)
+    if not (newer and newer.picture and entry.picture):
+        return [entry]
+    copies = [replace(entry, image=e.image) for e in step if e.picture == entry.picture]
+    return [replace(entry, picture=newer.picture, point=newer.point), *copies]
+
+
 def _yeses(entries: list[Entry]) -> dict[Withdrawn, None]:
     return dict.fromkeys(Withdrawn(e.image, e.tag, e.picture) for e in entries if e.answer)
 
@@ -176,9 +218,12 @@ def _read_backup(path: Path) -> _Backup:
     try:
         record = json.loads(read_text(file, 2 * LABEL_FILE_BYTES))
         if record["format"] <= _BACKUP_FORMAT:
-            undone = [(int(step), int(when)) for step, when in record["undone"]]
+            undone, typed = (
+                [(int(step), int(when)) for step, when in record[key]]
+                for key in ("undone", "typed")
+            )
             withdrawn = [Withdrawn(*map(str, yes)) for yes in record["withdrawn"]]
-            return _Backup(str(record["table"]), int(record["last_step"]), undone, withdrawn)
+            return _Backup(str(record["table"]), int(record["last_step"]), undone, withdrawn, typed)
     except (ValueError, LookupError, TypeError, PermissionError):
         return _Backup()  # The table is what counts, and the next change backs it up again.
     raise ValueError(f"a later release has used {path.name}: upgrade c2i")

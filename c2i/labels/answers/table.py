@@ -64,6 +64,7 @@ class AnswerTable:
     delimiter: str = ","
     saved_at: int = 0  # The step at which c2i wrote this copy, if the header says.
     problems: list[str] = field(default_factory=list)
+    notes: list[tuple[str, ...]] = field(default_factory=list)  # Rows with only the owner's cells.
 
     @property
     def last_step(self) -> int:
@@ -102,10 +103,12 @@ def parse_table(text: str, name: str) -> AnswerTable:
         raise ValueError(f"{name} has two columns called {repeated[0]}")
     table = AnswerTable([], [row.typed for row in rows[:first]], header, top.delimiter)
     marks = [own for own in header if _heading(own) == _SAVED_AT]
-    table.saved_at = int(re.sub(r"\D", "", marks[0])) if marks else 0
+    table.saved_at = int(re.findall("[0-9]+", marks[0])[-1]) if marks else 0
     keys = _column_keys(header)
     for row in rows[first + 1 :]:
-        if not _is_header(row.cells):
+        if not any(row[i] for i, key in enumerate(keys) if key in _HEADINGS):
+            table.notes.append(row.typed)
+        elif not _is_header(row.cells):
             cells = dict(zip_longest(keys, map(from_cell, row.cells), fillvalue=""))
             own = [(key, cell) for key, cell in zip(keys, row.typed, strict=False) if cell]
             try:
@@ -134,6 +137,7 @@ def as_text(table: AnswerTable) -> str:
         values += [entry.picture, entry.step or "", FORMAT]
         cells = dict(zip(_HEADINGS, map(as_cell, values), strict=True)) | dict(entry.remarks)
         writer.writerow(map(cells.get, header))
+    writer.writerows(table.notes)
     return text.getvalue()
 
 

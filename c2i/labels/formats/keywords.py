@@ -6,7 +6,9 @@ from c2i.datasets.decoding import RAW_SUFFIXES, UnreadableImageError
 from c2i.datasets.limits import SIDECAR_BYTES, check_size
 from c2i.datasets.listing import Listing
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.labels.xmp.keywords import photo_keywords, xmp_keywords
+from c2i.labels.text import parse_xml
+from c2i.labels.xmp.fields import Fields, read_fields
+from c2i.labels.xmp.keywords import photo_keywords, sidecar_keywords
 from c2i.runtime.parallel import parallel_map
 
 
@@ -49,6 +51,7 @@ def _read_sidecars(
     """Return by photo its sidecar and the keywords there, or None if it is damaged."""
     photos = builder.listing.lookup
     keywords: dict[int, tuple[Path, list[str] | None]] = {}
+    outranked: dict[int, Fields] = {}
     kept_apart = {path.parent for path in files}.isdisjoint(
         p.parent for p in builder.listing.photos
     )
@@ -60,7 +63,7 @@ def _read_sidecars(
             owners = loose if len(loose := photos.find(Path(name).name)) == 1 else []
         try:
             check_size(path, SIDECAR_BYTES)
-            own = xmp_keywords(path.read_bytes())
+            fields = read_fields(parse_xml(path.read_bytes()))
         except (ValueError, OSError) as error:
             builder.skipped[path] = str(error)
             builder.withheld.update(owners)
@@ -70,6 +73,8 @@ def _read_sidecars(
             builder.skipped[path] = "labels without a photo"
             continue
         builder.used_files.add(path)
+        own = sidecar_keywords(fields, outranked.get(owners[0], {}))
+        outranked |= dict.fromkeys(owners, fields)
         if own is not None:
             keywords.update(dict.fromkeys(owners, (path, own)))
     return keywords

@@ -24,6 +24,7 @@ from c2i.labels.xmp.fields import (
 from c2i.labels.xmp.marks import (
     PARENT,
     as_level,
+    has_marks,
     machine_tags,
     notes_for,
     owners_lists,
@@ -39,14 +40,19 @@ def is_darktables(fields: Fields) -> bool:
     return DARKTABLE_VERSION in fields or DARKTABLE_IMPORT in fields
 
 
-def as_if_read(fields: Fields) -> Fields:
-    """Return the lists as they would be had darktable read all that c2i wrote, and only that."""
+def as_if_read(fields: Fields, short: Fields, embedded: Fields) -> Fields:
+    """Return the lists as they would be had darktable read all that c2i wrote, and only that.
+
+    If darktable made its sidecar on import, the notes are still in the `short` one or `embedded`.
+    """
     if not is_darktables(fields):
         return fields
     changes = unread_changes(fields)
-    if not any(note in fields for note in NOTES):
+    if lacks_notes(fields):
         # From a photo.xmp it takes the flat "dog" for a second keyword beside "c2i|dog".
-        changes = [f"-{tag}" for tag in machine_tags(fields)]
+        echoed = [tag for tag in short.get(MACHINE, []) if tag in machine_tags(fields)]
+        changes = [f"-{tag}" for tag in echoed]
+        fields = _with_notes_of(fields, short if has_marks(short) else embedded)
     nested, flat = list(fields.get(LIGHTROOM, [])), list(fields.get(FLAT, []))
     for sign, item in ((change[0], change[1:]) for change in changes):
         nested = [own for own in nested if own != item] + ([item] if sign == "+" else [])
@@ -74,29 +80,20 @@ def lacks_notes(fields: Fields) -> bool:
     return is_darktables(fields) and not any(note in fields for note in NOTES)
 
 
-def with_notes_of(fields: Fields, source: Fields) -> Fields:
-    """Return darktable's lists with the notes of the photo or photo.xmp that it imported."""
-    if not (machine_tags(fields) or _was_imported_after(fields, source)):
-        return fields
-    machine, answered = source.get(MACHINE, []), source.get(ANSWERED, [])
-    if not _was_imported_after(fields, source):  # It may know only some of them.
-        machine = [tag for tag in machine if tag in machine_tags(fields)]
-        answered = []
-    removed = {REMOVED: source[REMOVED]} if REMOVED in source else {}
-    return with_copies_kept(notes_for(machine, answered) | fields) | removed
-
-
-def with_witness(before: Fields, after: Fields, *, is_as_written: bool) -> Fields:
+def with_witness(before: Fields, after: Fields, *, is_as_written: bool, is_final: bool) -> Fields:
     """Return the new lists with a note of how they differ from those that darktable last knew.
 
-    `is_as_written` says that no program has saved the sidecar since c2i did.
+    `is_as_written` says that no program has saved the sidecar since c2i did. `is_final` says that
+    c2i is leaving, and so adds no keyword.
     """
     known = set(before.get(LIGHTROOM, []))
     for change in before.get(UNREAD, []) if is_as_written else []:
         known = known - {change[1:]} if change[0] == "+" else known | {change[1:]}
     nested = after.get(LIGHTROOM, [])
     has_tags = MACHINE in after or ANSWERED in after
-    if has_tags and is_darktables(before) and PARENT not in known:
+    drops_plain = any(item.partition("|")[0] != PARENT for item in known.difference(nested))
+    needs_witness = has_tags or (drops_plain and not is_final)
+    if needs_witness and is_darktables(before) and PARENT not in known:
         nested = [*nested, PARENT]
     changes = [f"+{item}" for item in nested if item not in known]
     changes += [f"-{item}" for item in sorted(known.difference(nested))]
@@ -108,7 +105,21 @@ def with_witness(before: Fields, after: Fields, *, is_as_written: bool) -> Field
     # A tag under the parent is known again if it returns. A plain one needs the note, and is known
     # only by a marked one that returns with it.
     marked = {change[1:].partition("|")[0] == PARENT for change in changes}
-    return after | {UNREAD: changes} if is_darktables(before) and len(marked) == 2 else after
+    if not is_darktables(before) or len(marked) < 2:
+        return after
+    return after | {UNREAD: changes} | ({LIGHTROOM: nested} if nested else {})
+
+
+def _with_notes_of(fields: Fields, source: Fields) -> Fields:
+    """Return darktable's lists with the notes of the photo or photo.xmp that it imported."""
+    if not (machine_tags(fields) or _was_imported_after(fields, source)):
+        return fields
+    machine, answered = source.get(MACHINE, []), source.get(ANSWERED, [])
+    if not _was_imported_after(fields, source):  # It may know only some of them.
+        machine = [tag for tag in machine if tag in machine_tags(fields)]
+        answered = []
+    removed = {REMOVED: source[REMOVED]} if REMOVED in source else {}
+    return with_copies_kept(notes_for(machine, answered) | fields) | removed
 
 
 def _holds(change: str, fields: Fields) -> bool:

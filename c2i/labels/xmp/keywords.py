@@ -40,24 +40,29 @@ class Embedded(NamedTuple):
 
     def copied_tags(self, words: list[str], after: Fields) -> set[str]:
         """Return the tags that a manager copied from XMP to these words, and that `after` lacks."""
-        # Earlier releases also wrote a tag that the owner had in one of the older kinds alone.
-        leaves = owners_lists(self.settled).get(FLAT, [])
-        is_copy = WRITTEN in self.fields or set(leaves) <= set(words)
+        own = set(owners_lists(self.settled).get(FLAT, []))
+        # Earlier releases also wrote a tag that the owner had in an older kind alone, unless the
+        # photo's XMP had no keyword.
+        looks_copied = own <= set(words) and (WRITTEN in self.fields or not own)
+        is_copy = looks_copied or is_mirrored(self.fields)
         return withdrawn_words(self.fields, after).intersection(words) if is_copy else set()
 
     def owners(self, words: list[str]) -> list[str]:
         """Return the owner's part of the IPTC keywords, or of Windows' tags."""
-        copied = self.copied_tags(words, owners_lists(self.settled))
-        return [word for word in words if word not in copied and "darktable|" not in word]
+        tags = withdrawn_words(self.fields, owners_lists(self.settled))
+        return [word for word in words if word not in tags and "darktable|" not in word]
 
     @property
     def older_kinds(self) -> list[str]:
         return list(dict.fromkeys(self.owners(self.iptc) + self.owners(self.windows)))
 
 
-def xmp_keywords(packet: bytes) -> list[str] | None:
-    """Return the owner's keywords in an XMP packet, or None if it says nothing of them."""
-    return owners_keywords(as_if_read(read_fields(parse_xml(packet))))
+def sidecar_keywords(fields: Fields, short: Fields) -> list[str] | None:
+    """Return the owner's keywords in a sidecar, or None if it says nothing of them.
+
+    `short` holds the lists of the photo.xmp that it outranks.
+    """
+    return owners_keywords(as_if_read(fields, short, {}))
 
 
 def photo_keywords(photo: Path) -> list[str] | None:

@@ -7,6 +7,7 @@ each run makes it anew from the photo, and `untag` deletes it. After that it is 
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -62,6 +63,7 @@ class _Subject(NamedTuple):
     photo: Path  # Or a raw file. It may be gone.
     short: Path | None = None  # The sidecar that it outranks.
     is_short: bool = False
+    has_raw: bool = False  # Then the short one is the raw file's, and only fills in.
 
     def outranked(self) -> Packet | None:
         if self.short is None or (content := _content(self.short)) is None:
@@ -75,33 +77,32 @@ class _Subject(NamedTuple):
 
     def keywords(self) -> Fields:
         """Return the owner's keywords that it has without the sidecar."""
-        if (short := self.outranked()) and owners_keywords(short.fields) is not None:
-            return owners_lists(short.fields)
-        if not self.photo.is_file():
-            return {}
+        short = self.outranked()
+        lists = owners_lists(short.fields) if short else {}
+        if (owners_keywords(lists) is not None and not self.has_raw) or not self.photo.is_file():
+            return lists
         if self.photo.suffix.lower() in RAW_SUFFIXES:
             return owners_lists(photo_packet(self.photo).fields)
-        return photo_lists(self.photo)
+        return photo_lists(self.photo) or lists
 
     def seed(self) -> Packet:
         """Return all else that a manager sees of it without the sidecar."""
-        is_developed = self.is_short and self.photo.suffix.lower() in SUFFIXES
+        is_developed = (self.is_short or self.has_raw) and self.photo.suffix.lower() in SUFFIXES
         seed, own = Packet(), photo_packet(self.photo) if self.photo.is_file() else None
-        for source in filter(None, [self.outranked(), own]):
+        for source in filter(None, [self.outranked(), own][:: -1 if self.has_raw else 1]):
             fields = source.fields
             mirrors = mirrors_after(fields, owners_lists(fields))
             source.update(but(fields, *MIRRORS, ACDSEE_TREE) | mirrors)
             seed.fill_from(source, but=(*_NOT_COPIED, *[_CAMERA_RAW] * is_developed))
         return seed
 
-    def notes(self) -> Fields:
-        """Return the lists of the file in which c2i has tagged it otherwise, if there is one."""
-        try:
-            if (short := self.outranked()) and has_marks(short.fields):
-                return short.fields
-            return Embedded.of(self.photo).fields
-        except ValueError:
-            return {}
+    def tagged_elsewhere(self) -> tuple[Fields, Fields]:
+        """Return the lists of the short sidecar and of the photo, as far as they can be read."""
+        short, embedded = Fields(), Fields()
+        with suppress(ValueError):
+            short = packet.fields if (packet := self.outranked()) else short
+            embedded = Embedded.of(self.photo).fields
+        return short, embedded
 
 
 class Sidecars:
@@ -130,7 +131,7 @@ class Sidecars:
         chosen = {AUTO: present or [long], LONG: [long], SHORT: [short]}[self._style]
         for file in (long, short):
             if file in chosen or file in present:
-                subject = _Subject(photo, short) if file == long else self._of_short(short)
+                subject = self._of_long(photo) if file == long else self._of_short(short)
                 # A sidecar in the other style is kept up to date, if it has had tags before.
                 yield self._change(file, tags, subject, only_marked=file not in chosen)
 
@@ -138,11 +139,16 @@ class Sidecars:
         """Reduce what c2i wrote to a sidecar to these tags. Its photo may be gone."""
         photo = file.with_suffix("")
         is_long = photo.is_file() or photo.suffix.lower() in SUFFIXES
-        subject = _Subject(photo, sidecars_of(photo)[1]) if is_long else self._of_short(file)
+        subject = self._of_long(photo) if is_long else self._of_short(file)
         return self._change(file, tags, subject, only_marked=True)
 
     def _namesakes(self, file: Path) -> list[Path]:
         return self._by_stem(file.parent).get(file.stem.casefold(), [])
+
+    def _of_long(self, photo: Path) -> _Subject:
+        others = (own for own in self._namesakes(photo) if own != photo)
+        has_raw = any(own.suffix.lower() in RAW_SUFFIXES for own in others)
+        return _Subject(photo, sidecars_of(photo)[1], has_raw=has_raw)
 
     def _of_short(self, file: Path) -> _Subject:
         """Managers take photo.xmp for the raw file's, if there is one."""
@@ -179,10 +185,11 @@ def _planned(
     before, old_digest, is_as_written = packet.fields, packet.others_digest, packet.is_as_written
     is_stand_in = _is_stand_in(packet, content)
     # Earlier releases made sidecars with nothing but the three lists of keywords.
-    was_made_bare = WRITTEN not in before and len(before.get(CREATED, [])) == len(KEYWORD_LISTS)
-    fields = darktable.as_if_read(before)
-    if darktable.lacks_notes(before):
-        fields = darktable.with_notes_of(fields, subject.notes())
+    has_all_copies = len(before.get(CREATED, [])) == len(KEYWORD_LISTS)
+    is_bare = has_marks(before) and old_digest == Packet().others_digest
+    was_made_bare = WRITTEN not in before and (has_all_copies or is_bare)
+    elsewhere = subject.tagged_elsewhere() if darktable.lacks_notes(before) else ({}, {})
+    fields = darktable.as_if_read(before, *elsewhere)
     if not is_stand_in and (SEED in before or was_made_bare or is_mirrored(before)):
         fields = with_copies_kept(fields)
     if only_marked and not has_marks(fields):
@@ -205,7 +212,9 @@ def _planned(
         reason = getattr(error, "reason", error)
         raise ValueError(f"it would hide metadata that cannot be read ({reason})") from error
 
-    witnessed = darktable.with_witness(before, after, is_as_written=is_as_written)
+    witnessed = darktable.with_witness(
+        before, after, is_as_written=is_as_written, is_final=not tags.keeps_removals
+    )
     if has_marks(after):
         is_written = WRITTEN not in before or not is_same(_essence(before), _essence(after))
     else:
