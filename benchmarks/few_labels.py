@@ -57,7 +57,6 @@ def _measured(
     stated = pairs.query("stated_precision > 0")  # A class that does not beat chance states none.
     row = measures(pairs) | {
         "stated_precision": stated["stated_precision"].mean(),
-        "stated_low": stated["stated_precision_low"].mean(),
         "right_tags": pairs.query("known and tag")["label"].mean(),
         "train_share": photos.labels[train].mean(),
         "library_share": photos.labels[library].mean(),

@@ -1,6 +1,5 @@
 """Does it matter if each training photo comes five times, as in a camera's bursts?"""
 
-import warnings
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,11 +11,11 @@ from PIL import Image, ImageEnhance
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, load_dataset
 from c2i.datasets.collection import fingerprint
-from c2i.datasets.near_duplicates import NearDuplicateWarning
 from c2i_core.folds import stratified_folds
 from c2i_core.scoring import mean_average_precision
 
 TIMES = 5
+_APART = "Five near copies, with grouping turned off"
 
 
 def run() -> None:
@@ -26,15 +25,15 @@ def run() -> None:
     copies = train[np.arange(len(train)).repeat(TIMES)]
     with TemporaryDirectory() as folder:
         frames = _frames(copies, Path(folder))
+        near = Collection(frames, train.classes, copies.labels)
         trainings = {
             "Each photo once": train,
-            "Five exact copies, not grouped": Collection(
-                copies.paths, train.classes, copies.labels
-            ),
-            "Five near copies, grouped": Collection(
+            "Five exact copies": Collection(copies.paths, train.classes, copies.labels),
+            "Five near copies, grouped by hand": Collection(
                 frames, train.classes, copies.labels, groups=copies.groups
             ),
-            "Five near copies, not grouped": Collection(frames, train.classes, copies.labels),
+            "Five near copies, with the defaults": near,
+            _APART: near,
         }
         rows = [
             finished_part(WORK / "repeats", (data, name), partial(_measured, name, part, test))
@@ -55,12 +54,11 @@ def _frames(photos: Collection, folder: Path) -> list[Path]:
 
 
 def _measured(name: str, train: Collection, test: Collection) -> pd.DataFrame:
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        tagger = Tagger(features="classic", random_state=SEED).fit(train)
+    tagger = Tagger(features="classic", check_duplicates=name != _APART, random_state=SEED)
+    tagger.fit(train)
     row = {
         "training": name,
         "map": mean_average_precision(test.labels, tagger.scores(test)),
         "stated": tagger.quality()["average_precision"].mean(),
-        "warned": any(warning.category is NearDuplicateWarning for warning in caught),
     }
     return pd.DataFrame([row])

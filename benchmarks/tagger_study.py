@@ -91,7 +91,6 @@ def tagged_pairs(tagger: Tagger, train: Collection, test: Collection) -> pd.Data
         "tag": probabilities >= quality["threshold"].to_numpy(),
         "base_rate": train.labels.sum(axis=0) / train.known.sum(axis=0),
         "stated_precision": quality["precision"].fillna(0),
-        "stated_precision_low": quality["precision_low"].fillna(0),
         "stated_recall": quality["recall"].fillna(0),
         "kept": tagger.model_.n_kept_,
     }

@@ -112,8 +112,7 @@ def _few_labels(name: str) -> str:
         "precision": "Precision in the library, averaged over classes",
         "right_tags": "Precision of all tags pooled",
         "recall": "Recall in the library",
-        "stated_precision": "Estimated precision",
-        "stated_low": "Lower end of its 95% interval",
+        "stated_precision": "Precision among the labelled photos, which is *unchecked*",
         "map": "MAP",
     }
     methods = {

@@ -1,9 +1,11 @@
 """Seeded folds that balance every label, and seeded resamples. Both keep groups together."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i_core.arrays import as_groups, check_count
+from c2i_core.arrays import as_groups, check_count, digest
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -49,6 +51,33 @@ def inner_folds(labels: np.ndarray, groups: np.ndarray, most: int, seed: int) ->
     return (
         stratified_folds(labels, n_folds, groups=groups, random_state=seed) if n_folds > 1 else []
     )
+
+
+def content_folds(
+    contents: Sequence[str], groups: np.ndarray, relevant: np.ndarray, n_folds: int, seed: int
+) -> np.ndarray:
+    """Return each image's fold, by a digest of its group's content.
+
+    The groups with a `relevant` image are spread evenly over the folds, and so are the others. A
+    group takes the fold that its digest prefers while that has room, so one more image, or one
+    changed label, moves only a few others.
+
+    >>> folds = content_folds("abcdef", np.arange(6), np.arange(6) < 3, 3, seed=0)
+    >>> sorted(folds[:3].tolist())
+    [0, 1, 2]
+    """
+    keys: dict[int, str] = {}
+    for group, content in zip(groups.tolist(), contents, strict=True):
+        keys[group] = min(keys.get(group, content), content)
+    has_relevant, fold_of = set(groups[relevant].tolist()), {}
+    for side in has_relevant, keys.keys() - has_relevant:
+        (size, spare), counts = divmod(len(side), n_folds), [0] * n_folds
+        for group in sorted(side, key=lambda own: digest(int(seed), keys[own])):
+            free = [fold for fold in range(n_folds) if counts[fold] < size + (spare > 0)]
+            fold_of[group] = fold = min(free, key=lambda own: digest(int(seed), keys[group], own))
+            counts[fold] += 1
+            spare -= counts[fold] > size
+    return np.array([fold_of[group] for group in groups.tolist()], int)
 
 
 def bootstrap(groups: np.ndarray, labels: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -53,6 +53,7 @@ from c2i.notebook import (
     describe,
     example_class,
     example_photo,
+    features_name,
     say,
     table,
     watermarked_scenes,
@@ -234,11 +235,11 @@ photo_plots.ranking(validation, after, "cat")
 
 # %%
 if source == "scenes":
-    features = "classic" if features == "auto" else features  # They need no download.
     curated, curated_origin = marked_train, origin | {"source": str(marked_folder)}
 else:
     curated, curated_origin = train, origin
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
+features = features_name(features, options, source)
 study = CurationStudy(curated, configured_features(features, options), random_state)
 shared = curated_origin | options | {"features": features, "random_state": random_state}
 widgets.curation_panel(study, label, strike, shared)

@@ -54,7 +54,7 @@ from tempfile import TemporaryDirectory
 from IPython.display import display
 
 from c2i import Review, Tagger
-from c2i.datasets import open_source
+from c2i.datasets import open_source, without_test_part
 from c2i.experiments import chance_map, split_photos
 from c2i.notebook import (
     bullets,
@@ -74,8 +74,8 @@ from c2i.widgets import review_panel
 check_parameters(globals())
 
 # %%
-if source in (None, "scenes") and features == "auto":
-    features = "classic"  # These suit the synthetic scenes, and need no download.
+options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
+extractor = configured_features(features, options, source or "scenes")
 if source is None:  # The example lives in a temporary folder, and so do its results.
     scratch = TemporaryDirectory()
     source, examples = map(str, example_folders(Path(scratch.name)))
@@ -103,8 +103,6 @@ bullets(tagger_text.reading_notes(photos), if_none="Every file was read without 
 # rest. Correcting a label does not change which photos are held out.
 
 # %% tags=["nbval-ignore-output"]
-options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
-extractor = configured_features(features, options)
 strikes = as_strikes(strike, photos, extractor)
 
 train, test = split_photos(photos, random_state)
@@ -137,14 +135,16 @@ display(*tagger_text.worst_errors(result))
 # %% [markdown]
 # ## The saved model
 #
-# The tagger to keep learns from all the photos, and **everything below is about this one**. Its
-# figures come from cross-validation, and are a little high. The file holds a small crop of each
-# kept patch, and the photos' names. `Tagger.load` opens it, and so does `c2i tag`.
+# The tagger to keep learns from all the photos, but for any that your labels set aside as a test
+# part. **Everything below is about this one.** Its figures come from cross-validation, and are a
+# little high. The file holds a small crop of each kept patch, and the photos' names. `Tagger.load`
+# opens it, and so does `c2i tag`.
 
 # %% tags=["nbval-ignore-output"]
-tagger = Tagger(features=extractor, strike=strikes, random_state=random_state).fit(photos)
-tagger.save(folder / "model.c2i")
+tagger = Tagger(features=extractor, strike=strikes, random_state=random_state)
+tagger.fit(without_test_part(photos)).save(folder / "model.c2i")
 display(say(f"Saved {folder / 'model.c2i'}"), tagger_text.saved_model_table(tagger))
+display(*tagger_text.unchecked_notice(tagger))
 
 # %% [markdown]
 # ## Tag new photos

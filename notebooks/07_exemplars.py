@@ -68,12 +68,10 @@ check_parameters(globals())
 # **validation** photos, which are set aside from the training photos.
 
 # %%
-if source == "scenes" and features == "auto":
-    features = "classic"  # These suit the synthetic scenes, and need no download.
 photos = open_source(source, labels, group_by=group_by, gap=gap)
 train, validation = split_photos(split_photos(photos, random_state)[0], random_state)
 label = example_class(train, validation, label)
-extractor = configured_features(features, {})
+extractor = configured_features(features, {}, source)
 bags, new_bags = extractor.transform(train), extractor.transform(validation)
 say(describe(photos), f"{len(train)} photos train, and {len(validation)} validate.")
 

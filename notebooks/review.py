@@ -44,13 +44,11 @@ from c2i.notebook import check_parameters, configured_features, example_folders
 from c2i.widgets import review_panel
 
 check_parameters(globals())
+options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
+extractor = configured_features(features, options, source or "scenes")
 if source in (None, "scenes"):
     scratch = TemporaryDirectory()
     source, _ = example_folders(Path(scratch.name))
-    features = "classic" if features == "auto" else features  # These need no download.
-
-options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
-extractor = configured_features(features, options)
 review = Review(source, features=extractor, answers=answers, wait=False)
 
 # %% tags=["nbval-ignore-output"]

@@ -161,7 +161,10 @@ def test_a_table_of_tags_is_written_alike_and_reads_as_labels(release, tmp_path,
     for (_, then), now in zip(old.iterrows(), new["tags"], strict=True):
         close = {name for name, own in thresholds.items() if abs(then[f"p({name})"] - own) < 0.01}
         assert set(then["tags"].split("; ")) ^ set(now.split("; ")) <= {"", *close}
-    photos = read_collection("photos", labels="predicted.csv")
+    table = release / "predicted.csv"
+    if "checked" in old:
+        old.assign(checked="x").to_csv(table := tmp_path / "checked.csv", index=False)
+    photos = read_collection("photos", labels=table)
     assert list(tags_of(photos).values()) == [set(tags.split("; ")) - {""} for tags in old["tags"]]
 
 

@@ -189,7 +189,8 @@ def inspect(source: str, labels: str | None, as_json: bool, **reading: Any) -> N
     "--split",
     metavar="PARTS",
     multiple=True,
-    help="Learn only from these parts of SOURCE's own split, such as train or train,validation.",
+    help="Learn only from these parts of SOURCE's own split, such as train or train,validation. "
+    "By default, all but its test part.",
 )
 @features_options
 @click.option(
@@ -234,14 +235,14 @@ def train(
     parts = parts_named(split)
     check_destination(out)
     reading = {name: options.pop(name) for name in READING}
-    tagger = configured_tagger(features, model, options)
+    tagger = configured_tagger(features, model, options, source=source)
     with on_cluster(scheduler):
         photos = open_source(source, labels, group_by=group_by, gap=gap, **reading)
         click.echo(as_text(photos, counts=False))
-        training.fit_and_save(
-            tagger, training.training_photos(photos, parts), out, with_photos=with_photos
-        )
-    click.echo(f"\n{training.summary(tagger)}\n\nSaved {out}, with {tagger.features_!r}.")
+        photos, remark = training.training_photos(photos, parts)
+        _echo_if(bool(remark))(remark)
+        training.fit_and_save(tagger, photos, out, with_photos=with_photos)
+    click.echo(f"\n{training.summary(tagger, photos)}\n\nSaved {out}, with {tagger.features_!r}.")
 
 
 @main.command()
@@ -308,6 +309,7 @@ def tag(
     with on_cluster(scheduler):
         counts = write_tags(tagger, paths, out, writer=writer, dry_run=dry_run, **options)
     click.echo(f"{'Would write' if dry_run else 'Wrote'} {out}: {counts}.")
+    click.echo(f"The model's features are {tagger.features_!r}.")
     if writer:
         click.echo(writer.summary)
         sys.exit(int(writer.has_failed))
@@ -361,7 +363,6 @@ def evaluate(
     """Measure MODEL on the labelled photos of SOURCE, a folder or the name of a data set."""
     from c2i.cli.inspection import as_text
     from c2i.cli.training import evaluation_summary
-    from c2i.datasets.collection import in_parts
     from c2i.datasets.named import open_source
     from c2i.datasets.split_parts import parts_named
     from c2i.runtime.cluster import on_cluster
@@ -375,7 +376,7 @@ def evaluate(
     with on_cluster(scheduler):
         photos = open_source(source, labels, **reading)
         click.echo(as_text(photos, counts=False), err=as_json)
-        result = tagger.evaluate(in_parts(photos, parts) if parts else photos)
+        result = tagger.evaluate(photos, parts=parts)
     click.echo(result.to_json() if as_json else f"\n{evaluation_summary(result)}")
     if out:
         result.save(out)

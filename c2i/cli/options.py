@@ -66,14 +66,15 @@ def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
     group_by = click.option(
         "--group-by",
         metavar="WHAT",
-        help="Keep related photos together: by folder, by time, or by a column of the table.",
+        help="Keep related photos together: by folder, by time, or by a column of the table. "
+        "Near-duplicates and bursts are grouped anyway, unless this is none.",
     )
     gap = click.option(
         "--gap",
         default=60.0,
         show_default=True,
         metavar="SECONDS",
-        help="The pause that ends a group by time.",
+        help="The most that a burst may last, and the pause that ends a group by time.",
     )
     return group_by(gap(command))
 
@@ -84,7 +85,7 @@ def features_options(command: Callable[..., None]) -> Callable[..., None]:
         default="auto",
         show_default=True,
         metavar="NAME",
-        help="auto means dinov2-int8, or classic if its weights cannot be had. Or dinov2, sift, or "
+        help="auto means dinov2-int8, but classic for the synthetic scenes. Or dinov2, sift, or "
         "hf:NAME for another network from the Hugging Face hub or a folder.",
     )
     max_side = click.option(

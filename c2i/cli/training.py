@@ -1,6 +1,5 @@
 """What `c2i train` and `c2i evaluate` do and print."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from c2i.datasets import Collection
-from c2i.datasets.collection import in_parts, labelled_parts
+from c2i.datasets.collection import in_parts, without_test_part
 from c2i.datasets.wording import counted
-from c2i.models import Annotator, Exemplars
+from c2i.models import Annotator
+from c2i.notebook.verdicts import stated_precision, why_unchecked
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import QUALITY
-from c2i.tagger.rarity import LEAST_UNLABELLED
 
 _DOUBTS_SHOWN = 5
 _FIGURES = {
@@ -29,55 +28,43 @@ _FIGURES = {
 }
 
 
-def training_photos(photos: Collection, parts: Sequence[str]) -> Collection:
-    """The photos in these parts of the split. With no parts, all, and a warning of test photos."""
+def training_photos(photos: Collection, parts: Sequence[str]) -> tuple[Collection, str]:
+    """Return the photos in these parts of the split, or all but its test part, and a remark."""
     if parts:
-        return in_parts(photos, parts)
-    placed = labelled_parts(photos).tolist()
-    if count := placed.count("test"):
-        others = sorted(set(placed) - {"test"})
-        advice = f" To leave them out, give --split {','.join(others)}." if others else ""
-        warnings.warn(
-            f"the model learns from the {counted(count, 'test photo')} too, so it cannot be "
-            f"tested on them.{advice}",
-            stacklevel=1,
-        )
-    return photos
+        return in_parts(photos, parts), ""
+    kept = without_test_part(photos)
+    count = counted(len(photos) - len(kept), "test photo")
+    remark = f"Left out {count}. To learn from them too, give --split train,validation,test."
+    return kept, remark if len(kept) < len(photos) else ""
 
 
 def fit_and_save(tagger: Tagger, photos: Collection, out: Path, *, with_photos: bool) -> None:
-    # A folder's reader has named its near-duplicates.
-    model = tagger.set_params(check_duplicates=photos.dataset is not None).fit(photos).model_
+    model = tagger.fit(photos).model_
     learned = model.decays_ if isinstance(model, Annotator) else model.n_kept_
     if not learned.any():
         hint = "A class also needs photos without it: give those a row too."
         if len(set(photos.groups)) < 3:
             hint = "Nearly all the photos are in one group."
+        if len(set(photos.groups)) < len(photos):
+            hint += " If the groups are not repeats of one scene, give --group-by none."
         raise ValueError(f"no class could be learned, so nothing was saved. {hint}")
     tagger.save(out, with_photos=with_photos)
 
 
-def summary(tagger: Tagger) -> str:
+def summary(tagger: Tagger, photos: Collection) -> str:
     quality = _with_brackets(tagger.quality(), ["precision", "recall"])
     quality.loc[quality["threshold"].isna(), "flag"] += ", so never given"
+    quality["precision"] = stated_precision(quality, quality["precision"])
     table = quality[QUALITY].rename(columns={"average_precision": "AP"})
-    caveat = "Precision will be lower wherever a class is rarer than among these photos."
-    if isinstance(tagger.model_, Exemplars):
-        caveat += f" With {LEAST_UNLABELLED} unlabelled photos or more, thresholds allow for that."
+    heading = "Measured on the labelled photos that each fold left out, with 95% intervals:"
+    if photos.is_reviewed and quality["unchecked"].all():
+        heading = "A review's answers are mostly hard cases, so nothing is measured on them:"
+        table = table.drop(columns=["AP", "recall"])
     if "unlabelled_tagged" in quality:
         shares = quality["unlabelled_tagged"].map("{:.1%}".format, na_action="ignore")
-        table["precision"] = tagger.quality()["precision"].map("≤ {:.2f}".format, "ignore")
-        table.insert(len(QUALITY) - 1, "unlabelled tagged", shares)
-        caveat = (
-            "The thresholds allow for how rare each class seems among the unlabelled photos. "
-            "Look-alikes count as right there, so with few labels the real precision is often far "
-            "lower. Check some of the tagged photos."
-        )
-    lines = [
-        "Measured on photos that each fold left out, with 95% intervals:",
-        *_as_text(table),
-        caveat,
-    ]
+        table.insert(table.shape[1] - 1, "unlabelled tagged", shares)
+    rarer = "Precision will be lower wherever a class is rarer than among these photos."
+    lines = [heading, *_as_text(table), why_unchecked(tagger) or rarer]
     if len(doubts := tagger.doubtful_labels(_DOUBTS_SHOWN)):
         lines += ["", "Labels worth a second look:"]
         lines += [

@@ -1,6 +1,6 @@
 """Labelled data: the named sets, a user's own folders, and files of feature vectors."""
 
-from c2i.datasets.collection import Collection, commonest_classes, labelled
+from c2i.datasets.collection import Collection, commonest_classes, labelled, without_test_part
 from c2i.datasets.folder import read_collection
 from c2i.datasets.named import load_dataset, open_source
 from c2i.datasets.vectors import Vectors, read_vectors
@@ -14,4 +14,5 @@ __all__ = [
     "open_source",
     "read_collection",
     "read_vectors",
+    "without_test_part",
 ]

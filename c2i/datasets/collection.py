@@ -30,6 +30,8 @@ class Collection:
         name: what to call the collection in a report.
         dataset: the name that `load_dataset` was given, which selects a paper's protocol.
         label_source: where a folder's labels were found and how they were read, or None.
+        is_grouped: whether near-duplicates have been looked for, so that a tagger need not.
+        is_reviewed: whether the labels are a review's answers, which are mostly about hard cases.
         skipped: the files that were not read, each with its reason.
         problems: what the reader noticed, in sentences.
 
@@ -63,6 +65,7 @@ class Collection:
         self.name = name
         self.dataset: str | None = None
         self.label_source: str | None = None
+        self.is_grouped = self.is_reviewed = False
         self.skipped = dict(skipped or {})
         self.problems = list(problems)
         self._read_regions = regions
@@ -120,6 +123,13 @@ def in_parts(photos: Collection, parts: Sequence[str]) -> Collection:
     if not np.isin(labelled_parts(photos), parts).any():
         raise ValueError(f"{photos.name} has no labelled photo in the part {' or '.join(parts)}")
     return photos[np.isin(part_of_each(photos.split), parts)]
+
+
+def without_test_part(photos: Collection) -> Collection:
+    """All the photos but for the test part of the collection's own split, if it has other parts."""
+    if photos.split is None or held_out_part(labelled_parts(photos)) != "test":
+        return photos
+    return photos[part_of_each(photos.split) != "test"]
 
 
 def photo_names(photos: Collection) -> list[str]:

@@ -13,7 +13,7 @@ from c2i.datasets.decoding import PathLike
 from c2i.datasets.grouping import by_folder, by_time
 from c2i.datasets.listing import Listing, list_files, photo_folder
 from c2i.datasets.named_sets.msrc import is_msrc, read_msrc
-from c2i.datasets.near_duplicates import near_duplicate_problems
+from c2i.datasets.near_duplicates import with_near_duplicates
 from c2i.datasets.scan import scan_images
 from c2i.datasets.wording import printable, remark
 from c2i.labels import remarks
@@ -52,9 +52,10 @@ def read_collection(
         classes: the only classes to keep, in this order. They may name a table's columns.
         missing: what it means if the labels say nothing of a class or a photo. "unknown": it was
             not checked. "absent": the photo does not show it. By default the format decides.
-        group_by: "folder", "time", or a column of the table. Exact copies, and photos with the
-            same value in a column called group, are always grouped.
-        gap: for "time", the seconds between two photos beyond which a new group starts.
+        group_by: "folder", "time", or a column of the table. Copies, near-duplicates, bursts, and
+            photos with the same value in a column called group are grouped anyway. "none" leaves
+            near-duplicates and bursts apart.
+        gap: the most seconds that a burst may last. For "time", the pause that ends a group.
 
     >>> from tempfile import TemporaryDirectory
     >>> from PIL import Image
@@ -99,7 +100,7 @@ def _read_folder(
         problems += remarks.add_up_copies(present, known, scan.contents, names)
     else:
         problems += remarks.on_copies(present, known, scan.contents, names)
-    if not result.is_sparse:
+    if not result.is_reviewed:
         problems += remarks.on_gaps(classes, known, names)
     problems += remarks.on_classes(classes, present, known) + scan.problems
 
@@ -107,10 +108,12 @@ def _read_folder(
     if choices.group_by == "folder":
         groups = join_groups(groups, by_folder(names))
     elif choices.group_by == "time":
-        bursts, untimed = by_time(scan.paths, names, gap)
+        bursts, untimed = by_time(np.array([look.taken for look in scan.looks]), names, gap)
         groups, problems = join_groups(groups, bursts), problems + untimed
+    if choices.group_by != "none":
+        groups, grouped, left = with_near_duplicates(groups, scan.looks, names, gap)
+        problems += grouped + left
     split = None if result.split is None else [result.split[i] for i in rows]
-    problems += near_duplicate_problems(scan.signatures, groups, names)
     boxes, turned = _upright(result.boxes, scan.paths, names)
     photos = Collection(
         scan.paths,
@@ -125,6 +128,7 @@ def _read_folder(
         problems=problems + turned + remarks.on_split(names, groups, split, known),
     )
     photos.label_source = result.source or None
+    photos.is_grouped, photos.is_reviewed = True, result.is_reviewed
     return photos
 
 

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,16 +15,18 @@ import PIL
 from PIL import Image
 
 from c2i.datasets.decoding import UnreadableImageError, photo_digest
-from c2i.datasets.images import load_image
+from c2i.datasets.images import capture_time, load_image
 from c2i.runtime.cache import entry_path, private_cache_folder, read_entry, write_entry
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import digest
 
 SCAN_SIDE = 320
-_REVISION = 1  # Raise it when a look changes, to retire the remembered ones.
+MINIATURE_SIDE = 32
+_REVISION = 2  # Raise it when a look changes, to retire the remembered ones.
 _SIGNATURE_SIDE = 16
 _DARK = 17
+_ARRAYS = "signature", "miniature", "colours", "taken"
 _PATCH_SIDE = 24  # Of the classic features.
 _SETTLED_NS, _COARSE_NS = 2 * 10**9, 10**6
 
@@ -34,6 +37,9 @@ class Look(NamedTuple):
     content: str  # Equal for images with equal pixels.
     signature: np.ndarray  # Alike for near-duplicates.
     oddity: str  # Empty for most photos.
+    miniature: np.ndarray  # In grey.
+    colours: np.ndarray  # The roots of a histogram.
+    taken: float  # The capture time in seconds, or NaN.
 
 
 class _Record(NamedTuple):
@@ -109,11 +115,26 @@ def _examine(
         if file_digest in known:
             return stamp, file_digest, None
         pixels = load_image(path, max_side=SCAN_SIDE)
+        taken = capture_time(path)
         is_unchanged = stamp == _stamp(path) if stamp else file_digest == photo_digest(path)
     except UnreadableImageError as error:
         return UnreadableImageError(error.path, error.reason)  # Without what its traceback holds.
-    look = Look(digest(pixels), signature(pixels), _oddity(pixels))
+    seconds = (taken - datetime.min).total_seconds() if taken else np.nan
+    look = Look(
+        digest(pixels), signature(pixels), _oddity(pixels), *_miniature_and_colours(pixels), seconds
+    )
     return stamp, file_digest if is_unchanged else "", look
+
+
+def _miniature_and_colours(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    image, size = Image.fromarray(pixels), (MINIATURE_SIDE, MINIATURE_SIDE)
+    small = np.asarray(image.resize(size, Image.Resampling.BILINEAR), float).reshape(-1, 3)
+    # Relative to the mean, so that the exposure does not matter, and shared between two bins.
+    levels = (1.5 * small / (small.mean() or 1)).clip(0, 3)
+    shares = (1 - np.abs(levels[..., None] - np.arange(4))).clip(0)
+    histogram = np.einsum("ni,nj,nk->ijk", *shares.swapaxes(0, 1)).ravel() / len(small)
+    miniature = np.asarray(image.convert("L").resize(size, Image.Resampling.BILINEAR))
+    return miniature, np.rint(255 * np.sqrt(histogram)).astype(np.uint8)
 
 
 def _oddity(pixels: np.ndarray) -> str:
@@ -151,10 +172,11 @@ def _recall(folder: str) -> dict[str, _Record]:
     private_cache_folder()  # An earlier release left it open, and this run may write nothing.
     if (entry := read_entry(_entry(folder))) is None:
         return {}
-    rows = zip(json.loads(entry["rows"].tobytes()), entry["signatures"], strict=True)
+    columns = (entry[name] for name in _ARRAYS)
+    rows = zip(json.loads(entry["rows"].tobytes()), *columns, strict=True)
     return {
-        name: _Record(stamp, file_digest, Look(content, own_signature, oddity))
-        for (name, stamp, file_digest, content, oddity), own_signature in rows
+        name: _Record(stamp, file_digest, Look(content, edges, oddity, miniature, colours, taken))
+        for (name, stamp, file_digest, content, oddity), edges, miniature, colours, taken in rows
     }
 
 
@@ -166,6 +188,6 @@ def _remember(folder: str, records: dict[str, _Record]) -> None:
             (name, stamp, file_digest, look.content, look.oddity)
             for name, (stamp, file_digest, look) in kept.items()
         ]
-        signatures = [record.look.signature for record in kept.values()]
+        arrays = {name: [getattr(own.look, name) for own in kept.values()] for name in _ARRAYS}
         text = np.frombuffer(json.dumps(rows).encode(), np.uint8)
-        write_entry(_entry(folder), {"rows": text, "signatures": np.array(signatures)})
+        write_entry(_entry(folder), {"rows": text} | arrays)

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from c2i.datasets.decoding import UnreadableImageError
 from c2i.datasets.listing import NOT_AN_IMAGE, Listing
-from c2i.datasets.looks import look_at
+from c2i.datasets.looks import Look, look_at
 from c2i.datasets.wording import remark
 
 
@@ -17,7 +15,7 @@ class Scan:
 
     paths: list[Path] = field(default_factory=list)
     contents: list[str] = field(default_factory=list)  # Equal for images with equal pixels.
-    signatures: list[np.ndarray] = field(default_factory=list)  # Alike for near-duplicates.
+    looks: list[Look] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -31,9 +29,9 @@ def scan_images(listing: Listing) -> Scan:
         if isinstance(look, UnreadableImageError):
             skipped[path] = look.reason
             continue
-        name, (content, own_signature, oddity) = listing.name(path), look
+        name, content, oddity = listing.name(path), look.content, look.oddity
         scan.paths.append(path)
-        scan.signatures.append(own_signature)
+        scan.looks.append(look)
         scan.contents.append(content)
         if (first := first_with_content.setdefault(content, name)) != name:
             oddities.setdefault("Copies, which stay in one group", []).append(f"{first} = {name}")

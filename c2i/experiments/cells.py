@@ -28,3 +28,12 @@ def with_spread(runs: pd.Series, form: str) -> pd.Series:
 
 def interval(gain: float, low: float, high: float) -> str:
     return "{} ({} to {})".format(*(number(value, "+.3f") for value in (gain, low, high)))
+
+
+def lead(gain: float, low: float, high: float) -> int:
+    """Return 1 if a difference is a lead, −1 if it is a lag, and otherwise 0.
+
+    It goes by the figures as `interval` prints them. One that shows as 0.000 is no lead.
+    """
+    signs = {int(np.sign(round(value, 3))) for value in np.nan_to_num([gain, low, high])}
+    return signs.pop() if len(signs) == 1 else 0

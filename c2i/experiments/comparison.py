@@ -1,6 +1,7 @@
 """Running several estimators on the same splits, and the tables and intervals that result."""
 
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -15,17 +16,18 @@ from sklearn.base import clone
 
 from c2i.datasets.decoding import PathLike
 from c2i.datasets.formulas import write_csv
+from c2i.datasets.wording import listed
 from c2i.experiments.cells import interval, with_spread
 from c2i.experiments.environment import environment
 from c2i.experiments.intervals import across_splits, percentile_interval, resampled_maps
 from c2i.experiments.latex import write_latex
 from c2i.experiments.resuming import data_fingerprint, resumed
 from c2i.experiments.run import Data, Run, accepted, run
-from c2i.models.base import Model
+from c2i.models.base import EmptyClassWarning, Model
 from c2i.runtime.files import write_text
 from c2i.runtime.progress import progress
 from c2i.tagger import Tagger
-from c2i.tagger.choices import AUTO, automatic_features
+from c2i.tagger.choices import AUTO, automatic_features, build_features
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import average_precision
@@ -41,6 +43,7 @@ class Comparison:
         runs: a row per (method, split): `map`, `classes_scored`, `kept` (the share of candidate
             patches, for a model that counts them), `setting` (the model's `best_params_`),
             `fit_seconds` and `predict_seconds`; with costs, `seconds_per_image` and `megabytes`.
+            Last come the counts behind `kept`, as `n_kept` and `n_candidates`.
         average_precisions: the same rows × classes. NaN where a split has no test positive.
         scores: (method, split, image) × classes, for the test images.
         splits: the (train, test) indices.
@@ -181,8 +184,8 @@ def compare(
         costs: also measure each fitted model's size, and its time per image on one core with no
             cached distances.
         resume: a folder that keeps each finished (method, split), so that a rerun with the same
-            data and parameters skips it. Empty it after changing an imported estimator's code. An
-            estimator that the running script or notebook defines always runs anew.
+            data, parameters and code skips it. An estimator that the running script or notebook
+            defines always runs anew.
         return_estimators: keep each fitted copy, as `estimators[name][split]`. The `resume`
             folder holds no estimators, so every part then runs anew.
         random_state: the seed of the folds, when `cv` is a number.
@@ -217,7 +220,7 @@ def compare(
     if all(len(test) < 2 for _, test in splits):
         raise ValueError("no split has two test images, so nothing is ranked")
 
-    methods = {name: _with_chosen_features(method) for name, method in methods.items()}
+    methods = {name: _with_chosen_features(method, bags) for name, method in methods.items()}
 
     def checked_run(name: str, split: Split) -> Run:
         try:
@@ -233,6 +236,7 @@ def compare(
 
     runs, precisions, scores = {}, {}, {}
     estimators: dict[str, list[Any]] = {}
+    flat: dict[str, set[int]] = {name: set() for name in methods}
     for name, number in progress(list(product(methods, range(len(splits)))), "Comparing"):
         train, test = splits[number]
         compute = partial(checked_run, name, splits[number])
@@ -245,10 +249,20 @@ def compare(
         if return_estimators:
             estimators.setdefault(name, []).append(estimator)
         del estimator  # It may be large.
+        is_ranked = (labels & known)[test].any(axis=0) & (~labels & known)[test].any(axis=0)
+        flat[name] |= set(np.flatnonzero(is_ranked & (values == values[0]).all(axis=0)).tolist())
         per_class = pd.Series(average_precision(labels[test], values, known=known[test]), classes)
         precisions[name, number] = per_class
         scores[name, number] = pd.DataFrame(values, test, classes)
         runs[name, number] = {"map": per_class.mean(), "classes_scored": per_class.count(), **facts}
+    for name in filter(flat.get, flat):
+        names = listed(str(i if classes is None else classes[i]) for i in sorted(flat[name]))
+        warnings.warn(
+            f"{name} gave constant scores to all the test images of a split, so its AP is that of "
+            f"chance for these classes: {names}",
+            EmptyClassWarning,
+            stacklevel=2,
+        )
     # Levels in the given order keep the index sorted, which pandas needs for fast look-ups.
     levels = [list(methods), range(len(splits))]
     codes = np.indices((len(methods), len(splits))).reshape(2, -1)
@@ -264,10 +278,11 @@ def compare(
     )
 
 
-def _with_chosen_features(method: Any) -> Any:
-    """Settle what a tagger's "auto" means, so that all splits agree, and `resume` can tell."""
-    if isinstance(method, Tagger) and method.features == AUTO:
-        return clone(method).set_params(features=automatic_features())
+def _with_chosen_features(method: Any, paths: Any) -> Any:
+    """Build a tagger's named features, so that all splits agree, and `resume` sees the weights."""
+    if isinstance(method, Tagger) and isinstance(name := method.features, str):
+        features = build_features(automatic_features(paths) if name == AUTO else name)
+        return clone(method).set_params(features=features)
     return method
 
 

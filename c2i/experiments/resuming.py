@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from c2i import __version__
+from c2i.experiments.code_digest import code_digest
 from c2i.experiments.run import PICKLING_ERRORS, Data, Run
+from c2i.features.patches import PatchExtractor
 from c2i.runtime.cache import read_entry
 from c2i.runtime.files import replacing
 from c2i_core.arrays import digest
@@ -43,7 +43,7 @@ def resumed(
     identity = _identity(method)
     if identity is None:
         return compute()
-    path = folder / f"{digest(__version__, identity, *context)}.npz"
+    path = folder / f"{digest(identity, *context)}.npz"
     if not anew and (entry := read_entry(path, "scores", "facts")):
         return Run(entry["scores"], json.loads(entry["facts"].item()))
     finished = compute()
@@ -53,10 +53,12 @@ def resumed(
 
 
 def _identity(method: Any) -> str | None:
-    """None for code from the running script or notebook, which may differ under the same name."""
+    """Return a digest of the parameters, the code and any network's weights, if that can be had."""
     fresh = clone(method, safe=False)
+    parts = [fresh, *(fresh.get_params().values() if hasattr(fresh, "get_params") else ())]
+    networks = [part.fingerprint() for part in parts if isinstance(part, PatchExtractor)]
     try:
-        return None if b"__main__" in pickle.dumps(fresh) else joblib.hash(fresh)
+        return (code := code_digest(fresh)) and digest(code, joblib.hash(fresh), networks)
     except PICKLING_ERRORS:
         return None
 

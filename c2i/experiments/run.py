@@ -46,7 +46,7 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
     started = time.perf_counter()
     model = _fit(method, data, train)
     fitted = time.perf_counter()
-    scores = _scores(model, _safe_indexing(data.bags, test))
+    scores = _scores(model, _safe_indexing(data.bags, test), data.labels.shape[1])
     last = model[-1] if isinstance(model, Pipeline) else model
     if isinstance(last, Tagger):
         last = last.model_
@@ -61,6 +61,8 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
         sample = np.unique(test[np.arange(_TIMED_IMAGES) * len(test) // _TIMED_IMAGES])
         seconds = _uncached_seconds(model, _safe_indexing(data.bags, sample))
         facts |= {"seconds_per_image": seconds / len(sample), "megabytes": _megabytes(model)}
+    for name in "n_kept", "n_candidates":
+        facts[name] = float(np.sum(getattr(last, f"{name}_", np.nan)))
     return Run(scores, facts, model)
 
 
@@ -82,7 +84,10 @@ def accepted(method: Any) -> set[str]:
 
 def _is_router(method: Any) -> bool:
     """Whether this is a pipeline, a search or another wrapper that passes arguments on."""
-    return isinstance(get_routing_for_object(method), MetadataRouter)
+    try:
+        return isinstance(get_routing_for_object(method), MetadataRouter)
+    except RecursionError:  # RidgeClassifierCV asks its own default scorer, which asks it again.
+        return False
 
 
 def _is_ours(method: Any) -> bool:
@@ -110,20 +115,25 @@ def _fit(method: Any, data: Data, train: np.ndarray) -> Any:
         return model.fit(Collection(bags, names, labels, **extras))
     if data.classes and _is_ours(model):  # Its warnings then name the classes.
         labels = pd.DataFrame(labels, columns=data.classes)
+    elif not _is_ours(model):  # RidgeClassifier would turn its targets of −1 into True.
+        labels = labels.astype(int)
     with config_context(enable_metadata_routing=bool(extras) and _is_router(method)):
         model.fit(bags, labels, **extras)
     return model
 
 
-def _scores(model: Any, bags: Any) -> np.ndarray:
+def _scores(model: Any, bags: Any, n_classes: int = 0) -> np.ndarray:
     if isinstance(model, Tagger):
         return model.scores(bags).to_numpy()
     scores = (getattr(model, "decision_function", None) or model.predict_proba)(bags)
     if isinstance(scores, list) and np.ndim(scores[0]) == 2:
         # Forests and nearest neighbours give each class a column per answer that they have seen.
         pairs = zip(scores, model.classes_, strict=True)
-        return np.transpose([shares @ answers for shares, answers in pairs])
-    return np.asarray(scores)
+        return np.transpose([shares @ own for shares, own in pairs])
+    scores = np.asarray(scores)
+    if n_classes == 1 and scores.shape[1:] != (1,):  # scikit-learn takes it for a binary task.
+        return np.c_[scores if scores.ndim == 1 else scores[:, -1]]
+    return scores
 
 
 def _uncached_seconds(model: Any, bags: Any) -> float:

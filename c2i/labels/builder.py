@@ -31,7 +31,7 @@ class Labels:
     groups: np.ndarray | None = None
     split: list[str] | None = None
     copies_add_up: bool = False  # A photo in two classes' folders has both.
-    is_sparse: bool = False  # Whether most labels are meant to be unknown, which needs no remark.
+    is_reviewed: bool = False  # Whether they are a review's answers, and so mostly unknown.
 
 
 class LabelsBuilder:

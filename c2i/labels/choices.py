@@ -39,7 +39,7 @@ class Choices:
 
     @property
     def group_column(self) -> str | None:
-        return None if self.group_by in ("folder", "time") else self.group_by
+        return None if self.group_by in ("folder", "time", "none") else self.group_by
 
     def check_without_table(self) -> None:
         """Refuse the options that only a table has a use for."""

@@ -69,7 +69,7 @@ def read_labels(
     else:
         is_frame = isinstance(labels, pd.DataFrame)
         result = (read_frame if is_frame else _named)(listing, labels, choices)
-        if table.is_file() and result.classes and not result.is_sparse:
+        if table.is_file() and result.classes and not result.is_reviewed:
             answered = read_answer_table(listing, table)
             result = corrected(result, answered, listing.photo_names, adds_classes=False)
     return as_chosen(result, choices)

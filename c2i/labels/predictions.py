@@ -1,9 +1,8 @@
 """The columns of the table that `c2i tag` writes, which serves as labels once it is corrected."""
 
-import warnings
 from collections.abc import Iterable
 
-from c2i.labels.tables.cells import cell_meaning
+from c2i.labels.tables.cells import cell_meaning, column_role
 from c2i.labels.tables.csv_file import Row
 from c2i.labels.tables.sheet import Sheet
 
@@ -11,6 +10,10 @@ FORMAT = 2
 FORMAT_HEADING, CHECKED = "c2i format", "checked"
 TAGGED, NO_TAG, UNREADABLE = "tagged", "no tag", "unreadable"
 _MARKS = ("ok", "done", CHECKED)  # Beside the usual words for yes.
+_HOW = (
+    f"Put an x under {CHECKED} in the rows that you have seen. "
+    "To accept them all, fill that column with x"
+)
 
 
 def headings(classes: Iterable[str], uncalibrated: Iterable[str]) -> list[str]:
@@ -32,35 +35,42 @@ def is_own_heading(name: str) -> bool:
 
 def checked_column(sheet: Sheet) -> int | None:
     """Return the column that marks the rows which someone has checked. Format 1 has none."""
-    version = sheet.find_column(FORMAT_HEADING)
-    if version is None:
-        return sheet.find_column(CHECKED) if classes_of(sheet.header.cells) else None
-    return None if set(sheet.filled(version)) == {"1"} else sheet.find_column(CHECKED)
+    column, version = sheet.find_column(CHECKED), sheet.find_column(FORMAT_HEADING)
+    formats = set() if version is None else set(sheet.filled(version))
+    if formats == {"1"}:
+        return None
+    is_ours = formats == {str(FORMAT)} or (not formats and classes_of(sheet.header.cells))
+    if is_ours and column is None:
+        raise ValueError(
+            f"{sheet.name} holds a model's own tags, and has no column {CHECKED}. {_HOW}"
+        )
+    if column is None or is_ours:
+        return column
+    # The other columns may have been deleted. Without one of tags, it may be a class.
+    cells, lists_tags = sheet.filled(column), "tags" in map(column_role, sheet.header.cells)
+    holds_marks = any(map(_mark, cells)) if cells else sheet.find_column("path") is not None
+    return column if lists_tags and holds_marks else None
 
 
 def checked_rows(sheet: Sheet, column: int) -> list[Row]:
-    """Return the rows that serve as labels: the marked ones, or with a warning all."""
-    marked = []
+    """Return the marked rows. Only those serve as labels."""
     for row in sheet.rows:
-        meaning = "yes" if row[column].casefold() in _MARKS else cell_meaning(row[column])
-        if meaning is None:
+        if _mark(row[column]) is None:
             cause = f"{row[column]!r} under {CHECKED} is not a mark: write x, or leave it blank"
             raise sheet.error(row, cause)
-        if meaning == "yes":
-            marked.append(row)
-    if marked:
-        sheet.problems.append(
-            f"Only the rows of {sheet.name} that are marked as {CHECKED} were read: "
-            f"{len(marked)} of {len(sheet.rows)}."
+    if not (marked := [row for row in sheet.rows if _mark(row[column]) == "yes"]):
+        raise ValueError(
+            f"no row of {sheet.name} is marked as {CHECKED}, so none is a label. {_HOW}"
         )
-        return marked
-    text = (
-        f"No row of {sheet.name} is marked as {CHECKED}, so every row counts as true, and the "
-        f"model's own errors are learned again. Put an x under {CHECKED} in the rows you have seen."
+    sheet.problems.append(
+        f"Only the rows of {sheet.name} that are marked as {CHECKED} were read: "
+        f"{len(marked)} of {len(sheet.rows)}."
     )
-    sheet.problems.append(text)
-    warnings.warn(text, stacklevel=1)
-    return sheet.rows
+    return marked
+
+
+def _mark(cell: str) -> str | None:
+    return "yes" if cell.casefold() in _MARKS else cell_meaning(cell)
 
 
 def marks_unread(header: list[str], cells: list[str]) -> bool:

@@ -17,7 +17,7 @@ def on_coverage(result: Labels, names: list[str], readable: np.ndarray) -> list[
     return [
         *remark("Labelled, but not a readable photo", lost if result.classes else []),
         *remark(
-            f"{result.why_unlabelled}, so not labelled", [] if result.is_sparse else unlabelled
+            f"{result.why_unlabelled}, so not labelled", [] if result.is_reviewed else unlabelled
         ),
     ]
 

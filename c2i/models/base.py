@@ -1,9 +1,10 @@
 """The one base class of the methods, which gives them scikit-learn's multi-label conventions."""
 
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +70,7 @@ class Model(ClassifierMixin, BaseEstimator):
         )
         if hasattr(self, "C"):
             message += " LC2I-L1 also needs a C above its critical value."
-        warnings.warn(message, EmptyClassWarning, stacklevel=5)
+        warnings.warn(message, EmptyClassWarning, stacklevel=6)
 
     def __sklearn_tags__(self) -> Tags:
         tags = with_label_matrix(super().__sklearn_tags__())
@@ -87,7 +88,29 @@ def numbered_classes(count: int) -> np.ndarray:
 
 def fit_method(fit: Fit) -> Fit:
     """Make a `fit` independent of the number of threads, and undo it if it fails."""
-    return all_or_nothing(single_threaded_blas(fit))
+
+    @wraps(fit)
+    def checked_fit(self: Any, *arguments: Any, **options: Any) -> Any:
+        if (known := options.get("known")) is not None and not np.all(known):
+            _refuse_blind_search()
+        return fit(self, *arguments, **options)
+
+    return all_or_nothing(single_threaded_blas(cast(Fit, checked_fit)))
+
+
+def _refuse_blind_search() -> None:
+    """Stop a cross-validation of scikit-learn's whose scorer will not be given `known`.
+
+    Only the stack tells. An error in `score` would not do, since the search turns it into NaN.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        is_theirs = frame.f_globals.get("__name__", "").startswith("sklearn.")
+        is_search = is_theirs and frame.f_code.co_name == "_fit_and_score"
+        if is_search and "known" not in (frame.f_locals.get("score_params") or {}):
+            raise ValueError(
+                "this search would score unknown labels as absent. Call "
+                "sklearn.set_config(enable_metadata_routing=True) first, and leave `scoring` unset"
+            )
 
 
 def scores_bags(decide: Callable[[Any, list[np.ndarray]], np.ndarray]) -> Callable[..., np.ndarray]:

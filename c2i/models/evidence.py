@@ -105,14 +105,13 @@ class Evidence(SaturatingModel):
             ClassTask.of(candidates, label, self.n_candidates)
             for label in range(training.labels.shape[1])
         ]
-        folds = [np.unique(training.groups[part]) for _, part in training.folds] if validate else []
         match_function = checked_match_function(self.match_function)
 
         options = {"l1": self.l1, "l2": self.l2, "tol": self.tol}
         bags, results = [training.bags[i] for i in candidates.images], []
         for batch, patches in _batches(tasks, len(bags)):
             with patch_table(candidates.descriptors(patches), bags, projection) as table:
-                learn = partial(_learn_class, table, patches, match_function, folds, options)
+                learn = partial(_learn_class, table, patches, match_function, validate, options)
                 results += parallel_map(learn, batch, "Weights", cluster=True)
         weights, held_out = zip(*results, strict=True)
 
@@ -178,6 +177,7 @@ class ClassTask:
     known: np.ndarray
     relevant: np.ndarray
     image_groups: np.ndarray
+    folds: np.ndarray
 
     @classmethod
     def of(cls, candidates: Candidates, label: int, n_candidates: int) -> Self:
@@ -186,7 +186,8 @@ class ClassTask:
         sources, _ = candidates.locate(patches)
         known = training.known[candidates.images, label]
         images = candidates.images[known]
-        return cls(patches, groups[sources], has[sources], known, has[images], groups[images])
+        of_images = has[images], groups[images], training.class_folds[images, label]
+        return cls(patches, groups[sources], has[sources], known, *of_images)
 
     def kept(self, candidates: Candidates, found: ClassWeights) -> ClassPatches:
         patches = self.patches[found.patches]
@@ -243,13 +244,13 @@ class EvidenceProblem:
         intercept = -float(weights @ means)
         return ClassWeights(patches[kept], weights[kept], scales[kept].astype(float), intercept)
 
-    def held_out_scores(self, folds: list[np.ndarray], **options: Any) -> np.ndarray:
+    def held_out_scores(self, **options: Any) -> np.ndarray:
         """Score the groups of each fold by weights that were learned without them, or else NaN."""
         scores = np.full(len(self.task.relevant), np.nan)
-        for groups in folds:
-            found = self.solve(without=groups, **options)
+        for fold in np.unique(self.task.folds):
+            tested = np.flatnonzero(self.task.folds == fold)
+            found = self.solve(without=self.task.image_groups[tested], **options)
             if len(found.patches):
-                tested = np.flatnonzero(np.isin(self.task.image_groups, groups))
                 scores[tested] = self._scores(found, tested)
         return scores
 
@@ -284,7 +285,7 @@ def _learn_class(
     table: PatchTable,
     table_patches: np.ndarray,
     match_function: MatchFunction,
-    folds: list[np.ndarray],
+    validate: bool,
     options: dict[str, Any],
     task: ClassTask,
 ) -> tuple[ClassWeights, np.ndarray]:
@@ -295,7 +296,8 @@ def _learn_class(
         np.full(len(task.known), np.nan),
     )
     rough = options | {"tol": max(options["tol"], _FOLD_TOL)}
-    scores[task.known] = problem.held_out_scores(folds, **rough)
+    if validate:
+        scores[task.known] = problem.held_out_scores(**rough)
     return problem.solve(**options), scores
 
 

@@ -20,6 +20,7 @@ from c2i.models.parts.saturating import (
     near_distances,
 )
 from c2i.models.parts.training import Training
+from c2i.models.parts.tuning import INNER_FOLDS
 from c2i.runtime.parallel import parallel_map, progress
 from c2i.runtime.tables import patch_table
 from c2i_core.arrays import check_count, check_number
@@ -100,9 +101,8 @@ class Exemplars(SaturatingModel):
         candidates = Candidates(training, struck)
         sample = candidates.descriptors(candidates.sample())
         projection = spherical_projection(sample, self.n_components)
-        tested = [held_out for _, held_out in training.labelled_folds] if validate else []
 
-        by_class = lessons(candidates, sample, tested, self.n_candidates)
+        by_class = lessons(candidates, sample, INNER_FOLDS if validate else 0, self.n_candidates)
         learned = [
             self._learn_class(candidates, projection, own)
             for own in progress(by_class, "Classes", training.labels.shape[1])
@@ -110,7 +110,7 @@ class Exemplars(SaturatingModel):
         final, *folds = zip(*learned, strict=True)
         self._keep(*_patches_and_biases(final), exponential_match, projection)
         self.n_candidates_ = np.array([found.n_candidates for found in final])
-        self.held_out_scores_ = _held_out(training, tested, folds, projection) if validate else None
+        self.held_out_scores_ = _held_out(training, folds, projection) if validate else None
         self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
         return self
 
@@ -219,14 +219,16 @@ def _patches_and_biases(classes: tuple[_Learned, ...]) -> tuple[list[ClassPatche
 
 def _held_out(
     training: Training,
-    tested: list[np.ndarray],
     folds: list[tuple[_Learned, ...]],
     projection: Projection,
 ) -> np.ndarray:
     """Return images × classes, with NaN where a label is unknown or its fold learned nothing."""
-    scores = np.full(training.labels.shape, np.nan)
-    for images, classes in zip(tested, folds, strict=True):
-        kept = KeptPatches(*_patches_and_biases(classes), exponential_match, projection)
-        found = kept.scores([training.bags[i] for i in images])
-        scores[images] = np.where(kept.counts > 0, found, np.nan)
+    rows, scores = (
+        np.flatnonzero(training.known.any(axis=1)),
+        np.full(training.labels.shape, np.nan),
+    )
+    kept = KeptPatches(*_patches_and_biases(sum(folds, ())), exponential_match, projection)
+    found = np.where(kept.counts > 0, kept.scores([training.bags[i] for i in rows]), np.nan)
+    by_fold = found.reshape(len(rows), len(folds), -1)
+    scores[rows] = np.take_along_axis(by_fold, training.class_folds[rows, None], axis=1)[:, 0]
     return np.where(training.known, scores, np.nan)

@@ -6,7 +6,7 @@ from c2i.notebook.example_photos import example_folders
 from c2i.notebook.examples import describe, example_class, example_photo
 from c2i.notebook.settings import Settings, check_parameters, checked_settings
 from c2i.notebook.text import bullets, say, table
-from c2i.notebook.training import check_before_training, configured_features
+from c2i.notebook.training import check_before_training, configured_features, features_name
 from c2i.notebook.watermarked import watermarked_scenes
 from c2i.runtime.files import unused_name
 
@@ -23,6 +23,7 @@ __all__ = [
     "example_class",
     "example_folders",
     "example_photo",
+    "features_name",
     "say",
     "table",
     "tagger_text",

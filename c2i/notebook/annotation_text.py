@@ -4,7 +4,7 @@ import pandas as pd
 
 from c2i.experiments import MetricComparison
 from c2i.experiments.annotation import EUCLIDEAN
-from c2i.experiments.cells import interval
+from c2i.experiments.cells import interval, lead
 from c2i.notebook.text import Text, table
 
 __all__ = ["scores_table", "verdict"]
@@ -23,10 +23,6 @@ def scores_table(result: MetricComparison) -> Text:
 def verdict(result: MetricComparison, name: str, baseline: str) -> str:
     """Say whether one metric's F1 differs from another's by more than chance."""
     gain, low, high = result.gains(baseline).loc[name]
-    if low > 0:
-        relation = "beats"
-    elif high < 0:
-        relation = "loses to"
-    else:
-        relation = "is not measurably different from"
+    words = {1: "beats", -1: "loses to", 0: "is not measurably different from"}
+    relation = words[lead(gain, low, high)]
     return f"“{name}” {relation} “{baseline}”: F1 differs by {interval(gain, low, high)}."

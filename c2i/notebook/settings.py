@@ -29,6 +29,18 @@ from c2i.labels.choices import class_names
 from c2i.tagger.choices import check_features_name
 
 _PAPERMILLS_HEADING = "# Parameters\n"
+# What each widget saves. Any notebook takes such a file, and uses the part that it has.
+_WIDGETS_FILES = [
+    {"relative_C", "l2", "solver", "patches_per_image"},
+    {"strike", "features", "max_side", "margins", "device", "weights"},
+    {"context_weight", "threshold", "dissimilar_weight", "vectors", "n_classes", "n_tags"},
+]
+# The parameters of one method, and those by which a notebook shows that it runs that method.
+_OF_ONE_METHOD = [
+    ({"C", "relative_C", "l2", "solver", "patches_per_image"}, {"patches_per_image", "n_splits"}),
+    ({"context_weight", "threshold", "dissimilar_weight", "n_tags"}, {"vectors"}),
+    ({"strike"}, {"features"}),
+]
 _OTHER_WORDS = {
     "seed": "random_state",
     "lambda": "context_weight",
@@ -180,8 +192,23 @@ def check_parameters(namespace: dict[str, Any]) -> None:
     }
     checked = _validated(_NotebookSettings, values)
     namespace.update({name: getattr(checked, name) for name in values})
-    if unused := [name for name in given if name not in own]:
+    unused = [name for name in given if name not in own]
+    for name in set(unused) - _harmless(set(given), set(own)):
+        if getattr(checked, name) != _NotebookSettings.model_fields[name].default:
+            raise ValueError(
+                f"this notebook has no parameter {name}, so its results would not be for "
+                f"{name}={values[name]!r}. Its own are: {', '.join(own)}"
+            )
+    if unused:
         warnings.warn(f"this notebook makes no use of {', '.join(unused)}", stacklevel=2)
+
+
+def _harmless(given: set[str], own: set[str]) -> set[str]:
+    """Return the names that a notebook may ignore without mislabelling its results."""
+    saved = {name for names in _WIDGETS_FILES if names <= given for name in names}
+    origin = {"labels", "group_by", "gap", "random_state"} if saved else set()
+    unrelated = {name for names, signs in _OF_ONE_METHOD if not signs & own for name in names}
+    return saved | origin | unrelated | {"label"}
 
 
 def _is_parameters_cell(cell: str) -> bool:

@@ -14,7 +14,7 @@ from c2i.labels.predictions import UNREADABLE
 from c2i.notebook.cards import Card, cards
 from c2i.notebook.examples import source_note
 from c2i.notebook.text import Text, caution, say, table
-from c2i.notebook.verdicts import held_out_table, saved_model_table
+from c2i.notebook.verdicts import held_out_table, saved_model_table, why_unchecked
 from c2i.plots.pictures import photo_picture
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import LEAST_EXAMPLES
@@ -31,6 +31,7 @@ __all__ = [
     "saved_model_table",
     "split_warning",
     "tag_accuracy",
+    "unchecked_notice",
     "worst_errors",
 ]
 
@@ -60,8 +61,8 @@ def tag_accuracy(result: Evaluation) -> str:
     if not given:
         return "It gives none of the held-out photos a tag."
     return (
-        f"Of the {counted(given, 'tag')} that it gives, {right / given:.0%} are right, and it "
-        f"finds {right / max(true, 1):.0%} of the labels."
+        f"Of the {counted(given, 'tag')} that it gives them, {right / given:.0%} are right, "
+        f"and it finds {right / max(true, 1):.0%} of the labels."
     )
 
 
@@ -73,6 +74,12 @@ def split_warning(test: Collection) -> Iterator[Text]:
             f"Too few photos to judge by: {len(test)} are held out, and a typical class is on",
             f"{typical} of them. One photo more or less can change the figures a lot.",
         )
+
+
+def unchecked_notice(tagger: Tagger) -> Iterator[Text]:
+    """Show a warning if the labelled photos cannot tell how precise some tags are."""
+    if text := why_unchecked(tagger):
+        yield caution(text)
 
 
 def worst_errors(result: Evaluation) -> Iterator[Text]:

@@ -18,16 +18,22 @@ from c2i.tagger.receipts import refuse_to_overwrite
 from c2i.tagger.striking import StruckPatch, as_strikes
 
 
-def features_name(name: str, options: dict[str, Any]) -> str:
-    """Return the name itself, or for "auto" the one that it stands for with these options."""
+def features_name(name: str, options: dict[str, Any], source: Any = None) -> str:
+    """Return the name itself, or for "auto" the one that it stands for with these options.
+
+    `source` is the photos, or the name of their data set.
+    """
     if name != AUTO:
         return name
-    return automatic_features(device=options.get("device"), weights=options.get("weights"))
+    return automatic_features(source, device=options.get("device"), weights=options.get("weights"))
 
 
-def configured_features(name: str, options: dict[str, Any]) -> PatchExtractor:
-    """Return the named extractor with these options. None leaves one at its default."""
-    extractor = build_features(features_name(name, options))
+def configured_features(name: str, options: dict[str, Any], source: Any = None) -> PatchExtractor:
+    """Return the named extractor with these options. None leaves one at its default.
+
+    On the synthetic scenes as `source`, "auto" means "classic".
+    """
+    extractor = build_features(features_name(name, options, source))
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := [name for name in given if name not in extractor.get_params()]:
         raise ValueError(f"{foreign[0]} needs the features dinov2, or another network's")
@@ -36,10 +42,12 @@ def configured_features(name: str, options: dict[str, Any]) -> PatchExtractor:
     return extractor.set_params(**given)
 
 
-def configured_tagger(features: str, model: str, options: dict[str, Any], seed: int = 0) -> Tagger:
+def configured_tagger(
+    features: str, model: str, options: dict[str, Any], seed: int = 0, source: Any = None
+) -> Tagger:
     """Return an unfitted tagger. `options` are the extractor's."""
     check_model(model)  # First, since the features may be downloaded.
-    extractor = configured_features(features, options)
+    extractor = configured_features(features, options, source)
     return Tagger(features=extractor, model=build_model(model, extractor, seed))
 
 

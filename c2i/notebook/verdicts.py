@@ -2,19 +2,20 @@
 
 import pandas as pd
 
+from c2i.datasets.wording import listed
 from c2i.notebook.text import Text, table
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import CHANCE, TOO_COMMON, TOO_RARE
 from c2i.tagger.rarity import TOO_MANY
 
-GOOD, FEW, FALSE_TAGS, MISSES, NEVER = (
+GOOD, UNCHECKED, FALSE_TAGS, MISSES, NEVER = (
     "good",
-    "few photos",
+    "unchecked",
     "false tags",
     "misses photos",
     "never given",
 )
-GOOD_PRECISION, GOOD_RECALL, ENOUGH_PHOTOS = 0.85, 0.7, 10
+GOOD_PRECISION, GOOD_RECALL = 0.85, 0.7
 MOST_ROWS = 1000
 _WHY_NEVER = {TOO_RARE: "too few photos", TOO_COMMON: "too few without it", CHANCE: "not learned"}
 
@@ -31,11 +32,29 @@ def saved_model_table(tagger: Tagger) -> Text:
     rows = rows.join(quality[["threshold", "photos"]])
     f1 = 2 / (1 / rows["precision"] + 1 / rows["recall"])
     order = (f1.fillna(-1) + (rows["verdict"] == GOOD)).sort_values(kind="stable").index
-    if "unlabelled_tagged" in quality:  # Unlabelled photos bound precision only from above.
-        rows["precision"] = rows["precision"].map("≤{:.0%}".format, na_action="ignore")
-    precision = "" if "unlabelled_tagged" in quality else ".0%"
-    formats = {"precision": precision, "recall": ".0%", "threshold": ".2f"}
+    rows["precision"] = stated_precision(quality, rows["precision"].map("{:.0%}".format, "ignore"))
+    formats = {"precision": "", "recall": ".0%", "threshold": ".2f"}
     return table(rows.loc[order].head(MOST_ROWS), formats)
+
+
+def stated_precision(quality: pd.DataFrame, figures: pd.Series) -> pd.Series:
+    """Return these figures, but the word for a class that is given and `unchecked`."""
+    return figures.astype(object).mask(
+        quality["unchecked"] & quality["threshold"].notna(), UNCHECKED
+    )
+
+
+def why_unchecked(tagger: Tagger) -> str:
+    """Return what `unchecked` means for this tagger, and what to do, or "" if no class is."""
+    quality = tagger.quality()
+    names = quality.index[quality["unchecked"] & quality["threshold"].notna()]
+    if names.empty:
+        return ""
+    return (
+        f"Precision is unchecked for {listed(names)}. The labelled photos are too few, or no "
+        "sample of all the photos, so many more of the tags on other photos may be wrong. A review "
+        "measures that with a random check of its own tags: c2i review FOLDER"
+    )
 
 
 def held_out_table(result: Evaluation) -> Text:
@@ -56,7 +75,7 @@ def _verdict(row: pd.Series) -> str:
         return FALSE_TAGS
     if row["recall"] < GOOD_RECALL:
         return MISSES
-    return FEW if row["flag"] or row["photos"] < ENOUGH_PHOTOS else GOOD
+    return UNCHECKED if row["flag"] or row["unchecked"] else GOOD
 
 
 def _reasons(quality: pd.DataFrame) -> pd.Series:

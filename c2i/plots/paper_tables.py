@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from c2i.datasets.formulas import write_csv
 from c2i.experiments import Comparison
-from c2i.experiments.cells import interval, number, with_spread
+from c2i.experiments.cells import interval, lead, number, with_spread
 from c2i.experiments.latex import write_latex
 from c2i.experiments.paper_methods import MAIN
 from c2i.experiments.published import table_5
@@ -82,7 +83,8 @@ def standings(result: Comparison) -> list[str]:
     """Return sentences on which methods LC2I-L1 beats, loses to, or neither."""
     baseline = baseline_of(result)
     gains = result.gains(baseline)
-    ahead, behind = gains["low"] > 0, gains["high"] < 0
+    leads = np.array([lead(*row) for row in gains.to_numpy()])
+    ahead, behind = leads > 0, leads < 0
     verdicts = {
         "beats": behind,
         "is not measurably different from": ~ahead & ~behind,

@@ -34,7 +34,7 @@ class Findings:
     held_out: Evaluation  # The tagger of the first split.
     on_object: pd.DataFrame
     tagger: Tagger  # The one to save.
-    n_fitted: int  # Its photos: all the labelled ones, but for the test part of a public set.
+    n_fitted: int  # Its photos: all the labelled ones, but for the test part of a split.
     unlabelled: pd.DataFrame  # Its probabilities for a sample of the photos without labels.
     task: AnnotationTask | None  # None with a single class.
     annotation: MetricComparison | None

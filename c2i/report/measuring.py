@@ -1,6 +1,5 @@
 """The report's experiments."""
 
-import sys
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from c2i.datasets import Collection
-from c2i.datasets.collection import labelled, labelled_parts, photo_names, with_classes
+from c2i.datasets.collection import labelled, photo_names, with_classes, without_test_part
 from c2i.datasets.layouts import masks_among
 from c2i.datasets.looks import Look, look_at
 from c2i.datasets.split_parts import held_out_part
@@ -19,7 +18,7 @@ from c2i.experiments import MetricComparison, compare
 from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i.experiments.annotation_task import AnnotationTask, annotation_split
 from c2i.experiments.on_object import weight_on_object
-from c2i.experiments.splits import measurable_classes, split_indices, split_photos
+from c2i.experiments.splits import measurable_classes, split_indices
 from c2i.features import DenseSIFT
 from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import PatchExtractor
@@ -45,12 +44,7 @@ _TUNED = {"strike", "C", "relative_C", "l2"}
 def evaluate(photos: Collection, settings: Settings) -> Findings:
     """Run the report's experiments, and fit the tagger that it saves."""
     options = settings.model_dump(include={"max_side", "margins", "device", "weights"})
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        chosen = _features_name(photos, settings, options)
-    fallback = [str(warning.message) for warning in caught if warning.category is UserWarning]
-    for notice in fallback:
-        print(f"Warning: {notice}", file=sys.stderr)  # Before the long work, and not only after it.
+    chosen = features_name(settings.features, options, photos)
     settings = settings.model_copy(update={"features": chosen})
     tagger = configured_tagger(settings.features, AUTO, options, settings.random_state)
     features, usable = build_features(tagger.features), labelled(photos)
@@ -68,8 +62,8 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
             "The ten folds test on every photo. If these parameters were tuned on some of them, "
             "as in the widgets, the figures are too good."
         )
-    final = _for_saved_model(usable)
-    notices += _on_test_photos(usable, final, settings)
+    if settings.protocol == "paper" and held_out_part(usable.split):
+        notices.append("The ten folds take no notice of the split that these photos come with.")
     unlabelled = min(len(photos) - len(usable), MOST_UNLABELLED)
     announce(estimate(usable, splits, features, settings, unlabelled))
 
@@ -98,9 +92,8 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         else:
             first = on_splits.set_params(calibrate=True).fit(train)
         comparison = replace(comparison, estimators={})
-        # A folder's reader has named its near-duplicates.
-        tagger.set_params(strike=strikes, check_duplicates=photos.dataset is not None)
-        tagger.fit(photos if len(final) == len(usable) else final)  # With any unlabelled photos.
+        tagger.set_params(strike=strikes)
+        tagger.fit(without_test_part(photos))  # With any unlabelled photos.
     notices += dict.fromkeys(str(warning.message) for warning in caught)
     return Findings(
         settings=settings,
@@ -109,11 +102,11 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         held_out=first.evaluate(test),
         on_object=weight_on_object(first, train, test),
         tagger=tagger,
-        n_fitted=len(final),
+        n_fitted=len(tagger.paths_),
         unlabelled=_unlabelled_probabilities(tagger, photos),
         task=task,
         annotation=annotation,
-        notices=fallback + notices,
+        notices=notices,
     )
 
 
@@ -124,14 +117,6 @@ def _unlabelled_probabilities(tagger: Tagger, photos: Collection) -> pd.DataFram
     paths = others[evenly(len(others), MOST_UNLABELLED)].paths
     looks = zip(paths, look_at(paths, "Unlabelled photos"), strict=True)
     return tagger.probabilities([path for path, look in looks if isinstance(look, Look)])
-
-
-def _features_name(photos: Collection, settings: Settings, options: dict[str, Any]) -> str:
-    """Return the features to use and to record. The synthetic scenes need no download."""
-    is_left_open = settings.features == AUTO and not (settings.device or settings.weights)
-    if photos.dataset == "scenes" and is_left_open:
-        return "classic"
-    return features_name(settings.features, options)
 
 
 def _tagger_for(tagger: Tagger, photos: Collection, strikes: list[Strike]) -> Tagger:
@@ -145,26 +130,6 @@ def _splits(photos: Collection, settings: Settings) -> list[Split]:
     if settings.protocol == "paper":
         return stratified_folds(photos.labels, 10, groups=photos.groups, random_state=seed)
     return [split_indices(photos, seed)]
-
-
-def _for_saved_model(photos: Collection) -> Collection:
-    """All the photos, but for the test part of a public set, on which others will score it."""
-    if photos.dataset is None or held_out_part(photos.split) != "test":
-        return photos
-    return split_photos(photos)[0]
-
-
-def _on_test_photos(photos: Collection, final: Collection, settings: Settings) -> list[str]:
-    """Notices of where the report departs from the collection's own split."""
-    notices = []
-    if settings.protocol == "paper" and held_out_part(photos.split):
-        notices.append("The ten folds take no notice of the split that these photos come with.")
-    if len(final) == len(photos) and "test" in labelled_parts(photos):
-        notices.append(
-            "The saved model has learned from the test photos too, so do not score it on them. "
-            "c2i train --split leaves them out."
-        )
-    return notices
 
 
 def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from c2i.datasets.collection import labelled
 from c2i.datasets.wording import counted, listed, shortened
+from c2i.labels.answers.as_labels import BIASED
 from c2i.notebook import tagger_text, verdicts
 from c2i.notebook.text import Text, bullets, caution, headline, say
 from c2i.report.findings import Findings
@@ -11,7 +12,7 @@ from c2i.report.findings import Findings
 _MOST_NAMED = 8
 _ADVICE = {
     verdicts.NEVER: "Label more photos with and without {}. The model never gives these tags.",
-    verdicts.FEW: "Label more photos of {}. There are too few to tell how good the tags are.",
+    verdicts.UNCHECKED: "To check the tags of {}, label more photos that are picked at random.",
     verdicts.FALSE_TAGS: "Check the tags of {} before you rely on them, and label the photos that "
     "get them wrongly.",
     verdicts.MISSES: "Label more photos of {}, where the model misses many. For small objects, "
@@ -23,9 +24,16 @@ def summary(findings: Findings) -> Iterator[Text]:
     """Say how many tags are right and how many are found, on held-out photos."""
     result, photos = findings.held_out, findings.photos
     right, given, true = result.tag_counts
-    if given:
+    yield from tagger_text.unchecked_notice(findings.tagger)
+    if photos.is_reviewed and findings.tagger.quality()["unchecked"].all():
+        yield caution(f"{BIASED} That goes for every figure on this page.")
+    elif given:
         for figure, count, meaning in [
-            ("OP", f"{right} of {given}", "of the tags are right (precision)"),
+            (
+                "OP",
+                f"{right} of {given}",
+                "of the tags are right on the held-out photos (precision)",
+            ),
             ("OR", f"{right} of {true}", "of the labels are found (recall)"),
         ]:
             value, low, high = result.summary.loc[figure]
@@ -46,7 +54,7 @@ def summary(findings: Findings) -> Iterator[Text]:
 
     fitted_on = f"all {findings.n_fitted} labelled photos"
     if findings.n_fitted < len(labelled(photos)):
-        fitted_on = f"the {findings.n_fitted} labelled photos outside the official test part"
+        fitted_on = f"the {findings.n_fitted} labelled photos outside the test part"
     yield say(
         f"These figures are from a test model, which learned from {len(result.tagger.paths_)}",
         f"photos of “{photos.name}” and then tagged {len(result.photos)} held-out ones.",
@@ -69,21 +77,19 @@ def summary(findings: Findings) -> Iterator[Text]:
 def trust(findings: Findings) -> Iterator[Text]:
     """Give a verdict on each class of the saved model."""
     words = verdicts.verdicts(findings.tagger)
-    yield say(
-        f"The saved model is good at {(words == verdicts.GOOD).sum()} of",
-        f"{counted(len(words), 'class', 'classes')}. The weakest come first.",
-    )
+    count = counted(len(words), "class", "classes")
+    if (good := (words == verdicts.GOOD).sum()) or verdicts.UNCHECKED not in set(words):
+        yield say(f"The saved model is good at {good} of {count}. The weakest come first.")
+    else:
+        yield say("No class can be relied on yet. The weakest come first.")
     yield verdicts.saved_model_table(findings.tagger)
     yield say(
         f"Good means a precision of at least {verdicts.GOOD_PRECISION:.0%} and a recall of at",
-        f"least {verdicts.GOOD_RECALL:.0%}, from {verdicts.ENOUGH_PHOTOS} photos or more.",
+        f"least {verdicts.GOOD_RECALL:.0%} among the labelled photos, if those are enough.",
         "A photo gets a tag when its probability reaches the class's own threshold.",
         "The figures come from cross-validation on the saved model's training photos, which also",
         "chose the thresholds, so they are a little high. Where a class is rarer than among those",
         "photos, more of its tags are wrong.",
-        "The sign ≤ marks an upper bound, which allows for the unlabelled photos."
-        if "unlabelled_tagged" in findings.tagger.quality()
-        else "",
     )
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from c2i.datasets.collection import labelled, labelled_parts, photo_names
 from c2i.datasets.split_parts import held_out_part
 from c2i.datasets.wording import listed
-from c2i.experiments.cells import interval
+from c2i.experiments.cells import interval, lead
 from c2i.experiments.environment import environment
 from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.cards import Card, cards, chart
@@ -102,6 +102,7 @@ def methods(findings: Findings) -> Section:
     yield bullets((f"{name} {_WHAT_IT_IS[name]}" for name in results.index), if_none="")
     figure = result_plots.method_intervals(results, findings.chance)
     yield chart(figure, "Each method's MAP and its interval, as in the table below")
+    counts = findings.comparison.runs.groupby("method")[["n_kept", "n_candidates"]].mean().dropna()
     cells = {
         "MAP": results["map"],
         "95% interval": results["map_low"].map("{:.3f} to ".format)
@@ -109,9 +110,10 @@ def methods(findings: Findings) -> Section:
         "Difference from the tagger (95% interval)": results[["gain", "gain_low", "gain_high"]]
         .dropna()
         .apply(lambda row: interval(*row), axis=1),
-        "Patches kept": results["kept"],
+        "Patches kept": counts["n_kept"].map("{:,.0f} of ".format)
+        + counts["n_candidates"].map("{:,.0f}".format),
     }
-    yield table(pd.DataFrame(cells, results.index), {"MAP": ".3f", "Patches kept": ".1%"})
+    yield table(pd.DataFrame(cells, results.index), {"MAP": ".3f"})
 
 
 def classes(findings: Findings) -> Section:
@@ -125,7 +127,11 @@ def classes(findings: Findings) -> Section:
             f"Averaged over classes, {means['kept patches']:.0%} of its weight for a class lies",
             f"inside that class's mask or boxes, against {means['any patch']:.0%} for any patch.",
         )
-    first = {name: findings.comparison.scores.loc[name, 0] for name in findings.methods.index[:3]}
+    # The tagger's evaluation leaves out any copy of a training photo.
+    paths, tested = labelled(findings.photos).paths, findings.comparison.splits[0][1]
+    is_kept = pd.Index([paths[i] for i in tested]).isin(findings.held_out.photos.paths)
+    scores = findings.comparison.scores
+    first = {name: scores.loc[name, 0][is_kept] for name in findings.methods.index[:3]}
     legend = zip(first, result_plots.CURVE_COLOURS, strict=False)
     yield say(
         "A curve shows how precision falls as more of a class's photos are found, and AP is the",
@@ -210,7 +216,9 @@ def _as_argument(value: object) -> str:
 def _standing(findings: Findings) -> Text:
     score, low, high = findings.methods.loc[TAGGER, ["map", "map_low", "map_high"]]
     others = findings.methods.drop(TAGGER)
-    ahead, behind = others["gain_high"] < 0, others["gain_low"] > 0
+    leads = np.array([lead(*row) for row in others[["gain", "gain_low", "gain_high"]].to_numpy()])
+    leads *= others["map"].round(3).to_numpy() != round(score, 3)
+    ahead, behind = leads < 0, leads > 0
     sentences = {
         "It is ahead of {}.": ahead,
         "It is behind {}.": behind,

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from c2i.datasets.looks import Look
-from c2i.datasets.near_duplicates import MIN_CORRELATION
 from c2i.models.parts.projection import Projection
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import slices
 
 _SCALE = np.float32(2**15 - 1)  # Unit vectors in 16 bits take half the memory, and lose nothing.
 _PHOTOS_PER_JOB = 64
+
+_ALIKE = 0.8  # The correlation of two signatures from which one photo stands for the other.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Index:
 
     def duplicates(self, rows: np.ndarray) -> np.ndarray:
         """Return these photos × all: whether two are nearly the same, or one and the same."""
-        are_alike = self._signatures[rows] @ self._signatures.T >= MIN_CORRELATION
+        are_alike = self._signatures[rows] @ self._signatures.T >= _ALIKE
         return are_alike | (self._contents[rows, None] == self._contents)
 
 

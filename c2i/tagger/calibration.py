@@ -46,8 +46,8 @@ def quality(calibration: pd.DataFrame) -> pd.DataFrame:
     # Older model files do not say which photos repeat each other.
     positives = calibration.get("independent", calibration["photos"])
     table = with_intervals(calibration[QUALITY], positives, calibration.get("checked"))
-    if "unlabelled_tagged" in calibration:
-        # They bound precision only from above, since any of those that are tagged may be wrong.
+    if "unlabelled_tagged" in calibration and "coverage" not in calibration:
+        # Older model files hold only an upper bound here.
         table["precision_low"] *= 0
     return table.join(calibration.filter(regex="^unlabelled_"))
 

@@ -1,12 +1,12 @@
 """The features and models that go by a name, in a Tagger and in its file."""
 
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
+from c2i.datasets.named_sets.scenes import are_scenes
 from c2i.features import Backbone, Classic, DenseSIFT, DINOv2
 from c2i.features.networks import on_onnx
 from c2i.features.networks.extractor import NetworkExtractor
@@ -60,22 +60,25 @@ def check_features_name(name: object) -> None:
         )
 
 
-def automatic_features(*, device: str | None = None, weights: str | None = None) -> str:
-    """Return the name of the features that "auto" stands for, with these options if any.
+def automatic_features(
+    source: Any = None, *, device: str | None = None, weights: str | None = None
+) -> str:
+    """Return the name of the features that "auto" stands for.
 
-    Whoever names a device or weights wants the network, and gets an error later if it fails.
+    The synthetic scenes need no network, unless a device or weights are named. `source` is the name
+    of a data set, a collection, or the photos' paths.
     """
+    if device is None and weights is None and are_scenes(source):
+        return "classic"
     name = "dinov2-int8" if device in (None, "cpu") and on_onnx.is_installed() else "dinov2"
-    if device is None and weights is None:
+    if weights is None:
         try:
             FEATURES[name]().fingerprint()
         except (OSError, ImportError) as error:
-            warnings.warn(
-                "DINOv2 cannot be had, so the classic features are used, which are far less "
-                f"accurate on objects. The cause: {error}",
-                stacklevel=1,
-            )
-            return "classic"
+            raise OSError(
+                f'{error} To do without a network, give --features classic (features="classic"), '
+                "which is far less accurate on objects."
+            ) from error
     return name
 
 

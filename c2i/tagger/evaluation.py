@@ -36,6 +36,7 @@ class Evaluation:
         probabilities: likewise, or None for a tagger with `calibrate=False`. Only `map` and the
             AP of each class are measured then.
         thresholds: the probability from which each class is given.
+        left_out: how many training photos, or photos in their groups, are not among `photos`.
     """
 
     tagger: "Tagger"
@@ -43,6 +44,7 @@ class Evaluation:
     scores: np.ndarray
     probabilities: np.ndarray | None
     thresholds: pd.Series
+    left_out: int = 0
 
     @property
     def map(self) -> float:
@@ -107,7 +109,7 @@ class Evaluation:
 
     def to_json(self) -> str:
         """Return `summary` and `per_class` as JSON, with null where a figure is undefined."""
-        return as_json(self.photos, self.summary, self.per_class)
+        return as_json(self.photos, self.left_out, self.summary, self.per_class)
 
     @cached_property
     def tags(self) -> np.ndarray:

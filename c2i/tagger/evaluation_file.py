@@ -1,4 +1,4 @@
-"""An evaluation as JSON or as one CSV table. docs/reference.md describes both."""
+"""An evaluation as JSON or as one CSV table. docs/formats.md describes both."""
 
 import json
 from pathlib import Path
@@ -16,11 +16,14 @@ def check_suffix(path: Path) -> None:
         raise ValueError(f"an evaluation is saved as .json or .csv, which {path.name} is not")
 
 
-def as_json(photos: Collection, summary: pd.DataFrame, per_class: pd.DataFrame) -> str:
+def as_json(
+    photos: Collection, left_out: int, summary: pd.DataFrame, per_class: pd.DataFrame
+) -> str:
     record = {
         "format": FORMAT,
         "data": photos.name,
         "photos": len(photos),
+        "training_photos_left_out": left_out,
         "summary": _rows(summary),
         "per_class": _rows(per_class),
     }

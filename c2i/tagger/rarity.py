@@ -78,12 +78,12 @@ def _corrected(
         f1 = 2 * np.minimum(share * recalls, tagged) / (share + tagged)
         cut = max(cut, cuts[f1.argmax()])
 
-        precision = share * recall_at(cut) / max(np.mean(library >= cut), 1 / len(library))
+        is_tagged = scores >= cut
         intercept = row["intercept"] + min(0, logit(share) - logit(relevant.mean()))
         changes = {
             "intercept": intercept,
             "threshold": expit(slope * cut + intercept),
-            "precision": min(row["precision"], precision),
+            "precision": relevant[is_tagged].mean() if is_tagged.any() else np.nan,
             "recall": np.mean(positives >= cut),
             "unlabelled_estimate": share,
         }

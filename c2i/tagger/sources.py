@@ -75,6 +75,14 @@ def contents(paths: Sequence[Path]) -> list[str]:
     return [look.content[:_CONTENT_DIGITS] if isinstance(look, Look) else "" for look in looks]
 
 
+def learned_from(sources: Sequence[Source], paths: Sequence[Path]) -> np.ndarray:
+    """Return a mask of the photos that have the pixels of a source, or an old model's path."""
+    digests = {source.content for source in sources} - {""}
+    places = {source.path.resolve() for source in sources if not source.content}
+    pairs = zip(paths, contents(paths), strict=True)
+    return np.array([content in digests or path.resolve() in places for path, content in pairs])
+
+
 def names_within(paths: Sequence[Path], root: Path | None = None) -> list[str]:
     """Return the paths relative to their common folder, so that they do not name their user."""
     places = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100

@@ -11,10 +11,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.datasets.collection import Collection, class_index, labelled
+from c2i.datasets.collection import Collection, class_index, in_parts, labelled
 from c2i.datasets.decoding import PathLike
-from c2i.datasets.near_duplicates import warn_of_near_duplicates
+from c2i.datasets.near_duplicates import grouped
 from c2i.features.base import ImageLike, Images, as_images
+from c2i.features.networks.extractor import NetworkExtractor
 from c2i.features.patches import PatchExtractor
 from c2i.models import Exemplars
 from c2i.models.parts.kept_patches import MatchFunction
@@ -23,12 +24,12 @@ from c2i.runtime.cluster import paths_for_workers
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import in_batches, progress
 from c2i.tagger import calibration, model_file
-from c2i.tagger.choices import AUTO, Method, build_method
+from c2i.tagger.choices import AUTO, Method, automatic_features, build_method
 from c2i.tagger.evaluation import Evaluation, with_classes_of
 from c2i.tagger.explanation import Explanation, KeptPatch
 from c2i.tagger.fitted import Fitted
 from c2i.tagger.rarity import as_labelled
-from c2i.tagger.sources import contents, identified
+from c2i.tagger.sources import contents, identified, learned_from
 from c2i.tagger.striking import Strike
 from c2i.tagger.unlabelled import unlabelled_sample
 from c2i.tagger.validation import Validation, disagreements
@@ -41,8 +42,8 @@ class Tagger(BaseEstimator):
     """Tags photos, and shows the evidence behind each score.
 
     Args:
-        features: "auto" means "dinov2-int8", whose weights are downloaded once, or with a warning
-            "classic" if they cannot be had. The other names are "dinov2", "sift", and "hf:NAME"
+        features: "auto" means "dinov2-int8", whose weights are downloaded once, but "classic" for
+            the synthetic scenes. The other names are "dinov2", "sift", and "hf:NAME"
             for a `Backbone`. A configured extractor may be your own `PatchExtractor`. "cml" also
             takes `ImageVectors` and `DINOv2Vectors`.
         model: "auto" means "exemplars" with a network's features, and "evidence" with others.
@@ -52,8 +53,8 @@ class Tagger(BaseEstimator):
             fitting is faster, but there are no probabilities, tags or doubtful labels.
         strike: patches that exemplars or evidence must do without, as `refit` takes them or
             `as_strikes` returns them.
-        check_duplicates: warn of nearly equal training photos in separate groups. That takes a
-            pass over the photos, and `read_collection` has named them in `problems` already.
+        check_duplicates: keep near-duplicates and bursts together in the folds. `read_collection`
+            has done that already, or was told not to.
         random_state: the seed of a model that is given by name.
 
     After fitting, `classes_` holds the class names, `features_` and `model_` the two parts,
@@ -150,27 +151,41 @@ class Tagger(BaseEstimator):
         thresholds = calibration.overridden(own, min_probability)
         return calibration.tags(self.probabilities(paths), thresholds)
 
-    def evaluate(self, photos: Collection) -> Evaluation:
+    def evaluate(self, photos: Collection, *, parts: Sequence[str] = ()) -> Evaluation:
         """Measure the scores and tags on labelled photos: `map`, `precision`, `per_class` and more.
 
-        Classes are matched by name. A warning names those that only one side has, and counts any
-        photos that the tagger has learned from.
+        Classes are matched by name, and a warning names those that only one side has. Training
+        photos are known by their pixels, and are left out with the rest of their groups.
+
+        Args:
+            photos: the photos and their labels.
+            parts: measure only on these parts of their own split, such as ["test"].
         """
         check_is_fitted(self)
         _check_collection(photos, "evaluate")
-        photos = with_classes_of(photos, self.classes_)
-        trained_on = {path.resolve() for path in self.paths_}
-        if count := sum(path.resolve() in trained_on for path in photos.paths):
+        whole, photos = photos, labelled(in_parts(photos, parts) if parts else photos)
+        related = whole[np.isin(whole.groups, photos.groups)]
+        learned = related.groups[learned_from(self._fitted.sources, related.paths)]
+        is_learned = np.isin(photos.groups, learned)
+        if is_learned.all():
+            raise ValueError(
+                f"the tagger has learned from all {len(photos)} labelled photos of {photos.name}, "
+                "or from others of their groups, so none is left to measure it on"
+            )
+        if left_out := int(is_learned.sum()):
             warnings.warn(
-                f"the tagger has learned from {count} of these {len(photos)} photos, so the "
-                "figures are too good",
+                f"left out {left_out} of {len(photos)} photos, since the tagger has learned from "
+                "them or from others of their groups",
                 stacklevel=2,
             )
+        photos = with_classes_of(photos[~is_learned], self.classes_)
         scores = self.scores(photos).to_numpy()
         if self._fitted.validation is None:
-            return Evaluation(self, photos, scores, None, pd.Series(np.nan, self.classes_))
+            return Evaluation(
+                self, photos, scores, None, pd.Series(np.nan, self.classes_), left_out
+            )
         thresholds = self._validation().classes["threshold"]
-        return Evaluation(self, photos, scores, self._calibrated(scores), thresholds)
+        return Evaluation(self, photos, scores, self._calibrated(scores), thresholds, left_out)
 
     def quality(self) -> pd.DataFrame:
         """Return a row per class, measured on out-of-fold scores of the training photos.
@@ -179,13 +194,13 @@ class Tagger(BaseEstimator):
         and `recall` there, and a `flag`. A class without a threshold is never given as a tag.
         Then come 95% intervals, as `precision_low`, `precision_high` and so on.
 
-        Precision holds where a class is as common as among the training photos. Where it is
-        rarer, as it often is in a whole library, precision is lower. If `fit` used unlabelled
-        photos, the threshold and precision allow for that. Two more columns then give the share of
-        those that seems to have the class, `unlabelled_estimate`, and that reaches the threshold,
-        `unlabelled_tagged`.
+        Precision is that among the labelled photos. `unchecked` marks a class for which those are
+        too few, or no sample of the collection, so that it says little about other photos. If `fit`
+        used unlabelled photos, two more columns give the share of those that seems to have the
+        class, `unlabelled_estimate`, and that reaches the threshold, `unlabelled_tagged`.
         """
-        return calibration.quality(self._validation().classes)
+        validation = self._validation()
+        return calibration.quality(validation.classes).assign(unchecked=validation.unchecked)
 
     def doubtful_labels(self, count: int | None = 50) -> pd.DataFrame:
         """List the training labels that out-of-fold scores contradict, likeliest error first.
@@ -259,21 +274,32 @@ class Tagger(BaseEstimator):
             match_function: likewise, your own match function of the evidence model.
         """
         supplied = model_file.Supplied(device, weights, features, match_function)
-        return holding(model_file.read(Path(path).expanduser(), supplied), cls)
+        fitted = model_file.read(Path(path).expanduser(), supplied)
+        is_network = features is None and isinstance(fitted.method.extractor, NetworkExtractor)
+        if not is_network and (device != "cpu" or weights):
+            raise ValueError(
+                f"{'weights' if weights else 'device'} is for a network's features, but {path} "
+                f"has {fitted.method.extractor!r}"
+            )
+        return holding(fitted, cls)
 
     def _fit(self, photos: Collection, features: Any, strikes: list[Strike]) -> Self:
         _check_collection(photos, "fit")
+        features = automatic_features(photos) if features == AUTO else features
         method = build_method(features, self.model, self.random_state)
         if strikes and not isinstance(method.model, SaturatingModel):
             raise ValueError("only the exemplars and evidence models can have patches struck out")
         unlabelled = unlabelled_sample(photos) if isinstance(method.model, Exemplars) else []
-        photos = labelled(photos)
+        everything, photos = photos, labelled(photos)
         if self.check_duplicates:
-            warn_of_near_duplicates(photos)
+            photos = grouped(photos)
         digests = contents(photos.paths)  # Before the features, like the digests of the files.
         sources, validation = method.fit(photos, unlabelled, strikes, validate=self.calibrate)
         sources = identified(sources, digests, photos.root)
-        network = method.extractor.fingerprint()
+        network, validation = (
+            method.extractor.fingerprint(),
+            validation and validation.among(everything),
+        )
         return self._adopt(
             Fitted(method, network, list(photos.classes), sources, validation, strikes)
         )

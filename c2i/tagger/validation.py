@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,11 @@ from c2i.runtime.progress import progress
 from c2i.tagger.calibration import calibrate
 from c2i.tagger.rarity import for_library
 from c2i_core.arrays import join_groups
-from c2i_core.folds import inner_folds
+from c2i_core.folds import content_folds
+
+# Fewer labelled photos than this seldom include the look-alikes that a library holds.
+LEAST_PHOTOS, LEAST_POSITIVES = 200, 20
+LEAST_COVERAGE = 0.8  # With more of the photos left out, those that were picked may be unlike them.
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,27 @@ class Validation:
             table = for_library(table, scores, photos.labels, counted, library)
         return cls(table, np.where(photos.known, scores, np.nan), photos.labels)
 
+    def among(self, photos: Collection) -> "Validation":
+        """Return this with each class's `coverage`: the share of these photos labelled for it.
+
+        A review picks the hard cases, so its answers cover nothing until they cover nearly all.
+        """
+        coverage = photos.known.mean(axis=0)
+        coverage *= (coverage >= LEAST_COVERAGE) | (not photos.is_reviewed)
+        return replace(self, classes=self.classes.assign(coverage=coverage))
+
+    @property
+    def unchecked(self) -> pd.Series:
+        """For each class, whether its precision here says too little about a whole library."""
+        table = self.classes
+        if "checked" in table:  # It comes from a review.
+            return table["checked"].isna()
+        # Older model files tell only whether unlabelled photos were used.
+        is_no_sample = table.get("coverage", "unlabelled_tagged" not in table) < LEAST_COVERAGE
+        is_few = np.isfinite(self.scores).sum(axis=0) < LEAST_PHOTOS
+        positives = table.get("independent", table["photos"])
+        return ~(positives >= LEAST_POSITIVES - 1e-6) | is_few | is_no_sample
+
 
 def out_of_fold_scores(
     fold_scores: Callable[[np.ndarray, np.ndarray], np.ndarray | float],
@@ -52,13 +77,16 @@ def out_of_fold_scores(
     contents: list[str],
     seed: int,
 ) -> np.ndarray:
-    """Return photos × classes, from `fold_scores(train, held_out)` on the models' inner folds."""
+    """Return photos × classes, from `fold_scores(train, held_out)` on folds that all classes share.
+
+    They follow the photos' content and no label, so that correcting one moves no photo.
+    """
     scores, groups = np.full(photos.labels.shape, np.nan), join_groups(photos.groups, contents)
+    folds = content_folds(contents, groups, np.zeros(len(groups), bool), INNER_FOLDS, seed)
     # A class that one fold cannot learn is no news to the user.
     with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
-        for train, held_out in progress(
-            inner_folds(photos.labels, groups, INNER_FOLDS, seed), "Calibrating"
-        ):
+        for fold in progress(np.unique(folds).tolist(), "Calibrating"):
+            train, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             if photos.labels[train].any():
                 scores[held_out] = fold_scores(train, held_out)
     return scores

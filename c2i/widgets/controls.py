@@ -6,6 +6,24 @@ from typing import Any
 import ipywidgets as ui
 
 
+class PatientButton(ui.Button):
+    """A button whose click counts only once the page has sent all the values that it shows.
+
+    While the kernel is busy, the page holds back a slider's newest value, but sends a click at
+    once. So a click is answered with a number, which the page echoes after all that it held back.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._sent, self._echoed = ui.IntText(), ui.IntText()
+        ui.jsdlink((self._sent, "value"), (self._echoed, "value"))
+        self._echoed.observe(lambda _: self.click(), "value")
+
+    def _handle_button_msg(self, _: object, content: dict[str, Any], __: object) -> None:
+        if content.get("event") == "click":
+            self._sent.value += 1
+
+
 def choice(title: str, options: Iterable[Any], value: Any) -> ui.Dropdown:
     """Make a menu."""
     return ui.Dropdown(options=list(options), value=value, description=title)

@@ -16,7 +16,7 @@ import ipywidgets as ui
 
 from c2i.notebook.text import say
 from c2i.plots.figure import RED, Figure
-from c2i.widgets.controls import set_value
+from c2i.widgets.controls import PatientButton, set_value
 from c2i.widgets.still import StillPicture
 
 _DOUBLE_CLICK_SECONDS = 0.5
@@ -92,7 +92,7 @@ class Panel(ui.VBox):
 
     def add_button(self, title: str, action: Callable[[], str | None]) -> None:
         """Add a button that calls `action`, and shows its message in the status line."""
-        self.buttons[title] = ui.Button(description=title, layout={"width": "auto"})
+        self.buttons[title] = PatientButton(description=title, layout={"width": "auto"})
         self.buttons[title].on_click(lambda _: self._on_click(title, action))
         self._toolbar.children += (self.buttons[title],)
 

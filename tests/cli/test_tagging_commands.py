@@ -4,6 +4,7 @@ import re
 import shutil
 from contextlib import suppress
 
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -33,7 +34,21 @@ def folder(scenes, tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder, tmp_path_factory):
     out = tmp_path_factory.mktemp("model") / "model.c2i"
-    result = c2i("train", folder, "--max-side", 160, "--margins", 0, 0, 0, 0.1, "--out", out)
+    result = c2i(
+        "train",
+        folder,
+        "--features",
+        "classic",
+        "--max-side",
+        160,
+        "--margins",
+        0,
+        0,
+        0,
+        0.1,
+        "--out",
+        out,
+    )
     assert result.exit_code == 0, result.output
     assert "Skipped broken.jpg" in result.output
     assert "too rare, so never given" in result.output
@@ -68,6 +83,8 @@ def test_predicted_tags_read_back_as_labels(scenes, folder, tmp_path):
     )
     tagger.save(tmp_path / "model.c2i")
     c2i("tag", tmp_path / "model.c2i", folder, "--out", tmp_path / "out.csv")
+    table = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    table.assign(checked="x").to_csv(tmp_path / "out.csv", index=False)
     photos = read_collection(folder, labels=tmp_path / "out.csv")
     assert list(tags_of(photos).values()) == list(map(set, tagger.tag(photos)))
     assert sorted(photos.classes) == sorted(names)
@@ -88,7 +105,7 @@ def test_tag_replaces_only_its_own_untouched_output(model, folder, scenes, tmp_p
 def test_a_model_that_learned_nothing_replaces_none(model, make_photos):
     folder, before = make_photos("a/1.png", "a/2.png", "a/3.png"), model.read_bytes()
     (folder / "tags.csv").write_text("image,tags\n1,cat\n2,cat\n3,", "utf-8")
-    result = c2i("train", folder, "--group-by", "folder", "--out", model)
+    result = c2i("train", folder, "--features", "classic", "--group-by", "folder", "--out", model)
     assert "Groups: 1; the largest has 3 photos." in result.output
     assert (result.exit_code, "in one group" in result.output) == (1, True)
     assert model.read_bytes() == before
@@ -107,7 +124,10 @@ def test_mistakes_are_named_before_any_work(model, folder, tmp_path):
             ["train", folder, "--features", "sift", "--device", "cuda", "--out", out],
             "device needs the features dinov2",
         ),
-        (["train", folder, "--group-by", "site", "--out", out], "no column 'site'"),
+        (
+            ["train", folder, "--features", "classic", "--group-by", "site", "--out", out],
+            "no column 'site'",
+        ),
         (["train", folder, "--model", "bow", "--out", out], "model must be one of"),
         (["tag", folder / "labels.csv", folder, "--out", out], "is not a c2i model"),
         (["tag", model, folder / "broken.jpg", "--out", out], "no photo could be read"),

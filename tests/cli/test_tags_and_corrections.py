@@ -83,9 +83,17 @@ def test_a_class_without_a_threshold_has_scores_to_sort_by(scenes, tag, tmp_path
 def test_only_checked_rows_are_labels(tag, folder, tmp_path):
     table, file = tag(), tmp_path / "corrected.csv"
     assert list(table)[-1] == "checked"
-    table.to_csv(file, index=False)
-    with pytest.warns(UserWarning, match="every row counts"):
-        assert read_collection(folder, labels=file).known.all()
+    for unchecked in (
+        table,
+        table.iloc[:, :-1],
+        table.iloc[:, :-2],
+        table[["path", "tags", "checked"]],
+    ):
+        unchecked.to_csv(file, index=False)
+        with pytest.raises(ValueError, match="To accept them all"):
+            read_collection(folder, labels=file)
+    table[["path", "tags"]].assign(checked=["x", "", "", "x", "", ""]).to_csv(file, index=False)
+    assert read_collection(folder, labels=file).known.any(axis=1).sum() == 2
 
     table.assign(checked=["x", "", "no", "TRUE", "ok", ""]).to_csv(file, index=False, sep=";")
     for missing in None, "absent":

@@ -1,8 +1,12 @@
+import shutil
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageEnhance
 
-from c2i import read_collection
+from c2i import Collection, Tagger, read_collection
+from c2i.features import Classic
 
 
 def test_by_folder(make_photos):
@@ -46,7 +50,7 @@ def test_by_gaps_in_capture_time(make_photos):
     assert read_collection(folder, group_by="time", gap=55).groups.tolist() == [0, 0, 1, 2, 3, 4]
 
 
-def test_near_duplicates_are_named_until_they_are_grouped(scenes, tmp_path):
+def test_a_resized_copy_is_grouped_unless_that_is_turned_off(scenes, tmp_path):
     for i, path in enumerate(scenes.paths):
         (tmp_path / str(i)).mkdir()
         with Image.open(path) as photo:
@@ -55,6 +59,60 @@ def test_near_duplicates_are_named_until_they_are_grouped(scenes, tmp_path):
         smaller = ImageEnhance.Brightness(photo.resize((140, 106))).enhance(0.8)
     smaller.save(tmp_path / "7/b.jpg", quality=60)
     photos = read_collection(tmp_path)
-    assert "not in one group: 7/a.png ≈ 7/b.jpg. " in photos.problems[-1]
-    assert len(np.unique(photos.groups)) == 61
+    assert "were grouped: 7/a.png ≈ 7/b.jpg." in photos.problems[-1]
+    assert len(np.unique(photos.groups)) == 60
+    assert len(np.unique(read_collection(tmp_path, group_by="none").groups)) == 61
     assert read_collection(tmp_path, group_by="folder").problems == ["No labels were found."]
+
+
+def frame(scene, path, shift, seconds=None):
+    """Save a part of a scene, moved by this share of its width, with a capture time if given."""
+    exif = Image.Exif()
+    if seconds is not None:
+        time = datetime(2024, 1, 1) + timedelta(seconds=seconds)
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{time:%Y:%m:%d %X}"
+    with Image.open(scene) as photo:
+        left, width = shift * photo.width, 0.76 * photo.width
+        photo.resize((160, 160), box=(left, 0, left + width, photo.height)).save(path, exif=exif)
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_bursts_with_random_labels_get_the_figures_of_chance(scenes, tmp_path, is_timed):
+    rng, rows = np.random.default_rng(0), ["image,any"]
+    for burst, has in enumerate(rng.permutation(40) < 20):
+        for k in range(4):
+            name = f"{burst:02}-{k}.jpg" if is_timed else f"{rng.integers(10**9)}.jpg"
+            frame(
+                scenes.paths[burst], tmp_path / name, 0.08 * k, 20 * burst + k if is_timed else None
+            )
+            rows.append(f"{name},{int(has)}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows), "utf-8")
+    photos = read_collection(tmp_path)
+    assert 40 <= len(set(photos.groups)) <= (40 if is_timed else 43)
+    by_hand = Collection(photos.paths, photos.classes, photos.labels)
+    apart = read_collection(tmp_path, group_by="none")
+    stated = [
+        Tagger(features=Classic(step=24)).fit(own).quality().iloc[0]
+        for own in (photos, by_hand, apart)
+    ]
+    assert [row["flag"] for row in stated] == ["no better than chance"] * 2 + [""]
+    assert stated[0]["average_precision"] < 0.7 < 0.85 < stated[2]["average_precision"]
+
+
+@pytest.mark.parametrize("pause", [5, 600, None])
+def test_a_time_lapse_does_not_become_one_group(scenes, tmp_path, pause):
+    for i in range(60):
+        frame(scenes.paths[0], tmp_path / f"{i:02}.jpg", i / 1000, pause and pause * i)
+    photos = read_collection(tmp_path)
+    assert np.bincount(photos.groups).max() == {5: 8, 600: 1, None: 6}[pause]
+    assert "too many or too far apart" in photos.problems[-1]
+
+
+def test_different_photos_and_a_repeating_pattern_stay_apart(scenes, tmp_path):
+    rng = np.random.default_rng(0)
+    for i in range(12):
+        stripes = np.arange(96) // 6 % 2 * 150 + rng.integers(100, size=(8, 96)).repeat(9, axis=0)
+        Image.fromarray(stripes.astype(np.uint8)).save(tmp_path / f"{i}.png")
+    for path in scenes.paths:
+        shutil.copy(path, tmp_path)
+    assert len(set(read_collection(tmp_path).groups)) == 72

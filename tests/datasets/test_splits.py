@@ -39,12 +39,13 @@ def learned_from(tagger):
 
 def test_the_report_of_a_public_set_never_learns_from_its_test_photos(official):
     findings = evaluate(
-        load_dataset("voc2007", download=False), Settings(relative_C=10, n_classes=1)
+        load_dataset("voc2007", download=False),
+        Settings(relative_C=10, n_classes=1, features="classic"),
     )
     assert [int(path.stem) for path in findings.held_out.photos.paths] == list(PARTS["test"])
     assert learned_from(findings.held_out.tagger) == learned_from(findings.tagger) == [*range(24)]
     said = " ".join(part.plain for part in sections.summary(findings))
-    assert "fitted on the 24 labelled photos outside the official test part" in said
+    assert "fitted on the 24 labelled photos outside the test part" in said
 
 
 def test_without_test_photos_the_validation_photos_are_held_out(official):
@@ -102,17 +103,29 @@ def test_inspect_shows_the_split(official):
 @pytest.mark.parametrize(
     ("options", "count"),
     [
-        ([], 36),
+        ([], 24),
+        (["--split", "trainval,test"], 36),
         (["--split", "train"], 16),
         (["--split", "trainval"], 24),
         (["--split", "Train, val"], 24),
     ],
 )
-def test_train_takes_parts_or_warns_of_test_photos(official, tmp_path, options, count):
-    result = c2i("train", official, "--max-side", 60, *options, "--out", tmp_path / "model.c2i")
+def test_train_takes_the_parts_that_are_named_or_all_but_the_test_part(
+    official, tmp_path, options, count
+):
+    result = c2i(
+        "train",
+        official,
+        "--features",
+        "classic",
+        "--max-side",
+        60,
+        *options,
+        "--out",
+        tmp_path / "model.c2i",
+    )
     assert learned_from(Tagger.load(tmp_path / "model.c2i")) == list(range(count))
-    warning = "12 test photos too, so it cannot be tested on them. To leave them out, give --split "
-    assert (f"{warning}train,validation." in result.stderr) == (not options)
+    assert ("Left out 12 test photos" in result.output) == (not options)
 
 
 def test_a_part_that_is_not_there_is_named(official, awkward_folder, tmp_path):
@@ -122,5 +135,14 @@ def test_a_part_that_is_not_there_is_named(official, awkward_folder, tmp_path):
         (official, "trian", "train, validation and test, not 'trian'"),
         (awkward_folder, "train", "has no split"),
     ]:
-        result = c2i("train", source, "--split", part, "--out", tmp_path / "model.c2i")
+        result = c2i(
+            "train",
+            source,
+            "--features",
+            "classic",
+            "--split",
+            part,
+            "--out",
+            tmp_path / "model.c2i",
+        )
         assert (result.exit_code, cause in result.stderr) == (1, True)

@@ -40,7 +40,13 @@ def test_the_weights_are_those_of_highs(given, formula):
     distances, relevant = rng.random((12, 9)).astype("f4") + 0.5, np.arange(12) < 5
     sources = rng.integers(12, size=9)
     task = ClassTask(
-        np.arange(9), sources, relevant[sources], np.ones(12, bool), relevant, np.arange(12)
+        np.arange(9),
+        sources,
+        relevant[sources],
+        np.ones(12, bool),
+        relevant,
+        np.arange(12),
+        np.zeros(12, int),
     )
     problem = EvidenceProblem(task, distances.T, checked_match_function(given))
     found = problem.solve(l1=0.05, l2=0.0, tol=1e-6)
@@ -141,11 +147,12 @@ def test_held_out_scores_are_those_of_models_that_never_saw_the_fold(
     bags, labels = few_unlike_images() if unlike else planted
     model, groups = Evidence(tol=0.05, match_function=match_function), np.arange(24) // 2
     scores = model.fit(bags, labels, groups=groups, validate=True).held_out_scores_
-    for train, test in Training.of(bags, labels, groups, None).folds:
+    folds = Training.of(bags, labels, groups, None).class_folds
+    for label, fold in np.ndindex(3, 3):
+        train, test = (np.flatnonzero((folds[:, label] == fold) == side) for side in (False, True))
         alone = clone(model).fit([bags[i] for i in train], labels[train], groups=train // 2)
-        assert scores[test] == pytest.approx(
-            alone.decision_function([bags[i] for i in test]), abs=0.02
-        )
+        expected = alone.decision_function([bags[i] for i in test])[:, label]
+        assert scores[test, label] == pytest.approx(expected, abs=0.02)
 
 
 def test_patches_are_projected_unless_that_would_favour_the_training_images():

@@ -29,6 +29,7 @@ def test_every_equality_holds(name, count, untidy_folder, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     before = {path: path.read_bytes() for path in untidy_folder.iterdir()}
     parameters = {"source": str(untidy_folder), "group_by": "burst", "label": "grass"}
+    parameters |= {} if name.startswith("02") else {"features": "classic"}
     notebook = execute(notebook_folder() / f"{name}.ipynb", parameters)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     lines = "".join(output.get("text", "") for output in outputs).splitlines()

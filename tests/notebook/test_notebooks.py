@@ -91,7 +91,8 @@ def test_nbval_reproduces_the_committed_outputs(path):
 )
 def test_papermill_switches_to_other_data_by_one_parameter(path, few_photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "holiday: 36 images" in str(execute(path, {"source": str(few_photos)}))
+    offline = {"features": "classic"} if path.stem[1] in "37" else {}
+    assert "holiday: 36 images" in str(execute(path, {"source": str(few_photos)} | offline))
 
 
 def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
@@ -113,7 +114,11 @@ def papermill(notebook, folder, *options):
 
 @pytest.mark.parametrize(
     ("option", "message"),
-    [(["sorce", "msrc"], "did you mean source?"), (["sweep", "maybe"], "sweep cannot be 'maybe'")],
+    [
+        (["sorce", "msrc"], "did you mean source?"),
+        (["sweep", "maybe"], "sweep cannot be 'maybe'"),
+        (["features", "dinov2"], "has no parameter features"),
+    ],
 )
 def test_plain_papermill_is_refused_a_wrong_parameter(tmp_path, option, message):
     result = papermill("05_paper_tables.ipynb", tmp_path, "-p", *option)
@@ -122,7 +127,7 @@ def test_plain_papermill_is_refused_a_wrong_parameter(tmp_path, option, message)
 
 
 def test_plain_papermill_takes_a_saved_file(few_photos, tmp_path):
-    values = {"source": str(few_photos), "l2": 1e-5, "solver": "paper"}
+    values = {"source": str(few_photos), "l2": 1e-5, "solver": "paper", "features": "classic"}
     saved = write_parameter_file(tmp_path / "p.yaml", values)
     result = papermill(
         "report.ipynb", tmp_path, "-f", saved, "-p", "relative_C", "2e1", "-p", "out", "o"
@@ -131,14 +136,14 @@ def test_plain_papermill_takes_a_saved_file(few_photos, tmp_path):
     assert "unknown parameter" not in result.stderr
     assert "holiday: 36 images" in (tmp_path / "ran.ipynb").read_text("utf-8")
     used = json.loads((tmp_path / "o" / "results.json").read_bytes())["parameters"]
-    # The tests are offline, so "auto" falls back, and the results record what was used.
-    expected = values | {"source": "holiday", "relative_C": 20, "features": "classic"}
+    expected = values | {"source": "holiday", "relative_C": 20}
     assert used == Settings(**expected).model_dump()
 
 
 def test_notebook_6_takes_what_notebook_3_saves(few_photos, scenes, tmp_path):
     strike = [{"label": "cat", "photo": scenes.paths[0].name, "x": 30, "y": 30}]
-    values = {"source": str(few_photos), "max_side": 120, "strike": strike, "l2": 1}
+    values = {"source": str(few_photos), "max_side": 120, "strike": strike, "features": "classic"}
+    values["l2"] = 1
     saved = write_parameter_file(tmp_path / "p.yaml", values)
     result = papermill("06_your_photos.ipynb", tmp_path, "-f", saved, "-p", "out", "o")
     assert result.returncode == 0, result.stderr
@@ -153,7 +158,10 @@ def test_notebook_6_explains_the_row_in_predicted_csv(few_photos, scenes, tmp_pa
     for path in scenes.paths[40:44]:
         shutil.copy(path, new)
     places = {"source": str(few_photos), "new_photos": str(new), "out": str(tmp_path / "o")}
-    notebook = execute(notebook_folder() / "06_your_photos.ipynb", places | {"label": "grass"})
+    notebook = execute(
+        notebook_folder() / "06_your_photos.ipynb",
+        places | {"label": "grass", "features": "classic"},
+    )
     figures = [
         out.get("metadata", {}) for cell in notebook.cells for out in cell.get("outputs", [])
     ]

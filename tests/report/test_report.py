@@ -27,7 +27,9 @@ from tests.command_line import AWKWARD, c2i
 @pytest.fixture(scope="module")
 def report(awkward_folder, tmp_path_factory):
     out = tmp_path_factory.mktemp("report") / "out {a}"
-    (file := out.with_name("p.yaml")).write_text("relative_C: 2e1\nrandom_state: 5\n", "utf-8")
+    (file := out.with_name("p.yaml")).write_text(
+        "relative_C: 2e1\nrandom_state: 5\nfeatures: classic\n", "utf-8"
+    )
     result = c2i("report", awkward_folder, "-f", file, "-p", "random_state", 1, "--out", out)
     assert result.exit_code == 0, result.output
     return out
@@ -120,7 +122,7 @@ def test_many_classes_make_no_longer_a_page_than_a_few(tmp_path):
     labels = rng.random((24, 90)) < 0.4
     labels[:, 0] = True
     photos = Collection(paths, [f"class {i}" for i in range(90)], labels)
-    findings = evaluate(photos, Settings(relative_C=10))
+    findings = evaluate(photos, Settings(relative_C=10, features="classic"))
     text, html = rendered(findings)
     assert "left out of the MAP: class 0" in text
     assert "These are 24 of" in text
@@ -152,7 +154,7 @@ def test_a_users_own_split_is_followed(scenes):
     photos = Collection(scenes.paths, scenes.classes[:1], scenes.labels[:, :1], split=split)
     findings = evaluate(photos, Settings())
     assert findings.held_out.photos.paths == scenes.paths[:20]
-    assert "has learned from the test photos too" in " ".join(findings.notices)
+    assert findings.tagger.paths_ == scenes.paths[20:]
 
 
 def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys):
@@ -185,7 +187,7 @@ def test_many_test_photos_get_the_same_scores_and_fill_no_table(scenes, monkeypa
 def test_a_report_that_the_disk_cannot_hold_is_refused_first(scenes, monkeypatch, empty_cache):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e6))
     with pytest.raises(OSError, match=r"The report needs about .* of disk, and 1 MB is free"):
-        evaluate(scenes, Settings())
+        evaluate(scenes, Settings(features="classic"))
 
 
 @pytest.mark.parametrize(
@@ -231,7 +233,19 @@ def test_a_file_that_cannot_be_replaced_leaves_all_as_they_were(tmp_path, monkey
 
 def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
     options = ["--sweep", "dissimilar_weight", "0,99,0.01", "-p", "max_side", 100]
-    result = c2i("report", awkward_folder, *options, "-p", "relative_C", 10, "--out", tmp_path)
+    result = c2i(
+        "report",
+        awkward_folder,
+        *options,
+        "-p",
+        "features",
+        "classic",
+        "-p",
+        "relative_C",
+        10,
+        "--out",
+        tmp_path,
+    )
     assert result.exit_code == 1
     assert "1 of 3 reports failed" in result.output.splitlines()[-1]
     index = (tmp_path / "index.html").read_text("utf-8")

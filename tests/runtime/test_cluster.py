@@ -153,7 +153,12 @@ def test_the_commands_take_an_address_and_relative_paths(
     shutil.copytree(awkward_folder, tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
     for name, options in ("alone", []), ("shared", ["--scheduler", client.scheduler.address]):
-        assert c2i("train", "photos", "--out", f"{name}.c2i", *options).exit_code == 0
+        assert (
+            c2i(
+                "train", "photos", "--features", "classic", "--out", f"{name}.c2i", *options
+            ).exit_code
+            == 0
+        )
         tagged = c2i("tag", "alone.c2i", "photos", "--out", f"{name}.csv", *options)
         assert "1 unreadable" in tagged.output
     for kind in "c2i", "csv":
@@ -167,11 +172,21 @@ def test_a_report_runs_on_the_cluster_and_does_not_keep_its_address(
         return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
 
     before, address = tasks(), client.scheduler.address
-    result = c2i("report", awkward_folder, "--scheduler", address, "--out", tmp_path)
+    result = c2i(
+        "report",
+        awkward_folder,
+        "-p",
+        "features",
+        "classic",
+        "--scheduler",
+        address,
+        "--out",
+        tmp_path,
+    )
     assert result.exit_code == 0, result.output
     assert tasks() > before + 10
     found = json.loads((tmp_path / "results.json").read_bytes())
-    alone = evaluate(read_collection(awkward_folder), Settings())
+    alone = evaluate(read_collection(awkward_folder), Settings(features="classic"))
     assert {name: row["map"] for name, row in found["methods"].items()} == alone.methods[
         "map"
     ].to_dict()
@@ -220,7 +235,16 @@ def test_a_scheduler_that_does_not_answer_is_named(awkward_folder, tmp_path, mon
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        result = c2i("train", awkward_folder, "--scheduler", address, "--out", tmp_path / "m")
+        result = c2i(
+            "train",
+            awkward_folder,
+            "--features",
+            "classic",
+            "--scheduler",
+            address,
+            "--out",
+            tmp_path / "m",
+        )
     assert result.exit_code == 1
     assert re.search(f"cannot reach a Dask scheduler at '{address}'", result.output)
 
@@ -241,7 +265,14 @@ def test_the_loss_of_the_last_worker_ends_the_wait(monkeypatch):
 
 def test_a_lost_scheduler_gives_one_line(awkward_folder, tmp_path):
     with LocalCluster(n_workers=0, **IN_THIS_PROCESS) as local:
-        arguments = ["train", awkward_folder, "--scheduler", local.scheduler_address]
+        arguments = [
+            "train",
+            awkward_folder,
+            "--features",
+            "classic",
+            "--scheduler",
+            local.scheduler_address,
+        ]
         arguments += ["--features", "classic"]
         command = [sys.executable, "-m", "c2i", *arguments, "--out", tmp_path / "m"]
         run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)

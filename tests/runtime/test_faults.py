@@ -38,7 +38,7 @@ main()
 
 
 def train(folder, out):
-    return ["train", str(folder), "--max-side", "100", "--out", str(out)]
+    return ["train", str(folder), "--features", "classic", "--max-side", "100", "--out", str(out)]
 
 
 def entries():

@@ -162,11 +162,12 @@ def test_algorithm_1_without_a_list_of_triplets_scans_them_all(monkeypatch):
 
 
 def test_near_duplicates_are_sought_a_bounded_way_back(monkeypatch):
-    monkeypatch.setattr(near_duplicates, "_ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(near_duplicates, "_LOOK_BACK", 4)
-    signatures = np.eye(12)[[0, 1, 2, 3, 4, 5, 6, 7, 8, 0, 7, 11]]
-    (said,) = near_duplicates.near_duplicate_problems(signatures, np.arange(12), "abcdefghijkl")
-    assert "group: h ≈ k." in said
+    monkeypatch.setattr(near_duplicates, "_AT_ONCE", 2)
+    monkeypatch.setattr(near_duplicates, "_LOOK_BACK", 6)
+    colours = np.eye(20)[[*range(18), 0, 13]]
+    pairs = near_duplicates._candidates(colours, np.full(20, np.nan)).tolist()
+    assert [13, 19] in pairs
+    assert [0, 18] not in pairs
 
 
 def test_a_worker_process_keeps_to_its_share_of_the_cores():

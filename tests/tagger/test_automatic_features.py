@@ -1,17 +1,21 @@
 """The default features, with tiny weights in the place of the hub's."""
 
 import json
+import os
+import subprocess
+import sys
+import threading
 import zipfile
-from types import SimpleNamespace
+from hashlib import sha1
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import huggingface_hub
 import pytest
 
-from c2i import Tagger, compare, load_dataset, read_collection
+from c2i import Collection, Tagger, compare, read_collection
 from c2i.features import Classic, DINOv2
-from c2i.features.networks import on_onnx
+from c2i.features.networks import on_onnx, weights
 from c2i.notebook import checked_settings
-from c2i.report import evaluate, measuring
+from c2i.report import evaluate
 from tests.command_line import c2i
 from tests.tiny_dinov2 import write_tiny_dinov2
 
@@ -20,24 +24,55 @@ REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 @pytest.fixture
 def connect(tmp_path, monkeypatch):
-    """Gives a function that makes the hub answer. It returns the revisions that were fetched."""
-    folder, fetched = tmp_path / "hub", []
+    """Gives a function that puts tiny weights, of this seed, in the place of the hub's."""
 
-    def download(name, revision, **_):
-        fetched.append(revision)
-        return write_tiny_dinov2(folder)
-
-    def connect():
-        answers = {
-            "snapshot_download": download,
-            "get_hf_file_metadata": lambda url: SimpleNamespace(size=88e6),
-            "try_to_load_from_cache": lambda _, file, **__: str(folder / file) if fetched else None,
-        }
-        for name, answer in answers.items():
-            monkeypatch.setattr(huggingface_hub, name, answer)
-        return fetched
+    def connect(seed=0):
+        folder = write_tiny_dinov2(tmp_path / f"hub{seed}", seed=seed)
+        monkeypatch.setattr(weights, "_from_hub", lambda *_: folder)
 
     return connect
+
+
+@pytest.fixture
+def train_with_hub(few_photos, tmp_path):
+    """Gives a function that trains against a hub on this machine, which first answers so."""
+    folder, answers = write_tiny_dinov2(tmp_path / "served"), []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            file, status = folder / self.path.rpartition("/")[2], answers.pop(0) if answers else 200
+            if status == "stall":
+                self.rfile.read()  # Until the client gives up.
+                return
+            is_served = status == 200 and f"/resolve/{REVISION}/" in self.path
+            content = file.read_bytes() if is_served else b""
+            self.send_response(status if is_served or status != 200 else 404)
+            self.send_header("Content-Length", len(content))
+            self.send_header("ETag", sha1(content).hexdigest())
+            self.send_header("X-Repo-Commit", REVISION)
+            self.end_headers()
+            self.wfile.write(content if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    def train(*statuses):
+        answers[:] = statuses
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
+        hub |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_ETAG_TIMEOUT": "2"}
+        # The client's pauses between its tries would add up to half a minute.
+        script = "import time; time.sleep = lambda _: None; import c2i.__main__"
+        command = "train", few_photos, "--max-side", "56", "--out", tmp_path / "model.c2i"
+        return subprocess.run(
+            [sys.executable, "-c", script, *command],
+            env=os.environ | hub | {"HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "127.0.0.1"},
+            capture_output=True,
+            text=True,
+        )
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield train
+        server.shutdown()
 
 
 def manifest(path):
@@ -45,15 +80,26 @@ def manifest(path):
         return json.loads(archive.read("c2i-model.json"))
 
 
-def test_it_is_int8_dinov2_and_says_once_what_it_downloads(connect, scenes, tmp_path, capsys):
-    fetched = connect()
-    tagger = Tagger().fit(scenes[:30])
+def test_a_busy_hub_is_asked_again_and_a_failing_one_is_named(train_with_hub, tmp_path):
+    failed = train_with_hub(*[503] * 50)
+    assert failed.returncode == 1
+    assert all(words in failed.stderr for words in ("answered 503", "--features classic"))
+    assert not (tmp_path / "model.c2i").exists()
+    first = train_with_hub("stall", 429)
+    assert first.stderr.count("Downloading the network facebook/dinov2-small") == 1, first.stderr
+    features = manifest(tmp_path / "model.c2i")["features"]
+    assert (features["name"], features["parameters"]["precision"]) == ("dinov2", "int8")
+    again = train_with_hub(*[503] * 50)
+    assert (again.returncode, "Downloading" in again.stderr) == (0, False)
+
+
+def test_it_is_int8_dinov2(connect, few_photos, tmp_path):
+    connect()
+    tagger = Tagger(calibrate=False).fit(photos := read_collection(few_photos))
     tagger.save(path := tmp_path / "model.c2i")
     loaded = Tagger.load(path)
-    assert loaded.scores(scenes[30:33]).equals(tagger.scores(scenes[30:33]))
+    assert loaded.scores(photos[:3]).equals(tagger.scores(photos[:3]))
     assert loaded.features_.get_params() == DINOv2(precision="int8").get_params()
-    assert (tagger.features, manifest(path)["format"], fetched) == ("auto", 3, [REVISION])
-    assert capsys.readouterr().err.count("facebook/dinov2-small (88 MB)") == 1
 
 
 def test_a_model_in_float32_keeps_the_first_format(connect, scenes, tmp_path):
@@ -64,24 +110,24 @@ def test_a_model_in_float32_keeps_the_first_format(connect, scenes, tmp_path):
     assert "precision" not in manifest(path)["features"]["parameters"]
 
 
-def test_offline_it_is_classic_with_one_warning_and_refit_keeps_that(connect, scenes, capsys):
-    with pytest.warns(UserWarning, match="so the classic features are used") as caught:
-        tagger = Tagger(calibrate=False).fit(scenes[:30])
-    assert len(caught) == 1
-    assert "Downloading" not in capsys.readouterr().err
-    fetched = connect()
+def test_on_the_scenes_it_is_classic_and_needs_no_network(scenes, tmp_path):
+    by_hand = Collection(scenes.paths[:30], scenes.classes, scenes.labels[:30])
+    tagger = Tagger(calibrate=False).fit(by_hand)
     tagger.refit(scenes[:30], strike=tagger.kept_patches("cat")[:1])
     assert isinstance(tagger.features_, Classic)
-    assert not fetched
+    train = "train", "scenes", "--classes", "cat", "--out", tmp_path / "model.c2i"
+    assert "with Classic()" in c2i(*train).output
+    tag = "tag", tmp_path / "model.c2i", scenes.paths[0], "--out", tmp_path / "tags.csv"
+    assert "features are Classic()" in c2i(*tag).output
+    for option in ["--device", "cuda"], ["--weights", tmp_path]:
+        assert "is for a network's features" in c2i(*tag, *option).output
 
 
-def test_train_warns_once_offline_but_never_replaces_features_that_were_asked_for(
-    few_photos, tmp_path
-):
+def test_offline_it_stops_and_says_what_else_to_use(few_photos, tmp_path):
+    with pytest.raises(OSError, match="give --features classic"):
+        evaluate(read_collection(few_photos), checked_settings({}))
     train = "train", few_photos, "--out", tmp_path / "model.c2i"
-    said = c2i(*train).output
-    assert said.count("the classic features are used") == 1
-    assert "with Classic()" in said
+    assert "give --features classic" in c2i(*train).output
     for options in ["--features", "dinov2"], ["--weights", "nobody/nothing"]:
         result = c2i(*train, *options)
         assert result.exit_code == 1
@@ -100,12 +146,6 @@ def test_the_report_records_what_it_used(connect, few_photos, tmp_path):
     assert results["network"] == manifest(tmp_path / "model.c2i")["features"]["network"]
     assert results["network"]
     assert "Patch probe" in results["methods"]
-
-
-def test_the_report_on_the_scenes_downloads_nothing(connect):
-    fetched, scenes = connect(), load_dataset("scenes", n_images=12)
-    assert measuring._features_name(scenes, checked_settings({}), {}) == "classic"
-    assert not fetched
 
 
 def test_kept_features_spare_a_retrained_model_the_network(
@@ -127,20 +167,10 @@ def test_kept_features_spare_a_retrained_model_the_network(
     assert tag() == 41
 
 
-def test_a_comparison_does_not_resume_from_other_features(connect, scenes, tmp_path):
-    def scores(resume):
-        methods, photos = {"tagger": Tagger(calibrate=False)}, scenes[:24]
-        return compare(methods, photos.paths, photos.labels[:, :2], cv=2, resume=resume).scores
+def test_a_comparison_does_not_resume_from_other_weights(connect, few_photos, tmp_path):
+    def scores(seed):
+        connect(seed)
+        methods, photos = {"tagger": Tagger(calibrate=False)}, read_collection(few_photos)[:24]
+        return compare(methods, photos.paths, photos.labels[:, :2], cv=2, resume=tmp_path).scores
 
-    with pytest.warns(UserWarning, match="classic features are used") as caught:
-        offline = scores(tmp_path / "parts")
-    connect()
-    assert sum("DINOv2" in str(warning.message) for warning in caught) == 1
-    assert not scores(tmp_path / "parts").equals(offline)
-
-
-def test_the_report_says_why_it_fell_back(few_photos, capsys):
-    findings = evaluate(read_collection(few_photos), checked_settings({"patches_per_image": 10}))
-    assert findings.settings.features == "classic"
-    assert findings.notices[0].startswith("DINOv2 cannot be had")
-    assert capsys.readouterr().err.count("Warning: DINOv2 cannot be had") == 1
+    assert not scores(0).equals(scores(1))

@@ -86,9 +86,11 @@ def test_classes_are_matched_by_name(tagger, new):
         tagger.evaluate(new.paths)
 
 
-def test_training_photos_are_counted_in_a_warning(tagger, scenes):
-    with pytest.warns(UserWarning, match="learned from 9 of these 9 photos"):
-        tagger.evaluate(scenes[:9])
+def test_training_photos_are_left_out_and_counted(tagger):
+    photos = load_dataset("scenes", n_images=70)
+    with pytest.warns(UserWarning, match="left out 9 of 19 photos"):
+        result = tagger.evaluate(photos[51:])
+    assert (result.left_out, result.map) == (9, tagger.evaluate(photos[60:]).map)
 
 
 def test_without_calibration_only_the_ranking_is_measured(scenes, new):

@@ -37,7 +37,9 @@ def test_the_threshold_is_nearly_the_best_for_the_library(share):
     bound = share + (1 - share) * norm.sf(norm(3).isf(0.6)) / 0.6
     assert row["unlabelled_estimate"] == pytest.approx(bound, rel=0.15)
     assert likely.mean() == pytest.approx(share, rel=0.3)
-    assert row["precision"] == pytest.approx(truth[likely >= row["threshold"]].mean(), abs=0.2)
+    scores, labels = drawn(200, 0.5, 0)
+    is_tagged = probabilities(table, scores) >= row["threshold"]
+    assert row["precision"] == pytest.approx(labels[is_tagged].mean())  # Of the labelled photos.
     columns = ["threshold", "intercept"]
     pd.testing.assert_frame_equal(as_labelled(table)[columns], plain[columns])
 
@@ -75,8 +77,8 @@ def test_a_tagger_learns_the_rarity_from_its_collection_and_saves_it(scenes, tmp
     shares = [np.mean([name in own for own in tags]) for name in quality.index]
     assert len(shares) > 3
     assert quality["unlabelled_tagged"].tolist() == pytest.approx(shares)
-    assert "unlabelled tagged" in summary(tagger)
-    assert not quality["precision_low"].any()
+    assert "unlabelled tagged" in summary(tagger, photos)
+    assert quality["unchecked"].all()
 
     tagger.save(tmp_path / "model.c2i")
     loaded = Tagger.load(tmp_path / "model.c2i")

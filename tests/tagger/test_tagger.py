@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 
 from c2i import Collection, Tagger, load_dataset
-from c2i.datasets.near_duplicates import NearDuplicateWarning
 from c2i.features import Classic, DenseSIFT
 from c2i.models import LC2IL1, Evidence
 from c2i.models.base import EmptyClassWarning
@@ -144,19 +143,13 @@ def test_five_near_copies_of_each_photo_change_little_if_grouped(scenes, unseen,
                 photo.save(paths[-1], quality=quality)
     labels, features = np.repeat(once.labels, 5, axis=0), Classic(step=20)
     plain = Tagger(features=features).fit(once)
-    grouped = Tagger(features=features).fit(
-        Collection(paths, once.classes, labels, groups=np.arange(200) // 5)
-    )
+    grouped = Tagger(features=features).fit(Collection(paths, once.classes, labels))
     first, second = (
         mean_average_precision(unseen.labels, t.scores(unseen)) for t in (plain, grouped)
     )
     assert second == pytest.approx(first, abs=0.03)
     first, second = (t.quality()["average_precision"].mean() for t in (plain, grouped))
     assert second == pytest.approx(first, abs=0.06)
-    with pytest.warns(NearDuplicateWarning, match="-75.jpg ≈ "):
-        Tagger(features=features, calibrate=False).fit(
-            Collection(paths[:50], ["any"], np.c_[np.arange(50) < 20])
-        )
 
 
 def stamped(photos, folder, where):

@@ -85,7 +85,12 @@ def test_unknown_empty_and_universal_classes_are_never_given(scenes):
 
 def test_the_commands_train_tag_explain_and_evaluate(few_photos, scenes, tmp_path):
     model, table = tmp_path / "model.c2i", tmp_path / "tags.csv"
-    assert c2i("train", few_photos, "--model", "cml", "--out", model).exit_code == 0
+    assert (
+        c2i(
+            "train", few_photos, "--features", "classic", "--model", "cml", "--out", model
+        ).exit_code
+        == 0
+    )
     assert c2i("tag", model, *scenes.paths[40:44], "--out", table).exit_code == 0
     expected = Tagger.load(model).probabilities(scenes[40:44])
     assert_allclose(pd.read_csv(table)["p(grass)"], expected["grass"], atol=1e-4)
@@ -93,7 +98,7 @@ def test_the_commands_train_tag_explain_and_evaluate(few_photos, scenes, tmp_pat
         c2i("explain", model, scenes.paths[40], "grass", "--out", tmp_path / "a.png").exit_code == 0
     )
     assert (tmp_path / "a.png").stat().st_size > 10_000
-    assert "over 4 of 4 classes, on 36 photos" in c2i("evaluate", model, few_photos).output
+    assert "over 4 of 4 classes, on 240 photos" in c2i("evaluate", model, "scenes").output
 
 
 @pytest.mark.dinov2

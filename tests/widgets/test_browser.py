@@ -44,7 +44,7 @@ def run_notebook(lab, few_photos):
                     file.read_text("utf-8"),
                     count=1,
                 )
-                file.write_text(text, "utf-8")
+                file.write_text(re.sub(r'(features = \\?")auto', r"\1classic", text), "utf-8")
             (notebooks / f"{name}.py").touch()  # jupytext refuses an .ipynb newer than its .py.
             page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
             run_all_cells(page)
@@ -134,6 +134,12 @@ def test_weights(run_notebook, lab):
     changes(panel, lambda: nudge(panel, "L2 term", "ArrowRight"))
     changes(panel, lambda: nudge(panel, "Iteration", "ArrowLeft"))
     assert save(panel, lab[2] / "weights.yaml").changed() == {"relative_C": 30, "l2": 0.1}
+
+    # The click overtakes the slider's last moves, which the page holds back during the redraw.
+    for _ in range(3):
+        nudge(panel, "C / critical", "ArrowRight")
+    assert save(panel, lab[2] / "weights-2.yaml").relative_C == 1000
+    control(panel, "File").locator("input").fill("weights.yaml")
 
     changes(panel, lambda: nudge(panel, "C / critical", "Home"))
     panel.get_by_role("button", name="Load").click()

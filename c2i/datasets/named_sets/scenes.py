@@ -4,6 +4,7 @@ A scene is a patch of ground over clutter, with objects pasted on top. Every ins
 is cut from the same photograph, so the task is far easier than real object recognition.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from skimage import data
 
 from c2i.datasets.collection import Collection, Regions
 from c2i.datasets.decoding import opened
-from c2i.runtime.cache import private_cache_folder
+from c2i.runtime.cache import cache_folder, private_cache_folder
 from c2i.runtime.files import replacing
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_count, digest
@@ -145,3 +146,14 @@ def _view(
 def _photograph(cutout: Cutout) -> Image.Image:
     image = Image.fromarray(getattr(data, cutout.photograph)())
     return ImageOps.colorize(image, "black", cutout.tint) if cutout.tint else image
+
+
+def are_scenes(source: object) -> bool:
+    """Tell whether this is the name "scenes", or a collection or list of only such photos."""
+    if isinstance(source, str) and source == "scenes":
+        return True
+    paths = [source] if isinstance(source, str) else getattr(source, "paths", source)
+    folder = cache_folder() / "scenes"
+    return isinstance(paths, Iterable) and all(
+        isinstance(path, str | Path) and Path(path).is_relative_to(folder) for path in paths
+    )

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -75,24 +75,38 @@ def _from_hub(name: str, files: list[str]) -> Path:
     found = [hub.try_to_load_from_cache(name, file, revision=revision) for file in files]
     if all(isinstance(path, str) for path in found):
         return Path(str(found[0])).parent  # Works offline, and never changes under a saved model.
+    # File by file, since a listing has no timeout. The client retries a 429, a 5xx or a stall.
+    download = partial(hub.hf_hub_download, name, revision=revision)
     try:
         if not isinstance(found[-1], str):
-            # Asking for the size fails at once where the hub cannot be reached.
-            size = hub.get_hf_file_metadata(hub.hf_hub_url(name, TENSORS, revision=revision)).size
+            # This comes first, since its tries wait ten seconds each, and a download's a minute.
+            url = hub.hf_hub_url(name, TENSORS, revision=revision)
+            size = hub.get_hf_file_metadata(url, retry_on_errors=True).size
             print(
                 f"Downloading the network {name} ({size_in_words(size or 0)}) from the Hugging "
                 f"Face hub to {hub.constants.HF_HUB_CACHE}. This happens only once.",
                 file=sys.stderr,
             )
-        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
-    except hub.errors.EntryNotFoundError as error:
-        raise OSError(f"{name} on the Hugging Face hub has no {TENSORS} to be had") from error
+        first = Path(download(files[0]))
+        for file in files[1:]:
+            download(file, revision=first.parent.name)  # All come from one commit.
+    except hub.errors.RemoteEntryNotFoundError as error:
+        raise OSError(f"{name} on the Hugging Face hub lacks {' or '.join(files)}.") from error
     except Exception as error:  # The hub's errors and its HTTP client's share no base.
         raise OSError(
-            f"{name} could not be fetched from the Hugging Face hub ({type(error).__name__}). "
+            f"{name} could not be fetched from the Hugging Face hub ({_cause(error)}). "
             f"Check the name and the connection, or put its {' and '.join(files)} in a folder and "
             "give that in its place, as with --weights."
         ) from error
+    return first.parent
+
+
+def _cause(error: BaseException) -> str:
+    """Return the server's answer or the kind of failure, which the client wraps in its own."""
+    inner = error.__cause__ if type(error).__module__.startswith("huggingface_hub") else None
+    if (response := getattr(error, "response", None)) is not None:
+        return f"it answered {response.status_code} {response.reason_phrase}"
+    return _cause(inner) if inner else type(error).__name__
 
 
 @lru_cache(maxsize=8)

@@ -11,7 +11,7 @@ from c2i.labels.answers.following import located, verdicts
 from c2i.labels.answers.keeping import Answers
 from c2i.labels.builder import Labels, LabelsBuilder
 
-_BIASED = (
+BIASED = (
     "A review asks mostly about hard cases, so figures that are measured on its answers do not "
     "hold for the library. Its random check gives the library's precision."
 )
@@ -36,7 +36,7 @@ def read_answer_table(listing: Listing, path: Path) -> Labels:
         no_tags_remark=None,
         classes=sorted(standing, key=str.casefold),
     )
-    return replace(result, split=None, problems=[*result.problems, _BIASED], is_sparse=True)
+    return replace(result, split=None, problems=[*result.problems, BIASED], is_reviewed=True)
 
 
 def corrected(labels: Labels, answers: Labels, names: list[str], *, adds_classes: bool) -> Labels:

@@ -1,8 +1,9 @@
 """Finding a table in a file: its sheet, its header below any titles, and its rows."""
 
+import re
 from collections.abc import Callable
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from c2i.datasets.formulas import from_cell
@@ -18,7 +19,7 @@ from c2i.labels.tables.sheet import Sheet
 from c2i.labels.tables.spreadsheet import UNCALCULATED, is_workbook, read_sheets
 from c2i.labels.text import read_text_file
 
-_MEMORY_PER_BYTE = 20
+_MEMORY_PER_BYTE, _ROWS_COMPARED = 20, 1000
 
 
 def find_table(path: Path, photos: NameLookup, choices: Choices) -> Sheet:
@@ -36,14 +37,15 @@ def find_table(path: Path, photos: NameLookup, choices: Choices) -> Sheet:
         name, rows, problems = _read_workbook(path, photos, is_in_table)
     else:
         name, file = path.name, read_text_file(path)
-        rows, problems = read_rows(file.text, name, is_in_table, with_titles=True), file.problems
+        read, problems = partial(read_rows, file.text, name, with_titles=True), file.problems
+        rows = read(is_in_table) or read(lambda cells: len(cells) > 1)
     rows = [Row(row.line, list(map(from_cell, row.cells))) for row in rows]
     data_rows = (
         i
         for i, row in enumerate(rows)
         if _names_a_photo(row.cells, photos) and not is_header(row.cells)
     )
-    first = next(data_rows, len(rows))
+    first = _start_of_data(rows, next(data_rows, len(rows)), is_header)
     if headers := [i for i in range(first) if is_header(rows[i].cells)]:
         last = headers[-1]
         if last - 1 in headers and _are_descriptions(rows[last].cells[1:]):
@@ -78,6 +80,40 @@ def _read_workbook(
     titles.sort(key=lambda title: not any(_names_a_photo(r.cells, photos) for r in sheets[title]))
     name = f"{path.name}, sheet {titles[0]}" if len(sheets) > 1 else path.name
     return name, sheets[titles[0]], remark("Sheets that were not read", titles[1:])
+
+
+def _start_of_data(rows: list[Row], known: int, is_header: Callable[[list[str]], bool]) -> int:
+    """Return the first row of data, which may name an absent photo. `known` names a present one."""
+    data = rows[known:][:_ROWS_COMPARED]
+    if any(has_image_suffix(as_stored(cell)) for row in data[:1] for cell in row.cells):
+        return known  # Then an absent photo's row is known by its suffix too.
+    while data and known and not is_header(rows[known - 1].cells):
+        is_top = all(len(row.cells) < 2 for row in islice(rows, known - 1))
+        if not _is_like(rows[known - 1], data, is_top=is_top):
+            break
+        known -= 1
+    return known
+
+
+def _is_like(row: Row, data: list[Row], *, is_top: bool) -> bool:
+    """Tell whether a row is of a kind with these rows of data, and so is no header."""
+    if len(row.cells) == 1:  # It has no label.
+        return True
+    others = [own for own in data if own.cells != row.cells]  # A header may be repeated.
+    shapes = {_shape(own[0]) for own in others}
+    columns = {i: {own[i] for own in others} for i in range(1, len(row.cells))}
+    if flags := [i for i, cells in columns.items() if any(cells) and all(map(cell_meaning, cells))]:
+        numbers = list(map(str, range(len(columns))))  # pandas heads its columns so.
+        is_numbering = is_top and row.cells[1:] == numbers and _shape(row[0]) not in shapes
+        return all(cell_meaning(row[i]) for i in flags) and not is_numbering
+    if any(map(column_role, row.cells)):
+        return False
+    recurs = any(row[i] and row[i] in cells for i, cells in columns.items())
+    return recurs or ("9" in _shape(row[0]) and _shape(row[0]) in shapes)
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", name))
 
 
 def _names_a_photo(cells: list[str], photos: NameLookup) -> bool:

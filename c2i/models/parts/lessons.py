@@ -27,18 +27,20 @@ class Lesson:
 
 
 def lessons(
-    candidates: Candidates, sample: np.ndarray, folds: list[np.ndarray], n_candidates: int
+    candidates: Candidates, sample: np.ndarray, n_folds: int, n_candidates: int
 ) -> Iterator[list[Lesson]]:
     """Yield for each class its lesson on all the images, and then one without each fold.
 
-    `sample` holds descriptors of all the images. Each fold lists the images that it leaves out.
+    `sample` holds descriptors of all the images. The folds are the `class_folds`, or none.
     """
     training = candidates.training
     n_images, n_classes = training.labels.shape
-    left_out = [np.isin(training.groups, training.groups[f]) for f in [np.empty(0, int), *folds]]
+    # Images × classes, for the lesson on all the images and then for each fold.
+    left_out = [np.zeros(training.labels.shape, bool)]
+    left_out += [training.class_folds == fold for fold in range(n_folds)]
     # Each class and fold has a probe of its own, and all are fitted in one pass over the images.
     labels = np.repeat(training.labels, len(left_out), axis=1)
-    known = np.transpose([own & ~out for own, out in product(training.known.T, left_out)])
+    known = np.stack([training.known & ~out for out in left_out], axis=2).reshape(n_images, -1)
     for has, counted in zip(labels.T, known.T, strict=True):
         counted &= can_be_learned(has[counted], training.groups[counted])
     hidden = [
@@ -74,7 +76,7 @@ def lessons(
             (negatives, min(n_against, len(negatives)), 1),
         ]
         best = [_best_patches(candidates, label, probes, probe, *side) for side in sides]
-        return Lesson(label, left_out[fold], log_odds[:, probe], np.concatenate(best))
+        return Lesson(label, left_out[fold][:, label], log_odds[:, probe], np.concatenate(best))
 
     for label in range(n_classes):
         yield parallel_map(lesson, range(label * len(left_out), (label + 1) * len(left_out)))

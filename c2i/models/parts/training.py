@@ -12,7 +12,7 @@ from c2i.models.parts.kept_patches import ClassPatches
 from c2i.models.parts.tuning import INNER_FOLDS
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_count, digest, join_groups
-from c2i_core.folds import Split, inner_folds
+from c2i_core.folds import Split, content_folds, inner_folds
 
 
 @dataclass(frozen=True)
@@ -109,11 +109,18 @@ class Training:
         return inner_folds(self.labels, self.groups, INNER_FOLDS, self.random_state)
 
     @cached_property
-    def labelled_folds(self) -> list[Split]:
-        """The inner folds of only the images that have a known label."""
-        rows = np.flatnonzero(self.known.any(axis=1))
-        folds = inner_folds(self.labels[rows], self.groups[rows], INNER_FOLDS, self.random_state)
-        return [(rows[train], rows[held_out]) for train, held_out in folds]
+    def class_folds(self) -> np.ndarray:
+        """Images × classes: the fold that leaves an image out when a class is calibrated, or −1.
+
+        A class's folds follow the images' content and its own labels, and no other class's.
+        """
+        folds = np.full((self.groups.max() + 1, self.labels.shape[1]), -1)
+        for label, rows in enumerate(map(np.flatnonzero, self.known.T)):
+            contents, groups = [self.contents[i] for i in rows], self.groups[rows]
+            folds[groups, label] = content_folds(
+                contents, groups, self.labels[rows, label], INNER_FOLDS, self.random_state
+            )
+        return folds[self.groups]
 
 
 def originals(contents: list[str], labels: np.ndarray, known: np.ndarray) -> np.ndarray:
