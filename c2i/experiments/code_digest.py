@@ -115,6 +115,8 @@ def _variables(nodes: list[ast.AST]) -> Iterator[str]:
                 yield from names
             case ast.Attribute(attr=name, ctx=ast.Store()):
                 yield name
+            case ast.Call(args=[_, ast.Constant(value=str(name)), _]):
+                yield from [name] * ast.unparse(node.func).endswith("setattr")
             case ast.Subscript(value=target, ctx=ast.Store()):
                 yield ast.unparse(target).rpartition(".")[2]
             case ast.Attribute(value=target, attr=method) if method in _MUTATORS:

@@ -7,6 +7,7 @@ from PIL import ExifTags, Image, ImageEnhance
 
 from c2i import Collection, Tagger, read_collection
 from c2i.features import Classic
+from c2i.models import Evidence
 
 
 def test_by_folder(make_photos):
@@ -78,25 +79,29 @@ def frame(scene, path, shift, seconds=None):
 
 @pytest.mark.parametrize("is_timed", [True, False])
 def test_bursts_with_random_labels_get_the_figures_of_chance(scenes, tmp_path, is_timed):
-    rng, rows = np.random.default_rng(0), ["image,any"]
-    for burst, has in enumerate(rng.permutation(40) < 20):
+    rng, rows = np.random.default_rng(0), ["image,a,b,c,d,e,f"]
+    for burst, has in enumerate(rng.random((40, 6)) < 0.5):
         for k in range(4):
             name = f"{burst:02}-{k}.jpg" if is_timed else f"{rng.integers(10**9)}.jpg"
             frame(
                 scenes.paths[burst], tmp_path / name, 0.08 * k, 20 * burst + k if is_timed else None
             )
-            rows.append(f"{name},{int(has)}")
+            rows.append(",".join([name, *map(str, has.astype(int))]))
     (tmp_path / "labels.csv").write_text("\n".join(rows), "utf-8")
     photos = read_collection(tmp_path)
     assert 40 <= len(set(photos.groups)) <= (40 if is_timed else 43)
     by_hand = Collection(photos.paths, photos.classes, photos.labels)
     apart = read_collection(tmp_path, group_by="none")
-    stated = [
-        Tagger(features=Classic(step=24)).fit(own).quality().iloc[0]
+    *grouped, flattered = (
+        Tagger(features=Classic(step=24), model=Evidence(n_candidates=500)).fit(own).quality()
         for own in (photos, by_hand, apart)
-    ]
-    assert [row["flag"] for row in stated] == ["no better than chance"] * 2 + [""]
-    assert stated[0]["average_precision"] < 0.7 < 0.85 < stated[2]["average_precision"]
+    )
+    # One class's AP varies by about 0.1 with its labels, so the mean of six is compared.
+    for stated in grouped:
+        assert stated["average_precision"].mean() < 0.68
+        assert stated["threshold"].count() <= 1
+    assert flattered["average_precision"].mean() > 0.8
+    assert flattered["threshold"].count() == 6
 
 
 @pytest.mark.parametrize("pause", [5, 600, None])
