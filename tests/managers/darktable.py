@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
 
 _PRELUDE = """
 dt = require 'darktable'
+dt.control.sleep(700)  -- Let the window finish starting.
 function photo(name)
   for _, image in ipairs(dt.database) do if image.filename == name then return image end end
 end
@@ -24,19 +26,37 @@ class Darktable:
         (home / "config").mkdir(parents=True)
 
     def run(self, lua):
-        """Start darktable, do this, and quit."""
+        """Start darktable, do this, and quit.
+
+        Its Lua thread can deadlock with its window on a busy machine. The steps can be repeated, so
+        it is then started again.
+        """
         script = f"{_PRELUDE} ok, why = pcall(function() {lua} end) print(why or 'all done')"
         options = ["--configdir", self.home / "config", "--cachedir", self.home / "cache"]
         options += [word for setting in self.settings for word in ("--conf", setting)]
         options += ["--disable-opencl", "--luacmd", f"{script} io.flush() os.exit(0)"]
-        result = subprocess.run(
+        for seconds in 15, 30, 45, 60, 120:
+            output, has_ended = self._started(options, seconds)
+            if has_ended or "all done" in output:
+                break
+        assert "all done" in output, output
+
+    def _started(self, options, seconds):
+        for lock in (self.home / "config").glob("*.lock"):
+            lock.unlink()
+        with subprocess.Popen(
             ["xvfb-run", "--auto-servernum", "darktable", *options],
             env=os.environ | {"HOME": str(self.home), "NO_AT_BRIDGE": "1"},
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
-            timeout=300,
-        )
-        assert "all done" in result.stdout, result.stdout + result.stderr
+            start_new_session=True,
+        ) as program:
+            try:
+                return program.communicate(timeout=seconds)[0], True
+            except subprocess.TimeoutExpired:
+                os.killpg(program.pid, signal.SIGKILL)
+                return program.communicate()[0], False
 
     def read(self, folder, then=""):
         """Import a folder's photos. For those that it has already, it reads the sidecars again."""
