@@ -29,6 +29,8 @@ def test_the_header_does_not_depend_on_the_photos(make_photos, title, absent, na
         ("Survey,spring,north\nV1,cat,dog", "", ["cat", "dog"]),
         ("Survey,spring,north\nsample,x,y", ".jpg", ["x", "y"]),
         (",0,1", "", ["0", "1"]),
+        ("id,x,y", "", ["x", "y"]),
+        ("id,cat,dog\na0,#DIV/0!,0", "", ["cat", "dog"]),
         ("id,cat,dog\na0,1,0\ncover,0,1\nblank,,", "", ["cat", "dog"]),
     ],
 )

@@ -105,7 +105,12 @@ def _is_like(row: Row, data: list[Row], *, is_top: bool) -> bool:
     if flags := [i for i, cells in columns.items() if any(cells) and all(map(cell_meaning, cells))]:
         numbers = list(map(str, range(len(columns))))  # pandas heads its columns so.
         is_numbering = is_top and row.cells[1:] == numbers and _shape(row[0]) not in shapes
-        return all(cell_meaning(row[i]) for i in flags) and not is_numbering
+        # A typo does not make a row a header, and headings such as x and y do not make it data.
+        usual = {"0", "1"}.union(*(columns[i] for i in flags))
+        marks = [row[i] in usual or cell_meaning(row[i]) not in (None, "yes") for i in flags]
+        is_mostly_marks = all(marks) or (not is_top and 2 * sum(marks) >= len(marks))
+        is_numbered = not is_top and row[0].isdecimal() and "9" in shapes
+        return (is_mostly_marks or is_numbered) and not is_numbering
     if any(map(column_role, row.cells)):
         return False
     recurs = any(row[i] and row[i] in cells for i, cells in columns.items())
