@@ -73,17 +73,17 @@ def with_near_duplicates(
         return listed(f"{names[a]} ≈ {names[b]}" for a, b in sorted(pairs[is_wanted].tolist()))
 
     were_apart, are_apart = (own[pairs[:, 0]] != own[pairs[:, 1]] for own in (groups, joined))
-    grouped, left = [], []
+    notes, left = [], []
     if (is_new := were_apart & ~are_apart).any():
         count = counted(len(np.unique(pairs[is_new])), "photo")
-        grouped.append(f"{count} are near-duplicates or bursts, and were grouped: {named(is_new)}.")
+        notes.append(f"{count} are near-duplicates or bursts, and were grouped: {named(is_new)}.")
     if are_apart.any():
         left.append(
             f"Nearly the same, but too many or too far apart in time for one group: "
             f"{named(are_apart)}. Held-out figures hold only for more photos of these scenes, "
             "unless you group them by a column or by folder."
         )
-    return joined, grouped, left
+    return joined, notes, left
 
 
 def grouped(photos: Collection) -> Collection:

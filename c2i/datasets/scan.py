@@ -14,10 +14,14 @@ class Scan:
     """The readable photos of a listing, and what decoding them showed."""
 
     paths: list[Path] = field(default_factory=list)
-    contents: list[str] = field(default_factory=list)  # Equal for images with equal pixels.
     looks: list[Look] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def contents(self) -> list[str]:
+        """A digest for each photo, which is equal for images with equal pixels."""
+        return [look.content for look in self.looks]
 
 
 def scan_images(listing: Listing) -> Scan:
@@ -32,7 +36,6 @@ def scan_images(listing: Listing) -> Scan:
         name, content, oddity = listing.name(path), look.content, look.oddity
         scan.paths.append(path)
         scan.looks.append(look)
-        scan.contents.append(content)
         if (first := first_with_content.setdefault(content, name)) != name:
             oddities.setdefault("Copies, which stay in one group", []).append(f"{first} = {name}")
         if oddity:
