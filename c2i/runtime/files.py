@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -49,6 +50,23 @@ def replacing(path: Path, *, last_check: Callable[[], object] = lambda: None) ->
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+
+@contextmanager
+def replacing_durably(
+    path: Path, *, last_check: Callable[[Path], object] = lambda _: None
+) -> Iterator[BinaryIO]:
+    """Yield an open file that reaches the disk before it takes the place of `path`.
+
+    `last_check` is as for `replacing`, and is given the new file's temporary path.
+    """
+    with (
+        replacing(path, last_check=lambda: last_check(partial)) as partial,
+        partial.open("wb") as file,
+    ):
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_text(path: Path, text: str) -> None:

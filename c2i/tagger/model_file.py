@@ -5,7 +5,6 @@ docs/formats.md describes the format. Every later release must open every earlie
 
 import io
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -32,7 +31,7 @@ from c2i.features import (
 from c2i.models import Annotator, Exemplars
 from c2i.models.parts.kept_patches import MatchFunction
 from c2i.runtime.cache import Arrays
-from c2i.runtime.files import check_writable, replacing
+from c2i.runtime.files import check_writable, replacing_durably
 from c2i.runtime.memory import require_memory
 from c2i.runtime.private import read_note, write_note
 from c2i.tagger import own_code
@@ -95,13 +94,10 @@ def write(path: Path, fitted: Fitted, *, with_photos: bool) -> None:
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
     members |= pictures
-    with replacing(path) as partial, partial.open("wb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, content in members.items():
-                # A bare ZipInfo has a fixed date, so that equal models make equal files.
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-        file.flush()
-        os.fsync(file.fileno())
+    with replacing_durably(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            # A bare ZipInfo has a fixed date, so that equal models make equal files.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
 def read(path: Path, supplied: Supplied) -> Fitted:

@@ -20,7 +20,7 @@ from c2i.datasets.limits import LABEL_FILE_BYTES
 from c2i.datasets.wording import counted
 from c2i.labels.answers.table import AnswerTable, Entry, as_text, parse_table, read_table
 from c2i.labels.text import read_text
-from c2i.runtime.files import check_outside_packages, failures_in_words, replacing
+from c2i.runtime.files import check_outside_packages, failures_in_words, replacing_durably
 from c2i.runtime.private import read_note, write_note
 
 _LOCK_SECONDS, _BACKUP_FORMAT = 30, 1
@@ -244,7 +244,7 @@ def _write(path: Path, content: bytes, *, like: Path) -> None:
                 present.truncate()
             return
 
-    def share() -> None:
+    def share(partial: Path) -> None:
         writers = place.st_mode & 0o022
         mode = model.st_mode if model else partial.stat().st_mode | writers | writers << 1
         with suppress(OSError, AttributeError):
@@ -252,7 +252,5 @@ def _write(path: Path, content: bytes, *, like: Path) -> None:
             if model or writers:
                 os.chown(partial, -1, (model or place).st_gid)
 
-    with replacing(path, last_check=share) as partial, partial.open("wb") as file:
+    with replacing_durably(path, last_check=share) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())

@@ -23,7 +23,7 @@ from c2i.labels.xmp.changes import Change, ChangedMeanwhileError, NewTags, retri
 from c2i.labels.xmp.fields import CREATED, FLAT, MACHINE, WRITTEN, Fields, but, is_same
 from c2i.labels.xmp.keywords import Embedded
 from c2i.labels.xmp.marks import has_marks
-from c2i.runtime.files import extended_attributes, replacing
+from c2i.runtime.files import extended_attributes, replacing_durably
 from c2i_core.arrays import digest
 
 _CONFIG = Path(__file__).with_name("exiftool.config")  # It defines c2i's notes.
@@ -199,7 +199,7 @@ def _replace(photo: Path, tagged: Path, stamp: tuple[int, ...]) -> None:
     """Put the copy in the photo's place with its dates, owner and attributes, or do nothing."""
     facts = photo.stat()
 
-    def check() -> None:
+    def check(partial: Path) -> None:
         new = partial.stat()
         if (new.st_uid, new.st_gid) != (facts.st_uid, facts.st_gid):
             raise OSError("it belongs to another user or group, and a new file would not")
@@ -209,7 +209,5 @@ def _replace(photo: Path, tagged: Path, stamp: tuple[int, ...]) -> None:
         if photo.read_bytes() != tagged.with_name("old").read_bytes() or _stamp(photo) != stamp:
             raise ChangedMeanwhileError
 
-    with replacing(photo, last_check=check) as partial, partial.open("wb") as file:
+    with replacing_durably(photo, last_check=check) as file:  # There is no other copy of the photo.
         file.write(tagged.read_bytes())
-        file.flush()
-        os.fsync(file.fileno())  # There is no other copy of the photo.
