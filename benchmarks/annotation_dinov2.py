@@ -2,9 +2,14 @@
 
 from benchmarks.records import SEED, save
 from c2i import load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.annotation import (
+    CML,
+    DISCRIMINANT,
+    EUCLIDEAN,
+    AnnotationTask,
+    annotation_split,
+)
+from c2i.photos.collection import fingerprint
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 
 

@@ -7,10 +7,9 @@ from typing import Any
 from sklearn.base import clone
 
 from benchmarks.records import finished_part
-from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
-from c2i.experiments.annotation_task import AnnotationTask
-from c2i.models import ITML, Annotator
-from c2i_core.metric import ContextualMetric, DiscriminantMetric
+from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN, AnnotationTask
+from c2i.models import Annotator
+from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
 FOLDS = 5
 TUNED, ALTERNATING = "CML, tuned", "CML, λ = 0.1, alternating"

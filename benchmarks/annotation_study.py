@@ -23,10 +23,16 @@ from sklearn.base import clone
 from benchmarks.annotation_search import ALTERNATING, NO_GRAPH, TUNED, Search, setting
 from benchmarks.records import SEED, WORK, save
 from c2i import load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.annotation import (
+    CML,
+    DISCRIMINANT,
+    EUCLIDEAN,
+    NO_CONTEXT,
+    AnnotationTask,
+    annotation_split,
+)
 from c2i.notebook.annotation_text import scores_table
+from c2i.photos.collection import fingerprint
 from c2i_core.metric import ContextualMetric, context_graph
 from c2i_core.metric.contextual import relative_distances
 

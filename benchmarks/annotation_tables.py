@@ -6,7 +6,7 @@ from benchmarks.annotation_search import NO_GRAPH
 from benchmarks.markdown import Tables, markdown
 from benchmarks.records import load
 from c2i.experiments.annotation import CML, DISCRIMINANT, EUCLIDEAN, NO_CONTEXT
-from c2i.experiments.cells import interval
+from c2i.experiments.table_text import interval
 
 _SETS = {"annotation-corel5k": "Corel5k", "annotation-mirflickr": "MIRFlickr"}
 

@@ -12,11 +12,11 @@ import pandas as pd
 from benchmarks.records import SEED, save
 from benchmarks.timing import empty_cache, race
 from c2i import Collection, Tagger, load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.protocols import paper_protocol
+from c2i.experiments.splits import paper_protocol
 from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.models.parts.kept_patches import ClassPatches, KeptPatches
+from c2i.models.kept_patches import ClassPatches, KeptPatches
+from c2i.photos.collection import fingerprint
 from c2i.runtime.context import uncached
 from c2i_core.scoring import mean_average_precision
 from c2i_core.threads import thread_map

@@ -13,9 +13,9 @@ from benchmarks.notebook_runs import STEPS
 from benchmarks.records import SEED, WORK, load, save
 from benchmarks.timing import agreement
 from c2i import compare, load_dataset
-from c2i.datasets.collection import fingerprint
 from c2i.experiments.paper_methods import matched_bags, table_1
-from c2i.experiments.protocols import Protocol, paper_protocol
+from c2i.experiments.splits import Protocol, paper_protocol
+from c2i.photos.collection import fingerprint
 
 _SPLITS, _METHODS = 3, 10
 _MAP_TOLERANCE = 0.02  # A solver stops anywhere within its gap, and k-means magnifies rounding.

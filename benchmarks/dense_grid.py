@@ -5,10 +5,10 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.records import SEED, WORK, save
 from c2i import compare, load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.protocols import draw_subset
+from c2i.experiments.splits import draw_subset
 from c2i.features import DenseSIFT
 from c2i.models import LC2IL1, LocalNBNN
+from c2i.photos.collection import fingerprint
 from c2i_core.folds import stratified_folds
 
 PER_CLASS = {"msrc": 10, "voc2007": 14}

@@ -14,9 +14,8 @@ from sklearn.base import clone
 from benchmarks.records import SEED, WORK, finished_part, save
 from benchmarks.tagger_study import TAGGERS, measures, tagged_pairs
 from c2i import Collection
-from c2i.datasets.collection import fingerprint, with_classes
-from c2i.experiments.protocols import paper_protocol
-from c2i.experiments.splits import own_split
+from c2i.experiments.splits import own_split, paper_protocol
+from c2i.photos.collection import fingerprint, with_classes
 from c2i.runtime.progress import progress
 
 CLASSES, PER_CLASS, LIBRARY, DRAWS = 5, 5, 600, 20

@@ -7,8 +7,8 @@ import pandas as pd
 from benchmarks.records import SEED, WORK, finished_part, save
 from benchmarks.tagger_study import STUDIES, Study, held_out_pairs, measures
 from c2i import Collection, compare, load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.protocols import draw_subset, paper_protocol
+from c2i.experiments.splits import draw_subset, paper_protocol
+from c2i.photos.collection import fingerprint
 from c2i.runtime.progress import progress
 from c2i_core.folds import Split
 

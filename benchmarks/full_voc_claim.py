@@ -12,12 +12,12 @@ import pandas as pd
 from benchmarks.official_voc import official_photos, official_split
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection
-from c2i.datasets.collection import fingerprint, with_classes
 from c2i.features import DenseSIFT
 from c2i.models import I2C, LC2IL1
+from c2i.photos.collection import fingerprint, with_classes
 from c2i.runtime.context import uncached
 from c2i.runtime.progress import progress
-from c2i.tagger.overall_figures import overall_figures
+from c2i.tagger.evaluation import overall_figures
 from c2i_core.arrays import slices
 
 FIVE_CLASSES = ["aeroplane", "bicycle", "car", "chair", "person"]

@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.records import save
 from benchmarks.timing import command_cost, empty_cache
 from c2i import Collection, load_dataset
-from c2i.datasets.collection import fingerprint
+from c2i.photos.collection import fingerprint
 from c2i.runtime.progress import progress
 
 _LABELLED, _TAGGED = (500, 5000), (500, 50_000)

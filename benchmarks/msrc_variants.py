@@ -6,11 +6,11 @@ import pandas as pd
 
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, compare, load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.on_object import weight_on_object
+from c2i.experiments.explanation_checks import weight_on_object
 from c2i.experiments.paper_methods import matched_bags
-from c2i.experiments.protocols import paper_protocol
+from c2i.experiments.splits import paper_protocol
 from c2i.models import LC2IL1
+from c2i.photos.collection import fingerprint
 
 METHODS = {
     "LC2I-L1, relative C = 10": LC2IL1(relative_C=10),

@@ -10,13 +10,13 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.records import SEED, WORK, finished_part, save
 from benchmarks.timing import command_cost
 from c2i import Collection, Tagger, load_dataset
-from c2i.datasets.collection import fingerprint
 from c2i.experiments import deletion_test, pointing_game
 from c2i.features import DINOv2, DINOv2Vectors
 from c2i.models import Exemplars, LogisticProbe, PatchProbe
-from c2i.models.parts.training import evenly
+from c2i.models.training import evenly
+from c2i.photos.collection import fingerprint
 from c2i.runtime.parallel import parallel_map
-from c2i.tagger.overall_figures import overall_figures
+from c2i.tagger.evaluation import overall_figures
 
 TAGGERS = {"Exemplars": "exemplars", "Evidence": "evidence"}
 N_PATCHES = 3, 5, 10, 20, 40
@@ -30,7 +30,7 @@ def official_photos() -> Collection:
     if len(photos) != _N_PHOTOS:
         raise ValueError(
             f"this experiment needs the official VOC 2007 with its {_N_PHOTOS} photos, not a "
-            f"set of {len(photos)}; DEVELOPERS.md says where it is"
+            f"set of {len(photos)}; docs/development.md says where it is"
         )
     return photos
 

@@ -10,10 +10,10 @@ from benchmarks.full_voc_claim import FIVE_CLASSES
 from benchmarks.markdown import Tables, from_frame, markdown
 from benchmarks.official_tables import with_interval
 from benchmarks.records import load, on_hardware
-from c2i.experiments.cells import interval, with_spread
 from c2i.experiments.intervals import across_splits
 from c2i.experiments.paper_methods import MAIN, table_1
 from c2i.experiments.published import PAPER_SETS, tables_1_to_4
+from c2i.experiments.table_text import interval, with_spread
 from c2i.plots import paper_tables
 
 SETS = {"msrc": "MSRC", "voc2007": "VOC", "mirflickr": "MIRFlickr"}

@@ -8,8 +8,8 @@ from sklearn.base import clone
 from benchmarks.records import SEED, WORK, finished_part, save
 from benchmarks.tagger_study import TAGGERS
 from c2i import Collection, Tagger, load_dataset
-from c2i.datasets.collection import fingerprint
 from c2i.experiments import paper_protocol, pointing_game
+from c2i.photos.collection import fingerprint
 
 
 def run() -> None:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, load_dataset
-from c2i.datasets.collection import fingerprint
 from c2i.experiments import paper_protocol
 from c2i.features import DINOv2
+from c2i.photos.collection import fingerprint
 from c2i_core.arrays import digest
 
 _N_SPLITS = 2

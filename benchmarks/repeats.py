@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, load_dataset
-from c2i.datasets.collection import fingerprint
+from c2i.photos.collection import fingerprint
 from c2i_core.folds import stratified_folds
 from c2i_core.scoring import mean_average_precision
 

@@ -18,9 +18,9 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.official_voc import official_photos, official_split
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Review
-from c2i.datasets.collection import fingerprint
 from c2i.features import DINOv2, DINOv2Vectors
-from c2i.review.asking import wanted_ranks
+from c2i.photos.collection import fingerprint
+from c2i.review.review import wanted_ranks
 from c2i.runtime.progress import progress
 from c2i_core.scoring import average_precision
 from c2i_core.threads import single_threaded_blas

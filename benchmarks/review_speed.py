@@ -14,7 +14,7 @@ from benchmarks.records import save
 from benchmarks.review_curve import first_examples, shuffled_trainval, truth, unlabelled_folder
 from benchmarks.timing import command_cost
 from c2i import Review
-from c2i.datasets.collection import fingerprint
+from c2i.photos.collection import fingerprint
 from c2i.widgets import review_panel
 
 _SIZES, _TAGS, _PAGES = (500, 5000), ("bicycle", "chair", "dog", "person"), 10

@@ -10,10 +10,10 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, compare, load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.protocols import paper_protocol
+from c2i.experiments.splits import paper_protocol
 from c2i.features import Classic, DINOv2, DINOv2Vectors
 from c2i.models import BagOfWords, Evidence, Exemplars, LogisticProbe, PatchProbe
+from c2i.photos.collection import fingerprint
 from c2i.runtime.progress import progress
 from c2i_core.scoring import annotation_scores, mean_average_precision, reliability
 

@@ -6,8 +6,8 @@ import pandas as pd
 
 from benchmarks.records import SEED, save
 from c2i import Tagger, load_dataset
-from c2i.datasets.collection import fingerprint
 from c2i.experiments import split_photos
+from c2i.photos.collection import fingerprint
 
 
 def run() -> None:

@@ -9,14 +9,14 @@ import pandas as pd
 from benchmarks.records import SEED, save
 from c2i import Tagger, load_dataset, widgets
 from c2i.datasets import Collection
-from c2i.datasets.collection import fingerprint
-from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.annotation import AnnotationTask
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.splits import quarter_split
-from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.experiments.weights import Setting, WeightStudy
 from c2i.features import Classic
 from c2i.models import C2I, I2C
 from c2i.notebook.examples import example_class
+from c2i.photos.collection import fingerprint
 from c2i.widgets.panel import Panel
 from c2i_core.metric import ContextualMetric
 

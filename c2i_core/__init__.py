@@ -5,8 +5,4 @@ weights, and `metric` the context graph, the metrics and the vote. `scoring` and
 them. The package `c2i` is the workbook that is built on these.
 """
 
-from c2i_core import _released
-
 __version__ = "0.1.0"
-
-__getattr__ = _released.forward(__name__)

@@ -8,11 +8,11 @@ from c2i import compare, load_dataset, read_collection
 from c2i.datasets import read_vectors
 from c2i.datasets.vector_files import read_inria
 from c2i.experiments import compare_metrics
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.annotation import AnnotationTask, annotation_split
 from c2i.experiments.paper_methods import table_1
 from c2i.experiments.splits import quarter_split, split_photos
 from c2i.features import DenseSIFT
-from c2i.features.gist import Gist
+from c2i.features.image_vectors import Gist
 from c2i.models import C2I, I2C, LC2IL1, LC2IL1FS
 from c2i_core.metric import ContextualMetric, DiscriminantMetric, context_graph
 

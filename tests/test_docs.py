@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
-from c2i.notebook.settings import Settings
+from c2i.notebook.parameters import Settings
 from tools import write_reference
 from tools.pinning.surface import commands, signatures
 

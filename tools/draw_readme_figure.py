@@ -4,9 +4,8 @@ from pathlib import Path
 
 from c2i import Tagger, load_dataset
 from c2i.experiments import split_photos
+from c2i.plots.drawing import heat_picture, patch_picture, photo_picture
 from c2i.plots.figure import RED, Figure
-from c2i.plots.pictures import heat_picture, photo_picture
-from c2i.plots.tiles import patch_picture
 
 train, test = split_photos(load_dataset("scenes"))
 result = Tagger(features="dinov2-int8").fit(train).evaluate(test)

@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_info
 from benchmarks.peers import distances, metrics, networks, reading, sift, solver, tagging
 from benchmarks.records import save
 from c2i import load_dataset
-from c2i.datasets.collection import fingerprint
+from c2i.photos.collection import fingerprint
 from c2i.runtime.progress import progress
 
 photos = load_dataset("msrc")

@@ -13,7 +13,7 @@ from benchmarks.peers.row import Row
 from benchmarks.timing import Timed, agreement, empty_cache, race
 from c2i import Collection
 from c2i.features import DenseSIFT
-from c2i.runtime.pair_table import DistanceTable
+from c2i.runtime.tables import DistanceTable
 from c2i_core.distance import nearest_distances
 from c2i_core.threads import thread_map
 

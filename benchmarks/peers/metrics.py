@@ -7,8 +7,7 @@ from benchmarks.peers.row import Row
 from benchmarks.records import SEED
 from benchmarks.timing import agreement, race
 from c2i import Collection, load_dataset
-from c2i.experiments.annotation import CML, standard_metrics
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.annotation import CML, AnnotationTask, annotation_split, standard_metrics
 
 
 def rows(_: Collection) -> Iterator[Row]:

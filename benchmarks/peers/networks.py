@@ -15,9 +15,9 @@ from benchmarks.peers.row import Row
 from benchmarks.records import SEED
 from benchmarks.timing import agreement, command_cost, empty_cache, race
 from c2i import Collection, Tagger
-from c2i.datasets.images import image_shape
 from c2i.features import DINOv2
-from c2i.features.networks.weights import DINOV2_SMALL, find_weights
+from c2i.features.network import DINOV2_SMALL, find_weights
+from c2i.photos.decoding import image_shape
 from c2i.runtime.context import uncached
 from c2i_core.arrays import slices
 from c2i_core.threads import thread_map, workers

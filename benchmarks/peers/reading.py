@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.peers.row import Row
 from benchmarks.timing import agreement, empty_cache, race
 from c2i import Collection, read_collection
-from c2i.datasets.named_sets.locations import locate
+from c2i.datasets.download import locate
 
 
 def rows(_: Collection) -> Iterator[Row]:

@@ -9,10 +9,10 @@ from sklearn.preprocessing import normalize
 from benchmarks.peers.row import Row
 from benchmarks.timing import agreement, race
 from c2i import Collection
-from c2i.datasets.images import load_image
 from c2i.features import DenseSIFT
-from c2i.features.patches import box_centres
+from c2i.features.base import box_centres
 from c2i.features.sift import ORIENTATIONS
+from c2i.photos.decoding import load_image
 from c2i_core.threads import thread_map, workers
 
 _SIZE_PER_BIN = 2 / 3  # OpenCV's bins are 1.5 keypoint sizes wide.

@@ -13,7 +13,7 @@ from benchmarks.records import SEED
 from benchmarks.timing import agreement, race
 from c2i import Collection
 from c2i.features import DenseSIFT
-from c2i.models.parts.class_problem import ClassProblem
+from c2i.models.lc2i import ClassProblem
 from c2i_core.distance import nearest_distances
 from c2i_core.solver import critical_C, solve
 

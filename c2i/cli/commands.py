@@ -12,7 +12,6 @@ from typing import Any
 
 import click
 
-from c2i import __version__
 from c2i.cli.options import (
     READING,
     answers_option,
@@ -26,6 +25,7 @@ from c2i.cli.options import (
     paths_argument,
     scheduler_option,
 )
+from c2i_core import __version__
 
 _COLLECTIONS_BETWEEN_FULL_ONES = 1000
 _DPI, _DPI_IN_PRINT = 144, 300
@@ -109,8 +109,7 @@ def report(
 
     SOURCE is a folder of photos or the name of a data set. The default is the synthetic "scenes".
     """
-    from c2i.notebook.parameter_files import read_parameter_file
-    from c2i.notebook.settings import checked_settings
+    from c2i.notebook.parameters import checked_settings, read_parameter_file
     from c2i.report.runner import write_report
     from c2i.report.sweep import write_sweep
 
@@ -149,9 +148,9 @@ def review(folder: Path, answers: Path | None, features: str, **options: Any) ->
     """Teach tags to the photos in FOLDER by answering yes or no, in JupyterLab."""
     from c2i.cli.lab import run_lab
     from c2i.notebook.notebook_files import review_notebook
-    from c2i.notebook.training import configured_features, features_name
     from c2i.review import Review
     from c2i.review.arguments import check_table
+    from c2i.tagger.configuring import configured_features, features_name
 
     # Any fault should show here, and not only in the notebook.
     features = features_name(features, options)
@@ -227,10 +226,10 @@ def train(
     from c2i.cli import training
     from c2i.cli.inspection import as_text
     from c2i.datasets.named import open_source
-    from c2i.datasets.split_parts import parts_named
-    from c2i.notebook.training import configured_tagger
+    from c2i.photos.collection import parts_named
     from c2i.runtime.cluster import on_cluster
     from c2i.tagger import check_destination
+    from c2i.tagger.configuring import configured_tagger
 
     parts = parts_named(split)
     check_destination(out)
@@ -297,10 +296,10 @@ def tag(
     **options: Any,
 ) -> None:
     """Tag photos, or all those in folders. Write a CSV file, and if asked XMP too."""
-    from c2i.labels.xmp.writer import TagWriter
     from c2i.runtime.cluster import on_cluster
     from c2i.tagger import Tagger
     from c2i.tagger.tagging import write_tags
+    from c2i.xmp.writer import TagWriter
 
     writer, style = None, xmp_style or ("auto" if xmp else None)
     if style or embed:
@@ -322,7 +321,7 @@ def tag(
 @dry_run_option
 def untag(paths: tuple[Path, ...], embed: bool, everything: bool, dry_run: bool) -> None:
     """Remove the machine tags that c2i wrote to XMP sidecars, and nothing else."""
-    from c2i.labels.xmp.writer import TagWriter
+    from c2i.xmp.writer import TagWriter
 
     writer = TagWriter("auto", embed=embed, dry_run=dry_run, on_change=_echo_if(dry_run))
     writer.untag(paths, answered_too=everything)
@@ -364,10 +363,10 @@ def evaluate(
     from c2i.cli.inspection import as_text
     from c2i.cli.training import evaluation_summary
     from c2i.datasets.named import open_source
-    from c2i.datasets.split_parts import parts_named
+    from c2i.photos.collection import parts_named
     from c2i.runtime.cluster import on_cluster
     from c2i.tagger import Tagger
-    from c2i.tagger.evaluation_file import check_suffix
+    from c2i.tagger.evaluation import check_suffix
 
     if out:
         check_suffix(out)
@@ -443,8 +442,7 @@ def patches(model: Path, label: str, width: float | None, out: Path) -> None:
 @click.option("--clear", is_flag=True, help="Empty it. All that it holds can be computed again.")
 def cache(clear: bool) -> None:
     """Show the cache's folder and size. C2I_CACHE moves it, and C2I_CACHE_GB sets its limit."""
-    from c2i.runtime.cache import cache_folder, clear_cache, section_sizes
-    from c2i.runtime.eviction import cache_limit
+    from c2i.runtime.cache import cache_folder, cache_limit, clear_cache, section_sizes
     from c2i.runtime.scratch import remove_abandoned
 
     if clear:

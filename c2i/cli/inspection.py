@@ -4,11 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import labelled_parts, photo_names
-from c2i.datasets.split_parts import PARTS, held_out_part, part_of_each
-from c2i.datasets.wording import shortened, skipped_files
 from c2i.notebook.examples import describe, source_note
+from c2i.photos.collection import (
+    PARTS,
+    Collection,
+    held_out_part,
+    labelled_parts,
+    part_of_each,
+    photo_names,
+)
+from c2i.runtime.wording import shortened, skipped_files
 
 
 def as_record(photos: Collection) -> dict[str, Any]:

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import in_parts, without_test_part
-from c2i.datasets.wording import counted
 from c2i.models import Annotator
 from c2i.notebook.verdicts import stated_precision, why_unchecked
+from c2i.photos.collection import Collection, in_parts, without_test_part
+from c2i.runtime.wording import counted
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import QUALITY
 

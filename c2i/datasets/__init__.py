@@ -1,9 +1,9 @@
 """Labelled data: the named sets, a user's own folders, and files of feature vectors."""
 
-from c2i.datasets.collection import Collection, commonest_classes, labelled, without_test_part
 from c2i.datasets.folder import read_collection
 from c2i.datasets.named import load_dataset, open_source
 from c2i.datasets.vectors import Vectors, read_vectors
+from c2i.photos.collection import Collection, commonest_classes, labelled, without_test_part
 
 __all__ = [
     "Collection",

@@ -8,20 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.collection import Collection, Regions
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.grouping import by_folder, by_time
-from c2i.datasets.listing import Listing, list_files, photo_folder
-from c2i.datasets.named_sets.msrc import is_msrc, read_msrc
-from c2i.datasets.near_duplicates import with_near_duplicates
-from c2i.datasets.scan import scan_images
-from c2i.datasets.wording import printable, remark
+from c2i.datasets.msrc import is_msrc, read_msrc
 from c2i.labels import remarks
 from c2i.labels.boxes import Box, box_regions, upright_boxes
 from c2i.labels.builder import Labels
 from c2i.labels.choices import Choices, class_names
 from c2i.labels.detection import LABEL_SUFFIXES, read_labels
+from c2i.photos.collection import Collection, Regions
+from c2i.photos.decoding import PathLike
+from c2i.photos.groups import by_folder, by_time, with_near_duplicates
+from c2i.photos.listing import Listing, list_files, photo_folder
+from c2i.photos.scan import scan_images
 from c2i.runtime.parallel import parallel_map
+from c2i.runtime.wording import printable, remark
 from c2i_core.arrays import check_number, join_groups
 
 

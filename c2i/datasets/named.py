@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from c2i.datasets.collection import Collection, with_classes
+from c2i.datasets.corel import read_corel
+from c2i.datasets.download import locate
 from c2i.datasets.folder import read_collection
-from c2i.datasets.named_sets.corel import read_corel
-from c2i.datasets.named_sets.locations import locate
-from c2i.datasets.named_sets.mirflickr import read_mirflickr
-from c2i.datasets.named_sets.msrc import read_msrc
-from c2i.datasets.named_sets.scenes import make_scenes
-from c2i.datasets.named_sets.voc import read_voc
+from c2i.datasets.mirflickr import read_mirflickr
+from c2i.datasets.msrc import read_msrc
+from c2i.datasets.scenes import make_scenes
+from c2i.datasets.voc import read_voc
 from c2i.labels.choices import class_columns, class_names
+from c2i.photos.collection import Collection, with_classes
 
 
 def _msrc(*, download: bool = True) -> Collection:

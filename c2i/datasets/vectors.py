@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from c2i.datasets.decoding import PathLike
 from c2i.datasets.vector_files import VectorTable, mulan_labels, read_vector_table
 from c2i.labels.tables.cells import (
     ALLOWED_CELLS,
@@ -18,9 +17,10 @@ from c2i.labels.tables.cells import (
     cell_meaning,
     column_role,
     labels_from_meanings,
+    split_tags,
 )
-from c2i.labels.tables.tag_cells import split_tags
 from c2i.labels.tags import labels_from_tags
+from c2i.photos.decoding import PathLike
 from c2i_core.arrays import as_class_names, as_groups, as_labels, as_matrix
 
 

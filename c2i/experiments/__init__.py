@@ -1,17 +1,24 @@
 """Splits, comparisons, the papers' protocols, and the studies that the notebooks run."""
 
 from c2i.experiments import paper_methods, published
-from c2i.experiments.annotation import MetricComparison, compare_metrics
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
+from c2i.experiments.annotation import (
+    AnnotationTask,
+    MetricComparison,
+    annotation_split,
+    compare_metrics,
+)
 from c2i.experiments.comparison import Comparison, compare
 from c2i.experiments.crowded_images import crowding
 from c2i.experiments.curation import CurationStudy
-from c2i.experiments.explanation_checks import deletion_test, pointing_game
-from c2i.experiments.on_object import weight_on_object
-from c2i.experiments.protocols import missing_classes, paper_protocol
-from c2i.experiments.splits import chance_map, split_indices, split_photos
-from c2i.experiments.weight_study import Setting, WeightStudy
-from c2i.experiments.weights import sweep_C, trace
+from c2i.experiments.explanation_checks import deletion_test, pointing_game, weight_on_object
+from c2i.experiments.splits import (
+    chance_map,
+    missing_classes,
+    paper_protocol,
+    split_indices,
+    split_photos,
+)
+from c2i.experiments.weights import Setting, WeightStudy, sweep_C, trace
 
 __all__ = [
     "AnnotationTask",

@@ -14,18 +14,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.formulas import write_csv
-from c2i.datasets.wording import listed
-from c2i.experiments.cells import interval, with_spread
 from c2i.experiments.environment import environment
 from c2i.experiments.intervals import across_splits, percentile_interval, resampled_maps
-from c2i.experiments.latex import write_latex
 from c2i.experiments.resuming import data_fingerprint, resumed
 from c2i.experiments.run import Data, Run, accepted, run
+from c2i.experiments.table_text import interval, with_spread, write_latex
 from c2i.models.base import EmptyClassWarning, Model
+from c2i.photos.decoding import PathLike
 from c2i.runtime.files import write_text
+from c2i.runtime.formulas import write_csv
 from c2i.runtime.progress import progress
+from c2i.runtime.wording import listed
 from c2i.tagger import Tagger
 from c2i.tagger.choices import AUTO, automatic_features, build_features
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order

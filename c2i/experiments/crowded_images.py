@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from c2i.datasets import Collection
 from c2i.models import I2C
-from c2i.models.parts.patch_model import PatchModel
+from c2i.models.kept_patches import PatchModel
+from c2i.photos.collection import Collection
 from c2i.runtime.progress import progress
 from c2i.tagger import Tagger
 from c2i_core.distance import nearest_distances

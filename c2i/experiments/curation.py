@@ -7,16 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index, photo_names
 from c2i.experiments.splits import quarter_split
-from c2i.features.patches import PatchExtractor, box_centres
+from c2i.features.base import PatchExtractor, box_centres
 from c2i.models import EmptyClassWarning, Evidence
 from c2i.models.evidence import ClassTask, EvidenceProblem
-from c2i.models.parts.candidates import Candidates
-from c2i.models.parts.kept_patches import ClassPatches, KeptPatches
-from c2i.models.parts.training import Training
-from c2i.runtime.tables import empty_table, patch_table
+from c2i.models.kept_patches import ClassPatches, KeptPatches
+from c2i.models.training import Candidates, Training
+from c2i.photos.collection import Collection, class_index, photo_names
+from c2i.runtime.scratch import empty_table
+from c2i.runtime.tables import patch_table
 from c2i.tagger.striking import StruckPatch, as_strikes, struck_patches
 from c2i_core.distance import nearest_patches
 from c2i_core.scoring import average_precision

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from c2i import __version__
+from c2i_core import __version__
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "scikit-image", "pillow")
 

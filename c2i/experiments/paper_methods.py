@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from c2i.experiments.protocols import Protocol
+from c2i.experiments.splits import Protocol
 from c2i.features import DenseSIFT
 from c2i.models import (
     C2I,

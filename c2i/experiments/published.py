@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from c2i.datasets import Collection
-from c2i.datasets.named_sets.mirflickr import TAGGED_NAME
+from c2i.datasets.mirflickr import TAGGED_NAME
+from c2i.photos.collection import Collection
 
 __all__ = ["is_the_papers", "paper_set_of", "tables_1_to_4"]
 

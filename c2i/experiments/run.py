@@ -15,8 +15,8 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from c2i.datasets import Collection
 from c2i.models.base import Model
+from c2i.photos.collection import Collection
 from c2i.runtime.context import uncached
 from c2i.tagger import Tagger
 from c2i_core.folds import Split

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from c2i.datasets.images import NO_MARGINS, Margins
+from c2i.features.base import PatchExtractor
 from c2i.features.lab import lab_planes
-from c2i.features.patches import PatchExtractor
 from c2i.features.sift import LUMA, Grid, clamped
+from c2i.photos.decoding import NO_MARGINS, Margins
 from c2i_core.arrays import check_count
 
 _BIN_SIZE = 6

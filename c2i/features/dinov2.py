@@ -6,13 +6,18 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.images import NO_MARGINS, Margins
+from c2i.features import on_onnx, on_torch
 from c2i.features.base import ImageLike
-from c2i.features.networks import on_onnx, on_torch
-from c2i.features.networks.extractor import NetworkExtractor, batched_by_shape, grid_boxes
-from c2i.features.networks.on_onnx import PATCH
-from c2i.features.networks.weights import DINOV2_SMALL, Weights, find_weights
+from c2i.features.network import (
+    DINOV2_SMALL,
+    NetworkExtractor,
+    Weights,
+    batched_by_shape,
+    find_weights,
+    grid_boxes,
+)
+from c2i.features.on_onnx import PATCH
+from c2i.photos.decoding import NO_MARGINS, Margins, PathLike
 from c2i.runtime.cache import Arrays
 from c2i_core.arrays import check_count
 

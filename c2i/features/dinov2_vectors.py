@@ -8,9 +8,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from c2i.features.base import Images
-from c2i.features.components import Components
 from c2i.features.dinov2 import DINOv2
-from c2i.features.networks.extractor import NetworkExtractor
+from c2i.features.image_vectors import Components
+from c2i.features.network import NetworkExtractor
 from c2i_core.arrays import check_count
 from c2i_core.fitting import all_or_nothing
 

@@ -1,20 +1,48 @@
-"""One short vector per image, as in §4.2 of the contextual-metrics paper."""
+"""One short vector per image, from colour, Gist and visual words, as in §4.2 of the CML paper."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+from scipy import fft
+from skimage.color import rgb2hsv, rgb2lab
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.cluster import MiniBatchKMeans
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.features.base import Images, as_images
-from c2i.features.colour import SPACES, ColourHistograms
-from c2i.features.components import Components
-from c2i.features.gist import Gist
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import Images, PatchExtractor, VectorExtractor, as_images
 from c2i.features.sift import DenseSIFT
-from c2i.features.words import SoftWords
-from c2i_core.arrays import check_count
+from c2i.runtime.cache import Arrays, cached
+from c2i.runtime.parallel import parallel_map
+from c2i_core.arrays import as_bags, check_count, digest
 from c2i_core.fitting import all_or_nothing
+from c2i_core.threads import single_threaded_blas, single_threaded_openmp
+
+
+@dataclass(frozen=True)
+class Components:
+    """Call it with images × d for their coordinates along the axes."""
+
+    mean: np.ndarray
+    axes: np.ndarray  # components × d
+    variances: np.ndarray
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, most: int) -> Self:
+        # Vectors that are all the same have no shares of variance to report.
+        with np.errstate(invalid="ignore"), single_threaded_blas:
+            pca = PCA(min(most, *vectors.shape), svd_solver="covariance_eigh").fit(vectors)
+        return cls(pca.mean_, pca.components_, pca.explained_variance_)
+
+    @single_threaded_blas
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors @ self.axes.T - self.mean[None] @ self.axes.T
 
 
 class ImageVectors(TransformerMixin, BaseEstimator):
@@ -81,3 +109,126 @@ class ImageVectors(TransformerMixin, BaseEstimator):
         scales = [max(pca.variances.mean(), 1e-8) ** 0.5 for pca in self.projections_]
         parts = zip(self.projections_, blocks, scales, strict=True)
         return np.hstack([pca(block) / scale for pca, block, scale in parts])
+
+
+SPACES = ("RGB", "Lab", "HSV")
+BINS = 8
+# The least and the greatest L, a and b that an sRGB pixel can have.
+_LAB_LOW, _LAB_HIGH = np.array([0, -86.2, -107.9]), np.array([100, 98.3, 94.5])
+
+
+class ColourHistograms(VectorExtractor):
+    """RGB, Lab and HSV histograms, end to end. Each has 8 × 8 × 8 bins and sums to 1."""
+
+    max_side = 192
+
+    def _describe(self, pixels: np.ndarray) -> Arrays:
+        rgb = pixels.reshape(-1, 3) / np.float32(255)
+        lab = (rgb2lab(rgb) - _LAB_LOW) / (_LAB_HIGH - _LAB_LOW)
+        return {"vector": np.concatenate([_histogram(c) for c in (rgb, lab, rgb2hsv(rgb))])}
+
+
+def _histogram(colours: np.ndarray) -> np.ndarray:
+    """Each channel runs from 0 to 1."""
+    bins = (colours * BINS).astype(int).clip(0, BINS - 1) @ [BINS**2, BINS, 1]
+    return (np.bincount(bins, minlength=BINS**3) / len(bins)).astype(np.float32)
+
+
+SIDE = 128
+SCALES, ORIENTATIONS, GRID = 4, 8, 4
+_MARGIN = 16  # Mirrored pixels that keep the filters from wrapping round.
+_PADDED = SIDE + 2 * _MARGIN
+_LIGHTING_CYCLES = 4  # Slower changes, in cycles per image, count as lighting.
+
+
+class Gist(VectorExtractor):
+    """512 values: 4 scales, fine to coarse, × 8 orientations × a 4 × 4 grid, of the grey image."""
+
+    max_side = 2 * SIDE
+
+    def _describe(self, pixels: np.ndarray) -> Arrays:
+        grey = Image.fromarray(pixels).convert("F").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+        spectrum = fft.fft2(_even_contrast(np.pad(np.asarray(grey), _MARGIN, "symmetric")))
+        inner = slice(_MARGIN, -_MARGIN)
+        energy = np.abs(fft.ifft2(spectrum * _gabor_bank(), overwrite_x=True)[:, inner, inner])
+        cells = energy.reshape(-1, GRID, SIDE // GRID, GRID, SIDE // GRID)
+        return {"vector": cells.mean(axis=2).mean(axis=3).ravel()}
+
+
+def _even_contrast(grey: np.ndarray) -> np.ndarray:
+    """Take out the lighting, and divide by the local contrast."""
+    radius, _ = _frequencies()
+    low_pass = 0.5 ** ((radius * SIDE / _LIGHTING_CYCLES) ** 2)
+
+    def blur(values: np.ndarray) -> np.ndarray:
+        return fft.ifft2(fft.fft2(values) * low_pass).real
+
+    logarithm = np.log1p(grey)
+    detail = logarithm - blur(logarithm)
+    return detail / (0.2 + np.sqrt(np.abs(blur(detail**2))))
+
+
+@cache
+def _frequencies() -> tuple[np.ndarray, np.ndarray]:
+    """Each Fourier coefficient's radius, in cycles per pixel, and angle."""
+    x, y = np.meshgrid(*[fft.fftfreq(_PADDED).astype(np.float32)] * 2)
+    return np.hypot(x, y), np.arctan2(y, x)
+
+
+@cache
+def _gabor_bank() -> np.ndarray:
+    """Gaussians in radius and angle. Each covers one half-plane, so its response has no phase."""
+    radius, angle = _frequencies()
+    peaks = 0.3 / 1.85 ** np.arange(SCALES)[:, None, None, None]
+    directions = np.pi * np.arange(ORIENTATIONS)[:, None, None] / ORIENTATIONS
+    turn = (angle - directions + np.pi) % (2 * np.pi) - np.pi
+    bank = np.exp(-3.5 * (radius / peaks - 1) ** 2 - 2 * np.pi * turn**2)
+    return bank.reshape(-1, _PADDED, _PADDED).astype(np.float32)
+
+
+_PATCHES_PER_WORD = 200  # The size of the sample that is clustered.
+_NEAREST_WORDS = 4
+
+
+class SoftWords(TransformerMixin, BaseEstimator):
+    """Turns each bag into a histogram that sums to 1, by the soft weighting of Jiang et al. (2007).
+
+    A patch votes for its four most similar words, with its cosine similarity to each times
+    1, 1/2, 1/4 and 1/8.
+    """
+
+    def __init__(self, *, n_words: int = 500, random_state: int = 0) -> None:
+        self.n_words = n_words
+        self.random_state = random_state
+
+    def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
+        check_count(self.n_words, "n_words")
+        bags, rng = as_bags(X), np.random.default_rng(self.random_state)
+        per_bag = -(-self.n_words * _PATCHES_PER_WORD // len(bags))
+        sample = np.vstack([bag[rng.permutation(len(bag))[:per_bag]] for bag in bags])
+
+        def cluster() -> Arrays:
+            n_words = min(self.n_words, len(sample))
+            means = MiniBatchKMeans(
+                n_words, init="random", n_init=1, batch_size=4096, random_state=self.random_state
+            )
+            with single_threaded_openmp():
+                return {"words": normalize(means.fit(sample).cluster_centers_)}
+
+        self.words_ = cached("words", digest(self.get_params(), sample), cluster)["words"]
+        return self
+
+    def transform(self, X: Iterable[ArrayLike]) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(parallel_map(self._histogram, as_bags(X, self.words_.shape[1]), "Words"))
+
+    def _histogram(self, bag: np.ndarray) -> np.ndarray:
+        lengths = np.linalg.norm(bag, axis=1, keepdims=True)
+        similarity = (bag / np.where(lengths > 0, lengths, 1)) @ self.words_.T
+        patches, histogram = np.arange(len(bag)), np.zeros(len(self.words_))
+        for rank in range(_NEAREST_WORDS):
+            best = similarity.argmax(axis=1)
+            votes = np.maximum(similarity[patches, best], 0) / 2**rank
+            histogram += np.bincount(best, votes, len(histogram))
+            similarity[patches, best] = -1
+        return (histogram / (histogram.sum() or 1)).astype(np.float32)

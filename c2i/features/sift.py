@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from c2i.datasets.images import NO_MARGINS, Margins
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import PatchExtractor
+from c2i.photos.decoding import NO_MARGINS, Margins
 from c2i.runtime.cache import Arrays, is_cacheable
 from c2i_core.arrays import check_count
 from c2i_core.compiling import compiled

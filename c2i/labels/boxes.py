@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.collection import Regions
-from c2i.datasets.images import image_orientation, image_shape
 from c2i.labels.tags import tidy_tag
+from c2i.photos.collection import Regions
+from c2i.photos.decoding import image_orientation, image_shape
 
 # The EXIF orientations that swap x and y, and whether they then mirror each of the two.
 _TURNED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}

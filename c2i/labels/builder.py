@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.listing import Listing
-from c2i.datasets.split_parts import split_by_folder
-from c2i.datasets.wording import remark
 from c2i.labels.boxes import Box
 from c2i.labels.tags import labels_from_tags, tidy_tag
+from c2i.photos.collection import split_by_folder
+from c2i.photos.listing import Listing
+from c2i.runtime.wording import remark
 
 
 @dataclass

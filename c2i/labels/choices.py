@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from c2i.datasets.wording import listed
 from c2i.labels.builder import Labels
 from c2i.labels.tags import tidy_tag
+from c2i.runtime.wording import listed
 
 ANOTHER_FORMAT = (
     "Labels in another format, or in several tables, can be given as one pandas DataFrame or CSV "

@@ -1,19 +1,23 @@
-"""Matches all the names in a label file to photos.
+"""Pairing labels with photos: by the names in a label file, or by the name of the file itself.
 
 The names are matched together, so that a deleted photo's labels do not pass to a photo of the same
 name in another folder.
 """
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 
-from c2i.datasets.listing import Listing
-from c2i.datasets.name_lookup import NameLookup, path_key, tidy_path
-from c2i.datasets.split_parts import part_called, part_of
-from c2i.datasets.wording import remark
+from c2i.labels.builder import Labels, LabelsBuilder
+from c2i.photos.collection import part_called, part_of
+from c2i.photos.listing import Listing, without_roles
+from c2i.photos.names import NameLookup, ambiguity_message, path_key, tidy_path
+from c2i.runtime.progress import progress
+from c2i.runtime.wording import listed, remark, shortened
 
 
 @dataclass
@@ -112,3 +116,118 @@ def _extra_folders(name: str, photo: str) -> tuple[str, ...]:
     while extra and folders and extra[-1] == folders.pop():
         extra.pop()
     return tuple(extra)
+
+
+Content = TypeVar("Content")
+
+
+def read_per_photo_files(
+    builder: LabelsBuilder,
+    files: list[Path],
+    read: Callable[[Path], Content],
+    stated_name: Callable[[Content], str] = lambda _: "",
+) -> Iterator[tuple[int, Content]]:
+    """Yield the index of each file's photo, and what `read` makes of the file.
+
+    A faulty file is skipped, and its photo stays unlabelled. The name that a file states comes
+    second to its own, since renaming leaves it stale.
+    """
+    photos = builder.listing.lookup_without_roles
+    by_own_name = list(map(builder.listing.without_masks, _match_by_path(builder, files, photos)))
+    any_fits = any(by_own_name)
+    owners: dict[int, Path] = {}
+    for path, candidates in zip(progress(files, "Labels"), by_own_name, strict=True):
+        try:
+            content = read(path)
+            if not any_fits or len(candidates) > 1:
+                stated = photos.find(tidy_path(stated_name(content)).name)
+                in_both = [i for i in candidates if i in stated]
+                candidates = (in_both or candidates) if any_fits else stated
+            if not candidates:
+                raise ValueError("labels without a photo of that name and folder")
+            if len(candidates) > 1:
+                raise ValueError(ambiguity_message(path.stem, candidates, builder.names))
+        except (ValueError, OSError) as error:
+            builder.skipped[path] = str(error)
+            builder.withheld.update(candidates)
+            continue
+        builder.used_files.add(path)
+        (photo,) = candidates
+        if (owner := owners.setdefault(photo, path)) != path:
+            both = " and ".join(map(builder.listing.name, (owner, path)))
+            builder.problems.append(f"{both} both label {builder.names[photo]}; they add up.")
+        yield photo, content
+    if not owners:
+        causes = [f"{builder.listing.name(path)}: {why}" for path, why in builder.skipped.items()]
+        raise ValueError(f"no label file could be used. {listed(causes, 3)}")
+
+
+def _match_by_path(
+    builder: LabelsBuilder, files: list[Path], photos: NameLookup
+) -> list[list[int]]:
+    """Match files by their paths in the photos' folder or, if none fits so, in their own."""
+    own = Path(os.path.commonpath(list({path.parent for path in files})))
+    roots = [builder.listing.root, own] if own.is_relative_to(builder.listing.root) else [own]
+    for root in roots:
+        names = [without_roles(*path.parts[len(root.parts) : -1], path.stem) for path in files]
+        if any(candidates := [photos.exactly(name) for name in names]):
+            break  # The others belong to photos that are gone, or are a detector's own output.
+        loosely = [photos.find(name) for name in names]
+        candidates = check_folders(photos, builder.listing.root, names, loosely).candidates
+        if any(candidates):
+            break
+    return candidates
+
+
+Entry = TypeVar("Entry")
+
+
+def read_shared_files(
+    listing: Listing, files: list[Path], read: Callable[[LabelsBuilder, Path], list[str] | None]
+) -> Labels | None:
+    """Return the labels of all the files, or None if none is of the format. A fault stops all.
+
+    `read` adds a file to the builder and returns the classes that it declares, or else None.
+    """
+    builder, declared = LabelsBuilder(listing), []
+    for path in files:
+        try:
+            classes = read(builder, path)
+        except ValueError as error:
+            raise ValueError(f"{listing.name(path)}, {error}") from None
+        if classes is not None:
+            declared += classes
+            builder.used_files.add(path)
+    if not builder.used_files:
+        return None
+    names = listed(sorted(map(listing.name, builder.used_files)))
+    if not builder.tags:
+        raise ValueError(
+            f"{names} labels no photo in the folder. {shortened(' '.join(builder.problems))}"
+        )
+    builder.remark_unused_classes(declared)
+    return builder.build(
+        source=names,
+        why_unlabelled=f"Not annotated in {names}",
+        no_tags_remark="An image without annotations was read as no tags",
+    )
+
+
+def with_photos(
+    builder: LabelsBuilder, path: Path, names: list[str], entries: Iterable[Entry]
+) -> Iterator[tuple[int, Entry]]:
+    """Yield each entry of a file with the index of the photo that it names."""
+    matches, orphans, repeated = match_names(builder.listing, path, names), [], []
+    builder.problems += matches.problems
+    for name, entry, candidates in zip(names, entries, matches.candidates, strict=True):
+        if len(candidates) > 1:
+            raise ValueError(f"images: {ambiguity_message(name, candidates, builder.names)}")
+        if not candidates:
+            orphans.append(name)
+            continue
+        if candidates[0] in builder.tags:
+            repeated.append(builder.names[candidates[0]])
+        yield candidates[0], entry
+    file = builder.listing.name(path)
+    builder.remark(f"In {file}, but not a photo in the folder", orphans)
+    builder.remark(f"Listed again in {file}, and the labels add up", repeated)

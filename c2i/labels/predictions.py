@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from c2i.labels.tables.cells import cell_meaning, column_role
-from c2i.labels.tables.csv_file import Row
-from c2i.labels.tables.sheet import Sheet
+from c2i.labels.tables.reading import Row, Sheet
 
 FORMAT = 2
 FORMAT_HEADING, CHECKED = "c2i format", "checked"

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from c2i.datasets.split_parts import held_out_part
-from c2i.datasets.wording import listed, remark
 from c2i.labels.builder import Labels
+from c2i.photos.collection import held_out_part
+from c2i.runtime.wording import listed, remark
 
 
 def on_coverage(result: Labels, names: list[str], readable: np.ndarray) -> list[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from c2i.datasets.limits import check_classes
-from c2i.datasets.wording import printable
+from c2i.runtime.limits import check_classes
 from c2i.runtime.memory import require_memory
+from c2i.runtime.wording import printable
 
 
 def tidy_tag(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Estimators that score images for each class, and the baseline metric."""
+"""Estimators that score images for each class."""
 
 from c2i.models.annotator import Annotator
 from c2i.models.bag_of_words import BagOfWords
@@ -15,13 +15,11 @@ from c2i.models.local_nbnn import LocalNBNN
 from c2i.models.logistic_probe import LogisticProbe
 from c2i.models.nbnn_kernel import NBNNKernel
 from c2i.models.patch_probe import PatchProbe
-from c2i_core.metric.itml import ITML
 
 __all__ = [
     "C2I",
     "C2IDVWFS",
     "I2C",
-    "ITML",
     "LC2IL1",
     "LC2IL1FS",
     "LC2IL2",

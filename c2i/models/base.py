@@ -1,10 +1,10 @@
-"""The one base class of the methods, which gives them scikit-learn's multi-label conventions."""
+"""The base class of the methods, with scikit-learn's conventions, and the tuning of a setting."""
 
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from c2i.runtime.progress import progress
 from c2i_core.arrays import as_bags, check_column_order, column_names, with_label_matrix
 from c2i_core.fitting import Fit, all_or_nothing
-from c2i_core.scoring import mean_average_precision
+from c2i_core.folds import inner_folds
+from c2i_core.scoring import average_precision, mean_average_precision
 from c2i_core.threads import single_threaded_blas
 
 Bags = Iterable[ArrayLike]  # For each image, patches × d.
@@ -124,3 +126,40 @@ def scores_bags(decide: Callable[[Any, list[np.ndarray]], np.ndarray]) -> Callab
             return decide(self, bags) if bags else np.empty((0, len(self.classes_)))
 
     return decision_function
+
+
+INNER_FOLDS = 3
+# Given a fold's training and held-out images: the latter's scores under each value of the grid.
+FoldScores = Callable[[np.ndarray, np.ndarray], Iterable[np.ndarray]]
+
+
+class Grid(NamedTuple):
+    """The parameter that a method tunes, and the values that it tries. A tie goes to the first."""
+
+    name: str
+    values: tuple[Any, ...]
+
+
+def tune(
+    model: Any, labels: np.ndarray, known: np.ndarray, groups: np.ndarray, fold_scores: FoldScores
+) -> tuple[Any, dict[str, Any]]:
+    """Return the value of `model.grid` with the best held-out MAP, and the `best_params_` to match.
+
+    A value that the user gave is returned as it is. So is the grid's first, if no fold can be
+    scored. Nothing was chosen then, and `best_params_` is empty.
+    """
+    name, values = model.grid
+    if (given := getattr(model, name)) is not None:
+        return given, {}
+    totals, folds = (
+        np.zeros(len(values)),
+        inner_folds(labels, groups, INNER_FOLDS, model.random_state),
+    )
+    for train, held_out in progress(folds, f"Choosing {name}"):
+        if labels[train].any() and labels[held_out].any():
+            totals += [
+                np.nansum(average_precision(labels[held_out], scores, known=known[held_out]))
+                for scores in fold_scores(train, held_out)
+            ]
+    best = values[totals.argmax()]
+    return best, ({name: best} if totals.any() else {})

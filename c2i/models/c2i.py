@@ -1,14 +1,14 @@
 """Class-to-image distance (Eq. 1)."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.kept_patches import ClassPatches, KeptPatches, Matching
-from c2i.models.parts.relative import against_other_classes, relative_matching, require_two_classes
-from c2i.models.parts.training import Training
+from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.training import Pool, Training
 from c2i.runtime.tables import distance_table
 
 
@@ -68,3 +68,23 @@ class C2I(Model):
         if self.relative:
             return relative_matching(matching, self.decision_function([bag])[0, label])
         return matching
+
+
+def against_other_classes(distances: np.ndarray, learned: np.ndarray) -> np.ndarray:
+    """Return scores without what an image's distances to all classes share, such as its blur."""
+    distances = np.where(learned, distances, 0)
+    count = np.maximum(learned.sum(axis=-1, keepdims=True), 1)
+    return (distances.sum(axis=1, keepdims=True) / count - distances) * learned
+
+
+def relative_matching(matching: Matching, score: float) -> Matching:
+    """Explain a relative score: each match costs its share of the mean, and the rest is bias."""
+    if len(matching.distances) == 0:
+        return matching
+    contributions = -matching.distances.astype(float) / len(matching.distances)
+    return replace(matching, bias=float(score - contributions.sum()), contributions=contributions)
+
+
+def require_two_classes(pool: Pool, what: str) -> None:
+    if np.count_nonzero(pool.sizes) < 2:
+        raise ValueError(f"{what} compares classes, so it needs at least two with images")

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.kept_patches import ClassPatches, KeptPatches, Matching
-from c2i.models.parts.training import Training
-from c2i.models.parts.tuning import Grid, tune
-from c2i.models.parts.vocabulary import cluster, nearest_words, sample_patches
-from c2i.runtime.parallel import parallel_map, progress
+from c2i.models.bag_of_words import cluster, nearest_words, sample_patches
+from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
+from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.training import Training
+from c2i.runtime.parallel import parallel_map
+from c2i.runtime.progress import progress
 from c2i.runtime.tables import distance_table
 from c2i_core.arrays import check_count
 

@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.base import Bags, Groups, Known, fit_method
-from c2i.models.parts.candidates import Candidates, Struck
-from c2i.models.parts.kept_patches import ClassPatches, MatchFunction
-from c2i.models.parts.projection import fit_projection
-from c2i.models.parts.saturating import (
+from c2i.models.kept_patches import (
+    ClassPatches,
+    MatchFunction,
     SaturatingModel,
     can_be_learned,
     exponential_match,
+    fit_projection,
     match_scales,
     near_distances,
 )
-from c2i.models.parts.training import Training
-from c2i.runtime.parallel import parallel_map, progress
-from c2i.runtime.tables import PatchTable, empty_table, patch_table
+from c2i.models.training import Candidates, Struck, Training
+from c2i.runtime.parallel import parallel_map
+from c2i.runtime.progress import progress
+from c2i.runtime.scratch import empty_table
+from c2i.runtime.tables import PatchTable, patch_table
 from c2i_core.arrays import check_count, check_number, slices
 from c2i_core.solver import solve
 

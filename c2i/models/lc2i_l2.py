@@ -5,12 +5,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.class_problem import TrainingProblems
-from c2i.models.parts.kept_patches import ClassPatches, Matching
-from c2i.models.parts.large_margin import Penalty, check_C, learn_weights, scores_by_C
-from c2i.models.parts.training import Training
-from c2i.models.parts.tuning import Grid, tune
+from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
+from c2i.models.kept_patches import ClassPatches, Matching
+from c2i.models.lc2i import Penalty, TrainingProblems, check_C, learn_weights, scores_by_C
+from c2i.models.training import Training
 from c2i_core.solver import critical_C
 from c2i_core.solver.problem import column_gains, slopes_at_zero
 

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.pool_search import Batch, PoolSearch
-from c2i.models.parts.relative import against_other_classes, require_two_classes
-from c2i.models.parts.training import Training
-from c2i.models.parts.tuning import Grid, tune
+from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
+from c2i.models.c2i import against_other_classes, require_two_classes
+from c2i.models.i2c import Batch, PoolSearch
+from c2i.models.training import Training
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_number
 from c2i_core.solver.image_triplets import triplet_weights

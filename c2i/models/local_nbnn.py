@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.pool_search import Batch, PoolSearch
-from c2i.models.parts.relative import require_two_classes
-from c2i.models.parts.training import Pool, Training
-from c2i.models.parts.tuning import Grid, tune
+from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
+from c2i.models.c2i import require_two_classes
+from c2i.models.i2c import Batch, PoolSearch
+from c2i.models.training import Pool, Training
 from c2i_core.arrays import check_count
 
 _VALIDATION_PATCHES = 128  # Per held-out image; enough to compare values of k.

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.models.base import Groups, Known, Model, fit_method
-from c2i.models.parts.tuning import Grid, tune
+from c2i.models.base import Grid, Groups, Known, Model, fit_method, tune
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import (
     as_groups,

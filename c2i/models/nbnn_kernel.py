@@ -5,12 +5,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.intersection_svm import RELATIVE_CS, fit_svms
-from c2i.models.parts.pool_search import PoolSearch, mean_class_distances
-from c2i.models.parts.relative import against_other_classes, require_two_classes
-from c2i.models.parts.training import Training
-from c2i.models.parts.tuning import Grid, tune
+from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
+from c2i.models.c2i import against_other_classes, require_two_classes
+from c2i.models.i2c import PoolSearch, mean_class_distances
+from c2i.models.intersection_svm import RELATIVE_CS, fit_svms
+from c2i.models.training import Training
 
 
 class NBNNKernel(Model):

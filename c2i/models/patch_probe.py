@@ -1,18 +1,20 @@
 """A linear classifier of patches: the strong baseline for a pretrained network."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.parts.candidates import Candidates
-from c2i.models.parts.probes import TOP, PatchStatistics, ProbeProblem
-from c2i.models.parts.training import Training
+from c2i.models.training import Candidates, Training
 from c2i.runtime.parallel import parallel_map
-from c2i_core.arrays import check_count
+from c2i_core.arrays import check_count, slices
 
 _MOST_STEPS = 5000
+TOP = 10
 
 
 class PatchProbe(Model):
@@ -65,3 +67,159 @@ class PatchProbe(Model):
     def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
         """Return images × classes: log odds. 0 for a class that all or none of the images had."""
         return np.array(parallel_map(self.probes_.log_odds, X, "Scoring"))
+
+
+# For one image: by a probe's number, a mask of the patches that it must not see.
+Hidden = Mapping[int, np.ndarray]
+
+_SHRINKAGE = 0.3  # Added to the diagonal of the patches' correlation matrix.
+_BATCH, _EPOCHS = 32, 4
+_LEAST_STEPS = 60
+_RATE, _WARM_UP_STEPS = 3e-3, 10
+_BIAS_RATE = 10  # As a multiple. One bias must keep up with hundreds of weights.
+_NEGLIGIBLE_ERROR = 1e-3
+_PROBES_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class Probes:
+    """An image's log odds are a probe's bias plus the mean of its `top` highest patch scores."""
+
+    weights: np.ndarray  # Probes × d.
+    biases: np.ndarray
+    origin: np.ndarray  # Patches are measured from here, or single precision might lose them.
+    top: int
+
+    def centred(self, bag: np.ndarray) -> np.ndarray:
+        return (bag - self.origin).astype(np.float32, copy=False)
+
+    def log_odds(self, bag: np.ndarray, hidden: Hidden | None = None) -> np.ndarray:
+        """Return a number for each probe."""
+        return self.pooled(self.centred(bag), hidden)[0]
+
+    def pooled(self, bag: np.ndarray, hidden: Hidden | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each probe's log odds for a centred bag, and the patches that give them."""
+        scores, count = self.weights @ bag.T, min(self.top, len(bag))
+        for probe, mask in (hidden or {}).items():
+            scores[probe, mask] = scores[probe].min()
+        best = np.argpartition(scores, -count, axis=1)[:, -count:]
+        return np.take_along_axis(scores, best, axis=1).mean(axis=1) + self.biases, best
+
+
+@dataclass(frozen=True)
+class PatchStatistics:
+    origin: np.ndarray  # The mean, in the patches' own precision.
+    mean: np.ndarray  # Measured from the origin.
+    deviations: np.ndarray
+    precision: np.ndarray  # The inverse of the shrunk correlation matrix.
+
+    @classmethod
+    def of(cls, patches: np.ndarray) -> Self:
+        mean, deviations = patches.mean(axis=0, dtype=float), patches.std(axis=0, dtype=float)
+        deviations = np.maximum(deviations, 1e-3 * deviations.max() or 1)
+        standard = (patches - mean) / deviations
+        shrunk = standard.T @ standard / len(patches) + _SHRINKAGE * np.eye(len(mean))
+        origin = mean.astype(np.result_type(patches, np.float32))
+        return cls(origin, mean - origin, deviations, np.linalg.inv(shrunk))
+
+    def probes(self, parameters: np.ndarray, top: int) -> Probes:
+        """Return probes of raw patches, from rows of standardised weights that end in a bias."""
+        weights = (parameters[:, :-1] / self.deviations).astype(np.float32)
+        return Probes(weights, parameters[:, -1] - weights @ self.mean, self.origin, top)
+
+
+@dataclass(frozen=True)
+class ProbeProblem:
+    """Images, and for each probe a column of labels. Each has a yes and a no, or nothing known."""
+
+    bags: Sequence[np.ndarray]
+    labels: np.ndarray
+    known: np.ndarray
+    hidden: Sequence[Hidden]
+    statistics: PatchStatistics
+    top: int
+    most_steps: int = 300  # Enough for a teacher. Four epochs of a large set gain 0.001 of MAP.
+
+    def solve(self, seed: int) -> Probes:
+        """Start from linear discriminants, and go on with Adam on the logistic loss.
+
+        A probe with no known label scores all images 0.
+        """
+        means = np.array([bag.mean(axis=0, dtype=float) for bag in self.bags])
+        parameters = np.zeros((self.labels.shape[1], len(self.statistics.mean) + 1))
+        learned = np.flatnonzero(self.known.any(axis=0))
+
+        def solve_part(run: slice) -> None:
+            part = self._part(learned[run])
+            parameters[learned[run]] = part.descend(part.start(means), seed)
+
+        parallel_map(solve_part, slices(len(learned), _PROBES_AT_ONCE), "Probes")
+        return self.statistics.probes(parameters, self.top)
+
+    def start(self, means: np.ndarray) -> np.ndarray:
+        """Return discriminants of the images' mean patches, with log odds of variance 1.
+
+        They use the covariance of single patches, which even a few images estimate well.
+        """
+        yes, no = self.labels & self.known, ~self.labels & self.known
+        contrast = yes / yes.sum(axis=0) - no / no.sum(axis=0)
+        gaps = contrast.T @ (means - self.statistics.origin)
+        for i, hidden in enumerate(self.hidden):
+            for probe, mask in hidden.items():
+                if not mask.all():
+                    gaps[probe] += contrast[i, probe] * (
+                        self.bags[i][~mask].mean(axis=0, dtype=float) - means[i]
+                    )
+        weights = gaps / self.statistics.deviations @ self.statistics.precision
+
+        probes = self.statistics.probes(np.c_[weights, np.zeros(len(weights))], self.top)
+        scores = np.array(list(map(probes.log_odds, self.bags, self.hidden)))
+        spread = scores.std(axis=0, where=self.known)
+        spread[spread == 0] = 1
+        biases = -(scores / spread).mean(axis=0, where=self.known)
+        for _ in range(30):  # Newton's method, until the mean probability is the labels' share.
+            likely = expit(scores / spread + biases)
+            excess = (likely - self.labels).sum(axis=0, where=self.known)
+            slope = (likely * (1 - likely)).sum(axis=0, where=self.known)
+            biases -= (excess / slope).clip(-1, 1)
+        return np.c_[weights / spread[:, None], biases]
+
+    def descend(self, parameters: np.ndarray, seed: int) -> np.ndarray:
+        """Take a bounded number of steps. Stopping early is the only regularisation."""
+        n_images, rng = len(self.bags), np.random.default_rng(seed)
+        size = min(_BATCH, n_images)
+        steps = min(max(_EPOCHS * n_images // size, _LEAST_STEPS), self.most_steps)
+        epochs = [rng.permutation(n_images) for _ in range(-(-steps * size // n_images))]
+        batches = np.concatenate(epochs)[: steps * size].reshape(steps, size)
+        mean, square = np.zeros((2, *parameters.shape))
+        for step, batch in enumerate(batches, 1):
+            gradient = self.gradient(parameters, batch)
+            mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+            move = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+            move[:, -1] *= _BIAS_RATE
+            rate = _RATE * min(1, step / _WARM_UP_STEPS) * (1 - step / (steps + 1))
+            parameters = parameters - rate * move
+        return parameters
+
+    def gradient(self, parameters: np.ndarray, images: np.ndarray) -> np.ndarray:
+        """Return the gradient of the mean logistic loss of these images."""
+        statistics, probes = self.statistics, self.statistics.probes(parameters, self.top)
+        weighted, total = np.zeros_like(probes.weights), np.zeros(len(parameters))
+        for i in images:
+            bag = probes.centred(self.bags[i])
+            log_odds, best = probes.pooled(bag, self.hidden[i])
+            errors = (expit(log_odds) - self.labels[i]) * self.known[i]
+            wrong = np.flatnonzero(np.abs(errors) > _NEGLIGIBLE_ERROR)
+            weighted[wrong] += errors[wrong, None] * bag[best[wrong]].mean(axis=1)
+            total[wrong] += errors[wrong]
+        standardised = (weighted - total[:, None] * statistics.mean) / statistics.deviations
+        return np.c_[standardised, total] / len(images)
+
+    def _part(self, columns: np.ndarray) -> "ProbeProblem":
+        numbers = {probe: i for i, probe in enumerate(columns.tolist())}
+        hidden = [
+            {numbers[probe]: mask for probe, mask in masks.items() if probe in numbers}
+            for masks in self.hidden
+        ]
+        labels, known = self.labels[:, columns], self.known[:, columns]
+        return replace(self, labels=labels, known=known, hidden=hidden)

@@ -2,13 +2,17 @@
 
 from c2i.experiments.weights import class_input
 from c2i.notebook import annotation_text, tagger_text
-from c2i.notebook.example_photos import example_folders
-from c2i.notebook.examples import describe, example_class, example_photo
-from c2i.notebook.settings import Settings, check_parameters, checked_settings
+from c2i.notebook.examples import (
+    describe,
+    example_class,
+    example_folders,
+    example_photo,
+    watermarked_scenes,
+)
+from c2i.notebook.parameters import Settings, check_parameters, checked_settings
 from c2i.notebook.text import bullets, say, table
-from c2i.notebook.training import check_before_training, configured_features, features_name
-from c2i.notebook.watermarked import watermarked_scenes
 from c2i.runtime.files import unused_name
+from c2i.tagger.configuring import check_before_training, configured_features, features_name
 
 __all__ = [
     "Settings",

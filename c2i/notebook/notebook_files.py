@@ -13,8 +13,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
-from c2i.runtime.files import replacing, write_text
-from c2i.runtime.private import data_folder
+from c2i.runtime.files import data_folder, replacing, write_text
 from c2i_core.arrays import digest
 
 _PACKAGED = Path(__file__).parents[1] / "notebooks"
@@ -54,7 +53,7 @@ def lab_folder(chosen: Path | None) -> Path:
 def _copy_manual(folder: Path) -> None:
     """Put the manual beside copied notebooks, since JupyterLab serves nothing above its folder."""
     root = _PACKAGED.with_name("manual") if _PACKAGED.is_dir() else notebook_folder().parent
-    for file in [*root.glob("docs/**/*.*"), root / "data" / "README.md", root / "DEVELOPERS.md"]:
+    for file in [*root.glob("docs/**/*.*"), root / "data" / "README.md"]:
         content = file.read_bytes()
         if file.suffix == ".md":
             content = content.replace(b"](../notebooks/", b"](../../")

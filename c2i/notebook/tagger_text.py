@@ -6,16 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index, photo_names
-from c2i.datasets.formulas import from_cell, write_csv
-from c2i.datasets.wording import counted, digits_apart, shortened, skipped_files
 from c2i.labels.predictions import UNREADABLE
 from c2i.notebook.cards import Card, cards
 from c2i.notebook.examples import source_note
 from c2i.notebook.text import Text, caution, say, table
 from c2i.notebook.verdicts import held_out_table, saved_model_table, why_unchecked
-from c2i.plots.pictures import photo_picture
+from c2i.photos.collection import Collection, class_index, photo_names
+from c2i.plots.drawing import photo_picture
+from c2i.runtime.formulas import from_cell, write_csv
+from c2i.runtime.wording import counted, digits_apart, shortened, skipped_files
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import LEAST_EXAMPLES
 from c2i.tagger.tagger import labelled_thresholds

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from c2i.datasets.wording import listed
 from c2i.notebook.text import Text, table
+from c2i.runtime.wording import listed
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import CHANCE, TOO_COMMON, TOO_RARE
 from c2i.tagger.rarity import TOO_MANY

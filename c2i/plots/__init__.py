@@ -2,8 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from c2i.plots.evidence_maps import map_figure
-from c2i.plots.tagger_plots import explanation_figure, patches_figure, reliability_figure
+from c2i.plots.tagger_plots import (
+    explanation_figure,
+    map_figure,
+    patches_figure,
+    reliability_figure,
+)
 
 if TYPE_CHECKING:  # These are modules, which load only when they are imported by name.
     from c2i.plots import (

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 from matplotlib.patches import Rectangle
 
-from c2i.datasets.collection import class_index
-from c2i.experiments.annotation import standard_metrics
-from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.annotation import AnnotationTask, standard_metrics
 from c2i.models.annotator import Annotator
+from c2i.photos.collection import class_index
+from c2i.plots.drawing import MASK_COLOUR, draw_photo, evenly_spaced, photo_axes
 from c2i.plots.figure import (
     BLUE,
     GREY,
@@ -24,7 +24,6 @@ from c2i.plots.figure import (
     legend_above,
     literal,
 )
-from c2i.plots.photo_grid import MASK_COLOUR, draw_photo, evenly_spaced, photo_axes
 from c2i_core.metric.voting import vote_probabilities
 
 __all__ = ["annotated", "context_sweep", "ellipses", "retrieved", "score_bars", "voters"]

@@ -2,20 +2,21 @@
 
 import base64
 import io
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import matplotlib.figure
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.patches import Patch
 from matplotlib.text import Text
 
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.wording import printable
-from c2i.plots import fonts
+from c2i.photos.decoding import PathLike
 from c2i.runtime.files import replacing
+from c2i.runtime.wording import printable
 
 WIDTH = 10.0  # Inches.
 RED, BLUE, GREY, INK = "#d7191c", "#0072b2", "#8c8c8c", "#222222"
@@ -46,7 +47,7 @@ class Figure(matplotlib.figure.Figure):
 
     def draw(self, renderer: RendererBase) -> None:
         for text in self.findobj(Text):
-            fonts.add_fallbacks(text)
+            add_fallbacks(text)
         super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -136,3 +137,38 @@ def literal(text: object, longest: int = 32) -> str:
         tail = longest // 3  # Similar names often differ only at the end.
         text = f"{text[: longest - tail - 1]}…{text[len(text) - tail :]}"
     return text.replace("$", r"\$")
+
+
+def add_fallbacks(text: Text) -> None:
+    """Add installed fonts to the text's own, until each of its characters has one."""
+    families = text.get_fontfamily()
+    if (needed := families_for(text.get_text(), families)) != families:
+        text.set_fontfamily(needed)
+
+
+def families_for(words: str, families: list[str]) -> list[str]:
+    """Return these font families, and after them any others that the words need."""
+    return list(dict.fromkeys([*families, *filter(None, map(_fallback_family, words))]))
+
+
+@cache
+def _fallback_family(character: str) -> str | None:
+    """Return a font that has the character. None if the default has it, or no font does."""
+    default = font_manager.findfont(font_manager.FontProperties())
+    if character.isascii() or _has_glyph(default, character):
+        return None
+    upright = (
+        font
+        for font in font_manager.fontManager.ttflist
+        if font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+    )
+    fonts = sorted(upright, key=lambda font: ("Sans" not in font.name, font.name))
+    return next((font.name for font in fonts if _has_glyph(font.fname, character)), None)
+
+
+def _has_glyph(file: str, character: str) -> bool:
+    try:
+        font = font_manager.get_font(file)
+    except (OSError, RuntimeError):  # Removed since Matplotlib listed it, or damaged.
+        return False
+    return font.scalable and font.get_char_index(ord(character)) > 0

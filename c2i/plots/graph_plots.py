@@ -15,10 +15,8 @@ from matplotlib.ticker import PercentFormatter
 from scipy.optimize import quadratic_assignment
 from scipy.spatial.distance import cdist
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index, commonest_classes
-from c2i.plots.figure import BLUE, GREY, INK, PALETTE, RED, WIDTH, Figure, literal
-from c2i.plots.fonts import families_for
+from c2i.photos.collection import Collection, class_index, commonest_classes
+from c2i.plots.figure import BLUE, GREY, INK, PALETTE, RED, WIDTH, Figure, families_for, literal
 from c2i_core.metric.graph import co_occurrence, context_graph
 from c2i_core.threads import single_threaded_blas
 

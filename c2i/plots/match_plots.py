@@ -8,13 +8,19 @@ from matplotlib.patches import FancyArrow
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index
-from c2i.datasets.images import load_image
-from c2i.features.patches import box_centres
+from c2i.features.base import box_centres
+from c2i.photos.collection import Collection, class_index
+from c2i.photos.decoding import load_image
+from c2i.plots.drawing import (
+    MASK_STYLE,
+    SHOWN_SIDE,
+    Tile,
+    cut_patch,
+    draw_boxes,
+    draw_picture,
+    draw_tiles,
+)
 from c2i.plots.figure import INK, RED, WIDTH, Figure, literal
-from c2i.plots.photo_grid import MASK_STYLE, SHOWN_SIDE, draw_boxes
-from c2i.plots.tiles import Tile, cut_patch, draw_picture, draw_tiles
 from c2i.tagger import Explanation, Tagger
 
 __all__ = ["match_arrows"]

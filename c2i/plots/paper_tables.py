@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.formulas import write_csv
 from c2i.experiments import Comparison
-from c2i.experiments.cells import interval, lead, number, with_spread
-from c2i.experiments.latex import write_latex
 from c2i.experiments.paper_methods import MAIN
 from c2i.experiments.published import table_5
+from c2i.experiments.table_text import interval, lead, number, with_spread, write_latex
 from c2i.plots.figure import Figure
+from c2i.runtime.formulas import write_csv
 
 __all__ = ["accuracy", "beside_paper", "chosen_settings", "export", "savings", "standings", "sweep"]
 

@@ -5,17 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index
-from c2i.plots.evidence_maps import add_colour_bar, shown_map
+from c2i.photos.collection import Collection, class_index
+from c2i.plots.drawing import draw_boxes, draw_heat, draw_photo, evenly_spaced, photo_axes
 from c2i.plots.figure import INK, RED, Figure, literal
-from c2i.plots.photo_grid import (
-    draw_boxes,
-    draw_heat,
-    draw_photo,
-    evenly_spaced,
-    photo_axes,
-)
+from c2i.plots.tagger_plots import add_colour_bar, shown_map
 from c2i.tagger import Explanation, Match, Tagger
 
 __all__ = ["gallery", "heat_maps", "ranking", "selected_features"]

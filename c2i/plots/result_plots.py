@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.collection import class_index
+from c2i.photos.collection import class_index
 from c2i.plots.figure import BLUE, GREY, INK, PALETTE, RED, Figure, styled
 from c2i.tagger import Evaluation
 from c2i_core.scoring import precision_envelope

@@ -1,35 +1,34 @@
-"""The time and the disk that a report will take, from a few of its photos.
+"""What a report will cost in time and disk, and keeping its quadratic methods within bounds.
 
 Describing those is timed here. The other rates were measured on the machine of the growth table.
 """
 
 import sys
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 
-from c2i.datasets import Collection
 from c2i.features import DenseSIFT
-from c2i.features.base import Extractor
-from c2i.features.colour import ColourHistograms
-from c2i.features.gist import Gist
-from c2i.features.networks.extractor import NetworkExtractor
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import Extractor, PatchExtractor
+from c2i.features.image_vectors import ColourHistograms, Gist
+from c2i.features.network import NetworkExtractor
 from c2i.models.evidence import TABLE_PATCHES, Evidence
-from c2i.models.parts.intersection_svm import MOST_IMAGES
-from c2i.models.parts.training import evenly
-from c2i.notebook.settings import Settings
-from c2i.report import thinning
+from c2i.models.intersection_svm import MOST_IMAGES
+from c2i.models.training import evenly
+from c2i.notebook.parameters import Settings
+from c2i.photos.collection import Collection
 from c2i.report.findings import MOST_CLASSES_SHOWN
-from c2i.runtime.cache import section_sizes
+from c2i.runtime.cache import cache_limit, section_sizes
 from c2i.runtime.cluster import is_on_cluster, on_cluster
 from c2i.runtime.context import uncached
-from c2i.runtime.eviction import cache_limit
 from c2i.runtime.memory import size_in_words
+from c2i.runtime.progress import progress
 from c2i.runtime.scratch import memory_budget, require_disk
+from c2i_core.arrays import slices
 from c2i_core.distance.lanes import MULTIPLIES_BYTES
-from c2i_core.folds import Split
+from c2i_core.folds import Split, stratified_folds
 from c2i_core.threads import workers
 
 _SAMPLE = 8
@@ -106,10 +105,10 @@ def _paper_methods(
     photos: Collection, splits: list[Split], patches: float, settings: Settings
 ) -> Estimate:
     train, test = splits[0]
-    used, drawn = thinning.paper_sample(settings, photos.labels[train])
+    used, drawn = paper_sample(settings, photos.labels[train])
     candidates = used * min(patches, drawn or patches)
     per_product = 128 * _PER_PRODUCT / (3.5 if MULTIPLIES_BYTES else 1)
-    filed = used + len(test) * (settings.protocol == "paper" or len(test) <= thinning.MOST_CACHED)
+    filed = used + len(test) * (settings.protocol == "paper" or len(test) <= MOST_CACHED)
     weighed = len(splits) * candidates * photos.labels.sum(axis=1).mean() * used
     seconds = candidates * patches * (used + len(test)) * per_product
     seconds += weighed * _PER_WEIGHED + len(splits) * used * filed * _PER_TABLE_ROW
@@ -127,3 +126,49 @@ def _cost(extractor: Extractor, photos: Collection) -> _Cost:
     seconds = (time.perf_counter() - started) / len(sample)
     stored = np.mean([sum(array.nbytes for array in entry.values()) for entry in entries])
     return _Cost(seconds, float(stored), float(np.mean([len(e.get("boxes", ())) for e in entries])))
+
+
+MOST_MATCHED = 1500  # Training photos for the paper's methods, which match each with each.
+MOST_CANDIDATES = 50_000  # Their patches, each of which is matched with every photo.
+MOST_VOTERS = 5000  # Training photos for the annotator, which compares each test photo with each.
+MOST_CACHED = 500  # Test photos whose distances are kept for the next method and the next run.
+_PHOTOS_AT_ONCE = 64
+
+
+def thinned(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """All the rows, or else a half, a third and so on, with each class in proportion."""
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    return stratified_folds(labels, -(-len(labels) // most), random_state=seed)[0][1][:most]
+
+
+def paper_sample(settings: Settings, labels: np.ndarray) -> tuple[int, int | None]:
+    """How many training photos the paper's methods take, and how many patches of each."""
+    if settings.protocol == "paper":
+        return len(labels), None
+    n_photos = len(thinned(labels, MOST_MATCHED, settings.random_state))
+    return n_photos, min(settings.patches_per_image or MOST_CANDIDATES, MOST_CANDIDATES // n_photos)
+
+
+class Thinned(BaseEstimator):
+    """Features and a model, as a pipeline whose cost grows only with the number of test photos."""
+
+    def __init__(self, features: Any, model: Any) -> None:
+        self.features, self.model = features, model
+
+    def fit(self, paths: list, labels: np.ndarray, groups: np.ndarray, known: np.ndarray) -> Self:
+        rows = thinned(labels, MOST_MATCHED, self.model.random_state)
+        bags = self.features.transform([paths[i] for i in rows])
+        model = clone(self.model).fit(bags, labels[rows], groups=groups[rows], known=known[rows])
+        self.model_, self.n_kept_, self.n_candidates_ = model, model.n_kept_, model.n_candidates_
+        return self
+
+    def decision_function(self, paths: list) -> np.ndarray:
+        if len(paths) <= MOST_CACHED:
+            return self._scores(paths)
+        with uncached():
+            parts = progress(slices(len(paths), _PHOTOS_AT_ONCE), "Photos")
+            return np.vstack([self._scores(paths[part]) for part in parts])
+
+    def _scores(self, paths: list) -> np.ndarray:
+        return self.model_.decision_function(self.features.transform(paths))

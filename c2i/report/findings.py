@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import fingerprint
 from c2i.experiments import Comparison, MetricComparison
-from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.annotation import AnnotationTask
 from c2i.experiments.environment import environment
 from c2i.experiments.splits import random_map
-from c2i.notebook.settings import Settings
-from c2i.plots.photo_grid import evenly_spaced
+from c2i.notebook.parameters import Settings
+from c2i.photos.collection import Collection, fingerprint
+from c2i.plots.drawing import evenly_spaced
 from c2i.report.sharing import shareable, without_folders
 from c2i.runtime.files import write_text
 from c2i.tagger import Evaluation, Tagger

@@ -9,32 +9,35 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import labelled, photo_names, with_classes, without_test_part
-from c2i.datasets.layouts import masks_among
-from c2i.datasets.looks import Look, look_at
-from c2i.datasets.split_parts import held_out_part
 from c2i.experiments import MetricComparison, compare
-from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
-from c2i.experiments.annotation_task import AnnotationTask, annotation_split
-from c2i.experiments.on_object import weight_on_object
+from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN, AnnotationTask, annotation_split
+from c2i.experiments.explanation_checks import weight_on_object
 from c2i.experiments.splits import measurable_classes, split_indices
 from c2i.features import DenseSIFT
-from c2i.features.networks.extractor import NetworkExtractor
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import PatchExtractor
+from c2i.features.network import NetworkExtractor
 from c2i.models import C2I, I2C, LC2IL1, BagOfWords, PatchProbe
 from c2i.models.base import EmptyClassWarning
-from c2i.models.parts.intersection_svm import MOST_IMAGES
-from c2i.models.parts.training import evenly
-from c2i.notebook.settings import Settings
-from c2i.notebook.training import configured_tagger, features_name
-from c2i.report import thinning
-from c2i.report.estimate import announce, estimate
+from c2i.models.intersection_svm import MOST_IMAGES
+from c2i.models.training import evenly
+from c2i.notebook.parameters import Settings
+from c2i.photos.collection import (
+    Collection,
+    held_out_part,
+    labelled,
+    photo_names,
+    with_classes,
+    without_test_part,
+)
+from c2i.photos.identity import Look, look_at
+from c2i.photos.listing import masks_among
+from c2i.report.estimate import MOST_VOTERS, Thinned, announce, estimate, paper_sample, thinned
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
 from c2i.tagger import Tagger
 from c2i.tagger.choices import AUTO, build_features
+from c2i.tagger.configuring import configured_tagger, features_name
+from c2i.tagger.rarity import MOST_UNLABELLED
 from c2i.tagger.striking import Strike, as_strikes
-from c2i.tagger.unlabelled import MOST_UNLABELLED
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.metric import ContextualMetric, DiscriminantMetric
 
@@ -154,7 +157,7 @@ def _paper_methods(
     settings: Settings, features: PatchExtractor, labels: np.ndarray
 ) -> tuple[dict[str, Any], list[str]]:
     """The methods, and notices of what was done to keep their cost in bounds."""
-    n_photos, count = thinning.paper_sample(settings, labels)
+    n_photos, count = paper_sample(settings, labels)
     savings = []
     if n_photos < len(labels):
         savings.append(f"learned from only {n_photos} of the {len(labels)} training photos")
@@ -167,7 +170,7 @@ def _paper_methods(
     sample: dict[str, Any] = {"patches_per_image": count, "random_state": settings.random_state}
     learning = settings.model_dump(include={"C", "relative_C", "l2", "solver"})
     models = {"LC2I-L1": LC2IL1(**sample, **learning), "C2I": C2I(**sample), "I2C": I2C(**sample)}
-    joined = thinning.Thinned if settings.protocol == "quick" else make_pipeline
+    joined = Thinned if settings.protocol == "quick" else make_pipeline
     sift = DenseSIFT(margins=features.margins)
     methods = {name: joined(sift, model) for name, model in models.items()}
     return methods, [notice] if savings else []
@@ -181,7 +184,7 @@ def _annotation(
         return None, None
     options = settings.model_dump(include={"vectors", "n_tags", "random_state"})
     train, test = annotation_split(photos, settings.random_state, settings.n_classes)
-    voters = train[thinning.thinned(train.labels, thinning.MOST_VOTERS, settings.random_state)]
+    voters = train[thinned(train.labels, MOST_VOTERS, settings.random_state)]
     if len(voters) < len(train):
         notice = f"To save time, the annotator used {len(voters)} of {len(train)} training photos."
         warnings.warn(notice, stacklevel=1)

@@ -1,13 +1,15 @@
 """Running notebooks/report, and putting its files in place."""
 
+from html import escape
+from importlib.resources import files
 from pathlib import Path
 
 import nbformat
+from nbconvert import HTMLExporter
 from papermill.translators import PythonTranslator
 
 from c2i.notebook.notebook_files import execute, notebook_folder
-from c2i.notebook.settings import Settings
-from c2i.report.page import page, without_code
+from c2i.notebook.parameters import Settings
 from c2i.report.sharing import shareable, without_folders
 from c2i.runtime.files import check_writable, replace_together, staging_folder, write_text
 from c2i.tagger import check_destination
@@ -41,3 +43,34 @@ def _standing_alone(notebook: nbformat.NotebookNode, settings: Settings) -> nbfo
         elif cell.cell_type == "code":
             cell.outputs = nbformat.from_dict(without_folders(cell.outputs, settings))
     return notebook
+
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body><main>{body}</main></body>
+</html>
+"""
+
+
+def page(title: str, body: str) -> str:
+    """`body` is HTML, and `title` is text."""
+    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    return _PAGE.format(title=escape(title), style=style, body=body)
+
+
+def without_code(notebook: nbformat.NotebookNode) -> str:
+    # The basic template is the bare cells; the others load scripts from the network.
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input=True,
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
+    )
+    return exporter.from_notebook_node(notebook)[0]

@@ -5,34 +5,34 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.collection import labelled, labelled_parts, photo_names
-from c2i.datasets.split_parts import held_out_part
-from c2i.datasets.wording import listed
-from c2i.experiments.cells import interval, lead
 from c2i.experiments.environment import environment
-from c2i.notebook import annotation_text, tagger_text
+from c2i.experiments.table_text import interval, lead
+from c2i.labels.answers.overruling import BIASED
+from c2i.notebook import annotation_text, tagger_text, verdicts
 from c2i.notebook.cards import Card, cards, chart
 from c2i.notebook.examples import describe
-from c2i.notebook.settings import Settings
-from c2i.notebook.text import Text, bullets, folded, say, table, verbatim
+from c2i.notebook.parameters import Settings
+from c2i.notebook.text import Text, bullets, caution, folded, headline, say, table, verbatim
 from c2i.notebook.verdicts import MOST_ROWS, held_out_table
+from c2i.photos.collection import class_index, held_out_part, labelled, labelled_parts, photo_names
 from c2i.plots import graph_plots, result_plots
-from c2i.plots.photo_grid import evenly_spaced
+from c2i.plots.drawing import evenly_spaced, heat_picture, kept_picture, photo_picture
 from c2i.report.findings import TAGGER, Findings
-from c2i.report.opening import next_steps, summary, trust
-from c2i.report.saved_model import doubts, evidence, unlabelled
 from c2i.report.sharing import shareable
+from c2i.runtime.wording import counted, listed, shortened
+from c2i.tagger import KeptPatch
+from c2i.tagger.calibration import tags
 
 __all__ = [
     "classes",
     "context",
     "data",
     "doubts",
-    "errors",
     "evidence",
     "held_out_errors",
     "methods",
@@ -43,9 +43,197 @@ __all__ = [
     "unlabelled",
 ]
 
+
+_MOST_NAMED = 8
+_ADVICE = {
+    verdicts.NEVER: "Label more photos with and without {}. The model never gives these tags.",
+    verdicts.UNCHECKED: "To check the tags of {}, label more photos that are picked at random.",
+    verdicts.FALSE_TAGS: "Check the tags of {} before you rely on them, and label the photos that "
+    "get them wrongly.",
+    verdicts.MISSES: "Label more photos of {}, where the model misses many. For small objects, "
+    "also try a larger max_side.",
+}
+
+
+def summary(findings: Findings) -> Iterator[Text]:
+    """Say how many tags are right and how many are found, on held-out photos."""
+    result, photos = findings.held_out, findings.photos
+    right, given, true = result.tag_counts
+    yield from tagger_text.unchecked_notice(findings.tagger)
+    if photos.is_reviewed and findings.tagger.quality()["unchecked"].all():
+        yield caution(f"{BIASED} That goes for every figure on this page.")
+    elif given:
+        for figure, count, meaning in [
+            (
+                "OP",
+                f"{right} of {given}",
+                "of the tags are right on the held-out photos (precision)",
+            ),
+            ("OR", f"{right} of {true}", "of the labels are found (recall)"),
+        ]:
+            value, low, high = result.summary.loc[figure]
+            interval = f"95% interval {low:.0%} to {high:.0%}"
+            yield headline(f"{value:.0%}", f"{meaning}: {count}, {interval}.")
+    else:
+        yield caution("The test model gives none of the held-out photos a tag.")
+    yield from tagger_text.split_warning(result.photos)
+    if findings.unmeasured:
+        yield caution(
+            "These figures leave out the classes that have too few photos to measure:",
+            f"{listed(findings.unmeasured)}.",
+        )
+    if photos.dataset is None and findings.settings.features == "classic":
+        yield caution("The classic features suit scenery and textures, but not objects.")
+    for notice in findings.notices:
+        yield caution(shortened(notice[0].upper() + notice[1:].rstrip(".") + "."))
+
+    fitted_on = f"all {findings.n_fitted} labelled photos"
+    if findings.n_fitted < len(labelled(photos)):
+        fitted_on = f"the {findings.n_fitted} labelled photos outside the test part"
+    yield say(
+        f"These figures are from a test model, which learned from {len(result.tagger.paths_)}",
+        f"photos of “{photos.name}” and then tagged {len(result.photos)} held-out ones.",
+        f"The saved model, model.c2i, is fitted on {fitted_on}.",
+        f"Both use {findings.settings.features} features.",
+        "The saved model has also looked at the unlabelled photos, and raised the thresholds of "
+        "classes that are rare among them."
+        if "unlabelled_tagged" in findings.tagger.quality()
+        else "",
+    )
+    remarks = [(len(photos.skipped), "skipped file"), (len(photos.problems), "remark")]
+    if counts := [counted(count, noun) for count, noun in remarks if count]:
+        yield say(f"See “The data” below for {' and '.join(counts)}.")
+    yield say(
+        "This page and its notebook show some of the photos, and name their files.",
+        "Share them only as you would share the photos.",
+    )
+
+
+def trust(findings: Findings) -> Iterator[Text]:
+    """Give a verdict on each class of the saved model."""
+    words = verdicts.verdicts(findings.tagger)
+    count = counted(len(words), "class", "classes")
+    if (good := (words == verdicts.GOOD).sum()) or verdicts.UNCHECKED not in set(words):
+        yield say(f"The saved model is good at {good} of {count}. The weakest come first.")
+    else:
+        yield say("No class can be relied on yet. The weakest come first.")
+    yield verdicts.saved_model_table(findings.tagger)
+    yield say(
+        f"Good means a precision of at least {verdicts.GOOD_PRECISION:.0%} and a recall of at",
+        f"least {verdicts.GOOD_RECALL:.0%} among the labelled photos, if those are enough.",
+        "A photo gets a tag when its probability reaches the class's own threshold.",
+        "The figures come from cross-validation on the saved model's training photos, which also",
+        "chose the thresholds, so they are a little high. Where a class is rarer than among those",
+        "photos, more of its tags are wrong.",
+    )
+
+
+def next_steps(findings: Findings) -> Iterator[Text]:
+    """Say what would improve the saved model, and how to use it."""
+    words = verdicts.verdicts(findings.tagger)
+    steps = [
+        advice.format(listed(words.index[words == verdict], _MOST_NAMED))
+        for verdict, advice in _ADVICE.items()
+        if (words == verdict).any()
+    ]
+    if not findings.tagger.doubtful_labels(1).empty:
+        steps.append("Look at the doubtful labels below, and correct those that are wrong.")
+    if findings.photos.dataset is None and steps:
+        steps.append("To label or correct photos by answering yes or no, run: c2i review FOLDER")
+    steps.append("To tag photos, run: c2i tag model.c2i FOLDER. Add --xmp for a photo manager.")
+    yield bullets(steps, if_none="")
+
+
+_PHOTOS_SHOWN = 8
+_MOST_PATCHES, _FOR, _AGAINST = 20, 7, 3
+_PHOTO_WIDTH, _PATCH_WIDTH = 225, 79
+
+
+def unlabelled(findings: Findings) -> Iterator[Text]:
+    """Show what the saved model would tag in the photos that have no labels."""
+    likely, photos = findings.unlabelled, findings.photos
+    total = int((~photos.known.any(axis=1)).sum())
+    if likely.empty:
+        yield say("Every photo has labels, so there is nothing to show here.")
+        return
+    thresholds = findings.tagger.quality()["threshold"]
+    given = likely >= thresholds
+    yield say(
+        f"Of {counted(total, 'photo')} without labels,"
+        + (f" the saved model was tried on {len(likely)}, and" if len(likely) < total else ""),
+        f"{given.any(axis=1).sum()} would get a tag. Nobody has checked these tags.",
+    )
+    counts = given.sum().sort_values(ascending=False, kind="stable").rename_axis("class")
+    shares = pd.DataFrame({"photos tagged": counts, "share": counts / len(likely)})
+    yield table(shares.head(MOST_ROWS), {"share": ".0%"})
+    names, shown = dict(zip(photos.paths, photo_names(photos), strict=True)), []
+    sample = likely.iloc[evenly_spaced(np.arange(len(likely)), _PHOTOS_SHOWN)]
+    for (path, row), own in zip(sample.iterrows(), tags(sample, thresholds), strict=True):
+        lines = [tagger_text.beside_threshold(tag, row[tag], thresholds[tag]) for tag in own]
+        shown.append(tagger_text.photo_card(Path(path), names[Path(path)], lines or ["no tag"]))
+    yield cards("Some of them, with the probability of each tag", shown)
+
+
+def evidence(findings: Findings) -> Iterator[Text]:
+    """Show the saved model's patches for each class, and one photo that it explains."""
+    yield say(findings.which_classes())
+    for label in findings.shown_classes:
+        kept = findings.tagger.kept_patches(label)
+        explanation = findings.tagger.explain(_example(findings, label, kept), label)
+        name, shown = explanation.path.name, _strongest(kept)
+        count = counted(len(kept), "patch", "patches")
+        outcome = tagger_text.beside_threshold(
+            label, explanation.probability or 0, explanation.threshold or np.nan
+        )
+        pictures = [
+            Card(photo_picture(explanation.path), f"The photo {name}", [name], _PHOTO_WIDTH),
+            Card(heat_picture(explanation), f"Its evidence for {label}", [outcome], _PHOTO_WIDTH),
+        ]
+        title = f"{label}: {count}" + (f", {len(shown)} shown" if len(shown) < len(kept) else "")
+        yield cards(title, pictures)
+        yield cards("", map(_patch_card, shown))
+
+
+def doubts(findings: Findings) -> Iterator[Text]:
+    """Show the labels that the saved model's cross-validation contradicts."""
+    return tagger_text.doubtful_labels(findings.tagger, findings.photos)
+
+
+def _example(findings: Findings, label: str, kept: list[KeptPatch]) -> Path:
+    """Return a middling held-out photo of the class, if possible one that gave it no patch."""
+    result = findings.held_out
+    column = class_index(result.photos.classes, label)
+    members = np.flatnonzero(result.photos.labels[:, column])
+    paths = [result.photos.paths[i] for i in members[np.argsort(result.scores[members, column])]]
+    sources = {patch.source for patch in kept}
+    paths = [path for path in paths if path not in sources] or paths
+    return paths[(len(paths) - 1) // 2]
+
+
+def _strongest(kept: list[KeptPatch]) -> list[KeptPatch]:
+    """Return all the patches, or of many the strongest, with no photo twice on one side."""
+    if len(kept) <= _MOST_PATCHES:
+        return kept
+    return _one_per_photo(kept, 1)[:_FOR] + _one_per_photo(kept[::-1], -1)[:_AGAINST]
+
+
+def _one_per_photo(patches: list[KeptPatch], sign: int) -> list[KeptPatch]:
+    first: dict[Path, KeptPatch] = {}
+    for patch in patches:
+        if sign * patch.weight > 0:
+            first.setdefault(patch.source, patch)
+    return list(first.values())
+
+
+def _patch_card(patch: KeptPatch) -> Card:
+    side = "for" if patch.weight > 0 else "against"
+    description = f"A patch of {patch.source.name} that counts {side} {patch.label}"
+    return Card(kept_picture(patch), description, width=_PATCH_WIDTH)
+
+
 Section = Iterator[Text]
 
-_PHOTOS_SHOWN, _CURVE_WIDTH = 8, 149
+_CURVE_WIDTH = 149
 _WHAT_IT_IS = {
     TAGGER: "is the test model: patches of the training photos count for a class or against it.",
     "Bag of words": "is the usual baseline on the same features: SVMs on counts of patch types.",
@@ -157,12 +345,6 @@ def classes(findings: Findings) -> Section:
 def held_out_errors(findings: Findings) -> Section:
     """Show the test model's worst errors on the held-out photos."""
     return tagger_text.worst_errors(findings.held_out)
-
-
-def errors(findings: Findings) -> Section:
-    """Show `held_out_errors`, and then `doubts`."""
-    yield from held_out_errors(findings)
-    yield from doubts(findings)
 
 
 def context(findings: Findings) -> Section:

@@ -6,9 +6,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from c2i.datasets.decoding import SUFFIXES
 from c2i.datasets.named import LOADERS
-from c2i.notebook.settings import Settings
+from c2i.notebook.parameters import Settings
+from c2i.photos.decoding import SUFFIXES
 from c2i.runtime.cache import cache_folder
 
 _PATHS = "source", "labels", "weights"

@@ -12,11 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from c2i.notebook.settings import checked_settings
+from c2i.notebook.parameters import checked_settings
 from c2i.notebook.text import say
 from c2i.report.findings import CONTEXTUAL
-from c2i.report.page import page
-from c2i.report.runner import write_report
+from c2i.report.runner import page, write_report
 from c2i.report.sharing import without_folders
 from c2i.runtime.files import check_writable, write_text
 

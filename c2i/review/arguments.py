@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.images import image_shape
 from c2i.labels.tags import tidy_tag
+from c2i.photos.decoding import image_shape
 from c2i.runtime.files import check_writable
 
 

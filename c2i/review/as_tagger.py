@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.decoding import photo_digest
-from c2i.review.history import History, Precision
+from c2i.photos.decoding import photo_digest
+from c2i.review.journal import History, Precision
 from c2i.review.learning import TagModel
 from c2i.review.library import Library
 from c2i.tagger import Tagger
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.calibration import QUALITY
-from c2i.tagger.fitted import Fitted
+from c2i.tagger.model_file import Fitted
 from c2i.tagger.sources import Source, contents, identified, remembered_photos
 from c2i.tagger.stored_methods import exemplars_holding
 from c2i.tagger.striking import Strike

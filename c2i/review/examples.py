@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from c2i.review.index import Index
+from c2i.review.library import Index
 from c2i.tagger.striking import strike_reaches
 
 BACKGROUND = 300  # So many unanswered photos show what is usual in the library.

@@ -7,11 +7,10 @@ from scipy.special import expit
 
 from c2i.models import Exemplars
 from c2i.models.exemplars import MOST_FOR, matches_without_own_group, or_else
-from c2i.models.parts.kept_patches import ClassPatches
-from c2i.models.parts.saturating import exponential_match, match_scales, near_distances
+from c2i.models.kept_patches import ClassPatches, exponential_match, match_scales, near_distances
 from c2i.review.examples import Examples
-from c2i.review.index import Index
 from c2i.review.lessons import lesson_of_a_probe, lesson_of_the_answers
+from c2i.review.library import Index
 from c2i_core.solver.greedy import select_columns
 from c2i_core.threads import single_threaded_blas
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from c2i.models.parts.kept_patches import ClassPatches
-from c2i.models.parts.training import evenly
+from c2i.models.kept_patches import ClassPatches
+from c2i.models.training import evenly
 from c2i.review.examples import BACKGROUND, Examples
-from c2i.review.index import Index
+from c2i.review.library import Index
 from c2i.review.teacher import fit_probe, sample_weights
 
 _CANDIDATES_FOR, _CANDIDATES_AGAINST = 180, 60

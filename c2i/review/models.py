@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from c2i.features.networks.extractor import NetworkExtractor
-from c2i.features.patches import box_centres
+from c2i.features.base import box_centres
+from c2i.features.network import NetworkExtractor
 from c2i.labels.answers.table import Entry
 from c2i.review.examples import Examples
-from c2i.review.history import History
+from c2i.review.journal import History
 from c2i.review.learning import TagModel, learn_tag
 from c2i.review.library import Library
 from c2i_core.threads import single_threaded_blas

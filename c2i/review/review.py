@@ -9,28 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.listing import photo_folder
-from c2i.datasets.wording import listed
-from c2i.labels.answers.lookup import AnswerLookup
+from c2i.labels.answers.overruling import AnswerLookup
 from c2i.labels.answers.table import CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
 from c2i.labels.formats.keywords import read_keywords
-from c2i.labels.xmp.changes import NewTags
-from c2i.labels.xmp.writer import TagWriter
-from c2i.review import asking
+from c2i.photos.decoding import PathLike
+from c2i.photos.listing import photo_folder
 from c2i.review.arguments import as_answer, as_point, as_tag
 from c2i.review.as_tagger import as_tagger
 from c2i.review.examples import patches_like
-from c2i.review.history import History, Precision
-from c2i.review.journal import Journal
+from c2i.review.journal import History, Journal, Precision
 from c2i.review.learning import TagModel
-from c2i.review.library import Library
+from c2i.review.library import Index, Library
 from c2i.review.models import Models
 from c2i.runtime.progress import progress
+from c2i.runtime.wording import listed
 from c2i.tagger import KeptPatch, Tagger
 from c2i.tagger.choices import AUTO, build_method
 from c2i.tagger.sources import Box
 from c2i.tagger.striking import Strike
+from c2i.xmp.changes import NewTags
+from c2i.xmp.writer import TagWriter
 from c2i_core.arrays import check_count, digest
 from c2i_core.threads import single_threaded_blas
 
@@ -220,8 +218,8 @@ class Review:
         if model:
             rows = rows[np.argsort(-model.probabilities[rows], kind="stable")]
             labels = np.array([entry.answer for entry in history.answers.values()], bool)
-            ranks = asking.wanted_ranks(model.probabilities[rows], labels, count)
-        chosen = asking.fresh_photos(index, rows, ranks, answered)
+            ranks = wanted_ranks(model.probabilities[rows], labels, count)
+        chosen = fresh_photos(index, rows, ranks, answered)
         return self.shown(index.photos[row].name for row in chosen)
 
     @single_threaded_blas
@@ -428,3 +426,50 @@ class Review:
             if (name := model.index.photos[row].name) not in history.answers:
                 having[name] = float(model.probabilities[row])
         return having
+
+
+_FIRST_PAGE = 12  # Until there is a no, or so many yeses, nothing says where the tag ends.
+_FIRST_RANK, _FIRST_SHARE = 3, 0.15
+_SPREAD, _LEAST_TAGGED = 2, 10
+_SIMILAR = 0.95  # The cosine of two photos' mean patches, from which they show one scene.
+_NEIGHBOURS = 200  # So many ranks round each wanted one are searched for a fresh photo.
+
+
+def wanted_ranks(probabilities: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Return the places to ask at, among the unanswered photos from the likeliest down.
+
+    They run from half to twice the number of photos that seem to have the tag. Asking only at
+    the threshold would move it too slowly when it is far off.
+    """
+    yeses = labels.sum()
+    if labels.all() and yeses < _FIRST_PAGE:
+        return (
+            np.geomspace(_FIRST_RANK, max(_FIRST_SHARE * len(probabilities), 3 * count), count) - 1
+        )
+    tagged = max(np.sum(probabilities >= 0.5) + yeses, _LEAST_TAGGED)
+    return np.geomspace(tagged / _SPREAD, tagged * _SPREAD, 2 * count + 1)[1::2] - yeses
+
+
+@single_threaded_blas
+def fresh_photos(
+    index: Index, ranked: np.ndarray, ranks: np.ndarray, answered: np.ndarray
+) -> list[int]:
+    """Return for each rank the nearest of the `ranked` rows that repeats no answered or chosen one.
+
+    A photo of the same scene as one of those is taken only if there is no other.
+    """
+    directions = index.means / np.linalg.norm(index.means, axis=1, keepdims=True).clip(1e-9)
+
+    def repeats(rows: np.ndarray) -> tuple[Any, Any]:
+        similar = (directions @ directions[rows].T)[ranked] >= _SIMILAR
+        return np.any(index.duplicates(rows)[:, ranked], axis=0), np.any(similar, axis=1)
+
+    (is_duplicate, is_similar), places = repeats(answered), []
+    for rank in ranks.clip(0, len(ranked) - 1):
+        if is_duplicate.all():
+            break
+        costs = np.abs(np.arange(len(ranked)) - rank) + _NEIGHBOURS * is_similar
+        places.append(place := int(np.where(is_duplicate, np.inf, costs).argmin()))
+        duplicates, similar = repeats(ranked[[place]])
+        is_duplicate, is_similar = is_duplicate | duplicates, is_similar | similar
+    return ranked[sorted(places)].tolist()

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from c2i.models.parts.probes import TOP
+from c2i.models.patch_probe import TOP
 from c2i.review.examples import BACKGROUND, Examples
-from c2i.review.index import Index
+from c2i.review.library import Index
 from c2i_core.threads import single_threaded_openmp
 
 _ROUNDS, _L2 = 2, 0.1

@@ -20,10 +20,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from c2i import __version__
 from c2i.runtime.cache import cache_folder
 from c2i.runtime.context import changed, current, variable
 from c2i.runtime.scratch import scratch_errors, scratch_folder
+from c2i_core import __version__
 from c2i_core.threads import Item, Result, on_one_core
 
 PHOTOS_PER_TASK = 64

@@ -8,8 +8,6 @@ from c2i.runtime.progress import progress
 from c2i_core.arrays import slices
 from c2i_core.threads import Item, Result, thread_map
 
-__all__ = ["in_batches", "parallel_map", "progress"]
-
 
 def parallel_map(
     function: Callable[[Item], Result],

@@ -14,8 +14,8 @@ import numpy as np
 from filelock import FileLock
 
 from c2i.runtime.cache import cache_folder
+from c2i.runtime.files import make_private
 from c2i.runtime.memory import free_memory, size_in_words
-from c2i.runtime.private import make_private
 from c2i_core.threads import workers
 
 _MOST_HELD = 1e9  # Bytes of any one thing, however large the memory.

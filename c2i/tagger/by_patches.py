@@ -11,13 +11,10 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from c2i.datasets.collection import Collection
-from c2i.features.base import ImageLike
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import ImageLike, PatchExtractor
 from c2i.models import C2I, I2C
-from c2i.models.parts.kept_patches import ClassPatches
-from c2i.models.parts.patch_model import PatchModel
-from c2i.models.parts.saturating import SaturatingModel
+from c2i.models.kept_patches import ClassPatches, PatchModel, SaturatingModel
+from c2i.photos.collection import Collection
 from c2i.runtime.parallel import parallel_map
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, Resemblance
 from c2i.tagger.sources import Source, photo_digests, remembered_photos

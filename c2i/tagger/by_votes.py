@@ -9,13 +9,12 @@ import pandas as pd
 from scipy.special import logit
 from sklearn.base import clone
 
-from c2i.datasets.collection import Collection
-from c2i.datasets.images import image_shape, inside_margins
 from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors, ImageVectors
-from c2i.features.base import ImageLike
-from c2i.features.networks.extractor import NetworkExtractor
-from c2i.features.patches import Patches, PatchExtractor
+from c2i.features.base import ImageLike, Patches, PatchExtractor
+from c2i.features.network import NetworkExtractor
 from c2i.models import Annotator
+from c2i.photos.collection import Collection
+from c2i.photos.decoding import image_shape, inside_margins
 from c2i.runtime.parallel import parallel_map
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, VoteExplanation
 from c2i.tagger.sources import Source, photo_digests, remembered_photos

@@ -6,11 +6,10 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
-from c2i.datasets.named_sets.scenes import are_scenes
-from c2i.features import Backbone, Classic, DenseSIFT, DINOv2
-from c2i.features.networks import on_onnx
-from c2i.features.networks.extractor import NetworkExtractor
-from c2i.features.patches import PatchExtractor
+from c2i.datasets.scenes import are_scenes
+from c2i.features import Backbone, Classic, DenseSIFT, DINOv2, on_onnx
+from c2i.features.base import PatchExtractor
+from c2i.features.network import NetworkExtractor
 from c2i.models import C2I, C2IDVWFS, I2C, LC2IL1, LC2IL1FS, LC2IL2, Annotator, Evidence, Exemplars
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.by_votes import ByVotes, VectorFeatures, vector_features

@@ -10,15 +10,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from c2i import __version__
-from c2i.datasets.decoding import PathLike
 from c2i.features import (
     Backbone,
     Classic,
@@ -29,23 +27,33 @@ from c2i.features import (
     PatchExtractor,
 )
 from c2i.models import Annotator, Exemplars
-from c2i.models.parts.kept_patches import MatchFunction
+from c2i.models.kept_patches import MatchFunction
+from c2i.photos.decoding import PathLike
 from c2i.runtime.cache import Arrays
-from c2i.runtime.files import check_writable, replacing_durably
+from c2i.runtime.files import check_writable, read_note, replacing_durably, write_note
 from c2i.runtime.memory import require_memory
-from c2i.runtime.private import read_note, write_note
 from c2i.tagger import own_code
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.by_votes import ByVotes
 from c2i.tagger.choices import MODELS, Method, build_features
-from c2i.tagger.crops import Crop, as_jpeg
-from c2i.tagger.fitted import Fitted
 from c2i.tagger.own_code import OwnCode
-from c2i.tagger.sources import Source, names_within, recalled_places, remember_places
+from c2i.tagger.sources import Crop, Source, as_jpeg, names_within, recalled_places, remember_places
 from c2i.tagger.stored_methods import model_arrays, restore_model, restore_vectors, vector_arrays
 from c2i.tagger.striking import Strike
 from c2i.tagger.validation import Validation
+from c2i_core import __version__
 from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
+
+
+@dataclass(frozen=True)
+class Fitted:
+    method: Method
+    network: str | None  # A fingerprint of the features' weights, if they have any.
+    classes: list[str]
+    sources: list[Source]  # One for each training photo.
+    validation: Validation | None
+    strikes: list[Strike]
+
 
 FORMAT = 3
 MANIFEST = "c2i-model.json"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import PatchExtractor
 from c2i.models.evidence import checked_match_function
-from c2i.models.parts.kept_patches import MatchFunction
+from c2i.models.kept_patches import MatchFunction
 
 _TOLERANCE = 0.02  # Another processor or device rounds differently.
 _PROBED_PATCHES = 16

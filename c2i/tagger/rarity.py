@@ -6,13 +6,18 @@ photos tell what share of the library does. The ratio of the two bounds how comm
 """
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import binomtest, norm
 
-from c2i.datasets.wording import listed
+from c2i.models.training import evenly
+from c2i.photos.collection import Collection, photo_names
+from c2i.photos.identity import Look, look_at
+from c2i.photos.listing import masks_among
+from c2i.runtime.wording import listed
 
 LEAST_UNLABELLED = 50
 TOO_MANY = "tags implausibly many"
@@ -98,3 +103,30 @@ def _is_implausible(tagged: np.ndarray, relevant: np.ndarray) -> bool:
         binomtest(int(mask.sum()), len(mask)).proportion_ci() for mask in (tagged, relevant)
     )
     return of_tagged.low > of_labelled.high or of_tagged.low > 0.5 > of_labelled.low
+
+
+MOST_UNLABELLED = 1000
+
+
+def unlabelled_sample(photos: Collection) -> list[Path]:
+    """Return evenly spaced photos with no known label: one of a group, and no mask or broken file.
+
+    Those in a group with a labelled photo are left out, since they would score too well. A warning
+    says so if the groups leave too few.
+    """
+    is_labelled = photos.known.any(axis=1)
+    is_apart = ~np.isin(photos.groups, photos.groups[is_labelled])
+    is_apart[list(masks_among(photo_names(photos)))] = False
+    apart = photos[is_apart]
+    firsts = apart[np.sort(np.unique(apart.groups, return_index=True)[1])]
+    paths = firsts[evenly(len(firsts), MOST_UNLABELLED)].paths
+    looks = zip(paths, look_at(paths, "Unlabelled photos"), strict=True)
+    sample = list({look.content: path for path, look in looks if isinstance(look, Look)}.values())
+    if len(sample) < LEAST_UNLABELLED <= (count := int((~is_labelled).sum())):
+        warnings.warn(
+            f"only {len(sample)} of the {count} unlabelled photos can be used, which is too few to "
+            "show how rare each class is. A group counts once, and not at all if it has a labelled "
+            "photo.",
+            stacklevel=4,
+        )
+    return sample

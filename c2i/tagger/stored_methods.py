@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 
 from c2i.features import DINOv2Vectors
-from c2i.features.components import Components
-from c2i.features.words import SoftWords
+from c2i.features.image_vectors import Components, SoftWords
 from c2i.models import C2I, I2C, LC2IL1, LC2IL1FS, LC2IL2, Annotator, Exemplars
 from c2i.models.annotator import Voters
 from c2i.models.base import numbered_classes
 from c2i.models.evidence import checked_match_function
+from c2i.models.kept_patches import ClassPatches, KeptPatches, Projection, SaturatingModel
 from c2i.models.lc2i import unweighted
-from c2i.models.parts.kept_patches import ClassPatches, KeptPatches
-from c2i.models.parts.projection import Projection
-from c2i.models.parts.saturating import SaturatingModel
-from c2i.models.parts.training import Pool
+from c2i.models.training import Pool
 from c2i.runtime.cache import Arrays
 from c2i.tagger.by_votes import VectorFeatures
 

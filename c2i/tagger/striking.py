@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c2i.datasets.collection import Collection, class_index, photo_names
-from c2i.features.patches import Patches, PatchExtractor, box_centres
+from c2i.features.base import Patches, PatchExtractor, box_centres
+from c2i.photos.collection import Collection, class_index, photo_names
 from c2i.runtime.progress import progress
 from c2i_core.distance import nearest_distances
 from c2i_core.distance.stack import Stack

@@ -11,27 +11,25 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.datasets.collection import Collection, class_index, in_parts, labelled
-from c2i.datasets.decoding import PathLike
-from c2i.datasets.near_duplicates import grouped
-from c2i.features.base import ImageLike, Images, as_images
-from c2i.features.networks.extractor import NetworkExtractor
-from c2i.features.patches import PatchExtractor
+from c2i.features.base import ImageLike, Images, PatchExtractor, as_images
+from c2i.features.network import NetworkExtractor
 from c2i.models import Exemplars
-from c2i.models.parts.kept_patches import MatchFunction
-from c2i.models.parts.saturating import SaturatingModel
+from c2i.models.kept_patches import MatchFunction, SaturatingModel
+from c2i.photos.collection import Collection, class_index, in_parts, labelled
+from c2i.photos.decoding import PathLike
+from c2i.photos.groups import grouped
 from c2i.runtime.cluster import paths_for_workers
 from c2i.runtime.context import uncached
-from c2i.runtime.parallel import in_batches, progress
+from c2i.runtime.parallel import in_batches
+from c2i.runtime.progress import progress
 from c2i.tagger import calibration, model_file
 from c2i.tagger.choices import AUTO, Method, automatic_features, build_method
 from c2i.tagger.evaluation import Evaluation, with_classes_of
 from c2i.tagger.explanation import Explanation, KeptPatch
-from c2i.tagger.fitted import Fitted
-from c2i.tagger.rarity import as_labelled
+from c2i.tagger.model_file import Fitted
+from c2i.tagger.rarity import as_labelled, unlabelled_sample
 from c2i.tagger.sources import contents, identified, learned_from
 from c2i.tagger.striking import Strike
-from c2i.tagger.unlabelled import unlabelled_sample
 from c2i.tagger.validation import Validation, disagreements
 from c2i_core.arrays import check_count, slices
 

@@ -1,35 +1,41 @@
 """What `c2i tag` does: photos in, and a CSV file and perhaps XMP out, a few photos at a time."""
 
 import csv
+import json
+import os
 import shutil
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple, TextIO
 
 import pandas as pd
 
-from c2i.datasets.decoding import UnreadableImageError
-from c2i.datasets.formulas import as_cell
 from c2i.labels import predictions
-from c2i.labels.answers.lookup import AnswerLookup
+from c2i.labels.answers.overruling import AnswerLookup
+from c2i.labels.answers.table import FILE_NAME
 from c2i.labels.predictions import NO_TAG, TAGGED, UNREADABLE
-from c2i.labels.xmp.changes import NewTags
-from c2i.labels.xmp.writer import TagWriter
-from c2i.runtime.cache import file_digest
+from c2i.photos.decoding import PathLike, UnreadableImageError
+from c2i.photos.listing import Entry, walk
+from c2i.runtime.cache import entry_path, file_digest
+from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.files import check_writable, failures_in_words, replacing, unused_name
+from c2i.runtime.formulas import as_cell
 from c2i.runtime.parallel import in_batches
 from c2i.runtime.progress import progress
+from c2i.runtime.wording import MOST_LISTED, listed, printable, skipped
 from c2i.tagger import calibration
-from c2i.tagger.photo_list import Batch, batches, list_photos
-from c2i.tagger.receipts import refuse_to_overwrite, write_receipt
 from c2i.tagger.tagger import Tagger, calibrated
+from c2i.xmp.changes import NewTags
+from c2i.xmp.writer import TagWriter
+from c2i_core.arrays import digest
 
 _GONE = f"{UNREADABLE}: it was moved or removed"
+Batch = list[tuple[str, PathLike]]  # Each photo's name for the table, and where it can be read.
 
 
 class _Row(NamedTuple):
@@ -163,3 +169,80 @@ def _incomplete(table: TextIO, out: Path, gone: int, total: int) -> OSError:
         f"{gone} of {total} photos were moved or removed during the run, so {out} was not "
         f"written. The others' tags are in {spare}."
     )
+
+
+def _files(paths: Sequence[Path]) -> Iterator[Entry]:
+    """As `walk` gives them, but each only once. Only paths that overlap need remembering."""
+    given, seen = dict.fromkeys(paths), set[Path]()
+    for path in given:
+        for file, why in walk(path) if path.is_dir() else [(path, None)]:
+            if file in seen:
+                continue
+            if why is None and sum(place in given for place in (file, *file.parents)) > 1:
+                seen.add(file)
+            yield file, why
+
+
+def list_photos(paths: Sequence[Path], out: Path, listing: TextIO) -> int:
+    """Write a line for each photo, and count them. Warn of other files, by a few of their names."""
+    counts, names = Counter[str | None](), defaultdict[str, list[str]](list)
+    for path, why in _files(paths):
+        if why and not os.path.lexists(path):
+            raise OSError(f"{path} was moved or removed while its folder was read: try again")
+        if why is None:
+            print(json.dumps(str(path)), file=listing)
+        elif path.absolute() == out.absolute() or _is_metadata(path):
+            continue
+        elif len(names[why]) < MOST_LISTED:
+            names[why].append(printable(str(path)))
+        counts[why] += 1
+    for why, own in names.items():
+        warnings.warn(skipped(own, why, counts[why]), stacklevel=2)
+    if not counts[None]:
+        raise ValueError(f"there is no photo in {listed([str(path) for path in paths])}")
+    return counts[None]
+
+
+def batches(listing: TextIO) -> Iterator[Batch]:
+    """Yield the listed photos, a few at a time."""
+    listing.seek(0)
+    while names := [json.loads(line) for line in islice(listing, PHOTOS_PER_TASK)]:
+        yield list(zip(names, paths_for_workers(names), strict=True))
+
+
+def _is_metadata(path: Path) -> bool:
+    return path.suffix.lower() in (".xmp", ".c2i") or path.name == FILE_NAME
+
+
+# Telling a table that `c2i tag` wrote, and may replace, from one that holds someone's labels. A
+# corrected output is a label file too, so the columns cannot tell the two apart. A hidden file
+# beside the table holds a digest of what was written.
+
+
+def refuse_to_overwrite(out: Path) -> None:
+    if out.exists() and out.stat().st_size and not _is_untouched_output(out.resolve()):
+        raise FileExistsError(
+            f"{out} could be a label file: it is not an untouched output of c2i tag. "
+            "Choose another name with --out, or remove it."
+        )
+
+
+def write_receipt(out: Path, content: str) -> None:
+    """`content` is the table's `file_digest`, taken before anyone could edit it."""
+    try:
+        with replacing(_receipt(out.resolve())) as partial:
+            partial.write_bytes(content.encode())
+    except OSError as error:
+        warnings.warn(f"{error}, so c2i tag will not replace {out} next time", stacklevel=1)
+
+
+def _is_untouched_output(table: Path) -> bool:
+    content, receipt = file_digest(table), _receipt(table)
+    if receipt.is_file() and receipt.read_bytes() == content.encode():
+        return True
+    # Tables from the first release have their receipts in the cache.
+    return os.access(entry_path("outputs", digest(content, str(table))), os.F_OK)
+
+
+def _receipt(table: Path) -> Path:
+    return table.with_name(f".{table.name}.c2i-receipt")

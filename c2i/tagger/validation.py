@@ -9,10 +9,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.collection import Collection
-from c2i.models.base import EmptyClassWarning
-from c2i.models.parts.training import originals
-from c2i.models.parts.tuning import INNER_FOLDS
+from c2i.models.base import INNER_FOLDS, EmptyClassWarning
+from c2i.models.training import originals
+from c2i.photos.collection import Collection
 from c2i.runtime.progress import progress
 from c2i.tagger.calibration import calibrate
 from c2i.tagger.rarity import for_library

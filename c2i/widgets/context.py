@@ -10,16 +10,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from c2i.datasets import Vectors
-from c2i.datasets.collection import class_index
-from c2i.datasets.wording import listed
-from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.annotation import AnnotationTask
 from c2i.models import Annotator
+from c2i.photos.collection import class_index
+from c2i.plots.drawing import MASK_COLOUR, Tile, draw_tiles, whole_photo
 from c2i.plots.figure import INK, WIDTH, Figure, literal
 from c2i.plots.graph_plots import GraphDrawing
-from c2i.plots.photo_grid import MASK_COLOUR
-from c2i.plots.tiles import Tile, draw_tiles, whole_photo
-from c2i.widgets.controls import choice, notches
-from c2i.widgets.panel import Panel, View
+from c2i.runtime.wording import listed
+from c2i.widgets.panel import Panel, View, choice, notches
 from c2i.widgets.saving import add_save_and_load
 from c2i.widgets.wording import training_shortage, validation_shortage
 from c2i_core.metric import ContextualMetric

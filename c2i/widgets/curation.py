@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from c2i.datasets.collection import class_index, photo_names
-from c2i.experiments.cells import number
 from c2i.experiments.curation import CurationStudy, StruckPatch
-from c2i.features.patches import box_centres
-from c2i.models.parts.kept_patches import ClassPatches
+from c2i.experiments.table_text import number
+from c2i.features.base import box_centres
+from c2i.models.kept_patches import ClassPatches
+from c2i.photos.collection import class_index, photo_names
+from c2i.plots.drawing import Tile, cut_patch, draw_tiles
 from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, literal
-from c2i.plots.tiles import Tile, cut_patch, draw_tiles
-from c2i.widgets.controls import choice, counter
-from c2i.widgets.panel import Panel, View
+from c2i.widgets.panel import Panel, View, choice, counter
 from c2i.widgets.saving import add_save_and_load
 from c2i.widgets.wording import training_shortage, validation_shortage
 

@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from c2i.datasets import Collection
-from c2i.datasets.wording import counted
 from c2i.models import Exemplars
+from c2i.photos.collection import Collection
 from c2i.plots.figure import Figure
 from c2i.plots.tagger_plots import class_sheet
+from c2i.runtime.wording import counted
 from c2i.tagger import Evaluation, Tagger
-from c2i.widgets.controls import choice, notches
-from c2i.widgets.panel import Panel, View
+from c2i.widgets.panel import Panel, View, choice, notches
 
 
 def exemplars_panel(taggers: Mapping[int, Tagger], photos: Collection, label: str) -> Panel:

@@ -4,12 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index, photo_names
+from c2i.photos.collection import Collection, class_index, photo_names
 from c2i.plots.match_plots import match_arrows
 from c2i.tagger import Tagger
-from c2i.widgets.controls import choice
-from c2i.widgets.panel import Panel, View
+from c2i.widgets.panel import Panel, View, choice
 
 
 def matches_panel(taggers: dict[str, Tagger], photos: Collection, photo: int, label: str) -> Panel:

@@ -3,21 +3,73 @@
 It has no Output widget, which would swallow errors and can hang a run without a browser.
 """
 
+import base64
 import gc
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
 import ipywidgets as ui
+from IPython.display import DisplayHandle, display
 
 from c2i.notebook.text import say
 from c2i.plots.figure import RED, Figure
-from c2i.widgets.controls import PatientButton, set_value
-from c2i.widgets.still import StillPicture
+
+
+class PatientButton(ui.Button):
+    """A button whose click counts only once the page has sent all the values that it shows.
+
+    While the kernel is busy, the page holds back a slider's newest value, but sends a click at
+    once. So a click is answered with a number, which the page echoes after all that it held back.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._sent, self._echoed = ui.IntText(), ui.IntText()
+        ui.jsdlink((self._sent, "value"), (self._echoed, "value"))
+        self._echoed.observe(lambda _: self.click(), "value")
+
+    def _handle_button_msg(self, _: object, content: dict[str, Any], __: object) -> None:
+        if content.get("event") == "click":
+            self._sent.value += 1
+
+
+def choice(title: str, options: Iterable[Any], value: Any) -> ui.Dropdown:
+    """Make a menu."""
+    return ui.Dropdown(options=list(options), value=value, description=title)
+
+
+def notches(title: str, stops: Iterable[float], value: float) -> ui.SelectionSlider:
+    """Make a slider over round values, which give tidy settings. `value` joins them."""
+    return ui.SelectionSlider(
+        options=_labelled([*stops, value]),
+        value=float(value),
+        description=title,
+        continuous_update=False,
+    )
+
+
+def counter(title: str, last: int = 0, value: int = 0) -> ui.IntSlider:
+    """Make a slider over the whole numbers from 0 to `last`."""
+    return ui.IntSlider(value, 0, last, description=title, continuous_update=False)
+
+
+def set_value(control: Any, value: Any) -> None:
+    """Move a control to a value. A slider that has no notch there gets one."""
+    if isinstance(control, ui.SelectionSlider):
+        stops = [stop for _, stop in control.options]
+        if value not in stops:
+            control.options = _labelled([*stops, value])
+    control.value = value
+
+
+def _labelled(stops: Iterable[float]) -> list[tuple[str, float]]:
+    return [(f"{stop:g}", float(stop)) for stop in sorted(set(stops))]
+
 
 _DOUBLE_CLICK_SECONDS = 0.5
 
@@ -201,3 +253,43 @@ class ProgressStream(io.TextIOBase):
         if text.strip():
             self._tell(text.strip())
         return len(text)
+
+
+# A still picture that stands in for a widget once its kernel is gone. JupyterLab shows "model not
+# found" for a saved widget, and never falls back on a picture in the same output. So a widget has
+# three outputs: itself, a caption and the picture. The caption's style sheet hides the last two
+# while the widget lives, and the first when it does not. Viewers that run no widgets show the last
+# two.
+
+_CAPTION = "A still picture of the widget. Run the notebook to use it."
+_STYLE = (
+    ".jp-OutputArea-child:has(.c2i-panel) + :has(.c2i-still),"
+    ".jp-OutputArea-child:has(.c2i-panel) + :has(.c2i-still) + *,"
+    ".jp-OutputArea-child:not(:has(.c2i-panel)):has(+ * .c2i-still)"
+    "{display: none}"
+)
+
+
+class StillPicture:
+    """A widget's latest picture, as an ordinary output that is saved with the notebook."""
+
+    def __init__(self) -> None:
+        self._bundle: dict[str, str] = {}
+        self._metadata: dict[str, Any] = {}
+        self._output: DisplayHandle | None = None
+
+    def replace(self, image_format: str, content: bytes, description: str) -> None:
+        """Take a new picture, and put it in the notebook if one is displayed there."""
+        mime_type = f"image/{image_format}"
+        self._bundle = {mime_type: base64.b64encode(content).decode(), "text/plain": "<Widget>"}
+        self._metadata = {mime_type: {"alt": description}}
+        if self._output:
+            self._output.update(self._bundle, metadata=self._metadata, raw=True)
+
+    def display_with(self, widget_bundle: dict[str, Any]) -> None:
+        """Display the widget, the caption and the picture."""
+        caption = f'<style>{_STYLE}</style><p class="c2i-still"><i>{_CAPTION}</i></p>'
+        display(widget_bundle | {"text/plain": ""}, raw=True)
+        display({"text/html": caption, "text/plain": _CAPTION}, raw=True)
+        self._output = self._output or DisplayHandle()
+        self._output.display(self._bundle, metadata=self._metadata, raw=True)

@@ -4,10 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from c2i.datasets.collection import class_index
-from c2i.datasets.wording import listed
-from c2i.notebook.parameter_files import as_saved, read_with_class, write_parameter_file
-from c2i.notebook.settings import checked_settings
+from c2i.notebook.parameters import (
+    as_saved,
+    checked_settings,
+    read_with_class,
+    write_parameter_file,
+)
+from c2i.photos.collection import class_index
+from c2i.runtime.wording import listed
 from c2i.widgets.panel import Panel
 
 

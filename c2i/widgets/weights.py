@@ -8,11 +8,10 @@ import ipywidgets as ui
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from c2i.experiments.weight_study import Setting, SolverPath, WeightStudy
+from c2i.experiments.weights import Setting, SolverPath, WeightStudy
+from c2i.plots.drawing import Tile, cut_patch, draw_tiles
 from c2i.plots.figure import BLUE, INK, RED, Figure, literal, styled
-from c2i.plots.tiles import Tile, cut_patch, draw_tiles
-from c2i.widgets.controls import choice, counter, notches
-from c2i.widgets.panel import Panel, View
+from c2i.widgets.panel import Panel, View, choice, counter, notches
 from c2i.widgets.saving import add_save_and_load
 from c2i.widgets.wording import training_shortage, validation_shortage
 from c2i_core.solver import Method

@@ -1,7 +1,6 @@
 """Sentences on a class that has too few photos to be learned or measured."""
 
-from c2i.datasets import Collection
-from c2i.datasets.collection import class_index
+from c2i.photos.collection import Collection, class_index
 
 
 def training_shortage(label: str, train: Collection) -> str:

@@ -11,7 +11,7 @@ from PIL import Image
 from c2i import Collection, Tagger, read_collection
 from c2i.plots import tagger_plots as plots
 from c2i.runtime.cache import entry_path, file_digest, write_entry
-from c2i.tagger import photo_list, tagging
+from c2i.tagger import tagging
 from c2i_core.arrays import digest
 from tests.command_line import c2i
 from tests.label_files import tags_of
@@ -165,7 +165,7 @@ def rename_meanwhile(monkeypatch):
                 folder.rename(folder.with_name("moved"))
             return found
 
-        monkeypatch.setattr(photo_list, "PHOTOS_PER_TASK", 2)
+        monkeypatch.setattr(tagging, "PHOTOS_PER_TASK", 2)
         monkeypatch.setattr(tagging, "_rows", rename_after)
 
     return arrange

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from c2i import Tagger, compare, models
 from c2i.models.base import EmptyClassWarning
-from c2i_core.metric import ContextualMetric, DiscriminantMetric
+from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
 ON_BAGS = [
     *(models.I2C(), models.C2I(), models.LC2IL1(relative_C=10), models.LC2IL1FS(relative_C=10)),
@@ -20,7 +20,7 @@ ON_VECTORS = [
         models.Annotator(metric=metric)
         for metric in (None, ContextualMetric(), DiscriminantMetric())
     ),
-    models.Annotator(metric=models.ITML()),
+    models.Annotator(metric=ITML()),
     models.LogisticProbe(),
 ]
 
@@ -52,9 +52,9 @@ def test_bags_of_any_type_and_origin_score_alike(
     whole_numbers, monkeypatch, model, shift, kind, plain
 ):
     # Samples are seeded by a bag's bytes, which would differ here.
-    for module in "training", "candidates":
-        seeded = f"c2i.models.parts.{module}.seeded_by"
-        monkeypatch.setattr(seeded, lambda bag, _: np.random.default_rng(len(bag)))
+    monkeypatch.setattr(
+        "c2i.models.training.seeded_by", lambda bag, _: np.random.default_rng(len(bag))
+    )
     bags, labels = whole_numbers
     found = scores(model, [(bag + shift).astype(kind) for bag in bags], labels)
     assert_alike(found, scores(model, [bag.astype(plain) for bag in bags], labels), 0.02)

@@ -10,8 +10,7 @@ from numpy.linalg import inv, slogdet
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from c2i.models import ITML
-from c2i_core.metric import ContextualMetric, DiscriminantMetric, context_graph
+from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric, context_graph
 from c2i_core.metric.itml import fit_pairs
 
 seeds = st.integers(0, 10**6)

@@ -4,8 +4,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from c2i import Collection, load_dataset
-from c2i.datasets.collection import fingerprint
-from c2i.datasets.images import image_shape
+from c2i.photos.collection import fingerprint
+from c2i.photos.decoding import image_shape
 
 
 def test_indexing_keeps_every_field_in_step():

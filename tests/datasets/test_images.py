@@ -16,10 +16,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from c2i import Collection, Tagger, read_collection
-from c2i.datasets import decoding
-from c2i.datasets.collection import photo_names
-from c2i.datasets.decoding import UnreadableImageError
-from c2i.datasets.images import capture_time, image_shape, load_image
+from c2i.photos import decoding
+from c2i.photos.collection import photo_names
+from c2i.photos.decoding import UnreadableImageError, capture_time, image_shape, load_image
 
 pillow_heif.register_heif_opener()
 

@@ -8,16 +8,16 @@ import pytest
 from PIL import Image
 
 from c2i import Tagger, read_collection
-from c2i.datasets import images, looks
+from c2i.photos import decoding, identity
 
 
 @pytest.fixture(params=["settled", "just written"])
 def decoded(request, monkeypatch, empty_cache):
     """The names of the photos that scans decode. Only settled files are known by their dates."""
-    names, load = [], looks.load_image
-    monkeypatch.setattr(looks, "_SETTLED_NS", 0 if request.param == "settled" else 10**15)
+    names, load = [], identity.load_image
+    monkeypatch.setattr(identity, "_SETTLED_NS", 0 if request.param == "settled" else 10**15)
     monkeypatch.setattr(
-        looks,
+        identity,
         "load_image",
         lambda path, **options: names.append(path.name) or load(path, **options),
     )
@@ -59,10 +59,10 @@ def test_a_photo_that_changes_while_it_is_decoded_is_not_remembered(
 ):
     folder = make_photos("a.bmp", "b.bmp")
     a, b = sorted(folder.iterdir())
-    original, load = b.read_bytes(), looks.load_image
+    original, load = b.read_bytes(), identity.load_image
     with monkeypatch.context() as patch:
-        patch.setattr(looks, "load_image", lambda p, **o: load(shutil.copy(a, b), **o))
-        looks.look_at([b], "")
+        patch.setattr(identity, "load_image", lambda p, **o: load(shutil.copy(a, b), **o))
+        identity.look_at([b], "")
     b.write_bytes(original)
     assert len(set(read_collection(folder).groups)) == 2
 
@@ -83,5 +83,5 @@ def test_training_again_decodes_no_photo(few_photos, monkeypatch):
         return Tagger(features="classic", calibrate=False).fit(read_collection(few_photos))
 
     expected = train().kept_patches("cat")[0].pixels()
-    monkeypatch.setattr(images, "_as_pixels", None)
+    monkeypatch.setattr(decoding, "_as_pixels", None)
     assert (train().kept_patches("cat")[0].pixels() == expected).all()

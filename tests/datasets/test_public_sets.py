@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from c2i import load_dataset
+from c2i.datasets.download import LOCATIONS
 from c2i.datasets.named import open_source
-from c2i.datasets.named_sets.locations import LOCATIONS
 
 
 def box(left, top, right, bottom):

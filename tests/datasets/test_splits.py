@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from c2i import Collection, Tagger, load_dataset, read_collection
-from c2i.datasets.collection import in_parts
-from c2i.datasets.split_parts import parts_named
 from c2i.experiments.splits import split_photos
-from c2i.notebook.settings import Settings
+from c2i.notebook.parameters import Settings
+from c2i.photos.collection import in_parts, parts_named
 from c2i.report import sections
 from c2i.report.measuring import evaluate
 from tests.command_line import c2i

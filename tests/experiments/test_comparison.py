@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from c2i import compare
-from c2i.experiments.cells import with_spread
 from c2i.experiments.intervals import resampled_maps
+from c2i.experiments.table_text import with_spread
 from c2i.features import DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1, LocalNBNN
 from c2i.runtime.context import uncached

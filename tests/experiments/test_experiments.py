@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from c2i import Collection, Tagger, compare, read_collection
-from c2i.experiments.annotation_task import annotation_split
+from c2i.experiments.annotation import annotation_split
 from c2i.experiments.crowded_images import joined_scorer
-from c2i.experiments.on_object import weight_on_object
+from c2i.experiments.explanation_checks import weight_on_object
 from c2i.models import C2I, I2C, LC2IL1
 from c2i_core.folds import stratified_folds
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.ndimage import distance_transform_edt
 
 from c2i import Collection, load_dataset
-from c2i.datasets.collection import with_classes
 from c2i.experiments import deletion_test, pointing_game
+from c2i.photos.collection import with_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore:the labels say nothing")
 

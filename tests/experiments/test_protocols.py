@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from c2i import Collection
-from c2i.experiments.protocols import draw_subset, missing_classes, paper_protocol
+from c2i.experiments.splits import draw_subset, missing_classes, paper_protocol
 
 
 def collection(dataset, n_images):

@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from c2i import compare
-from c2i.experiments.cells import lead
+from c2i.experiments.table_text import lead
 from c2i.models import C2I
 
 X = np.random.default_rng(0).normal(size=(90, 4))

@@ -9,10 +9,9 @@ from PIL import Image
 
 from c2i import Tagger, compare, load_dataset
 from c2i.experiments.splits import quarter_split
-from c2i.features import DINOv2, DINOv2Vectors
+from c2i.features import DINOv2, DINOv2Vectors, on_onnx, on_torch
 from c2i.features.dinov2 import WEIGHTS
-from c2i.features.networks import on_onnx, on_torch
-from c2i.features.networks.weights import find_weights
+from c2i.features.network import find_weights
 from c2i.models import Annotator, Evidence, Exemplars, PatchProbe
 from c2i.runtime.context import uncached
 from tests.tiny_dinov2 import mean_cosine

@@ -6,9 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from c2i.features import ImageVectors
-from c2i.features.colour import ColourHistograms
-from c2i.features.gist import Gist
-from c2i.features.words import SoftWords
+from c2i.features.image_vectors import ColourHistograms, Gist, SoftWords
 
 
 def test_colour_histograms_count_pixels():

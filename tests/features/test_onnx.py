@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from c2i.features import DINOv2, DINOv2Vectors
-from c2i.features.networks import dinov2_graph, on_onnx, on_torch
+from c2i.features import DINOv2, DINOv2Vectors, dinov2_graph, on_onnx, on_torch
 from c2i.runtime.context import uncached
 from tests.tiny_dinov2 import (
     SIDE,

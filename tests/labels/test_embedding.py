@@ -5,7 +5,7 @@ import os
 import pytest
 from PIL import Image
 
-from c2i.labels.xmp import embedding
+from c2i.xmp import embedding
 from tests.command_line import c2i
 from tests.exiftool import exiftool, keyword_lists, metadata, needs_exiftool
 from tests.labels.xmp_files import contents, trained_on, write

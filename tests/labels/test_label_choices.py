@@ -10,7 +10,7 @@ import pytest
 
 from c2i import read_collection
 from c2i.datasets import open_source
-from c2i.notebook.settings import Settings, checked_settings
+from c2i.notebook.parameters import Settings, checked_settings
 from c2i.report.sections import rerun_command
 from tests.command_line import c2i
 from tests.label_files import WRITERS, cells, write

@@ -2,8 +2,8 @@
 
 import pytest
 
-from c2i.labels.xmp import sidecars
-from c2i.labels.xmp.packet import Packet
+from c2i.xmp import sidecars
+from c2i.xmp.packet import Packet
 from tests.command_line import c2i
 from tests.exiftool import exiftool, keyword_lists, metadata, needs_exiftool
 from tests.labels.xmp_files import contents, sidecar, trained_on, write

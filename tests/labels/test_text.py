@@ -6,7 +6,7 @@ import pytest
 
 from c2i import read_collection
 from c2i.datasets import read_vectors
-from c2i.labels.text import parse_xml, read_text_file
+from c2i.runtime.text import parse_xml, read_text_file
 from tests.label_files import WRITERS, cells, coco, voc, write, xmp
 
 

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 from c2i import read_collection
 from c2i.datasets import read_vectors
-from c2i.datasets.images import load_image
+from c2i.photos.decoding import load_image
 from tests.label_files import WRITERS, cells, voc, write, write_csv, xmp
 
 REGIONS = [

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c2i.datasets.images import load_image
-from c2i.labels.xmp.changes import NewTags
-from c2i.labels.xmp.fields import DIGIKAM, FLAT, LIGHTROOM
-from c2i.labels.xmp.marks import owners_keywords, owners_lists
-from c2i.labels.xmp.packet import Packet
-from c2i.labels.xmp.writer import TagWriter
+from c2i.photos.decoding import load_image
+from c2i.xmp.changes import NewTags
+from c2i.xmp.marks import owners_keywords, owners_lists
+from c2i.xmp.packet import DIGIKAM, FLAT, LIGHTROOM, Packet
+from c2i.xmp.writer import TagWriter
 from tests.command_line import c2i
 from tests.exiftool import LISTS, exiftool, keyword_lists, metadata, needs_exiftool
 from tests.labels.xmp_files import contents, sidecar, trained_on, write

@@ -3,8 +3,8 @@
 import numpy as np
 
 from c2i import read_collection
-from c2i.labels.xmp.changes import NewTags
-from c2i.labels.xmp.writer import TagWriter
+from c2i.xmp.changes import NewTags
+from c2i.xmp.writer import TagWriter
 
 
 def sidecar(photo):

@@ -3,8 +3,8 @@
 import pytest
 
 from c2i import read_collection
-from c2i.labels.xmp.changes import NewTags
-from c2i.labels.xmp.writer import TagWriter
+from c2i.xmp.changes import NewTags
+from c2i.xmp.writer import TagWriter
 from tests.command_line import c2i
 from tests.exiftool import exiftool
 from tests.label_files import tags_of

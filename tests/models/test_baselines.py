@@ -8,9 +8,8 @@ from sklearn.base import clone
 from sklearn.svm import SVC
 
 from c2i import Tagger, compare
-from c2i.models import C2IDVWFS, LC2IL2, LI2C, BagOfWords, LocalNBNN, NBNNKernel
+from c2i.models import C2IDVWFS, LC2IL2, LI2C, BagOfWords, LocalNBNN, NBNNKernel, i2c
 from c2i.models.base import EmptyClassWarning
-from c2i.models.parts import pool_search
 from c2i_core.scoring import mean_average_precision
 from tests.brute_force import nearest, pile, squared
 
@@ -28,7 +27,7 @@ GROUPS = np.arange(16) // 2
 
 @pytest.fixture(autouse=True)
 def several_batches(monkeypatch):
-    monkeypatch.setattr(pool_search, "_BATCH", 40)
+    monkeypatch.setattr(i2c, "_BATCH", 40)
 
 
 @pytest.fixture

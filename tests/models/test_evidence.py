@@ -7,8 +7,7 @@ from sklearn.base import clone
 from c2i.models import Evidence, LogisticProbe, evidence
 from c2i.models.base import EmptyClassWarning
 from c2i.models.evidence import ClassTask, EvidenceProblem, checked_match_function
-from c2i.models.parts.candidates import Candidates
-from c2i.models.parts.training import Training
+from c2i.models.training import Candidates, Training
 from c2i_core.scoring import average_precision
 
 

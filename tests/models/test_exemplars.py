@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 
 from c2i.models import Exemplars, PatchProbe, exemplars
 from c2i.models.base import EmptyClassWarning
-from c2i.models.parts.probes import PatchStatistics, ProbeProblem
+from c2i.models.patch_probe import PatchStatistics, ProbeProblem
 
 
 def marked_bags(count, seed=0, noise=0.5):

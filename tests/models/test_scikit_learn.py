@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from c2i import Collection
-from c2i.models import ITML, Annotator, Evidence, Exemplars, LogisticProbe, PatchProbe
-from c2i_core.metric import ContextualMetric, DiscriminantMetric
+from c2i.models import Annotator, Evidence, Exemplars, LogisticProbe, PatchProbe
+from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 from c2i_core.scoring import annotation_scores, average_precision, calibration_error
 
 ONES_AND_TWOS = "it labels with 1 and 2, but a label is yes or no"

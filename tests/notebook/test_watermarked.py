@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from c2i import load_dataset, read_collection, widgets
-from c2i.datasets.collection import with_classes
 from c2i.experiments import CurationStudy, split_photos
 from c2i.experiments.splits import quarter_split
 from c2i.features import Classic
 from c2i.notebook import watermarked_scenes
+from c2i.photos.collection import with_classes
 
 
 def is_marked(photos):

@@ -12,12 +12,12 @@ import pytest
 from PIL import Image
 
 from c2i import Collection, Tagger, load_dataset, read_collection
-from c2i.experiments.annotation_task import annotation_split
+from c2i.experiments.annotation import annotation_split
 from c2i.experiments.splits import random_map, split_photos
 from c2i.features import DenseSIFT
 from c2i.models import I2C
-from c2i.notebook.settings import Settings, checked_settings
-from c2i.report import sections, sweep, thinning
+from c2i.notebook.parameters import Settings, checked_settings
+from c2i.report import estimate, sections, sweep
 from c2i.report.measuring import evaluate
 from c2i.runtime.files import replace_together
 from c2i_core.scoring import average_precision
@@ -159,7 +159,7 @@ def test_a_users_own_split_is_followed(scenes):
 
 def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys):
     for name, value in ("MOST_MATCHED", 20), ("MOST_CANDIDATES", 150), ("MOST_VOTERS", 30):
-        monkeypatch.setattr(thinning, name, value)
+        monkeypatch.setattr(estimate, name, value)
     common = scenes.labels.sum(axis=0).argsort()[-2:]
     findings = evaluate(Collection(scenes.paths, "ab", scenes.labels[:, common]), Settings())
     text = rendered(findings)[0]
@@ -174,11 +174,11 @@ def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys
 
 def test_many_test_photos_get_the_same_scores_and_fill_no_table(scenes, monkeypatch, empty_cache):
     paths = load_dataset("scenes", n_images=60).paths
-    method = thinning.Thinned(DenseSIFT(), I2C(patches_per_image=10))
+    method = estimate.Thinned(DenseSIFT(), I2C(patches_per_image=10))
     method.fit(paths[:30], scenes.labels[:30], scenes.groups[:30], scenes.known[:30])
     with monkeypatch.context() as patch:
-        patch.setattr(thinning, "MOST_CACHED", 5)
-        patch.setattr(thinning, "_PHOTOS_AT_ONCE", 7)
+        patch.setattr(estimate, "MOST_CACHED", 5)
+        patch.setattr(estimate, "_PHOTOS_AT_ONCE", 7)
         streamed = method.decision_function(paths[30:])
     assert not list(empty_cache.rglob("distances"))
     assert np.array_equal(streamed, method.decision_function(paths[30:]))

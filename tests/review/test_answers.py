@@ -10,10 +10,9 @@ from PIL import Image
 
 from c2i import Review, read_collection
 from c2i.labels.answers.keeping import changing
-from c2i.labels.answers.lookup import AnswerLookup
+from c2i.labels.answers.overruling import AnswerLookup
 from c2i.labels.answers.table import FILE_NAME, Entry
-from c2i.labels.xmp.fields import ANSWERED
-from c2i.labels.xmp.packet import Packet
+from c2i.xmp.packet import ANSWERED, Packet
 from tests.command_line import AWKWARD
 
 

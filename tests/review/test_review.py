@@ -7,11 +7,10 @@ from scipy.stats import binomtest
 
 from c2i import Review, Tagger, load_dataset
 from c2i.features import Classic
-from c2i.labels.xmp.changes import NewTags
-from c2i.labels.xmp.fields import FLAT
-from c2i.labels.xmp.packet import Packet
-from c2i.labels.xmp.writer import TagWriter
 from c2i.review import models
+from c2i.xmp.changes import NewTags
+from c2i.xmp.packet import FLAT, Packet
+from c2i.xmp.writer import TagWriter
 from tests.command_line import c2i
 
 

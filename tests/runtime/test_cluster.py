@@ -19,16 +19,15 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
 from c2i import Tagger, compare, on_cluster, read_collection
-from c2i.datasets.decoding import UnreadableImageError
-from c2i.datasets.looks import look_at
-from c2i.features import Classic, DenseSIFT, DINOv2
-from c2i.features.networks import on_onnx
+from c2i.features import Classic, DenseSIFT, DINOv2, on_onnx
 from c2i.models import C2I, I2C, LC2IL1, Evidence
 from c2i.models.evidence import EvidenceProblem
-from c2i.models.parts.large_margin import Penalty
-from c2i.notebook.settings import Settings
+from c2i.models.lc2i import Penalty
+from c2i.notebook.parameters import Settings
+from c2i.photos.decoding import UnreadableImageError
+from c2i.photos.identity import look_at
 from c2i.report.measuring import evaluate
-from c2i.runtime import cluster, pair_table, scratch
+from c2i.runtime import cluster, scratch, tables
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import parallel_map
 from c2i.tagger.stored_methods import model_arrays
@@ -91,7 +90,7 @@ def test_workers_run_the_network(client, scenes, empty_cache, tmp_path, monkeypa
 
 
 def test_the_papers_methods_give_the_same_scores(client, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr(pair_table, "STRIP", 3000)
+    monkeypatch.setattr(tables, "STRIP", 3000)
     photos = scenes[:24]
     methods = {"C2I": C2I(), "I2C": I2C(), "L1": LC2IL1(patches_per_image=30)}
 

@@ -16,17 +16,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
 from c2i import Tagger
-from c2i.datasets import near_duplicates
-from c2i.datasets.listing import list_files
 from c2i.features import Classic
 from c2i.labels.choices import Choices
 from c2i.labels.detection import read_labels
-from c2i.models import Evidence
-from c2i.models.parts import intersection_svm
-from c2i.models.parts.intersection_svm import fit_svms
+from c2i.models import Evidence, intersection_svm
+from c2i.models.intersection_svm import fit_svms
+from c2i.photos import groups
+from c2i.photos.listing import list_files
 from c2i.runtime import scratch
-from c2i.runtime.pair_table import DistanceTable
-from c2i.tagger import photo_list, tagging
+from c2i.runtime.tables import DistanceTable
+from c2i.tagger import tagging
 from c2i_core import threads
 from c2i_core.scoring import mean_average_precision
 from c2i_core.solver import paper, solve
@@ -106,7 +105,7 @@ def test_tagging_many_photos_holds_no_more_than_a_few(tagger, make_photos, tmp_p
 def test_paths_that_overlap_give_each_photo_once(make_photos):
     folder = make_photos("a/1.png", "a/b/2.png", "a/.3.png", "c/4.png")
     given = ["a/b/2.png", "a", "a/b", "a/.3.png", ".", "a", "c/4.png"]
-    found = [path.name for path, _ in photo_list._files([folder / name for name in given])]
+    found = [path.name for path, _ in tagging._files([folder / name for name in given])]
     assert found == ["2.png", "1.png", ".3.png", "4.png"]
 
 
@@ -162,10 +161,10 @@ def test_algorithm_1_without_a_list_of_triplets_scans_them_all(monkeypatch):
 
 
 def test_near_duplicates_are_sought_a_bounded_way_back(monkeypatch):
-    monkeypatch.setattr(near_duplicates, "_AT_ONCE", 2)
-    monkeypatch.setattr(near_duplicates, "_LOOK_BACK", 6)
+    monkeypatch.setattr(groups, "_AT_ONCE", 2)
+    monkeypatch.setattr(groups, "_LOOK_BACK", 6)
     colours = np.eye(20)[[*range(18), 0, 13]]
-    pairs = near_duplicates._candidates(colours, np.full(20, np.nan)).tolist()
+    pairs = groups._candidates(colours, np.full(20, np.nan)).tolist()
     assert [13, 19] in pairs
     assert [0, 18] not in pairs
 

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from c2i import Tagger, read_collection
-from c2i.datasets import limits, listing
 from c2i.features import Classic
 from c2i.models import LC2IL1, BagOfWords
-from c2i.runtime import memory
+from c2i.photos import listing
+from c2i.runtime import limits, memory
 from tests.command_line import c2i
 from tests.label_files import write
 

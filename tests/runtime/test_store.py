@@ -5,11 +5,11 @@ from scipy.spatial.distance import cdist
 
 from c2i import compare, features
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.models.parts.tuning import Grid
-from c2i.runtime import pair_table as table_module
-from c2i.runtime import tile
+from c2i.models.base import Grid
+from c2i.runtime import tables
+from c2i.runtime import tables as table_module
 from c2i.runtime.cache import clear_cache
-from c2i.runtime.pair_table import DistanceTable
+from c2i.runtime.tables import DistanceTable
 from c2i_core.arrays import digest
 from c2i_core.distance import stack
 
@@ -70,7 +70,7 @@ def test_folds_and_both_directions_share_each_product(planted, products):
 def test_an_interrupted_run_resumes(planted, products, monkeypatch):
     bags = planted[0]
     monkeypatch.setattr(table_module, "STRIP", 30)
-    write, written = tile.write_entry, []
+    write, written = tables.write_entry, []
 
     def fail_later(*arguments):
         if len(written) == 60:
@@ -78,7 +78,7 @@ def test_an_interrupted_run_resumes(planted, products, monkeypatch):
         written.append(write(*arguments))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(tile, "write_entry", fail_later)
+        patch.setattr(tables, "write_entry", fail_later)
         DistanceTable(bags, bags)
     products.clear()
     assert_correct(bags, bags)

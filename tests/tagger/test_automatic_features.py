@@ -12,8 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from c2i import Collection, Tagger, compare, read_collection
-from c2i.features import Classic, DINOv2
-from c2i.features.networks import on_onnx, weights
+from c2i.features import Classic, DINOv2, network, on_onnx
 from c2i.notebook import checked_settings
 from c2i.report import evaluate
 from tests.command_line import c2i
@@ -28,7 +27,7 @@ def connect(tmp_path, monkeypatch):
 
     def connect(seed=0):
         folder = write_tiny_dinov2(tmp_path / f"hub{seed}", seed=seed)
-        monkeypatch.setattr(weights, "_from_hub", lambda *_: folder)
+        monkeypatch.setattr(network, "_from_hub", lambda *_: folder)
 
     return connect
 

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score, f1_score, precision_score, 
 
 from c2i import Collection, Tagger, load_dataset
 from c2i.features import Classic
-from c2i.tagger.overall_figures import overall_figures
+from c2i.tagger.evaluation import overall_figures
 from c2i_core.scoring import mean_average_precision
 from tests.command_line import c2i
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.linalg import null_space
 
 from c2i import Tagger
-from c2i.tagger.maps import Canvas
+from c2i.tagger.explanation import Canvas
 
 CANVAS = Canvas((300, 400), (0, 0, 400, 300), 400)
 

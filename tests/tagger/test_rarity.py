@@ -9,8 +9,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 from c2i import Collection, Tagger
 from c2i.cli.training import summary
 from c2i.tagger.calibration import calibrate, probabilities
-from c2i.tagger.rarity import TOO_MANY, as_labelled, for_library
-from c2i.tagger.unlabelled import unlabelled_sample
+from c2i.tagger.rarity import TOO_MANY, as_labelled, for_library, unlabelled_sample
 
 
 def drawn(count, share, seed):

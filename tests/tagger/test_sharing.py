@@ -12,7 +12,7 @@ from PIL import Image
 
 from c2i import Review, Tagger, read_collection
 from c2i.runtime.cache import cache_folder
-from c2i.tagger.crops import GREY
+from c2i.tagger.sources import GREY
 from tests.command_line import c2i
 
 

@@ -8,8 +8,7 @@ import jupytext
 import pytest
 from playwright.sync_api import expect
 
-from c2i.notebook.parameter_files import read_parameter_file
-from c2i.notebook.settings import checked_settings
+from c2i.notebook.parameters import checked_settings, read_parameter_file
 from tests.jupyter_lab import browser_page, run_all_cells, serving
 
 pytestmark = pytest.mark.browser

@@ -32,7 +32,7 @@ EXPLANATIONS = {
 @pytest.fixture
 def photos(scenes, monkeypatch):
     """Two common classes and three rare ones, of which the last ten photos validate."""
-    for module in "weights", "weight_study", "curation", "annotation_task":
+    for module in "weights", "curation", "annotation":
         split = np.arange(30), np.arange(30, 40)
         monkeypatch.setattr(f"c2i.experiments.{module}.quarter_split", lambda *_, s=split: s)
     labels = np.c_[scenes.labels[:40, :2], np.zeros((40, 3), bool)]

@@ -7,12 +7,11 @@ import pytest
 import yaml
 
 from c2i import read_collection, widgets
-from c2i.datasets.collection import with_classes
 from c2i.experiments import AnnotationTask, CurationStudy, Setting, WeightStudy, split_photos
 from c2i.features import Classic
 from c2i.notebook import check_parameters
-from c2i.notebook.parameter_files import read_parameter_file, read_with_class
-from c2i.notebook.settings import checked_settings
+from c2i.notebook.parameters import checked_settings, read_parameter_file, read_with_class
+from c2i.photos.collection import with_classes
 from c2i_core.metric import ContextualMetric
 
 RELEASE = Path(__file__).parents[1] / "stored" / "d5dbfd5"

@@ -8,20 +8,23 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from c2i import Tagger, widgets
-from c2i.datasets.collection import with_classes
-from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.annotation import AnnotationTask
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.splits import split_photos
-from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.experiments.weights import Setting, WeightStudy
 from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1, Annotator, Evidence
-from c2i.notebook.parameter_files import read_parameter_file, write_parameter_file
-from c2i.notebook.settings import check_parameters, checked_settings
+from c2i.notebook.parameters import (
+    check_parameters,
+    checked_settings,
+    read_parameter_file,
+    write_parameter_file,
+)
+from c2i.photos.collection import with_classes
 from c2i.plots.figure import Figure
 from c2i.report.measuring import evaluate
 from c2i.runtime.parallel import parallel_map
-from c2i.widgets.controls import counter
-from c2i.widgets.panel import Panel, View
+from c2i.widgets.panel import Panel, View, counter
 from c2i_core.metric import ContextualMetric
 from c2i_core.scoring import annotation_scores
 from c2i_core.threads import thread_map

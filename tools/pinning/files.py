@@ -13,10 +13,10 @@ import pandas as pd
 from PIL import Image
 
 from c2i import Collection, compare, load_dataset, read_collection, widgets
-from c2i.experiments.annotation_task import AnnotationTask
+from c2i.experiments.annotation import AnnotationTask
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.splits import split_photos
-from c2i.experiments.weight_study import Setting, WeightStudy
+from c2i.experiments.weights import Setting, WeightStudy
 from c2i.features import Classic, DenseSIFT
 from c2i.models import C2I, I2C
 from c2i_core.metric import ContextualMetric

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from c2i.datasets.decoding import UnreadableImageError
-from c2i.datasets.images import image_shape, load_image
-from c2i.datasets.listing import Listing
-from c2i.datasets.looks import SCAN_SIDE, Look, look_at, signature
 from c2i.labels.answers.table import Entry
+from c2i.photos.decoding import UnreadableImageError, image_shape, load_image
+from c2i.photos.identity import SCAN_SIDE, Look, look_at, signature
+from c2i.photos.listing import Listing
 
 # Of a sketch's 120 bits, of which unrelated photos differ in about half. A photo has seven turns
 # and mirror images, and so more chances to pass for another.

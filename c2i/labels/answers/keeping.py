@@ -16,12 +16,17 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from c2i.datasets.limits import LABEL_FILE_BYTES
-from c2i.datasets.wording import counted
 from c2i.labels.answers.table import AnswerTable, Entry, as_text, parse_table, read_table
-from c2i.labels.text import read_text
-from c2i.runtime.files import check_outside_packages, failures_in_words, replacing_durably
-from c2i.runtime.private import read_note, write_note
+from c2i.runtime.files import (
+    check_outside_packages,
+    failures_in_words,
+    read_note,
+    replacing_durably,
+    write_note,
+)
+from c2i.runtime.limits import LABEL_FILE_BYTES
+from c2i.runtime.text import read_text
+from c2i.runtime.wording import counted
 
 _LOCK_SECONDS, _BACKUP_FORMAT = 30, 1
 

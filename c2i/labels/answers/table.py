@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
-from c2i.datasets.formulas import as_cell, from_cell
-from c2i.datasets.limits import check_classes, check_label_file
 from c2i.labels.tables.cells import UNKNOWN, cell_meaning
-from c2i.labels.tables.csv_file import read_rows, tidy_cells
+from c2i.labels.tables.reading import read_rows, tidy_cells
 from c2i.labels.tags import tidy_tag
-from c2i.labels.text import file_start, read_text_file
+from c2i.runtime.formulas import as_cell, from_cell
+from c2i.runtime.limits import check_classes, check_label_file
+from c2i.runtime.text import file_start, read_text_file
 
 FILE_NAME = "c2i-answers.csv"
 FORMAT, FORMAT_HEADING = 1, "c2i answers format"

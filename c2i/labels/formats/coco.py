@@ -6,12 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from c2i.datasets.limits import check_label_file
-from c2i.datasets.listing import Listing
 from c2i.labels.boxes import Box
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.labels.shared_files import read_shared_files, with_photos
-from c2i.labels.text import file_start, read_text_file
+from c2i.labels.matching import read_shared_files, with_photos
+from c2i.photos.listing import Listing
+from c2i.runtime.limits import check_label_file
+from c2i.runtime.text import file_start, read_text_file
 
 _MEMORY_PER_BYTE = 8
 _START_BYTES = 5_000_000

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from c2i.datasets.layouts import is_layout_folder
-from c2i.datasets.listing import Listing
-from c2i.datasets.split_parts import part_called
 from c2i.labels.builder import Labels, LabelsBuilder
+from c2i.photos.collection import part_called
+from c2i.photos.listing import Listing, is_layout_folder
 
 _UNSORTED = {"unlabeled", "unlabelled", "unsorted", "untagged"}
 _DATE_OR_CAMERA = re.compile(r"(19|20)\d\d([-_. ]?\d\d.*)?|\d{3}[A-Z_][A-Z_\d]{4}")

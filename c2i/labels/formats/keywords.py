@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from c2i.datasets.decoding import RAW_SUFFIXES, UnreadableImageError
-from c2i.datasets.limits import SIDECAR_BYTES, check_size
-from c2i.datasets.listing import Listing
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.labels.text import parse_xml
-from c2i.labels.xmp.fields import Fields, read_fields
-from c2i.labels.xmp.keywords import photo_keywords, sidecar_keywords
+from c2i.photos.decoding import RAW_SUFFIXES, UnreadableImageError
+from c2i.photos.listing import Listing
+from c2i.runtime.limits import SIDECAR_BYTES, check_size
 from c2i.runtime.parallel import parallel_map
+from c2i.runtime.text import parse_xml
+from c2i.xmp.keywords import photo_keywords, sidecar_keywords
+from c2i.xmp.packet import Fields, read_fields
 
 
 def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from c2i.datasets.listing import Listing
 from c2i.labels.boxes import Box, box_round
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.labels.per_photo_files import read_per_photo_files
-from c2i.labels.text import file_start, read_text
+from c2i.labels.matching import read_per_photo_files
+from c2i.photos.listing import Listing
+from c2i.runtime.text import file_start, read_text
 
 _MOST_BYTES = 200_000_000  # A file may hold a copy of its photo.
 _IGNORE, _BACKGROUND = "__ignore__", "_background_"

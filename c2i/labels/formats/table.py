@@ -1,27 +1,37 @@
 """Tables of labels: one for all the photos, one in each subfolder, or a DataFrame."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.listing import Listing
-from c2i.datasets.name_lookup import ambiguity_message
-from c2i.datasets.split_parts import part_called, part_of
-from c2i.datasets.wording import listed, remark
+from c2i.labels import predictions
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.labels.choices import Choices
+from c2i.labels.choices import Choices, option
 from c2i.labels.matching import match_names
-from c2i.labels.tables.columns import LabelTable, with_roles
-from c2i.labels.tables.frames import frame_as_sheet
-from c2i.labels.tables.header import find_table
-from c2i.labels.tables.photo_column import name_in
-from c2i.labels.tables.rows import Entry, add_class_columns, add_tag_columns, class_headings
-from c2i.labels.tables.sheet import Sheet
+from c2i.labels.tables.cells import (
+    ALLOWED_CELLS,
+    UNKNOWN,
+    UNKNOWN_BESIDE_TAGS,
+    cell_meaning,
+    settled_meanings,
+    split_tags,
+)
+from c2i.labels.tables.columns import LabelTable, name_in, with_roles
+from c2i.labels.tables.reading import Row, Sheet, find_table, frame_as_sheet
 from c2i.labels.tags import tidy_tag
+from c2i.photos.collection import part_called, part_of
+from c2i.photos.listing import Listing
+from c2i.photos.names import ambiguity_message, has_image_suffix
+from c2i.runtime.limits import check_classes
+from c2i.runtime.wording import listed, remark
 from c2i_core.arrays import join_groups
+
+Entry = tuple[int, Row]  # A photo's index, and a row that names it.
 
 
 def read_tables(listing: Listing, paths: list[Path], choices: Choices) -> Labels:
@@ -133,3 +143,158 @@ def _value_per_photo(
             role = table.header[column].casefold()
             raise table.error(row, f"{names[photo]} has another {role} in an earlier row")
     return values
+
+
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|DIV/0|NULL|SPILL)!)")
+
+
+def add_tag_columns(
+    builder: LabelsBuilder, table: LabelTable, entries: list[Entry], choices: Choices
+) -> None:
+    whole = [n for n in predictions.classes_of(table.header.cells) if re.search("[,;|]", n)]
+    read = ((photo, row, _row_tags(table, row, whole, choices.separator)) for photo, row in entries)
+    cells = [(photo, row, tags) for photo, row, tags in read if tags is not None]
+    lengths, words = {len(tags) for *_, tags in cells}, {tag for *_, tags in cells for tag in tags}
+    if len(lengths) == 1 and min(lengths) > 1 and words <= {"0", "1", "0.0", "1.0"}:
+        raise ValueError(
+            f"{table.name}: lists of 0 and 1 do not name their classes. Give each its own column"
+        )
+    meanings, is_complete = ["yes"] * len(cells), True
+    if table.presence is not None:
+        found = np.array([_meaning(table, row, table.presence) for _, row, _ in cells], object)
+        meanings = settled_meanings(found).tolist()
+        # Open Images has a row for each pair that was checked, and for no other.
+        is_complete = (
+            table.header[table.presence].casefold() != "confidence" or "no" not in meanings
+        )
+        if not is_complete and choices.missing is None:
+            builder.problems.append(
+                f"A tag without a row in {table.name} was read as not checked. "
+                f"If it is absent, give {option('missing', 'absent')}."
+            )
+    for (photo, _, tags), meaning in zip(cells, meanings, strict=True):
+        yes, no, unknown = (
+            tags * (meaning in own) for own in (["yes"], ["no"], ["unknown", "blank"])
+        )
+        builder.add(photo, yes, absent=no, unknown=unknown, is_complete=is_complete)
+
+    # With a row per tag, only the same tag again is a repeat.
+    is_row_per_tag = all(len(tags) < 2 for *_, tags in cells)
+    keys = [(photo, *map(str.casefold, tags if is_row_per_tag else [])) for photo, _, tags in cells]
+    _remark_repeats(builder, keys, [row for _, row, _ in cells], ", and their tags add up")
+    if is_row_per_tag and choices.separator is None:
+        _check_spaces(builder, table, words)
+
+
+def add_class_columns(
+    builder: LabelsBuilder, table: LabelTable, entries: list[Entry], choices: Choices
+) -> None:
+    classes = np.array(class_headings(table))
+    by_photo: dict[int, list[str]] = {}
+    for photo, row in entries:
+        _check_width(table, row)
+        # The columns that are left out still show what a blank or a −1 means.
+        own = [_meaning(table, row, column) for column in table.classes + table.left_out]
+        is_marked = table.unlabelled is not None and cell_meaning(row[table.unlabelled]) == "yes"
+        if is_marked and "yes" not in own:
+            continue
+        if by_photo.setdefault(photo, own) != own:
+            raise table.error(row, f"{builder.names[photo]} has other labels in an earlier row")
+    _remark_repeats(builder, [(photo,) for photo, _ in entries], [row for _, row in entries], "")
+
+    meanings = settled_meanings(np.array(list(by_photo.values()), object))
+    # Where people write out their noes, a blank is a question left open.
+    blank_is_no = not (meanings == "no").any()
+    for photo, row_meanings in zip(by_photo, meanings, strict=True):
+        cells = row_meanings[: len(classes)]
+        yes, no, unknown = (classes[cells == word].tolist() for word in ("yes", "no", "unknown"))
+        is_complete = blank_is_no or "blank" not in cells
+        builder.add(photo, yes, absent=no, unknown=unknown, is_complete=is_complete)
+    if (meanings == "blank").any() and choices.missing is None:
+        meaning = "no" if blank_is_no else "unknown, because other cells say no"
+        builder.problems.append(f"Blank cells of {table.name} were read as {meaning}.")
+
+
+def class_headings(table: LabelTable) -> list[str]:
+    """Return the classes that have columns of their own."""
+    classes = [tidy_tag(table.header[i]) for i in table.classes]
+    check_classes(len(classes))
+    counts = Counter(map(str.casefold, classes))
+    if repeated := [name for name in classes if counts[name.casefold()] > 1]:
+        raise table.error(table.header, f"two columns are called {repeated[0]!r}")
+    return classes
+
+
+def _row_tags(
+    table: LabelTable, row: Row, whole: list[str], separator: str | None
+) -> list[str] | None:
+    """Return a row's tags, or None if it leaves its photo unlabelled."""
+    cells, width = [row[column] for column in table.tags], len(table.header.cells)
+    if table.tags[-1] == width - 1:  # Only then can unquoted delimiters mean more tags.
+        cells[-1] = (separator or ",").join(row.cells[width - 1 :])
+    else:
+        _check_width(table, row)
+    try:
+        tags = [tag for cell in cells for tag in split_tags(cell, whole, separator)]
+        was_unread = predictions.marks_unread(table.header.cells, row.cells)
+    except ValueError as error:
+        raise table.error(row, str(error)) from None
+    # Hugging Face's sets give their test photos the label -1.
+    if tags in ([UNKNOWN], ["-1"]) or (was_unread and not tags):
+        return None
+    if UNKNOWN in tags:
+        raise table.error(row, UNKNOWN_BESIDE_TAGS)
+    if any("\n" in cell for cell in cells) and any(map(has_image_suffix, tags)):
+        raise table.error(row, "broken quotes: the tags run on into the rows below")
+    if errors := list(filter(_SPREADSHEET_ERROR.fullmatch, tags)):
+        raise table.error(row, f"{errors[0]} is a spreadsheet's error, where a tag should be")
+    return tags
+
+
+def _check_spaces(builder: LabelsBuilder, table: LabelTable, tags: set[str]) -> None:
+    """Stop if the tags seem to be separated by spaces, and remark on it if they might be."""
+    counts = Counter(word for tag in tags for word in tag.split())
+    phrases = sorted(tag for tag in tags if " " in tag)
+    combined = [
+        tag
+        for tag in phrases
+        if all(counts[word] > 1 for word in tag.split()) and not tags.isdisjoint(tag.split())
+    ]
+    if 2 * len(combined) > len(phrases):
+        raise ValueError(
+            f"{table.name}: {combined[0]!r} could be one tag or several. If spaces separate the "
+            f"tags, give {option('separator', ' ')}. If not, give {option('separator', ';')}"
+        )
+    recurring = counts.total() - len(counts)
+    if 3 * len(phrases) >= len(tags) and 3 * recurring >= max(1, len(tags)):
+        builder.problems.append(
+            f"A space does not separate tags. If it should, give {option('separator', ' ')}."
+        )
+
+
+def _meaning(table: LabelTable, row: Row, column: int) -> str:
+    if meaning := cell_meaning(row[column]):
+        return meaning
+    cause = f"{row[column]!r} under {table.header[column]!r} is not {ALLOWED_CELLS}"
+    if not table.tags:
+        cause += f". If that column lists tags, give {option('tags_column', table.header[column])}"
+        if flags := [table.header[i] for i in table.classes if table.is_yes_no_column(i)]:
+            cause += f". To leave it out, give {option('classes', flags)}"
+    raise table.error(row, cause)
+
+
+def _remark_repeats(
+    builder: LabelsBuilder, keys: list[tuple], rows: list[Row], effect: str
+) -> None:
+    """Name the rows whose key occurs in an earlier row. A key starts with its photo."""
+    first: dict[tuple, int] = {}
+    repeats = []
+    for key, row in zip(keys, rows, strict=True):
+        if first.setdefault(key, row.line) != row.line:
+            repeats.append(f"{builder.names[key[0]]} (lines {first[key]} and {row.line})")
+    builder.remark(f"Duplicate rows{effect}", repeats)
+
+
+def _check_width(table: LabelTable, row: Row) -> None:
+    if len(row.cells) > len(table.header.cells):
+        raise table.error(row, "there are more cells than headings; quote a cell that has commas")

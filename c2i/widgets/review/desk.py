@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from c2i.datasets.wording import counted, listed
+from c2i.plots import drawing
 from c2i.review import Review
 from c2i.review.arguments import as_tag
 from c2i.runtime.parallel import parallel_map
+from c2i.runtime.wording import counted, listed
 from c2i.tagger import KeptPatch, check_destination
-from c2i.widgets.review import pictures
 
 PAGE = 12
 _SECONDS_AT_ONCE = 0.5  # Of the first pass. A click waits for no more than about this.
@@ -136,9 +136,7 @@ class Desk:
         self.enlarged = {}
         for small in self.page.get("cards", []):
             if name and small["name"] == name:
-                self.enlarged = small | pictures.card(
-                    self.review.folder / name, name, pictures.LARGE
-                )
+                self.enlarged = small | drawing.card(self.review.folder / name, name, drawing.LARGE)
 
     def set_threshold(self, percent: int, tag: str) -> str:
         self.review.set_threshold(tag, percent / 100)
@@ -217,13 +215,13 @@ class Desk:
     def _draw(self) -> None:
         paths = self._photos[self._number * PAGE :][:PAGE]
         self.review.shown(set(paths).intersection(self.review.paths))
-        cards = parallel_map(lambda p: pictures.card(p, self._name(p), pictures.SMALL), paths)
+        cards = parallel_map(lambda p: drawing.card(p, self._name(p), drawing.SMALL), paths)
         self._patches, self._likely, self.enlarged = [], self._probabilities(), {}
         if (likely := self._likely) is not None:
             for path, card in zip(paths, cards, strict=True):
                 if path in likely.index and "problem" not in card:
                     card["probability"] = float(likely[path])
-                    card["marks"] = pictures.marks(self.review.evidence(self.tag, path))
+                    card["marks"] = drawing.marks(self.review.evidence(self.tag, path))
             if self._view == "patches":
                 self._patches = self.review.tagger([self.tag]).kept_patches(self.tag)
         self.page = {
@@ -233,7 +231,7 @@ class Desk:
             "pages": self._page_count(),
             "found": len(self._photos),
             "cards": cards,
-            "patches": [pictures.patch_tile(own, self._name(own.source)) for own in self._patches],
+            "patches": [drawing.patch_tile(own, self._name(own.source)) for own in self._patches],
         }
 
     def _reach(self) -> Json:

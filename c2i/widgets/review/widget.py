@@ -10,8 +10,8 @@ import anywidget
 import pandas as pd
 import traitlets
 
-from c2i.datasets.wording import counted
 from c2i.review import Review
+from c2i.runtime.wording import counted
 from c2i.widgets.panel import ProgressStream
 from c2i.widgets.review.desk import Desk
 

@@ -1,0 +1,308 @@
+"""The parameters of the report and the notebooks: checking them, and their YAML files.
+
+Format 1 holds parameters of the report. Format 2 adds `label`, the class that a widget showed,
+which is a parameter of the notebooks only.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from c2i.datasets.named import LOADERS
+from c2i.experiments.curation import StruckPatch
+from c2i.labels.choices import class_names
+from c2i.photos.decoding import Margins, inside_margins
+from c2i.runtime.files import replacing, unused_name
+from c2i.tagger.choices import check_features_name
+
+_PAPERMILLS_HEADING = "# Parameters\n"
+# What each widget saves. Any notebook takes such a file, and uses the part that it has.
+_WIDGETS_FILES = [
+    {"relative_C", "l2", "solver", "patches_per_image"},
+    {"strike", "features", "max_side", "margins", "device", "weights"},
+    {"context_weight", "threshold", "dissimilar_weight", "vectors", "n_classes", "n_tags"},
+]
+# The parameters of one method, and those by which a notebook shows that it runs that method.
+_OF_ONE_METHOD = [
+    ({"C", "relative_C", "l2", "solver", "patches_per_image"}, {"patches_per_image", "n_splits"}),
+    ({"context_weight", "threshold", "dissimilar_weight", "n_tags"}, {"vectors"}),
+    ({"strike"}, {"features"}),
+]
+_OTHER_WORDS = {
+    "seed": "random_state",
+    "lambda": "context_weight",
+    "p0": "threshold",
+    "gamma_d": "dissimilar_weight",
+}
+
+
+class Settings(BaseModel):
+    """The report's parameters. The defaults are those in the parameters cell of its notebook."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    source: str = "scenes"
+    labels: str | None = None
+    group_by: str | None = None
+    gap: NonNegativeFloat = 60.0
+    protocol: Literal["quick", "paper"] = "quick"
+    random_state: NonNegativeInt = 0
+    # The tagger.
+    features: str = "auto"
+    max_side: PositiveInt | None = None
+    margins: Margins | None = None
+    device: str | None = None
+    weights: str | None = None
+    strike: list[StruckPatch] = []
+    # The class-to-image paper's methods.
+    patches_per_image: PositiveInt | None = 100
+    C: PositiveFloat | None = None
+    relative_C: PositiveFloat | None = None
+    l2: NonNegativeFloat = 0.0
+    solver: Literal["exact", "paper"] = "exact"
+    # Annotation.
+    vectors: Literal["paper", "dinov2"] = "paper"
+    n_classes: PositiveInt = 70
+    n_tags: PositiveInt | None = None
+    context_weight: NonNegativeFloat = 0.1
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.1
+    dissimilar_weight: NonNegativeFloat = 0.0
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(info.field_name)].annotation is not bool
+        ):
+            raise ValueError("it is not a yes or a no")
+        if value == "None":
+            return None
+        if isinstance(value, str) and info.field_name in ("margins", "strike"):
+            try:
+                return yaml.safe_load(value)
+            except yaml.YAMLError:
+                raise ValueError("it should be a list in square brackets") from None
+        return value
+
+    @field_validator("features")
+    @classmethod
+    def _known_features(cls, name: str) -> str:
+        check_features_name(name)
+        return name
+
+    @field_validator("margins")
+    @classmethod
+    def _leave_something(cls, margins: Margins | None) -> Margins | None:
+        if margins:
+            inside_margins((1, 1), margins)
+        return margins
+
+    def changed(self) -> dict[str, Any]:
+        """Return the values that are not the defaults, as plain data."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class _WithReading(Settings):
+    """Adds the options of `read_collection`, which released copies of the report do not define."""
+
+    image_column: str | None = None
+    tags_column: str | None = None
+    separator: str | None = None
+    classes: list[str] | None = None
+    missing: Literal["unknown", "absent"] | None = None
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _as_names(cls, value: Any) -> Any:
+        if not isinstance(value, str) or value == "None":
+            return value
+        with suppress(yaml.YAMLError):
+            if isinstance(names := yaml.load(value, yaml.BaseLoader), list):
+                return names
+        return class_names(value)
+
+
+class _NotebookSettings(_WithReading):
+    """The report's parameters, and those that only some notebook takes."""
+
+    source: str | None = None  # type: ignore[assignment]
+    label: str | None = None
+    n_splits: PositiveInt | None = None
+    step: PositiveInt = 1
+    sweep: bool = True
+    answers: str | None = None
+    new_photos: str | None = None
+    out: str | None = None
+    scheduler: str | None = None
+
+
+_Checked = TypeVar("_Checked", bound=Settings)
+
+
+def checked_settings(values: Mapping[str, Any]) -> Settings:
+    """Check the report's parameters, and fill in the defaults.
+
+    Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it.
+    """
+    _refuse_unknown(values, _WithReading.model_fields)
+    settings: Settings = _validated(_WithReading, values)
+    if settings.changed().keys() <= Settings.model_fields.keys():
+        settings = _validated(
+            Settings, {n: v for n, v in values.items() if n in Settings.model_fields}
+        )
+    if settings.C and settings.relative_C:
+        raise ValueError("C and relative_C set the same thing: set one of them to None")
+    return settings
+
+
+def check_parameters(namespace: dict[str, Any]) -> None:
+    """Given a notebook's globals, refuse or convert its parameters, typed in or injected.
+
+    By itself, papermill only warns of an unknown name, and passes "false" and "1e-2" as text.
+    """
+    history = namespace.get("In", [])
+    starts = [i for i, cell in enumerate(history) if _is_parameters_cell(cell)]
+    if not starts:
+        return
+    own = _assigned_names(history[starts[-1]])
+    injected = [cell for cell in history[starts[-1] :] if cell.startswith(_PAPERMILLS_HEADING)]
+    given = _assigned_names(injected[-1]) if injected else []
+    # All that a widget saves passes everywhere, so that one file serves every notebook.
+    _refuse_unknown(given, [*own, *_WithReading.model_fields, "label"])
+    values = {
+        name: str(value) if isinstance(value := namespace[name], PathLike) else value
+        for name in [*own, *given]
+        if name in _NotebookSettings.model_fields
+    }
+    checked = _validated(_NotebookSettings, values)
+    namespace.update({name: getattr(checked, name) for name in values})
+    unused = [name for name in given if name not in own]
+    for name in set(unused) - _harmless(set(given), set(own)):
+        if getattr(checked, name) != _NotebookSettings.model_fields[name].default:
+            raise ValueError(
+                f"this notebook has no parameter {name}, so its results would not be for "
+                f"{name}={values[name]!r}. Its own are: {', '.join(own)}"
+            )
+    if unused:
+        warnings.warn(f"this notebook makes no use of {', '.join(unused)}", stacklevel=2)
+
+
+def _harmless(given: set[str], own: set[str]) -> set[str]:
+    """Return the names that a notebook may ignore without mislabelling its results."""
+    saved = {name for names in _WIDGETS_FILES if names <= given for name in names}
+    origin = {"labels", "group_by", "gap", "random_state"} if saved else set()
+    unrelated = {name for names, signs in _OF_ONE_METHOD if not signs & own for name in names}
+    return saved | origin | unrelated | {"label"}
+
+
+def _is_parameters_cell(cell: str) -> bool:
+    """Tell the notebook's own parameters cell, which always sets `source`, from papermill's."""
+    sets_source = re.search(r"^source *=", cell, re.MULTILINE) is not None
+    return sets_source and not cell.startswith(_PAPERMILLS_HEADING)
+
+
+def _assigned_names(cell: str) -> list[str]:
+    nodes = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
+    return [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
+
+
+def _refuse_unknown(given: Collection[str], names: Collection[str]) -> None:
+    by_folded = {name.casefold(): name for name in names}
+    by_folded |= {word: name for word, name in _OTHER_WORDS.items() if name in names}
+    for name in given:
+        if name not in names:
+            (nearest,) = get_close_matches(str(name).casefold(), by_folded, 1, cutoff=0)
+            raise ValueError(f"there is no parameter {name!r}: did you mean {by_folded[nearest]}?")
+
+
+def _validated(kind: type[_Checked], values: Mapping[str, Any]) -> _Checked:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, *within = first["loc"]
+        cause = first["msg"].removeprefix("Value error, ")
+        place = f" (at {', '.join(map(str, within))})" if within else ""
+        raise ValueError(f"{name} cannot be {values[str(name)]!r}: {cause}{place}") from None
+
+
+FORMAT = 2
+# A comment, since papermill takes every key for a parameter.
+_HEADING = "# c2i parameters, format "
+
+
+def read_parameter_file(path: Path) -> dict[str, Any]:
+    """Return the report's parameters in a file, unchecked."""
+    return read_with_class(path)[0]
+
+
+def read_with_class(path: Path) -> tuple[dict[str, Any], str | None]:
+    """Return the report's parameters in a file, unchecked, and its class if it has one."""
+    content = path.read_bytes()
+    heading = re.match(re.escape(_HEADING).encode() + rb"(\d+)", content)
+    file_format = int(heading[1]) if heading else 1
+    if file_format > FORMAT:
+        raise ValueError(f"{path} has format {file_format}, but this c2i reads up to {FORMAT}")
+    try:
+        values = yaml.safe_load(content)
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict | None):
+        raise ValueError(f"{path} must hold lines of the form `name: value`")
+    values = values or {}
+    # In a file that no widget wrote, `label` is likelier a slip for `labels`, and is refused later.
+    label = values.pop("label", None) if file_format >= 2 else None
+    return values, None if label is None else str(label)
+
+
+def write_parameter_file(path: Path, values: Mapping[str, Any]) -> Path:
+    """Write the report's parameters and perhaps a `label`, and return the path written.
+
+    If another file has the name, the new one gets a number.
+    """
+    plain = as_saved({name: value for name, value in values.items() if name != "label"})
+    if "label" in values:
+        plain["label"] = str(values["label"])
+    # Escaped to ASCII, because papermill reads the file in the system's own encoding.
+    text = f"{_HEADING}{FORMAT}\n{yaml.safe_dump(plain, sort_keys=False)}"
+    free = unused_name(path)
+    with replacing(free) as partial:
+        partial.write_bytes(text.encode())
+    return free
+
+
+def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the report's parameters, and return them as plain data.
+
+    Paths become absolute, since a report seldom runs in the notebook's folder.
+    """
+    plain = checked_settings(values).model_dump(mode="json", include=set(values))
+    if plain.get("source", "scenes") in LOADERS:
+        return plain
+    for name in "source", "labels":
+        if plain.get(name) and (path := Path(plain[name]).expanduser()).exists():
+            plain[name] = str(path.absolute())
+    return plain

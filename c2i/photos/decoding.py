@@ -1,0 +1,345 @@
+"""The one image loader. Features, masks and overlays all see a photo through it."""
+
+import os
+import re
+import stat
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image, IptcImagePlugin, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
+
+from c2i.runtime.cache import cache_folder
+from c2i.runtime.cluster import require_shared
+from c2i.runtime.limits import MOST_PIXELS, PHOTO_BYTES, check_size
+from c2i.runtime.memory import require_memory
+from c2i_core.arrays import digest
+from c2i_core.threads import SharedSetting
+
+Margins = tuple[float, float, float, float]  # Shares of the image: left, top, right, bottom.
+NO_MARGINS: Margins = (0.0, 0.0, 0.0, 0.0)
+
+# ImageOps.exif_transpose also rewrites the EXIF, and fails where another tag is damaged.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_IPTC_KEYWORDS = 2, 25
+_GIF_XMP = re.compile(rb"!\xff\x0bXMP DataXMP(.*?)\x01\xff\xfe", re.DOTALL)
+_LARGE = 30_000_000  # Pixels. Such images are decoded one at a time, whatever the cores.
+_large_image = threading.Lock()
+PathLike = str | os.PathLike[str]
+
+
+def load_image(
+    path: PathLike, *, max_side: int | None = None, margins: Margins = NO_MARGINS
+) -> np.ndarray:
+    """Return upright 8-bit RGB, height × width × 3, without margins and at most `max_side`."""
+    with opened(path) as file, _memory_guard(file):
+        left, top, right, bottom = inside_margins(_upright_size(file), margins)
+        size, turn = _size_within((right - left, bottom - top), max_side), _orientation(file)
+        # JPEG decodes much faster at a fraction of its size; twice the goal loses no detail.
+        goal = 2 * max(size) * max(file.size) // max(right - left, bottom - top)
+        file.draft(None, _size_within(file.size, goal))
+        file.load()
+        upright = file.transpose(_TURNS[turn]) if turn in _TURNS else file
+        return _as_pixels(_cropped(upright, margins), size)
+
+
+def shrink(image: Image.Image, max_side: int | None, margins: Margins = NO_MARGINS) -> np.ndarray:
+    """What `load_image` returns, for an image that is already in memory."""
+    image = _cropped(image, margins)
+    return _as_pixels(image, _size_within(image.size, max_side))
+
+
+def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, int, int]:
+    """The box that the margins leave of an image of this width and height: a pixel at least."""
+    try:
+        shares = np.array(margins, float).reshape(2, 2)
+    except (ValueError, TypeError):
+        shares = np.full((2, 2), np.nan)
+    if not ((shares >= 0).all() and (shares.sum(axis=0) < 1).all()):
+        raise ValueError(
+            "margins must be four shares of the image (left, top, right, bottom) that leave some "
+            f"of it, such as (0, 0, 0, 0.1), not {margins!r}"
+        )
+    # Rounded up, so that no pixel of a banner stays; 1e-9 keeps 0.07 × 100 from becoming 8.
+    before, after = np.ceil(shares * size - 1e-9).astype(int)
+    start = np.minimum(before, np.subtract(size, 1))
+    return (*start.tolist(), *np.maximum(size - after, start + 1).tolist())
+
+
+def capture_time(path: PathLike) -> datetime | None:
+    """When the camera says that the photo was taken."""
+    tags: dict[int, Any] = {}
+    with opened(path) as file, _memory_guard(file), suppress(Exception):  # As for the orientation.
+        tags |= file.getexif()
+        tags |= file.getexif().get_ifd(ExifTags.IFD.Exif)
+    # Not the plain DateTime, which editors set when they export.
+    text = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized)
+    if isinstance(text, bytes):
+        text = text.decode("ascii", "replace")
+    try:
+        return datetime.strptime(" ".join(re.findall(r"\d+", str(text))[:6]), "%Y %m %d %H %M %S")
+    except ValueError:
+        return None
+
+
+def image_shape(path: PathLike) -> tuple[int, int]:
+    """The upright height and width, from the file's header."""
+    with opened(path) as file, _memory_guard(file):
+        return _upright_size(file)[::-1]
+
+
+def image_orientation(path: PathLike) -> tuple[int, tuple[int, int]]:
+    """Return the EXIF orientation, from 1 to 8, and the width and height as they are stored."""
+    with opened(path) as file, _memory_guard(file):
+        return _orientation(file), file.size
+
+
+def embedded_keywords(path: PathLike) -> tuple[bytes, list[bytes], str]:
+    """Return a photo's XMP packet, its IPTC keywords and Windows' tags. Each may be empty."""
+    iptc, windows = [], ""
+    with opened(path) as file, _memory_guard(file):
+        _read_metadata(file)
+        packet = file.info.get("xmp") or b""
+        if file.format == "GIF":  # Pillow skips its XMP, which is stored as plain text.
+            found_in_gif = _GIF_XMP.search(Path(path).read_bytes())
+            packet = found_in_gif[1] if found_in_gif else b""
+        with suppress(Exception):  # As for the orientation.
+            found = (IptcImagePlugin.getiptcinfo(cast(ImageFile, file)) or {}).get(
+                _IPTC_KEYWORDS, []
+            )
+            iptc = list(filter(None, found if isinstance(found, list) else [found]))
+        with suppress(Exception):
+            windows = bytes(file.getexif()[ExifTags.Base.XPKeywords]).decode("utf-16-le")
+    xmp = packet.encode() if isinstance(packet, str) else bytes(packet)
+    return xmp, iptc, windows.rstrip("\0")
+
+
+@contextmanager
+def _memory_guard(image: Image.Image) -> Iterator[None]:
+    """Refuse a large image that the memory cannot hold, and let the others in one at a time."""
+    pixels = image.width * image.height
+    if image.format not in ("JPEG", "MPO"):
+        needed, remedy = 16 * pixels, "Save it as a JPEG."
+    elif image.info.get("progressive"):  # All its coefficients are held, at any output size.
+        needed, remedy = 2 * len(image.getbands()) * pixels, "Save it as a baseline JPEG."
+    else:  # It is decoded at a fraction of its size.
+        needed, remedy = 0, ""
+    if pixels < _LARGE or not needed:
+        yield
+        return
+    with _large_image:
+        require_memory(needed, "Decoding it", remedy)
+        yield
+
+
+def _read_metadata(image: Image.Image) -> None:
+    if image.format == "PNG":
+        image.load()  # Its metadata may follow the pixels.
+
+
+def _orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation. Damaged EXIF gives 1, upright, as in photo viewers."""
+    _read_metadata(image)
+    if image.format != "TIFF":  # Pillow turns a TIFF by itself.
+        with suppress(Exception):  # The parser raises nearly every kind.
+            return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    return image.size[::-1] if _orientation(image) in range(5, 9) else image.size
+
+
+def _cropped(image: Image.Image, margins: Margins) -> Image.Image:
+    return image.crop(inside_margins(image.size, margins)) if any(margins) else image
+
+
+def _size_within(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+    scale = min(1, max_side / max(size)) if max_side else 1
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _as_pixels(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(eight_bit(np.asarray(image)))  # Pillow would clip at 255.
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    return np.asarray(image.resize(size, Image.Resampling.LANCZOS))
+
+
+_FORMATS = {
+    "JPEG": ".jpg .jpeg .jpe .jfif",
+    "PNG": ".png",
+    "TIFF": ".tif .tiff",
+    "BMP": ".bmp",
+    "WEBP": ".webp",
+    "GIF": ".gif",
+    "AVIF": ".avif",
+    "HEIF": ".heic .heif .hif",
+}
+SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
+_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
+RAW_SUFFIXES = set(_RAW.split())  # These are not decoded.
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_WHITE_IS_ZERO = 0
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+class UnreadableImageError(ValueError):
+    """A photo cannot be read. `path` names it, and `reason` says why."""
+
+    def __init__(self, path: PathLike, reason: str) -> None:
+        super().__init__(f"cannot read {path}: {reason}")
+        self.path, self.reason = path, reason
+
+    def __reduce__(self) -> tuple[type, tuple[PathLike, str]]:
+        return type(self), (self.path, self.reason)  # To come back from a cluster's worker.
+
+
+@contextmanager
+def _lenient_pillow() -> Iterator[None]:
+    """Raise Pillow's limit on pixels and mute its EXIF warnings, for the whole process."""
+    bound = Image.MAX_IMAGE_PIXELS
+    with warnings.catch_warnings():
+        # It warns of each odd EXIF tag, without naming the file.
+        warnings.filterwarnings(
+            "ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin"
+        )
+        # Its bound would turn away a phone's 200 megapixels.
+        Image.MAX_IMAGE_PIXELS = bound and max(bound, MOST_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = bound
+
+
+_while_decoding = SharedSetting(_lenient_pillow)
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Image.Image]:
+    """Open an image with Pillow. Any failure within the block is an UnreadableImageError."""
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
+    with _while_decoding, photo_stream(path) as stream, _identified(stream) as image:
+        _check_pixels(*image.size)
+        yield image
+
+
+@contextmanager
+def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a photo's bytes. Any failure within the block is an UnreadableImageError."""
+    require_shared(path)
+    try:
+        if not stat.S_ISREG(Path(path).stat().st_mode):
+            raise ValueError("not a regular file")
+        check_size(Path(path), PHOTO_BYTES)
+        with Path(path).open("rb") as stream:
+            yield stream
+    except Exception as error:  # The decoders raise nearly every kind on a damaged file.
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+        if isinstance(error, MemoryError) and not reason:
+            reason = "the memory cannot hold it"
+        if isinstance(error, FileNotFoundError) and Path(path).is_relative_to(cache_folder()):
+            reason = "it lay in the cache, which was cleared meanwhile. Run this again"
+        raise UnreadableImageError(path, reason or type(error).__name__) from error
+
+
+def photo_digest(path: PathLike) -> str:
+    """A key for the content of a photo's file."""
+    with photo_stream(path) as stream:
+        return digest(stream.read())
+
+
+def eight_bit(values: np.ndarray) -> np.ndarray:
+    """Scale pixel values to 8 bits.
+
+    Only 16-bit values have a known range. For others, white is the first of 1, 255 and 65535 that
+    fits.
+    """
+    is_16_bit, is_float = values.dtype.str.endswith("u2"), values.dtype.kind == "f"
+    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    # Highlights and sharpening overshoot a float image's white.
+    bright = np.percentile(values, 99) / 2 if is_float else values.max()
+    ranges = [65535] if is_16_bit else [1, 255, 65535]
+    white = next((top for top in ranges if bright <= top), values.max())
+    return np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8)
+
+
+def _identified(stream: BinaryIO) -> Image.Image:
+    start = stream.read(12)
+    try:
+        image = Image.open(stream, formats=_installed_formats())
+    except Image.DecompressionBombError:
+        raise ValueError(
+            f"it is far above the limit of {MOST_PIXELS // 10**6} megapixels"
+        ) from None
+    except UnidentifiedImageError:
+        if start.startswith(_TIFF_STARTS):
+            return _deep_tiff(stream)
+        if start[8:] in _HEIF_BRANDS and "HEIF" not in _installed_formats():
+            raise ValueError("a HEIC photo, which needs: pip install pillow-heif") from None
+        raise ValueError("not an image in a known format") from None
+    return _deep_tiff(stream) if _is_misread(image) else image
+
+
+def _is_misread(image: Image.Image) -> bool:
+    """Whether Pillow misreads this 16-bit TIFF: one with raw planes, or in which 0 is white."""
+    if image.format != "TIFF" or image.info["compression"] != "raw":
+        return False
+    tags, base = image.getexif(), ExifTags.Base
+    has_planes = image.mode.startswith("RGB") and tags.get(base.PlanarConfiguration) == 2
+    is_odd = has_planes or tags.get(base.PhotometricInterpretation) == _WHITE_IS_ZERO
+    return is_odd and 16 in np.ravel(tags.get(base.BitsPerSample, 1))
+
+
+@cache
+def _installed_formats() -> list[str]:
+    """List the formats to try. Not all of Pillow's: some of the others run programs."""
+    Image.init()
+    with suppress(ImportError):
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _deep_tiff(stream: BinaryIO) -> Image.Image:
+    """Read a TIFF that Pillow cannot, such as one of colour floats, as 8 bits."""
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as file:
+        if not file.pages or file.pages.first.photometric > 2:  # Neither grey nor RGB.
+            raise ValueError("a damaged TIFF, or one of an unusual kind")
+        page = file.pages.first
+        _check_pixels(page.imagewidth, page.imagelength)
+        require_memory(24 * page.size, "Decoding it", "Save a smaller copy.")
+        values = page.asarray()
+        values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
+        values = eight_bit(values)
+        image = Image.fromarray(255 - values if page.photometric == _WHITE_IS_ZERO else values)
+        image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
+        image.info["xmp"] = page.tags.valueof("XMP")
+        return image
+
+
+def _check_pixels(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise ValueError(
+            f"it has {width} × {height} pixels, and the limit is {MOST_PIXELS // 10**6} megapixels"
+        )
