@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.records import SEED, WORK, save
 from c2i.experiments import paper_methods
-from c2i.notebook.notebook_files import execute, notebook_folder
+from c2i.report.executing import execute, notebook_folder
 
 # Pixels between patches. The paper has 10; VOC is thinned to fit an hour on two cores.
 STEPS = {"msrc": 10, "voc2007": 20, "mirflickr": 10}

@@ -7,8 +7,8 @@ import pandas as pd
 from benchmarks.records import save
 from benchmarks.timing import command_cost, empty_cache
 from c2i import load_dataset
-from c2i.notebook.notebook_files import notebook_folder
 from c2i.photos.collection import fingerprint
+from c2i.report.executing import notebook_folder
 
 
 def run() -> None:

@@ -8,7 +8,7 @@ from tempfile import gettempdir
 import jupytext
 import nbformat
 
-from c2i.notebook.notebook_files import execute, notebook_folder
+from c2i.report.executing import execute, notebook_folder
 
 for source in sorted(notebook_folder().glob("*.py")):
     if sys.argv[1:] and not source.stem.startswith(tuple(sys.argv[1:])):

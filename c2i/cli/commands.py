@@ -130,8 +130,8 @@ def lab(folder: Path | None) -> None:
 
     With DIR, or outside a checkout, they are first copied, but never over ones already there.
     """
-    from c2i.cli.lab import run_lab
-    from c2i.notebook.notebook_files import lab_folder, notebook_folder
+    from c2i.cli.lab import lab_folder, run_lab
+    from c2i.report.executing import notebook_folder
 
     notebooks = lab_folder(folder)
     if notebooks == notebook_folder():  # In a checkout, their links lead to ../docs.
@@ -146,8 +146,7 @@ def lab(folder: Path | None) -> None:
 @network_options
 def review(folder: Path, answers: Path | None, features: str, **options: Any) -> None:
     """Teach tags to the photos in FOLDER by answering yes or no, in JupyterLab."""
-    from c2i.cli.lab import run_lab
-    from c2i.notebook.notebook_files import review_notebook
+    from c2i.cli.lab import review_notebook, run_lab
     from c2i.review import Review
     from c2i.review.arguments import check_table
     from c2i.tagger.configuring import configured_features, features_name

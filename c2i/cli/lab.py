@@ -1,12 +1,21 @@
-"""Starting JupyterLab, for `c2i lab` and `c2i review`."""
+"""What `c2i lab` and `c2i review` do: copy the notebooks to a folder, and serve it."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import nbformat
 import zmq
 from jupyter_server.services.kernels.kernelmanager import MappingKernelManager
+
+from c2i.report.executing import is_checkout, notebook_folder
+from c2i.runtime.files import data_folder, replacing, write_text
+from c2i_core.arrays import digest
+
+_MANUAL = "c2i-manual"
 
 
 def run_lab(folder: Path, opened: str = "/lab") -> int:
@@ -33,3 +42,54 @@ def run_lab(folder: Path, opened: str = "/lab") -> int:
         except KeyboardInterrupt:
             continue  # JupyterLab has the interrupt too, and asks before it stops.
     return server.returncode
+
+
+def lab_folder(chosen: Path | None) -> Path:
+    """Return a folder with the notebooks in it. One that is already there is left alone."""
+    if chosen is None and is_checkout():
+        return notebook_folder()
+    folder = chosen or Path("c2i-notebooks")
+    folder.mkdir(parents=True, exist_ok=True)
+    for notebook in notebook_folder().glob("*.ipynb"):
+        # Copying half of a pair could let jupytext overwrite the edited half.
+        pair = [notebook.with_suffix(".py"), notebook]
+        if not any((folder / file.name).exists() for file in pair):
+            for file in pair:
+                write_text(folder / file.name, _with_copied_links(file.read_text(encoding="utf-8")))
+    _copy_manual(folder)
+    return folder
+
+
+def review_notebook(parameters: Mapping[str, Any]) -> Path:
+    """Return a copy of the review notebook with these parameters, in the user's data folder.
+
+    The same parameters give the same file, which is left as the user has saved it.
+    """
+    notebook = nbformat.read(notebook_folder() / "review.ipynb", 4)
+    notebook.metadata.pop("jupytext", None)
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        cell.outputs, cell.execution_count = [], None
+        cell.metadata["jupyter"] = {"source_hidden": True}  # The widget is what matters here.
+        if "parameters" in cell.metadata.get("tags", []):
+            cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
+    text = _with_copied_links(nbformat.writes(notebook))
+    path = data_folder() / "reviews" / digest(text)[:12] / "review.ipynb"
+    if not path.exists():
+        write_text(path, text)
+    _copy_manual(path.parent)
+    return path
+
+
+def _copy_manual(folder: Path) -> None:
+    """Put the manual beside copied notebooks, since JupyterLab serves nothing above its folder."""
+    root = notebook_folder().parent if is_checkout() else notebook_folder().with_name("manual")
+    for file in [*root.glob("docs/**/*.*"), root / "data" / "README.md"]:
+        content = file.read_bytes()
+        if file.suffix == ".md":
+            content = content.replace(b"](../notebooks/", b"](../../")
+        with replacing(folder / _MANUAL / file.relative_to(root)) as partial:
+            partial.write_bytes(content)
+
+
+def _with_copied_links(text: str) -> str:
+    return text.replace("](../docs/", f"]({_MANUAL}/docs/")

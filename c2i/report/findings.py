@@ -32,8 +32,7 @@ class Findings:
     comparison: Comparison  # Of the classes that can be measured.
     held_out: Evaluation  # The tagger of the first split.
     on_object: pd.DataFrame
-    tagger: Tagger  # The one to save.
-    n_fitted: int  # Its photos: all the labelled ones, but for the test part of a split.
+    tagger: Tagger  # The one to save, fitted on all but the test part of a split.
     unlabelled: pd.DataFrame  # Its probabilities for a sample of the photos without labels.
     task: AnnotationTask | None  # None with a single class.
     annotation: MetricComparison | None

@@ -105,7 +105,6 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
         held_out=first.evaluate(test),
         on_object=weight_on_object(first, train, test),
         tagger=tagger,
-        n_fitted=len(tagger.paths_),
         unlabelled=_unlabelled_probabilities(tagger, photos),
         task=task,
         annotation=annotation,

@@ -8,8 +8,8 @@ import nbformat
 from nbconvert import HTMLExporter
 from papermill.translators import PythonTranslator
 
-from c2i.notebook.notebook_files import execute, notebook_folder
 from c2i.notebook.parameters import Settings
+from c2i.report.executing import execute, notebook_folder
 from c2i.report.sharing import shareable, without_folders
 from c2i.runtime.files import check_writable, replace_together, staging_folder, write_text
 from c2i.tagger import check_destination

@@ -87,9 +87,10 @@ def summary(findings: Findings) -> Iterator[Text]:
     for notice in findings.notices:
         yield caution(shortened(notice[0].upper() + notice[1:].rstrip(".") + "."))
 
-    fitted_on = f"all {findings.n_fitted} labelled photos"
-    if findings.n_fitted < len(labelled(photos)):
-        fitted_on = f"the {findings.n_fitted} labelled photos outside the test part"
+    n_fitted = len(findings.tagger.paths_)
+    fitted_on = f"all {n_fitted} labelled photos"
+    if n_fitted < len(labelled(photos)):
+        fitted_on = f"the {n_fitted} labelled photos outside the test part"
     yield say(
         f"These figures are from a test model, which learned from {len(result.tagger.paths_)}",
         f"photos of “{photos.name}” and then tagged {len(result.photos)} held-out ones.",

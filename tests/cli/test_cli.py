@@ -4,7 +4,8 @@ import subprocess
 import sys
 import zipfile
 
-from c2i.notebook.notebook_files import lab_folder, notebook_folder
+from c2i.cli.lab import lab_folder
+from c2i.report.executing import notebook_folder
 from tests.command_line import c2i
 
 
@@ -55,7 +56,7 @@ def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
     subprocess.run(command, cwd=root, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
-    code = "from c2i.notebook.notebook_files import lab_folder; lab_folder(None)"
+    code = "from c2i.cli.lab import lab_folder; lab_folder(None)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 9
     assert (tmp_path / "c2i-notebooks" / "c2i-manual" / "docs" / "review.md").exists()

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from c2i.notebook.notebook_files import execute, notebook_folder
+from c2i.report.executing import execute, notebook_folder
 
 
 @pytest.fixture(scope="module")

@@ -18,8 +18,8 @@ import pytest
 from c2i import Tagger, read_collection
 from c2i.notebook import check_before_training
 from c2i.notebook.examples import MISLABELLED, example_folders
-from c2i.notebook.notebook_files import execute, notebook_folder
 from c2i.notebook.parameters import Settings, check_parameters, write_parameter_file
+from c2i.report.executing import execute, notebook_folder
 from tools.pinning.surface import PUBLIC_MODULES
 
 SOURCES = sorted(notebook_folder().glob("*.py"))

@@ -11,9 +11,9 @@ from matplotlib.text import Text
 
 from benchmarks.widgets import panels
 from c2i import Collection
-from c2i.notebook.notebook_files import execute
 from c2i.plots.figure import Figure, literal
 from c2i.plots.graph_plots import whole_graph
+from c2i.report.executing import execute
 from tests.command_line import AWKWARD
 
 NAMES = [AWKWARD, "$x$", "\\$x$", "{x}", "=1+1", "_a", 'a"); raise SystemExit("', "a\\", "'''\n1/0"]
