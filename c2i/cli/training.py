@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from c2i.models import Annotator
-from c2i.notebook.verdicts import stated_precision, why_unchecked
 from c2i.photos.collection import Collection, in_parts, without_test_part
 from c2i.runtime.wording import counted
 from c2i.tagger import Evaluation, Tagger
 from c2i.tagger.calibration import QUALITY
+from c2i.tagger.verdicts import stated_precision, why_unchecked
 
 _DOUBTS_SHOWN = 5
 _FIGURES = {

@@ -1,6 +1,7 @@
 """What the notebooks share: their parameters, their examples, and sentences and tables."""
 
 from c2i.experiments.weights import class_input
+from c2i.markup.text import bullets, say, table
 from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.examples import (
     describe,
@@ -10,7 +11,6 @@ from c2i.notebook.examples import (
     watermarked_scenes,
 )
 from c2i.notebook.parameters import Settings, check_parameters, checked_settings
-from c2i.notebook.text import bullets, say, table
 from c2i.runtime.files import unused_name
 from c2i.tagger.configuring import check_before_training, configured_features, features_name
 

@@ -5,7 +5,7 @@ import pandas as pd
 from c2i.experiments import MetricComparison
 from c2i.experiments.annotation import EUCLIDEAN
 from c2i.experiments.table_text import interval, lead
-from c2i.notebook.text import Text, table
+from c2i.markup.text import Text, table
 
 __all__ = ["scores_table", "verdict"]
 

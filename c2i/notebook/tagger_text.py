@@ -3,20 +3,16 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from c2i.labels.predictions import UNREADABLE
-from c2i.notebook.cards import Card, cards
+from c2i.markup.cards import Card, cards, photo_card
+from c2i.markup.text import Text, caution, say, table
 from c2i.notebook.examples import source_note
-from c2i.notebook.text import Text, caution, say, table
-from c2i.notebook.verdicts import held_out_table, saved_model_table, why_unchecked
 from c2i.photos.collection import Collection, class_index, photo_names
-from c2i.plots.drawing import photo_picture
 from c2i.runtime.formulas import from_cell, write_csv
-from c2i.runtime.wording import counted, digits_apart, shortened, skipped_files
-from c2i.tagger import Evaluation, Tagger
-from c2i.tagger.calibration import LEAST_EXAMPLES
+from c2i.runtime.wording import counted, shortened, skipped_files
+from c2i.tagger import Evaluation, Tagger, verdicts
 from c2i.tagger.tagger import labelled_thresholds
 
 __all__ = [
@@ -34,8 +30,8 @@ __all__ = [
     "worst_errors",
 ]
 
-_SHOWN, _LISTED = 4, 10
-_LEAST_HELD_OUT = 30
+MOST_ROWS = 1000  # Of a table with a row per class.
+_SHOWN, _LISTED = 4, 10  # Photos in a row of cards, and doubts in a table.
 
 
 def reading_notes(photos: Collection) -> list[str]:
@@ -54,6 +50,35 @@ def class_counts(photos: Collection) -> Text:
     return table(pd.DataFrame(counts, pd.Index(photos.classes, name="photos")), "d")
 
 
+def saved_model_table(tagger: Tagger) -> Text:
+    """Tabulate a tagger's verdicts, cross-validated figures and thresholds, the weakest first."""
+    quality, words = tagger.quality(), verdicts.verdicts(tagger)
+    percentages = quality["precision"].map("{:.0%}".format, "ignore")
+    rows = pd.DataFrame(
+        {
+            "precision": verdicts.stated_precision(quality, percentages),
+            "recall": quality["recall"],
+            "verdict": verdicts.why_never_given(quality).fillna(words),
+            "threshold": quality["threshold"],
+            "photos": quality["photos"],
+        }
+    )
+    f1 = 2 / (1 / quality["precision"] + 1 / quality["recall"])
+    order = (f1.fillna(-1) + (rows["verdict"] == verdicts.GOOD)).sort_values(kind="stable").index
+    return table(rows.loc[order].head(MOST_ROWS), {"recall": ".0%", "threshold": ".2f"})
+
+
+def held_out_table(result: Evaluation) -> Text:
+    """Tabulate how a tagger did on held-out photos, the weakest class first."""
+    quality, measured = result.tagger.quality(), result.per_class
+    rows = measured[["precision", "recall"]].copy()
+    if (notes := verdicts.why_never_given(quality)).notna().any():
+        rows["note"] = notes.fillna("")
+    rows = rows.assign(threshold=quality["threshold"], AP=measured["AP"], photos=measured["photos"])
+    formats = {"precision": ".0%", "recall": ".0%", "threshold": ".2f", "AP": ".2f"}
+    return table(rows.sort_values("AP", kind="stable").head(MOST_ROWS), formats)
+
+
 def tag_accuracy(result: Evaluation) -> str:
     """Return a sentence with the precision and recall of the tags on held-out photos."""
     right, given, true = result.tag_counts
@@ -67,17 +92,13 @@ def tag_accuracy(result: Evaluation) -> str:
 
 def split_warning(test: Collection) -> Iterator[Text]:
     """Show a warning if the held-out photos are too few to judge a tagger by."""
-    typical = int(np.median(test.labels.sum(axis=0)))
-    if typical < LEAST_EXAMPLES or len(test) < _LEAST_HELD_OUT:
-        yield caution(
-            f"Too few photos to judge by: {len(test)} are held out, and a typical class is on",
-            f"{typical} of them. One photo more or less can change the figures a lot.",
-        )
+    if text := verdicts.why_too_few(test):
+        yield caution(text)
 
 
 def unchecked_notice(tagger: Tagger) -> Iterator[Text]:
     """Show a warning if the labelled photos cannot tell how precise some tags are."""
-    if text := why_unchecked(tagger):
+    if text := verdicts.why_unchecked(tagger):
         yield caution(text)
 
 
@@ -148,19 +169,6 @@ def photo_to_explain(
     return Path(path), name
 
 
-def photo_card(path: Path, name: str, lines: list[str], boxes: tuple = ()) -> Card:
-    """Return a photo above these lines and its name."""
-    return Card(photo_picture(path, boxes), f"The photo {name}", [*lines, name])
-
-
-def beside_threshold(label: str, probability: float, threshold: float) -> str:
-    """Write a probability and its threshold, with enough digits to tell which is higher."""
-    if np.isnan(threshold):
-        return f"{label}: never given"
-    digits = digits_apart(probability, threshold)
-    return f"{label}: {probability:.{digits}f} (threshold\N{NO-BREAK SPACE}{threshold:.{digits}f})"
-
-
 def _surest(
     doubts: pd.DataFrame,
     doubt: str,
@@ -174,8 +182,6 @@ def _surest(
     rows = rows.iloc[(rows.groupby("class").cumcount() >= 2).argsort(kind="stable")[:_SHOWN]]
     for path, label, _, probability in rows.itertuples(index=False):
         matches = explainer.explain(path, label).strongest_for(3) if explainer else []
-        line = beside_threshold(label, probability, thresholds[label])
-        shown.append(
-            photo_card(Path(path), names[Path(path)], [line], tuple(m.box for m in matches))
-        )
+        line = verdicts.beside_threshold(label, probability, thresholds[label])
+        shown.append(photo_card(Path(path), names[Path(path)], [line], [m.box for m in matches]))
     return shown

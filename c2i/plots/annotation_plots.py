@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from c2i.experiments.annotation import AnnotationTask, standard_metrics
 from c2i.models.annotator import Annotator
 from c2i.photos.collection import class_index
-from c2i.plots.drawing import MASK_COLOUR, draw_photo, evenly_spaced, photo_axes
+from c2i.plots.drawing import MASK_COLOUR, Picture
 from c2i.plots.figure import (
     BLUE,
     GREY,
@@ -21,8 +21,10 @@ from c2i.plots.figure import (
     RED,
     Figure,
     charts,
+    evenly_spaced,
     legend_above,
     literal,
+    photo_axes,
 )
 from c2i_core.metric.voting import vote_probabilities
 
@@ -95,7 +97,7 @@ def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Fig
         ax.set_axis_off()
     figure.suptitle("Tags of held-out photos: ✓ among its labels, ✗ not", fontsize=11)
     for photo, caption, i, row in zip(photos, captions, chosen, log_odds, strict=False):
-        draw_photo(photo, task.test_photos.paths[i])
+        Picture.of_photo(task.test_photos.paths[i]).draw(photo)
         tags = np.argsort(-row, kind="stable")[: annotator.n_tags]
         lines = []
         for k in tags[:_MOST_TAGS]:
@@ -165,10 +167,10 @@ def _photo_row(
 ) -> list[Axes]:
     """Draw a test photo beside the first of these training photos, and return their axes."""
     first, *axes = photo_axes(panel, 1, 1 + _NEIGHBOURS)
-    draw_photo(first, task.test_photos.paths[index])
+    Picture.of_photo(task.test_photos.paths[index]).draw(first)
     _frame(first, INK)
     for ax, image in zip(axes, images, strict=False):
-        draw_photo(ax, task.train_photos.paths[image])
+        Picture.of_photo(task.train_photos.paths[image]).draw(ax)
     return axes
 
 

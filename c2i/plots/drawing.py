@@ -1,204 +1,214 @@
-"""Drawing a photo or a patch of it: in a figure, as a tile, or as a picture for a page."""
+"""How a photo is drawn, in every figure, page and widget.
 
-import base64
-import io
+A `Picture` starts from a photo or a kept patch. It can be cut, outlined or laid under heat, and
+then goes to one of four places:
+
+    photo = Picture.of_photo(path)
+    photo.under_heat(heat).draw(ax)               # axes of its own
+    photo.with_mask(mask).place(ax, 0, 1, 3)      # a canvas, whose units are inches
+    photo.outlined([Outline(box)]).flattened()    # an image, which `Encoded` puts into a page
+    photo.patch(box, RED).tile()                  # a small square, as in a row of `draw_tiles`
+"""
+
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import SubFigure
-from matplotlib.image import AxesImage
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from PIL import Image, ImageDraw, ImageOps
 
-from c2i.photos.decoding import UnreadableImageError, image_shape, load_image
+from c2i.photos.decoding import image_shape, load_image
 from c2i.plots.figure import BLUE, INK, RED, Figure
-from c2i.tagger import Explanation, KeptPatch
+from c2i.tagger import KeptPatch
 from c2i.tagger.sources import Box, crop
 
+# Lengths in pixels. A photo's is its longer side.
 SHOWN_SIDE = 480
+TILE_SIDE, _TILE_GAP = 128, 8
+_MASK_SIDE = 200  # A mask twice as large or more is subsampled, since contours are slow.
+_LEAST_KEPT_SIDE = 96  # Of a kept patch with its context, in the tagger's small copy of its photo.
+
+_CONTEXT = 1.5  # Patch widths shown on each side; a patch alone is hard to recognise.
 MASK_COLOUR = "#00e5ff"
-MASK_STYLE: dict[str, Any] = {"colors": MASK_COLOUR, "linewidths": 1.2, "linestyles": "dashed"}
+_MASK_STYLE: dict[str, Any] = {"colors": MASK_COLOUR, "linewidths": 1.2, "linestyles": "dashed"}
 
 
-def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
-    """Pick at most `count` items, from the first to the last."""
-    return items[np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
+class Outline(NamedTuple):
+    """A marked box. Its line has a white halo, so that it shows on any photo."""
+
+    box: Box
+    colour: str = RED
+    strength: float = 0.5  # From 0 to 1. In a figure, it sets the line's width and opacity.
 
 
-def photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes]:
-    """Make a grid of bare axes, and return them row by row."""
-    axes = list(parent.subplots(rows, columns, squeeze=False).ravel())
-    for ax in axes:
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A small copy of a photo or of a part of it, with what is marked on it.
+
+    Boxes and the mask are in the units of `shape`, whatever the size of `pixels`. For a photo,
+    those are its own pixels at full size. For a patch, the unit is the patch's side.
+    """
+
+    pixels: np.ndarray  # RGB.
+    shape: tuple[float, float]  # Height and width.
+    outlines: tuple[Outline, ...] = ()
+    mask: np.ndarray | None = None
+    interpolation: str | None = None  # Matplotlib's name for it, or None for its default.
+
+    @classmethod
+    def of_photo(cls, path: Path, max_side: int = SHOWN_SIDE) -> Self:
+        """Load a photo upright, and shrink it to `max_side`."""
+        return cls(load_image(path, max_side=max_side), image_shape(path))
+
+    @classmethod
+    def of_kept(
+        cls, patch: KeptPatch, colour: str | None = None, context: float | None = None
+    ) -> Self:
+        """Show a kept patch in its context, by default in the colour of its weight."""
+        context = context_of(patch) if context is None else context
+        colour = colour or colour_of(patch.weight)
+        return cls._of_patch(patch.pixels(context=context), colour, context)
+
+    @classmethod
+    def _of_patch(cls, pixels: np.ndarray, colour: str, context: float) -> Self:
+        side, box = 1 + 2 * context, (context, context, context + 1, context + 1)
+        outlines = (Outline(box, colour, 0.4),) if context else ()
+        return cls(pixels, (side, side), outlines, interpolation="bicubic")
+
+    def patch(self, box: Box, colour: str, context: float = _CONTEXT) -> Self:
+        """Cut out a box with `context` times its size on each side, and outline it there."""
+        height, width = map(round, self.shape)
+        return self._of_patch(crop(self.pixels, (height, width), box, context), colour, context)
+
+    def outlined(self, outlines: Iterable[Outline]) -> Self:
+        """Add outlines."""
+        return replace(self, outlines=(*self.outlines, *outlines))
+
+    def with_mask(self, mask: np.ndarray | None) -> Self:
+        """Add an object's mask, whose edge a figure draws dashed."""
+        return replace(self, mask=mask)
+
+    def under_heat(self, heat: np.ndarray, scale: ScalarMappable | None = None) -> Self:
+        """Turn the picture pale grey, under a map of any size. The map is clear where it is 0."""
+        scale = scale or heat_scale(heat)
+        pale = Image.fromarray(self.pixels).convert("L").point(lambda value: 82 + 0.68 * value)
+        fitted = Image.fromarray(heat.astype("f4")).resize(pale.size, Image.Resampling.BILINEAR)
+        shares = np.asarray(scale.norm(np.asarray(fitted))).clip(0, 1)  # A half stands for 0.
+        colours = scale.cmap(shares, 0.85 * np.sqrt(np.abs(2 * shares - 1)), bytes=True)
+        heated = Image.alpha_composite(pale.convert("RGBA"), Image.fromarray(colours))
+        return replace(self, pixels=np.asarray(heated.convert("RGB")))
+
+    def draw(self, ax: Axes) -> None:
+        """Fill these axes, whose coordinates become the picture's."""
+        height, width = self.shape
+        ax.imshow(self.pixels, extent=(0, width, height, 0), interpolation=self.interpolation)
+        self._draw_marks(ax, 0, 0, scale=1)
+        ax.set(xlim=(0, width), ylim=(height, 0))
         ax.set_axis_off()
-    return axes
+
+    def place(self, ax: Axes, left: float, top: float, width: float) -> None:
+        """Draw on a canvas, at a place given in inches."""
+        scale = width / self.shape[1]
+        _paste(ax, Image.fromarray(self.pixels), left, top, width, scale * self.shape[0])
+        self._draw_marks(ax, left, top, scale)
+
+    def flattened(self) -> Image.Image:
+        """Return the pixels, with the outlines painted in."""
+        return self._painted(Image.fromarray(self.pixels), line=2)
+
+    def tile(self) -> Image.Image:
+        """Return a square of `TILE_SIDE` that holds the picture, with the outlines painted in."""
+        height, width = (max(1, round(TILE_SIDE * side / max(self.shape))) for side in self.shape)
+        image = Image.fromarray(self.pixels).resize((width, height), Image.Resampling.BICUBIC)
+        return ImageOps.pad(self._painted(image, line=3), (TILE_SIDE, TILE_SIDE), color="white")
+
+    def _draw_marks(self, ax: Axes, left: float, top: float, scale: float) -> None:
+        if self.mask is not None and not self.mask.all():
+            step = max(1, max(self.mask.shape) // _MASK_SIDE)
+            y, x = (scale * (np.arange(0, side, step) + 0.5) for side in self.mask.shape)
+            ax.contour(left + x, top + y, self.mask[::step, ::step], [0.5], **_MASK_STYLE)
+        for box, colour, strength in sorted(self.outlines, key=lambda outline: outline.strength):
+            start, end = scale * np.reshape(box, (2, 2)) + (left, top)
+            line, alpha = 0.7 + 2 * strength, min(1, 0.45 + 1.5 * strength)
+            for ink, thickness in ("white", 1.5 * line), (colour, line):
+                outline = Rectangle(tuple(start), *(end - start), fill=False, alpha=alpha)
+                outline.set(edgecolor=ink, linewidth=thickness)
+                ax.add_artist(outline)
+
+    def _painted(self, image: Image.Image, line: int) -> Image.Image:
+        """Paint lines of `line` pixels just outside the boxes, so that they hide none of them."""
+        pen, scale = ImageDraw.Draw(image), max(image.size) / max(self.shape)
+        for box, colour, _ in self.outlines:
+            start, end = scale * np.reshape(box, (2, 2))
+            for ink, margin, thickness in ("white", line + 1, line + 2), (colour, line, line):
+                pen.rectangle([*(start - margin), *(end - 1 + margin)], None, ink, thickness)
+        return image
 
 
-def draw_photo(ax: Axes, path: Path, mask: np.ndarray | None = None) -> None:
-    """Draw a photo in its full-size coordinates, with the mask's outline dashed."""
-    height, width = image_shape(path)
-    ax.imshow(load_image(path, max_side=SHOWN_SIDE), extent=(0, width, height, 0))
-    if mask is not None and not mask.all():
-        ax.contour(mask, [0.5], **MASK_STYLE)
-    ax.set(xlim=(0, width), ylim=(height, 0))
-    ax.set_axis_off()
-
-
-def draw_heat(ax: Axes, path: Path, heat: np.ndarray, limit: float) -> AxesImage:
-    """Draw the photo in grey, under values from −limit (blue) to limit (red)."""
-    extent = 0, heat.shape[1], heat.shape[0], 0
-    grey = load_image(path, max_side=SHOWN_SIDE).mean(axis=2)
-    ax.imshow(grey, cmap="gray", vmin=-120, vmax=255, extent=extent)
-    ax.set_axis_off()
-    alpha = 0.85 * np.sqrt(np.abs(heat) / limit)
-    return ax.imshow(heat, cmap="bwr", vmin=-limit, vmax=limit, alpha=alpha, extent=extent)
-
-
-def draw_boxes(ax: Axes, boxes: Iterable[tuple[Box, float]], colour: str = RED) -> None:
-    """Outline boxes. Each comes with a strength from 0 to 1, which sets its line's width."""
-    for (left, top, right, bottom), strength in sorted(boxes, key=lambda item: item[1]):
-        width, alpha = 0.7 + 2 * strength, min(1, 0.45 + 1.5 * strength)
-        for ink, thickness in ("white", 1.5 * width), (colour, width):
-            outline = Rectangle((left, top), right - left, bottom - top, fill=False, alpha=alpha)
-            outline.set(edgecolor=ink, linewidth=thickness)
-            ax.add_artist(outline)
-
-
-CONTEXT = 1.5  # Patch widths shown on each side; a patch alone is hard to recognise.
-_LEAST_PIXELS = 96  # Of a tagger's small copy of the photo.
-_SIDE, _GAP = 128, 8  # Pixels.
-
-
-class Tile(NamedTuple):
-    """One square picture of a row."""
-
-    picture: Image.Image
-    caption: str = ""
-    frame: str | None = None  # A colour.
+def colour_of(weight: float) -> str:
+    """Return red for what counts for a class, and blue for what counts against it."""
+    return RED if weight > 0 else BLUE
 
 
 def context_of(patch: KeptPatch) -> float:
     """Return how much to show round a kept patch. A network's small patches need more."""
-    return max(CONTEXT, (_LEAST_PIXELS / max(patch.pixels().shape[:2]) - 1) / 2)
+    return max(_CONTEXT, (_LEAST_KEPT_SIDE / max(patch.pixels().shape[:2]) - 1) / 2)
 
 
-def patch_picture(pixels: np.ndarray, colour: str, context: float = CONTEXT) -> Image.Image:
-    """Outline a patch in pixels that show `context` times its size around it."""
-    picture = Image.fromarray(pixels).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-    if context:
-        start = _SIDE * context / (1 + 2 * context)
-        for margin, ink, width in (4, "white", 5), (3, colour, 3):
-            corners = [start - margin] * 2 + [_SIDE - 1 - start + margin] * 2
-            ImageDraw.Draw(picture).rectangle(corners, outline=ink, width=width)
-    return picture
+def heat_scale(*maps: np.ndarray) -> ScalarMappable:
+    """Return the colours of these maps and of their colour bar: blue below 0, and red above."""
+    limit = max(np.abs(heat).max() for heat in maps) or 1
+    return ScalarMappable(Normalize(-limit, limit), "bwr")
 
 
-def cut_patch(path: Path, box: Box, colour: str, context: float = CONTEXT) -> Image.Image:
-    """Cut a patch and its surroundings out of a photo, and outline it."""
-    pixels = crop(load_image(path, max_side=SHOWN_SIDE), image_shape(path), box, context)
-    return patch_picture(pixels, colour, context)
+class Tile(NamedTuple):
+    """One square of a row."""
+
+    picture: Picture
+    caption: str = ""
+    frame: str | None = None  # A colour.
 
 
-def whole_photo(path: Path) -> Image.Image:
-    """Shrink a photo to fit a tile."""
-    photo = Image.fromarray(load_image(path, max_side=_SIDE))
-    return ImageOps.pad(photo, (_SIDE, _SIDE), color="white")
+def draw_row(figure: Figure, top: float, title: str, tiles: Sequence[Tile], places: int) -> None:
+    """Draw a titled row with room for `places` tiles across a figure, `top` inches down."""
+    width = figure.get_figwidth() - 0.2
+    ax = figure.canvas_at(0.15, top, width, width / places)
+    draw_tiles(ax, tiles, 0, width / places)
+    ax.set_title(title, fontsize=10, y=1)
 
 
 def draw_tiles(
-    ax: Axes, tiles: Sequence[Tile], left: float, top: float, pitch: float
+    ax: Axes, tiles: Sequence[Tile], top: float, pitch: float
 ) -> list[tuple[float, float]]:
-    """Draw tiles `pitch` inches apart, and return the middle of each one's lower edge."""
+    """Draw tiles on a canvas, `pitch` inches apart. Return the middle of each one's lower edge."""
     if not tiles:
         return []
-    row = Image.new("RGB", (len(tiles) * (_SIDE + _GAP), _SIDE), "white")
+    stride = TILE_SIDE + _TILE_GAP
+    row = Image.new("RGB", (len(tiles) * stride, TILE_SIDE), "white")
     for i, tile in enumerate(tiles):
-        row.paste(tile.picture, (x := i * (_SIDE + _GAP), 0))
+        row.paste(tile.picture.tile(), (i * stride, 0))
         if tile.frame:
-            corners = x, 0, x + _SIDE - 1, _SIDE - 1
+            corners = i * stride, 0, i * stride + TILE_SIDE - 1, TILE_SIDE - 1
             ImageDraw.Draw(row).rectangle(corners, outline=tile.frame, width=7)
-    side = pitch * _SIDE / (_SIDE + _GAP)
-    draw_picture(ax, row, left, top, len(tiles) * pitch, side)
-    feet = [(left + i * pitch + side / 2, top + side) for i in range(len(tiles))]
+    side = pitch * TILE_SIDE / stride
+    _paste(ax, row, 0, top, len(tiles) * pitch, side)
+    feet = [(i * pitch + side / 2, top + side) for i in range(len(tiles))]
     for (middle, bottom), tile in zip(feet, tiles, strict=True):
         if tile.caption:
             ax.text(middle, bottom + 0.04, tile.caption, ha="center", va="top", size=9, color=INK)
     return feet
 
 
-def draw_picture(
-    ax: Axes, picture: Image.Image, left: float, top: float, width: float, height: float
+def _paste(
+    ax: Axes, image: Image.Image, left: float, top: float, width: float, height: float
 ) -> None:
-    """Draw a picture on a canvas, at a place given in inches."""
     # Pillow scales it to the screen's pixels, which takes Matplotlib many times longer.
-    size = (max(1, round(inches * ax.figure.dpi)) for inches in (width, height))
-    pixels = np.asarray(picture.resize(tuple(size), Image.Resampling.LANCZOS))  # type: ignore[arg-type]
+    across, down = (max(1, round(inches * ax.figure.dpi)) for inches in (width, height))
+    pixels = np.asarray(image.resize((across, down), Image.Resampling.LANCZOS))
     extent = left, left + width, top + height, top
     ax.imshow(pixels, extent=extent, aspect="auto", interpolation="nearest")
-
-
-_PICTURE_SIDE = 320
-
-
-def photo_picture(path: Path, boxes: Iterable[Box] = ()) -> Image.Image:
-    """Return a small copy of a photo, with these regions outlined."""
-    picture = Image.fromarray(load_image(path, max_side=_PICTURE_SIDE))
-    pen, scale = ImageDraw.Draw(picture), max(picture.size) / max(image_shape(path))
-    for box in boxes:
-        for margin, ink, width in (3, "white", 4), (2, RED, 2):
-            corners = scale * np.array(box) + margin * np.array([-1, -1, 1, 1])
-            pen.rectangle(corners.tolist(), outline=ink, width=width)
-    return picture
-
-
-def heat_picture(explanation: Explanation) -> Image.Image:
-    """Return the photo in pale grey, under red for the class and blue against it."""
-    photo = photo_picture(explanation.path)
-    heat = explanation.small_heatmap(max(photo.size))
-    heat /= np.abs(heat).max() or 1
-    colours = colormaps["bwr"]((heat + 1) / 2, 0.85 * np.sqrt(np.abs(heat)), bytes=True)
-    pale = photo.convert("L").point(lambda value: 82 + 0.68 * value).convert("RGBA")
-    return Image.alpha_composite(pale, Image.fromarray(colours).resize(photo.size)).convert("RGB")
-
-
-def kept_picture(patch: KeptPatch) -> Image.Image:
-    """Return a kept patch in its surroundings, in red if it counts for its class, or else blue."""
-    context, colour = context_of(patch), RED if patch.weight > 0 else BLUE
-    return patch_picture(patch.pixels(context=context), colour, context)
-
-
-SMALL, LARGE = 360, 1400  # The longer side of a photo on a page, and of an enlarged one.
-_MARKS_FOR, _MARKS_AGAINST = 3, 1
-_WEAKEST_MARK = 0.25  # As a share of the photo's strongest.
-_CONTEXT = 2  # A patch is shown with so many times its size on each side.
-
-
-def card(path: Path, name: str, side: int) -> dict[str, Any]:
-    """Return a photo's name, its full size and a copy, or else why it cannot be read."""
-    try:
-        (height, width), pixels = image_shape(path), load_image(path, max_side=side)
-    except UnreadableImageError as error:
-        return {"name": name, "problem": error.reason}
-    return {"name": name, "width": width, "height": height, "picture": _data_address(pixels)}
-
-
-def marks(evidence: Sequence[tuple[Box, float]]) -> list[dict[str, Any]]:
-    """Return the few regions that count most, from `Review.evidence`."""
-    least = _WEAKEST_MARK * max((abs(value) for _, value in evidence), default=0)
-    strongest = [pair for pair in evidence[:_MARKS_FOR] if pair[1] > least]
-    strongest += [pair for pair in evidence[-_MARKS_AGAINST:] if pair[1] < -least]
-    return [{"box": box, "isFor": value > 0} for box, value in strongest]
-
-
-def patch_tile(patch: KeptPatch, name: str) -> dict[str, Any]:
-    """Return a kept patch in its surroundings."""
-    picture = _data_address(patch.pixels(context=_CONTEXT))
-    return {"name": name, "weight": patch.weight, "picture": picture, "context": _CONTEXT}
-
-
-def _data_address(pixels: np.ndarray) -> str:
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,24 +1,27 @@
-"""The figure class, colours and chart style that all plots use."""
+"""What all plots share: the figure class, its encoding, colours, axes, and safe labels."""
 
-import base64
 import io
+from base64 import b64encode
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import matplotlib.figure
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
+from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
+from PIL import Image
 
 from c2i.photos.decoding import PathLike
 from c2i.runtime.files import replacing
 from c2i.runtime.wording import printable
 
 WIDTH = 10.0  # Inches.
+DPI = 96  # A page's pixels in an inch.
 RED, BLUE, GREY, INK = "#d7191c", "#0072b2", "#8c8c8c", "#222222"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#d55e00", "#0072b2", "#cc79a7")
@@ -29,7 +32,9 @@ class Figure(matplotlib.figure.Figure):
 
     def __init__(self, height: float, width: float = WIDTH, *, by_hand: bool = False) -> None:
         """Sizes are in inches. `by_hand` leaves the layout to `place`, which draws faster."""
-        super().__init__(figsize=(width, height), dpi=96, layout=None if by_hand else "constrained")
+        super().__init__(
+            figsize=(width, height), dpi=DPI, layout=None if by_hand else "constrained"
+        )
 
     def place(self, left: float, top: float, width: float, height: float) -> Axes:
         """Add axes at a position in inches from the upper left corner."""
@@ -47,7 +52,7 @@ class Figure(matplotlib.figure.Figure):
 
     def draw(self, renderer: RendererBase) -> None:
         for text in self.findobj(Text):
-            add_fallbacks(text)
+            _add_fallbacks(text)
         super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -66,14 +71,15 @@ class Figure(matplotlib.figure.Figure):
                 outline.set_linewidth(outline.get_linewidth() * factor)
         return self
 
-    def encoded(self) -> tuple[str, bytes]:
-        """Return the name of an image format, and the figure in that format."""
+    def rendered(self, dpi: float | None = None) -> Image.Image:
+        """Draw the figure as an image."""
+        self.savefig(buffer := io.BytesIO(), format="tiff", dpi=dpi)  # It is not compressed.
+        return Image.open(buffer).convert("RGB")
+
+    def encoded(self) -> "Encoded":
+        """Draw the figure for a notebook or a widget."""
         # Photos are a tenth of the size as JPEG; charts are sharper and smaller as PNG.
-        buffer = io.BytesIO()
-        kind = "jpeg" if any(ax.images for ax in self.axes) else "png"
-        options = {"quality": 88, "subsampling": 0} if kind == "jpeg" else {}
-        self.savefig(buffer, format=kind, pil_kwargs=options)
-        return kind, buffer.getvalue()
+        return Encoded.of(self.rendered(), "jpeg" if any(ax.images for ax in self.axes) else "png")
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write the figure in the format of the path's suffix, or else as PNG."""
@@ -84,9 +90,8 @@ class Figure(matplotlib.figure.Figure):
             partial.write_bytes(buffer.getvalue())
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        kind, content = self.encoded()
-        data = {f"image/{kind}": base64.b64encode(content).decode()}
-        return data, {f"image/{kind}": {"alt": self._alt_text()}}
+        picture = self.encoded()
+        return {picture.mime_type: picture.base64}, {picture.mime_type: {"alt": self._alt_text()}}
 
     def _alt_text(self) -> str:
         """Return the figure's titles, or else its axes' labels, for screen readers."""
@@ -100,7 +105,34 @@ class Figure(matplotlib.figure.Figure):
         return "<Figure>"
 
 
+class Encoded(NamedTuple):
+    """A picture as a notebook, a widget or a page holds it."""
+
+    kind: str  # "jpeg" or "png".
+    content: bytes
+
+    @classmethod
+    def of(cls, image: Image.Image, kind: str) -> "Encoded":
+        # A JPEG's usual subsampling of colours would smear thin red and blue lines.
+        image.save(buffer := io.BytesIO(), kind, quality=85, subsampling=0)
+        return cls(kind, buffer.getvalue())
+
+    @property
+    def mime_type(self) -> str:
+        return f"image/{self.kind}"
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.content).decode()
+
+    @property
+    def address(self) -> str:
+        """A URL that holds the picture itself."""
+        return f"data:{self.mime_type};base64,{self.base64}"
+
+
 def checked_width(width: float) -> float:
+    """Return a figure's width, and refuse one that seems to be in pixels."""
     if not 2 <= width <= 40:
         raise ValueError(f"a figure's width is in inches, from 2 to 40, not {width!r}")
     return width
@@ -124,6 +156,19 @@ def styled(ax: Axes) -> Axes:
     return ax
 
 
+def photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes]:
+    """Make a grid of bare axes, and return them row by row."""
+    axes = list(parent.subplots(rows, columns, squeeze=False).ravel())
+    for ax in axes:
+        ax.set_axis_off()
+    return axes
+
+
+def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
+    """Pick at most `count` items to show, from the first to the last."""
+    return items[np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
+
+
 def legend_above(ax: Axes) -> None:
     """Put the legend of the axes in one row at the top of their figure."""
     handles, names = ax.get_legend_handles_labels()
@@ -139,7 +184,7 @@ def literal(text: object, longest: int = 32) -> str:
     return text.replace("$", r"\$")
 
 
-def add_fallbacks(text: Text) -> None:
+def _add_fallbacks(text: Text) -> None:
     """Add installed fonts to the text's own, until each of its characters has one."""
     families = text.get_fontfamily()
     if (needed := families_for(text.get_text(), families)) != families:

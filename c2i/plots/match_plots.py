@@ -6,22 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrow
 from matplotlib.patheffects import withStroke
-from PIL import Image
 
 from c2i.features.base import box_centres
 from c2i.photos.collection import Collection, class_index
-from c2i.photos.decoding import load_image
-from c2i.plots.drawing import (
-    MASK_STYLE,
-    SHOWN_SIDE,
-    Tile,
-    cut_patch,
-    draw_boxes,
-    draw_picture,
-    draw_tiles,
-)
+from c2i.plots.drawing import Outline, Picture, Tile, draw_tiles
 from c2i.plots.figure import INK, RED, WIDTH, Figure, literal
-from c2i.tagger import Explanation, Tagger
+from c2i.tagger import Explanation, Match, Tagger
 
 __all__ = ["match_arrows"]
 
@@ -42,22 +32,24 @@ def match_arrows(
     photo_top = _TITLE + width / _ARROWS + _GAP
     height = photo_top + 0.76 * width + _MARGIN
     figure = Figure(height, by_hand=True)
-    picture = Image.fromarray(load_image(path, max_side=SHOWN_SIDE))
+    photo = Picture.of_photo(path).with_mask(mask)
+    rows, columns = photo.shape
+    scale = min(width / columns, 0.76 * width / rows)  # Inches for a pixel.
+    corner = np.array([(width - scale * columns) / 2, photo_top])
     for number, (name, tagger) in enumerate(taggers.items()):
         ax = figure.canvas_at(_MARGIN + number * (width + 2 * _MARGIN), 0, width, height)
         explanation = tagger.explain(path, label)
-        rows, columns = explanation.shape
-        scale = min(width / columns, 0.76 * width / rows)
-        corner = np.array([(width - scale * columns) / 2, photo_top])
-        draw_picture(ax, picture, corner[0], corner[1], scale * columns, scale * rows)
-        if mask is not None and not mask.all():
-            _draw_mask(ax, mask, corner, scale)
-        title = name
-        if explanation.matches:
-            from_class = tagger.model_.searches_from_class
-            _draw_matches(ax, explanation, from_class, mask, corner, scale, random_state)
+        title, sample = name, _sample(explanation, random_state)
+        on_object = _on_object(_boxes(sample), mask)
+        outlines = [
+            Outline(m.box, RED if on else INK) for m, on in zip(sample, on_object, strict=True)
+        ]
+        photo.outlined(outlines).place(ax, corner[0], corner[1], scale * columns)
+        if sample:
+            ends = corner + scale * box_centres(_boxes(sample))
+            _draw_matches(ax, sample, outlines, ends, from_class=tagger.model_.searches_from_class)
             if mask is not None:
-                share = _weight_shares(explanation) @ _on_object(_boxes(explanation), mask)
+                share = _weight_shares(explanation) @ _on_object(_boxes(explanation.matches), mask)
                 title += f": {share:.0%} on “{literal(label, 24)}”"
         elif tagger.model_.n_candidates_[class_index(tagger.classes_, label)] == 0:
             title += ": no training photo has this class"
@@ -67,44 +59,30 @@ def match_arrows(
     return figure
 
 
-def _draw_mask(ax: Axes, mask: np.ndarray, corner: np.ndarray, scale: float) -> None:
-    step = max(1, max(mask.shape) // 200)
-    x, y = (
-        start + scale * (np.arange(0, n, step) + 0.5)
-        for start, n in zip(corner, mask.shape[::-1], strict=True)
-    )
-    ax.contour(x, y, mask[::step, ::step], [0.5], **MASK_STYLE)
+def _sample(explanation: Explanation, seed: int) -> list[Match]:
+    """Pick matches in proportion to their weight. They run left to right, so few arrows cross."""
+    matches = explanation.matches
+    if not matches:
+        return []
+    count, shares = min(_ARROWS, len(matches)), _weight_shares(explanation)
+    sample = np.random.default_rng(seed).choice(len(matches), count, replace=False, p=shares)
+    centres = box_centres(_boxes(matches))
+    return [matches[i] for i in sorted(sample, key=lambda i: tuple(centres[i]))]
 
 
 def _draw_matches(
-    ax: Axes,
-    explanation: Explanation,
-    from_class: bool,
-    mask: np.ndarray | None,
-    corner: np.ndarray,
-    scale: float,
-    seed: int,
+    ax: Axes, matches: list[Match], outlines: list[Outline], ends: np.ndarray, *, from_class: bool
 ) -> None:
-    """Draw sampled training patches in a row, each joined to its match in the photo below."""
-    matches, boxes = explanation.matches, _boxes(explanation)
-    centres, on_object = box_centres(boxes), _on_object(boxes, mask)
-    count, shares = min(_ARROWS, len(matches)), _weight_shares(explanation)
-    sample = np.random.default_rng(seed).choice(len(matches), count, replace=False, p=shares)
-    drawn = sorted(sample, key=lambda i: tuple(centres[i]))  # Left to right, few arrows cross.
-    tiles = [
-        Tile(cut_patch(matches[i].source, matches[i].source_box, INK, context=0)) for i in drawn
-    ]
-    anchors = draw_tiles(ax, tiles, 0, _TITLE, ax.get_xlim()[1] / _ARROWS)
-    for i, anchor in zip(drawn, anchors, strict=True):
-        colour = RED if on_object[i] else INK
-        draw_boxes(ax, [(tuple(np.tile(corner, 2) + scale * boxes[i]), 0.5)], colour)
-        in_class, in_photo = np.array(anchor), corner + scale * centres[i]
+    """Draw the training patches in a row, each joined to its end in the photo below."""
+    tiles = [Tile(Picture.of_photo(m.source).patch(m.source_box, INK, context=0)) for m in matches]
+    feet = np.array(draw_tiles(ax, tiles, _TITLE, ax.get_xlim()[1] / _ARROWS))
+    for in_class, in_photo, outline in zip(feet, ends, outlines, strict=True):
         start, end = (in_class, in_photo) if from_class else (in_photo, in_class)
-        _draw_arrow(ax, start, end, colour)
+        _draw_arrow(ax, start, end, outline.colour)
 
 
-def _boxes(explanation: Explanation) -> np.ndarray:
-    return np.array([match.box for match in explanation.matches])
+def _boxes(matches: list[Match]) -> np.ndarray:
+    return np.reshape([match.box for match in matches], (-1, 4))
 
 
 def _weight_shares(explanation: Explanation) -> np.ndarray:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from c2i.photos.collection import Collection, class_index
-from c2i.plots.drawing import draw_boxes, draw_heat, draw_photo, evenly_spaced, photo_axes
-from c2i.plots.figure import INK, RED, Figure, literal
+from c2i.plots.drawing import Outline, Picture, heat_scale
+from c2i.plots.figure import INK, RED, Figure, evenly_spaced, literal, photo_axes
 from c2i.plots.tagger_plots import add_colour_bar, shown_map
 from c2i.tagger import Explanation, Match, Tagger
 
@@ -23,7 +23,7 @@ def gallery(photos: Collection, count: int = 10) -> Figure:
     figure = Figure(1.95 * rows + 0.3)
     figure.suptitle(literal(photos.name, 80), fontsize=11)
     for ax, i in zip(photo_axes(figure, rows, 5), chosen, strict=False):
-        draw_photo(ax, photos.paths[i])
+        Picture.of_photo(photos.paths[i]).draw(ax)
         names = [photos.classes[k] for k in np.flatnonzero(photos.labels[i])]
         lines = [literal(", ".join(part), 26) for part in (names[:2], names[2:]) if part]
         ax.set_title("\n".join(lines) or "no label", fontsize=9)
@@ -39,7 +39,7 @@ def ranking(photos: Collection, scores: np.ndarray, label: str) -> Figure:
     share = f"{photos.labels[:, column].sum()} of {len(known)} photos have"
     figure.suptitle(f"The highest scores for “{literal(label)}”, which {share}", fontsize=11)
     for rank, (ax, i) in enumerate(zip(photo_axes(figure, 2, 5), best, strict=False), 1):
-        draw_photo(ax, photos.paths[i])
+        Picture.of_photo(photos.paths[i]).draw(ax)
         verdict, colour = ("✓ has it", INK) if photos.labels[i, column] else ("✗ lacks it", RED)
         ax.set_title(f"{rank}: {verdict}", fontsize=9, color=colour)
     return figure
@@ -74,12 +74,13 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
     lower.suptitle("Their matches in held-out photos of the class, best to worst", fontsize=11)
     sources = sorted(shares, key=shares.__getitem__, reverse=True)
     for ax, path in zip(photo_axes(upper, 1, _COLUMNS), sources, strict=False):
-        draw_photo(ax, path, train.regions(train.paths.index(path)).get(label))
-        draw_boxes(ax, [(m.source_box, m.weight / heaviest) for m in by_source[path]])
+        photo = Picture.of_photo(path).with_mask(train.regions(train.paths.index(path)).get(label))
+        outlines = [Outline(m.source_box, RED, m.weight / heaviest) for m in by_source[path]]
+        photo.outlined(outlines).draw(ax)
         ax.set_title(f"{shares[path]:.0%} of the weight", fontsize=9)
     for ax, rank, shown in zip(photo_axes(lower, 1, _COLUMNS), ranks, explanations, strict=False):
-        draw_photo(ax, shown.path, test.regions(order[rank]).get(label))
-        draw_boxes(ax, [(m.box, m.weight / heaviest) for m in shown.matches])
+        photo = Picture.of_photo(shown.path).with_mask(test.regions(order[rank]).get(label))
+        photo.outlined(Outline(m.box, RED, m.weight / heaviest) for m in shown.matches).draw(ax)
         ax.set_title(f"rank {rank + 1} of {len(test)}", fontsize=9)
     return figure
 
@@ -88,12 +89,12 @@ def heat_maps(explanations: list[Explanation]) -> Figure:
     """Draw each photo in grey under its contributions, on one colour scale."""
     figure = Figure(3.4)
     maps = [shown_map(explanation, dense=False) for explanation in explanations]
-    limit = max(np.abs(heatmap).max() for heatmap in maps) or 1
+    scale = heat_scale(*maps)
     axes = photo_axes(figure, 1, len(maps))
     for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):
-        image = draw_heat(ax, explanation.path, heatmap, limit)
+        Picture.of_photo(explanation.path).under_heat(heatmap, scale).draw(ax)
         ax.set_title(
             f"score for “{literal(explanation.label)}”: {explanation.score:.2f}", fontsize=10
         )
-    add_colour_bar(axes[-1], image, dense=False)
+    add_colour_bar(axes[-1], scale, dense=False)
     return figure

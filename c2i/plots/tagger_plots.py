@@ -1,4 +1,4 @@
-"""Figures of a tagger's evidence and of its probabilities."""
+"""Figures of a tagger: an explanation, its map alone, the kept patches, and reliability."""
 
 from collections.abc import Mapping, Sequence
 from string import ascii_letters
@@ -6,48 +6,34 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import SubFigure
-from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
 from c2i.experiments.table_text import number
-from c2i.photos.decoding import load_image
-from c2i.plots.drawing import SHOWN_SIDE, context_of, draw_boxes, draw_heat, draw_photo, photo_axes
-from c2i.plots.figure import BLUE, GREY, INK, RED, WIDTH, Figure, charts, checked_width, literal
+from c2i.plots.drawing import SHOWN_SIDE, Outline, Picture, context_of, heat_scale
+from c2i.plots.figure import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    WIDTH,
+    Figure,
+    charts,
+    checked_width,
+    literal,
+    photo_axes,
+)
 from c2i.runtime.wording import counted, digits_apart
 from c2i.tagger import Explanation, KeptPatch, Match, Tagger, VoteExplanation
-from c2i.tagger.sources import Box, crop
+from c2i.tagger.sources import Box
 from c2i_core.arrays import check_count
 from c2i_core.scoring import Reliability, reliability
 
 _PAIRS, _MOST_PAIRS = 5, 40  # In a row, and on one side.
 _COLUMNS, _MOST_PATCHES = 8, 96
 _NARROW = 5.5  # Inches. Up to this width, fewer columns keep the text legible.
-
-
-class _Side(NamedTuple):
-    """The matches that a figure shows for a class, or against it."""
-
-    title: str
-    colour: str
-    matches: list[Match]
-    share: float
-
-    @property
-    def marks(self) -> Sequence[str]:
-        return (
-            [str(i + 1) for i in range(len(self.matches))] if self.title == "For" else ascii_letters
-        )
-
-    @property
-    def heading(self) -> str:
-        if not self.matches:
-            return f"{self.title}: nothing"
-        count = counted(len(self.matches), "match", "matches")
-        return (
-            f"{self.title}: {count}, with {self.share:.0%} of that evidence\n"
-            "A region of the photo stands above its training patch."
-        )
+_BAR = 0.85  # Inches for the colour bar, its numbers and its title.
 
 
 def explanation_figure(
@@ -89,22 +75,161 @@ def explanation_figure(
     )
     figure.supxlabel(" ", fontsize=1)  # The layout leaves too little room for the last names.
     upper, lower = figure.subfigures(2, 1, height_ratios=heights, squeeze=False)[:, 0]
-    photo, heat = photo_axes(upper, 1, 2)
-    draw_photo(photo, explanation.path)
-    add_colour_bar(heat, draw_map(heat, explanation, dense=dense), dense=dense)
+    photo, (left, right) = Picture.of_photo(explanation.path), photo_axes(upper, 1, 2)
+    add_colour_bar(right, _draw_map(right, photo, explanation, dense=dense), dense=dense)
 
-    pixels = load_image(explanation.path, max_side=SHOWN_SIDE)
     marked: dict[Box, dict[str, str]] = {}
     panels = lower.subfigures(*(2, 1) if is_narrow else (1, 2), wspace=0.04, squeeze=False).flat
     for panel, side in zip(panels, sides, strict=True):
         panel.suptitle(side.heading, color=side.colour, fontsize=10)
-        regions = [crop(pixels, explanation.shape, m.box, context_of(m)) for m in side.matches]
-        _draw_pairs(panel, side, regions, bands)
+        _draw_pairs(panel, side, photo, bands)
         for mark, match in zip(side.marks, side.matches, strict=False):
             marked.setdefault(match.box, {})[mark] = side.colour
-    for box, colours in marked.items():
-        _mark_region(photo, box, colours)
+    _draw_marked(left, photo, marked)
     return figure.scaled_to(width)
+
+
+class _Side(NamedTuple):
+    """The matches that a figure shows for a class, or against it."""
+
+    title: str
+    colour: str
+    matches: list[Match]
+    share: float
+
+    @property
+    def marks(self) -> Sequence[str]:
+        return (
+            [str(i + 1) for i in range(len(self.matches))] if self.title == "For" else ascii_letters
+        )
+
+    @property
+    def heading(self) -> str:
+        if not self.matches:
+            return f"{self.title}: nothing"
+        count = counted(len(self.matches), "match", "matches")
+        return (
+            f"{self.title}: {count}, with {self.share:.0%} of that evidence\n"
+            "A region of the photo stands above its training patch."
+        )
+
+
+def _draw_pairs(panel: SubFigure, side: _Side, photo: Picture, bands: int) -> None:
+    """Draw each matched region of the photo above its training patch, in `bands` rows of pairs."""
+    axes = np.array(photo_axes(panel, 2 * bands, _PAIRS)).reshape(bands, 2, _PAIRS)
+    for above, below, match, mark in zip(
+        axes[:, 0].flat, axes[:, 1].flat, side.matches, side.marks, strict=False
+    ):
+        context = context_of(match)
+        photo.patch(match.box, side.colour, context).draw(above)
+        above.set_title(f"{mark}: {_signed(match.contribution)}", fontsize=9)
+        Picture.of_kept(match, side.colour, context).draw(below)
+        _name_source(below, match, longest=14)
+
+
+def _draw_marked(ax: Axes, photo: Picture, marked: Mapping[Box, Mapping[str, str]]) -> None:
+    """Outline each region and list its marks, in black if it counts both for and against."""
+    outlines = []
+    for box, colours in marked.items():
+        colour, *others = set(colours.values())
+        outlines.append(Outline(box, INK if others else colour))
+        plate = {"facecolor": outlines[-1].colour, "edgecolor": "none", "pad": 1}
+        ax.text(*box[:2], ",".join(colours), color="white", fontsize=8, va="bottom", bbox=plate)
+    photo.outlined(outlines).draw(ax)
+
+
+def _votes_figure(explanation: VoteExplanation) -> Figure:
+    figure, voters = Figure(4.6), explanation.matches
+    figure.suptitle(
+        f"{_heading(explanation)}\n{explanation.score:.0%} of the vote of its {len(voters)} "
+        "nearest training photos",
+        fontsize=11,
+    )
+    left, right = figure.subfigures(1, 2, width_ratios=[1, 2.4], squeeze=False)[0]
+    Picture.of_photo(explanation.path).draw(photo_axes(left, 1, 1)[0])
+    sides = [
+        ("With the class", RED, explanation.strongest_for(len(voters))),
+        ("Without it", BLUE, explanation.strongest_against(len(voters))),
+    ]
+    panels = right.subfigures(2, 1, squeeze=False)[:, 0]
+    for panel, (title, colour, matches) in zip(panels, sides, strict=True):
+        share = sum(abs(match.weight) for match in matches)
+        heading = f"{title}: {counted(len(matches), 'photo')}, {share:.0%} of the vote"
+        panel.suptitle(heading, color=colour, fontsize=10)
+        for ax, match in zip(photo_axes(panel, 1, _PAIRS), matches, strict=False):
+            pixels = match.pixels()  # A voter is a whole photo.
+            Picture(pixels, pixels.shape[:2]).draw(ax)
+            ax.set_title(f"{abs(match.weight):.1%}", fontsize=9)
+            _name_source(ax, match)
+    return figure
+
+
+def _heading(explanation: Explanation, gap: str = " ") -> str:
+    heading = f"“{literal(explanation.label)}” in {literal(explanation.path.name)}"
+    probability, threshold = explanation.probability, explanation.threshold
+    if probability is None:
+        return heading
+    if threshold is None:
+        return f"{heading}:{gap}not tagged, as the class has no threshold (p = {probability:.2f})"
+    digits = digits_apart(probability, threshold)
+    verdict, relation = (
+        ("tagged", "reaches") if explanation.is_tagged else ("not tagged", "is below")
+    )
+    return (
+        f"{heading}:{gap}{verdict}, since its probability {probability:.{digits}f} {relation} the "
+        f"threshold {threshold:.{digits}f}"
+    )
+
+
+def map_figure(
+    explanation: Explanation,
+    *,
+    dense: bool = False,
+    width: float | None = None,
+    colorbar: bool = True,
+) -> Figure:
+    """Draw the heat map alone, over the photo in grey.
+
+    Args:
+        explanation: what `Tagger.explain` returned.
+        dense: draw the dense map instead.
+        width: in inches; 5 by default. The text keeps its size of 8 points.
+        colorbar: without it, the photo fills the figure.
+    """
+    width = checked_width(5.0 if width is None else width)
+    across, margin = (width - _BAR, 0.07) if colorbar else (width, 0)
+    down = across * explanation.shape[0] / explanation.shape[1]
+    figure = Figure(down + 2 * margin, width, by_hand=True)
+    ax = figure.place(0, margin, across, down)
+    scale = _draw_map(ax, Picture.of_photo(explanation.path), explanation, dense=dense)
+    if colorbar:
+        _draw_bar(figure.place(across + 0.06, margin, 0.12, down), scale, dense=dense)
+    return figure
+
+
+def shown_map(explanation: Explanation, *, dense: bool) -> np.ndarray:
+    """Return a small map, in the units that the colour bar names."""
+    if dense:
+        return explanation.dense_map(SHOWN_SIDE)
+    return explanation.small_heatmap(SHOWN_SIDE) * np.prod(explanation.shape) / 100
+
+
+def _draw_map(ax: Axes, photo: Picture, explanation: Explanation, *, dense: bool) -> ScalarMappable:
+    heat = shown_map(explanation, dense=dense)
+    photo.under_heat(heat, scale := heat_scale(heat)).draw(ax)
+    return scale
+
+
+def add_colour_bar(ax: Axes, scale: ScalarMappable, *, dense: bool) -> None:
+    """Put a colour bar to the right of a map."""
+    _draw_bar(ax.inset_axes((1.03, 0, 0.035, 1)), scale, dense=dense)
+
+
+def _draw_bar(ax: Axes, scale: ScalarMappable, *, dense: bool) -> None:
+    bar = ax.figure.colorbar(scale, cax=ax)
+    bar.set_label("resemblance" if dense else "score per 1% of area", fontsize=8)
+    ax.locator_params(nbins=5)
+    ax.tick_params(labelsize=8)
 
 
 def patches_figure(patches: Sequence[KeptPatch], *, width: float | None = None) -> Figure:
@@ -132,6 +257,19 @@ def class_sheet(tagger: Tagger, label: str, *, width: float | None = None) -> Fi
     return _sheet(title, {i: kept[i] for i in shown}, width)
 
 
+def _sheet(title: str, patches: Mapping[int, KeptPatch], width: float | None) -> Figure:
+    most, across = (_COLUMNS // 2, WIDTH / 2) if _is_narrow(width) else (_COLUMNS, WIDTH)
+    rows = -(-len(patches) // most)
+    columns = -(-len(patches) // rows) if rows > 1 else most
+    figure = Figure((across / columns + 0.35) * rows + 0.3, across)
+    figure.suptitle(title, fontsize=11)
+    for ax, (i, patch) in zip(photo_axes(figure, rows, columns), patches.items(), strict=False):
+        Picture.of_kept(patch).draw(ax)
+        _name_source(ax, patch)
+        ax.set_title(f"[{i}] {_signed(patch.weight)}", fontsize=9)
+    return figure.scaled_to(width)
+
+
 def reliability_figure(
     labels: ArrayLike, probabilities: ArrayLike, *, known: ArrayLike | None = None
 ) -> Figure:
@@ -140,6 +278,7 @@ def reliability_figure(
 
 
 def reliability_curves(curves: Mapping[str, Reliability]) -> Figure:
+    """Draw named curves of the share that was true, beside the counts behind them."""
     figure, (shares, counts) = charts(2, 4.2, width_ratios=[1.2, 1])
     shares.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="dashed")
     for name, curve in curves.items():
@@ -155,88 +294,8 @@ def reliability_curves(curves: Mapping[str, Reliability]) -> Figure:
     return figure
 
 
-def _sheet(title: str, patches: Mapping[int, KeptPatch], width: float | None) -> Figure:
-    most, across = (_COLUMNS // 2, WIDTH / 2) if _is_narrow(width) else (_COLUMNS, WIDTH)
-    rows = -(-len(patches) // most)
-    columns = -(-len(patches) // rows) if rows > 1 else most
-    figure = Figure((across / columns + 0.35) * rows + 0.3, across)
-    figure.suptitle(title, fontsize=11)
-    for ax, (i, patch) in zip(photo_axes(figure, rows, columns), patches.items(), strict=False):
-        _draw_source(ax, patch, RED if patch.weight > 0 else BLUE)
-        ax.set_title(f"[{i}] {_signed(patch.weight)}", fontsize=9)
-    return figure.scaled_to(width)
-
-
 def _is_narrow(width: float | None) -> bool:
     return width is not None and checked_width(width) <= _NARROW
-
-
-def _heading(explanation: Explanation, gap: str = " ") -> str:
-    heading = f"“{literal(explanation.label)}” in {literal(explanation.path.name)}"
-    probability, threshold = explanation.probability, explanation.threshold
-    if probability is None:
-        return heading
-    if threshold is None:
-        return f"{heading}:{gap}not tagged, as the class has no threshold (p = {probability:.2f})"
-    digits = digits_apart(probability, threshold)
-    verdict, relation = (
-        ("tagged", "reaches") if explanation.is_tagged else ("not tagged", "is below")
-    )
-    return (
-        f"{heading}:{gap}{verdict}, since its probability {probability:.{digits}f} {relation} the "
-        f"threshold {threshold:.{digits}f}"
-    )
-
-
-def _votes_figure(explanation: VoteExplanation) -> Figure:
-    figure, voters = Figure(4.6), explanation.matches
-    figure.suptitle(
-        f"{_heading(explanation)}\n{explanation.score:.0%} of the vote of its {len(voters)} "
-        "nearest training photos",
-        fontsize=11,
-    )
-    left, right = figure.subfigures(1, 2, width_ratios=[1, 2.4], squeeze=False)[0]
-    draw_photo(photo_axes(left, 1, 1)[0], explanation.path)
-    sides = [
-        ("With the class", RED, explanation.strongest_for(len(voters))),
-        ("Without it", BLUE, explanation.strongest_against(len(voters))),
-    ]
-    panels = right.subfigures(2, 1, squeeze=False)[:, 0]
-    for panel, (title, colour, matches) in zip(panels, sides, strict=True):
-        share = sum(abs(match.weight) for match in matches)
-        heading = f"{title}: {counted(len(matches), 'photo')}, {share:.0%} of the vote"
-        panel.suptitle(heading, color=colour, fontsize=10)
-        for ax, match in zip(photo_axes(panel, 1, _PAIRS), matches, strict=False):
-            ax.imshow(match.pixels())
-            ax.set_title(f"{abs(match.weight):.1%}", fontsize=9)
-            _name_source(ax, match)
-    return figure
-
-
-def _draw_pairs(panel: SubFigure, side: _Side, regions: list[np.ndarray], bands: int) -> None:
-    axes = np.array(photo_axes(panel, 2 * bands, _PAIRS)).reshape(bands, 2, _PAIRS)
-    for above, below, match, region, mark in zip(
-        axes[:, 0].flat, axes[:, 1].flat, side.matches, regions, side.marks, strict=False
-    ):
-        _draw_patch(above, region, side.colour, context_of(match))
-        above.set_title(f"{mark}: {_signed(match.contribution)}", fontsize=9)
-        _draw_source(below, match, side.colour, longest=14)
-
-
-def _mark_region(photo: Axes, box: Box, colours: Mapping[str, str]) -> None:
-    """Outline a region and list its marks, in black if it counts both for and against."""
-    colour, *others = set(colours.values())
-    if others:
-        colour = INK
-    draw_boxes(photo, [(box, 0.5)], colour)
-    plate = {"facecolor": colour, "edgecolor": "none", "pad": 1}
-    photo.text(*box[:2], ",".join(colours), color="white", fontsize=8, va="bottom", bbox=plate)
-
-
-def _draw_source(ax: Axes, patch: KeptPatch, colour: str, longest: int = 18) -> None:
-    context = context_of(patch)
-    _draw_patch(ax, patch.pixels(context=context), colour, context)
-    _name_source(ax, patch, longest)
 
 
 def _name_source(ax: Axes, patch: KeptPatch, longest: int = 18) -> None:
@@ -246,65 +305,5 @@ def _name_source(ax: Axes, patch: KeptPatch, longest: int = 18) -> None:
     )
 
 
-def _draw_patch(ax: Axes, pixels: np.ndarray, colour: str, context: float) -> None:
-    ax.imshow(
-        pixels, extent=(-context, 1 + context, 1 + context, -context), interpolation="bicubic"
-    )
-    draw_boxes(ax, [((0, 0, 1, 1), 0.4)], colour)
-
-
 def _signed(value: float) -> str:
     return number(value, "+.3f")
-
-
-_BAR = 0.85  # Inches for the colour bar, its numbers and its title.
-
-
-def map_figure(
-    explanation: Explanation,
-    *,
-    dense: bool = False,
-    width: float | None = None,
-    colorbar: bool = True,
-) -> Figure:
-    """Draw the heat map alone, over the photo in grey.
-
-    Args:
-        explanation: what `Tagger.explain` returned.
-        dense: draw the dense map instead.
-        width: in inches; 5 by default. The text keeps its size of 8 points.
-        colorbar: without it, the photo fills the figure.
-    """
-    width = checked_width(5.0 if width is None else width)
-    across, margin = (width - _BAR, 0.07) if colorbar else (width, 0)
-    down = across * explanation.shape[0] / explanation.shape[1]
-    figure = Figure(down + 2 * margin, width, by_hand=True)
-    ax = figure.place(0, margin, across, down)
-    image = draw_map(ax, explanation, dense=dense)
-    if colorbar:
-        _draw_bar(figure.place(across + 0.06, margin, 0.12, down), image, dense=dense)
-    return figure
-
-
-def shown_map(explanation: Explanation, *, dense: bool) -> np.ndarray:
-    """Return a small map, in the units that the colour bar names."""
-    if dense:
-        return explanation.dense_map(SHOWN_SIDE)
-    return explanation.small_heatmap(SHOWN_SIDE) * np.prod(explanation.shape) / 100
-
-
-def draw_map(ax: Axes, explanation: Explanation, *, dense: bool) -> AxesImage:
-    values = shown_map(explanation, dense=dense)
-    return draw_heat(ax, explanation.path, values, np.abs(values).max() or 1)
-
-
-def add_colour_bar(ax: Axes, image: AxesImage, *, dense: bool) -> None:
-    """Put a colour bar to the right of a map."""
-    _draw_bar(ax.inset_axes((1.03, 0, 0.035, 1)), image, dense=dense)
-
-
-def _draw_bar(ax: Axes, image: AxesImage, *, dense: bool) -> None:
-    bar = ax.figure.colorbar(image, cax=ax)
-    bar.set_label("resemblance" if dense else "score per 1% of area", fontsize=8)
-    ax.locator_params(nbins=5)
-    ax.tick_params(labelsize=8)

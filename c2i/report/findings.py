@@ -15,7 +15,7 @@ from c2i.experiments.environment import environment
 from c2i.experiments.splits import random_map
 from c2i.notebook.parameters import Settings
 from c2i.photos.collection import Collection, fingerprint
-from c2i.plots.drawing import evenly_spaced
+from c2i.plots.figure import evenly_spaced
 from c2i.report.sharing import shareable, without_folders
 from c2i.runtime.files import write_text
 from c2i.tagger import Evaluation, Tagger

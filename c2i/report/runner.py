@@ -1,13 +1,12 @@
 """Running notebooks/report, and putting its files in place."""
 
-from html import escape
-from importlib.resources import files
 from pathlib import Path
 
 import nbformat
 from nbconvert import HTMLExporter
 from papermill.translators import PythonTranslator
 
+from c2i.markup import render
 from c2i.notebook.parameters import Settings
 from c2i.report.executing import execute, notebook_folder
 from c2i.report.sharing import shareable, without_folders
@@ -28,8 +27,8 @@ def write_report(settings: Settings, out: Path, scheduler: str | None = None) ->
         notebook = execute(notebook_folder() / "report.ipynb", parameters)
         notebook = _standing_alone(notebook, settings)
         write_text(staging / "report.ipynb", nbformat.writes(notebook))
-        title = f"c2i report: {Path(settings.source).name}"
-        write_text(staging / "report.html", page(title, without_code(notebook)))
+        page = render("report.html", name=Path(settings.source).name, cells=_without_code(notebook))
+        write_text(staging / "report.html", page)
         replace_together(staging, out)
     return out / "report.html"
 
@@ -45,26 +44,8 @@ def _standing_alone(notebook: nbformat.NotebookNode, settings: Settings) -> nbfo
     return notebook
 
 
-_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>{style}</style>
-</head>
-<body><main>{body}</main></body>
-</html>
-"""
-
-
-def page(title: str, body: str) -> str:
-    """`body` is HTML, and `title` is text."""
-    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
-    return _PAGE.format(title=escape(title), style=style, body=body)
-
-
-def without_code(notebook: nbformat.NotebookNode) -> str:
+def _without_code(notebook: nbformat.NotebookNode) -> str:
+    """Return the notebook's prose and outputs as HTML."""
     # The basic template is the bare cells; the others load scripts from the network.
     exporter = HTMLExporter(
         template_name="basic",

@@ -1,4 +1,4 @@
-"""The report's sections, each as the sentences, tables and figures that it shows."""
+"""The report's sections in the page's order. Each yields its sentences, tables and figures."""
 
 import json
 import os
@@ -13,19 +13,20 @@ import pandas as pd
 from c2i.experiments.environment import environment
 from c2i.experiments.table_text import interval, lead
 from c2i.labels.answers.overruling import BIASED
-from c2i.notebook import annotation_text, tagger_text, verdicts
-from c2i.notebook.cards import Card, cards, chart
+from c2i.markup.cards import PHOTO_SIDE, Card, cards, chart, photo_card
+from c2i.markup.text import Text, bullets, caution, folded, headline, say, table, verbatim
+from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.examples import describe
 from c2i.notebook.parameters import Settings
-from c2i.notebook.text import Text, bullets, caution, folded, headline, say, table, verbatim
-from c2i.notebook.verdicts import MOST_ROWS, held_out_table
+from c2i.notebook.tagger_text import MOST_ROWS
 from c2i.photos.collection import class_index, held_out_part, labelled, labelled_parts, photo_names
-from c2i.plots import graph_plots, result_plots
-from c2i.plots.drawing import evenly_spaced, heat_picture, kept_picture, photo_picture
+from c2i.plots import charts, graph_plots
+from c2i.plots.drawing import Picture
+from c2i.plots.figure import evenly_spaced
 from c2i.report.findings import TAGGER, Findings
 from c2i.report.sharing import shareable
 from c2i.runtime.wording import counted, listed, shortened
-from c2i.tagger import KeptPatch
+from c2i.tagger import KeptPatch, verdicts
 from c2i.tagger.calibration import tags
 
 __all__ = [
@@ -43,15 +44,16 @@ __all__ = [
     "unlabelled",
 ]
 
-
-_MOST_NAMED = 8
-_ADVICE = {
-    verdicts.NEVER: "Label more photos with and without {}. The model never gives these tags.",
-    verdicts.UNCHECKED: "To check the tags of {}, label more photos that are picked at random.",
-    verdicts.FALSE_TAGS: "Check the tags of {} before you rely on them, and label the photos that "
-    "get them wrongly.",
-    verdicts.MISSES: "Label more photos of {}, where the model misses many. For small objects, "
-    "also try a larger max_side.",
+_PHOTOS_SHOWN = 8
+_MOST_PATCHES, _FOR, _AGAINST = 20, 7, 3  # A class with more than 20 shows only 7 and 3.
+_PATCH_WIDTH, _CURVE_WIDTH = 79, 149  # In pixels of the page.
+_WHAT_IT_IS = {
+    TAGGER: "is the test model: patches of the training photos count for a class or against it.",
+    "Bag of words": "is the usual baseline on the same features: SVMs on counts of patch types.",
+    "Patch probe": "is a strong baseline on the same network: a linear classifier of its patches.",
+    "LC2I-L1": "is the class-to-image paper's method, on its grey SIFT: C2I with learned weights.",
+    "C2I": "is that paper's plain baseline, which matches each patch of a class with the photo.",
+    "I2C": "matches the other way round. Notebook 5 has stronger forms of both.",
 }
 
 
@@ -72,8 +74,8 @@ def summary(findings: Findings) -> Iterator[Text]:
             ("OR", f"{right} of {true}", "of the labels are found (recall)"),
         ]:
             value, low, high = result.summary.loc[figure]
-            interval = f"95% interval {low:.0%} to {high:.0%}"
-            yield headline(f"{value:.0%}", f"{meaning}: {count}, {interval}.")
+            span = f"95% interval {low:.0%} to {high:.0%}"
+            yield headline(f"{value:.0%}", f"{meaning}: {count}, {span}.")
     else:
         yield caution("The test model gives none of the held-out photos a tag.")
     yield from tagger_text.split_warning(result.photos)
@@ -112,42 +114,20 @@ def summary(findings: Findings) -> Iterator[Text]:
 
 def trust(findings: Findings) -> Iterator[Text]:
     """Give a verdict on each class of the saved model."""
-    words = verdicts.verdicts(findings.tagger)
-    count = counted(len(words), "class", "classes")
-    if (good := (words == verdicts.GOOD).sum()) or verdicts.UNCHECKED not in set(words):
-        yield say(f"The saved model is good at {good} of {count}. The weakest come first.")
-    else:
-        yield say("No class can be relied on yet. The weakest come first.")
-    yield verdicts.saved_model_table(findings.tagger)
-    yield say(
-        f"Good means a precision of at least {verdicts.GOOD_PRECISION:.0%} and a recall of at",
-        f"least {verdicts.GOOD_RECALL:.0%} among the labelled photos, if those are enough.",
-        "A photo gets a tag when its probability reaches the class's own threshold.",
-        "The figures come from cross-validation on the saved model's training photos, which also",
-        "chose the thresholds, so they are a little high. Where a class is rarer than among those",
-        "photos, more of its tags are wrong.",
-    )
+    yield say(verdicts.overall_verdict(findings.tagger), "The weakest come first.")
+    yield tagger_text.saved_model_table(findings.tagger)
+    yield say(verdicts.WHAT_GOOD_MEANS)
 
 
 def next_steps(findings: Findings) -> Iterator[Text]:
     """Say what would improve the saved model, and how to use it."""
-    words = verdicts.verdicts(findings.tagger)
-    steps = [
-        advice.format(listed(words.index[words == verdict], _MOST_NAMED))
-        for verdict, advice in _ADVICE.items()
-        if (words == verdict).any()
-    ]
+    steps = verdicts.advice(findings.tagger)
     if not findings.tagger.doubtful_labels(1).empty:
         steps.append("Look at the doubtful labels below, and correct those that are wrong.")
     if findings.photos.dataset is None and steps:
         steps.append("To label or correct photos by answering yes or no, run: c2i review FOLDER")
     steps.append("To tag photos, run: c2i tag model.c2i FOLDER. Add --xmp for a photo manager.")
     yield bullets(steps, if_none="")
-
-
-_PHOTOS_SHOWN = 8
-_MOST_PATCHES, _FOR, _AGAINST = 20, 7, 3
-_PHOTO_WIDTH, _PATCH_WIDTH = 225, 79
 
 
 def unlabelled(findings: Findings) -> Iterator[Text]:
@@ -170,9 +150,43 @@ def unlabelled(findings: Findings) -> Iterator[Text]:
     names, shown = dict(zip(photos.paths, photo_names(photos), strict=True)), []
     sample = likely.iloc[evenly_spaced(np.arange(len(likely)), _PHOTOS_SHOWN)]
     for (path, row), own in zip(sample.iterrows(), tags(sample, thresholds), strict=True):
-        lines = [tagger_text.beside_threshold(tag, row[tag], thresholds[tag]) for tag in own]
-        shown.append(tagger_text.photo_card(Path(path), names[Path(path)], lines or ["no tag"]))
+        lines = [verdicts.beside_threshold(tag, row[tag], thresholds[tag]) for tag in own]
+        shown.append(photo_card(Path(path), names[Path(path)], lines or ["no tag"]))
     yield cards("Some of them, with the probability of each tag", shown)
+
+
+def data(findings: Findings) -> Iterator[Text]:
+    """Describe the collection, show some of its photos, and list the remarks on it."""
+    photos = findings.photos
+    yield say(describe(photos))
+    unmeasured = (
+        "Too few photos with the class or without it, so left out of the MAP: "
+        f"{listed(findings.unmeasured, 20)}."
+    )
+    notes = [unmeasured] if findings.unmeasured else []
+    yield bullets(
+        notes + tagger_text.reading_notes(photos),
+        if_none="Every file was read, and every class could be measured.",
+    )
+    some = labelled(photos)
+    some = some[evenly_spaced(np.arange(len(some)), _PHOTOS_SHOWN)]
+    yield cards(
+        "Some photos and their labels",
+        (
+            photo_card(path, name, [listed(np.compress(row, some.classes)) or "no label"])
+            for path, name, row in zip(some.paths, photo_names(some), some.labels, strict=True)
+        ),
+    )
+
+
+def doubts(findings: Findings) -> Iterator[Text]:
+    """Show the labels that the saved model's cross-validation contradicts."""
+    return tagger_text.doubtful_labels(findings.tagger, findings.photos)
+
+
+def held_out_errors(findings: Findings) -> Iterator[Text]:
+    """Show the test model's worst errors on the held-out photos."""
+    return tagger_text.worst_errors(findings.held_out)
 
 
 def evidence(findings: Findings) -> Iterator[Text]:
@@ -183,21 +197,18 @@ def evidence(findings: Findings) -> Iterator[Text]:
         explanation = findings.tagger.explain(_example(findings, label, kept), label)
         name, shown = explanation.path.name, _strongest(kept)
         count = counted(len(kept), "patch", "patches")
-        outcome = tagger_text.beside_threshold(
+        outcome = verdicts.beside_threshold(
             label, explanation.probability or 0, explanation.threshold or np.nan
         )
+        photo = Picture.of_photo(explanation.path, PHOTO_SIDE)
+        heated = photo.under_heat(explanation.small_heatmap(PHOTO_SIDE))
         pictures = [
-            Card(photo_picture(explanation.path), f"The photo {name}", [name], _PHOTO_WIDTH),
-            Card(heat_picture(explanation), f"Its evidence for {label}", [outcome], _PHOTO_WIDTH),
+            Card(photo.flattened(), f"The photo {name}", [name]),
+            Card(heated.flattened(), f"Its evidence for {label}", [outcome]),
         ]
         title = f"{label}: {count}" + (f", {len(shown)} shown" if len(shown) < len(kept) else "")
         yield cards(title, pictures)
         yield cards("", map(_patch_card, shown))
-
-
-def doubts(findings: Findings) -> Iterator[Text]:
-    """Show the labels that the saved model's cross-validation contradicts."""
-    return tagger_text.doubtful_labels(findings.tagger, findings.photos)
 
 
 def _example(findings: Findings, label: str, kept: list[KeptPatch]) -> Path:
@@ -229,49 +240,10 @@ def _one_per_photo(patches: list[KeptPatch], sign: int) -> list[KeptPatch]:
 def _patch_card(patch: KeptPatch) -> Card:
     side = "for" if patch.weight > 0 else "against"
     description = f"A patch of {patch.source.name} that counts {side} {patch.label}"
-    return Card(kept_picture(patch), description, width=_PATCH_WIDTH)
+    return Card(Picture.of_kept(patch).tile(), description, width=_PATCH_WIDTH)
 
 
-Section = Iterator[Text]
-
-_CURVE_WIDTH = 149
-_WHAT_IT_IS = {
-    TAGGER: "is the test model: patches of the training photos count for a class or against it.",
-    "Bag of words": "is the usual baseline on the same features: SVMs on counts of patch types.",
-    "Patch probe": "is a strong baseline on the same network: a linear classifier of its patches.",
-    "LC2I-L1": "is the class-to-image paper's method, on its grey SIFT: C2I with learned weights.",
-    "C2I": "is that paper's plain baseline, which matches each patch of a class with the photo.",
-    "I2C": "matches the other way round. Notebook 5 has stronger forms of both.",
-}
-
-
-def data(findings: Findings) -> Section:
-    """Describe the collection, show some of its photos, and list the remarks on it."""
-    photos = findings.photos
-    yield say(describe(photos))
-    unmeasured = (
-        "Too few photos with the class or without it, so left out of the MAP: "
-        f"{listed(findings.unmeasured, 20)}."
-    )
-    notes = [unmeasured] if findings.unmeasured else []
-    yield bullets(
-        notes + tagger_text.reading_notes(photos),
-        if_none="Every file was read, and every class could be measured.",
-    )
-    some = labelled(photos)
-    some = some[evenly_spaced(np.arange(len(some)), _PHOTOS_SHOWN)]
-    yield cards(
-        "Some photos and their labels",
-        (
-            tagger_text.photo_card(
-                path, name, [listed(np.compress(row, some.classes)) or "no label"]
-            )
-            for path, name, row in zip(some.paths, photo_names(some), some.labels, strict=True)
-        ),
-    )
-
-
-def methods(findings: Findings) -> Section:
+def methods(findings: Findings) -> Iterator[Text]:
     """Compare the methods by MAP, with intervals."""
     results, (train, test) = findings.methods, findings.comparison.splits[0]
     yield _standing(findings)
@@ -289,7 +261,7 @@ def methods(findings: Findings) -> Section:
             "resampling those, so they ignore the variation from the choice of training photos.",
         )
     yield bullets((f"{name} {_WHAT_IT_IS[name]}" for name in results.index), if_none="")
-    figure = result_plots.method_intervals(results, findings.chance)
+    figure = charts.method_intervals(results, findings.chance)
     yield chart(figure, "Each method's MAP and its interval, as in the table below")
     counts = findings.comparison.runs.groupby("method")[["n_kept", "n_candidates"]].mean().dropna()
     cells = {
@@ -305,9 +277,29 @@ def methods(findings: Findings) -> Section:
     yield table(pd.DataFrame(cells, results.index), {"MAP": ".3f"})
 
 
-def classes(findings: Findings) -> Section:
+def _standing(findings: Findings) -> Text:
+    """Say what MAP the tagger reaches, and which methods it is measurably ahead of or behind."""
+    score, low, high = findings.methods.loc[TAGGER, ["map", "map_low", "map_high"]]
+    others = findings.methods.drop(TAGGER)
+    leads = np.array([lead(*row) for row in others[["gain", "gain_low", "gain_high"]].to_numpy()])
+    leads *= others["map"].round(3).to_numpy() != round(score, 3)
+    ahead, behind = leads < 0, leads > 0
+    sentences = {
+        "It is ahead of {}.": ahead,
+        "It is behind {}.": behind,
+        "Its difference from {} is too small to measure on these photos.": ~ahead & ~behind,
+    }
+    named = pd.Series({name: f"{name} ({value:.3f})" for name, value in others["map"].items()})
+    return say(
+        f"On {len(findings.tested)} held-out photos the tagger reaches a MAP of {score:.3f}, with",
+        f"a 95% interval of {low:.3f} to {high:.3f}. A random ranking gives {findings.chance:.3f}.",
+        *(text.format(listed(named[rows])) for text, rows in sentences.items() if rows.any()),
+    )
+
+
+def classes(findings: Findings) -> Iterator[Text]:
     """Show the test model's results by class, and each method's curves and AP."""
-    yield held_out_table(findings.held_out)
+    yield tagger_text.held_out_table(findings.held_out)
     if len(findings.held_out.per_class) > MOST_ROWS:
         yield say(f"Those are the weakest {MOST_ROWS} classes. results.json has them all.")
     if not findings.on_object.empty:
@@ -321,7 +313,7 @@ def classes(findings: Findings) -> Section:
     is_kept = pd.Index([paths[i] for i in tested]).isin(findings.held_out.photos.paths)
     scores = findings.comparison.scores
     first = {name: scores.loc[name, 0][is_kept] for name in findings.methods.index[:3]}
-    legend = zip(first, result_plots.CURVE_COLOURS, strict=False)
+    legend = zip(first, charts.CURVE_COLOURS, strict=False)
     yield say(
         "A curve shows how precision falls as more of a class's photos are found, and AP is the",
         "area under it. The red dot marks the test model's threshold.",
@@ -331,7 +323,7 @@ def classes(findings: Findings) -> Section:
     )
     curves = (
         Card(
-            result_plots.precision_recall(findings.held_out, first, label),
+            charts.precision_recall(findings.held_out, first, label),
             f"Precision against recall for {label}",
             [label],
             _CURVE_WIDTH,
@@ -343,12 +335,7 @@ def classes(findings: Findings) -> Section:
     yield folded(table(precisions.head(MOST_ROWS), ".2f"), "Each method's AP by class")
 
 
-def held_out_errors(findings: Findings) -> Section:
-    """Show the test model's worst errors on the held-out photos."""
-    return tagger_text.worst_errors(findings.held_out)
-
-
-def context(findings: Findings) -> Section:
+def context(findings: Findings) -> Iterator[Text]:
     """Show the context graph, and the annotator's scores with each metric."""
     if not (findings.task and findings.annotation):
         yield say("With a single class there is no context to show.")
@@ -373,7 +360,7 @@ def context(findings: Findings) -> Section:
     yield annotation_text.scores_table(findings.annotation)
 
 
-def rerun(findings: Findings) -> Section:
+def rerun(findings: Findings) -> Iterator[Text]:
     """Give the command that makes this report again, with all parameters and versions."""
     if (settings := shareable(findings.settings)) != findings.settings:
         yield say("The folders above your files are left out here, so give their whole paths.")
@@ -384,6 +371,7 @@ def rerun(findings: Findings) -> Section:
 
 
 def rerun_command(settings: Settings) -> str:
+    """Return the command line for these settings, quoted for this system's shell."""
     changed = {"source": settings.source} | settings.changed()
     options = [
         word for name, value in changed.items() for word in ("-p", name, _as_argument(value))
@@ -394,22 +382,3 @@ def rerun_command(settings: Settings) -> str:
 
 def _as_argument(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
-
-
-def _standing(findings: Findings) -> Text:
-    score, low, high = findings.methods.loc[TAGGER, ["map", "map_low", "map_high"]]
-    others = findings.methods.drop(TAGGER)
-    leads = np.array([lead(*row) for row in others[["gain", "gain_low", "gain_high"]].to_numpy()])
-    leads *= others["map"].round(3).to_numpy() != round(score, 3)
-    ahead, behind = leads < 0, leads > 0
-    sentences = {
-        "It is ahead of {}.": ahead,
-        "It is behind {}.": behind,
-        "Its difference from {} is too small to measure on these photos.": ~ahead & ~behind,
-    }
-    named = pd.Series({name: f"{name} ({value:.3f})" for name, value in others["map"].items()})
-    return say(
-        f"On {len(findings.tested)} held-out photos the tagger reaches a MAP of {score:.3f}, with",
-        f"a 95% interval of {low:.3f} to {high:.3f}. A random ranking gives {findings.chance:.3f}.",
-        *(text.format(listed(named[rows])) for text, rows in sentences.items() if rows.any()),
-    )

@@ -2,9 +2,10 @@
 
 import os
 import re
-from html import escape
 from pathlib import Path
 from typing import Any
+
+from markupsafe import escape
 
 from c2i.datasets.named import LOADERS
 from c2i.notebook.parameters import Settings
@@ -40,7 +41,7 @@ def without_folders(value: Any, settings: Settings, *others: Path) -> Any:
     folders = {own.parent for place in places for own in (place, place.resolve())}
     folders |= {Path.cwd(), Path.home(), Path(os.environ.get("C2I_DATA", "")).absolute()}
     starts = {f"{folder}{os.sep}" for folder in folders if folder.name}
-    spellings = sorted({*starts, *map(escape, starts)}, key=len, reverse=True)
+    spellings = sorted({*starts, *(str(escape(start)) for start in starts)}, key=len, reverse=True)
     # The look-behind keeps it out of relative paths, and out of pictures in base64.
     known = "|".join(map(re.escape, spellings))
     pattern = re.compile(rf"(?<![\w+/])(?:{known}|{_FOLDER_OF_A_PHOTO})")

@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from c2i.datasets import Vectors
 from c2i.experiments.annotation import AnnotationTask
 from c2i.models import Annotator
 from c2i.photos.collection import class_index
-from c2i.plots.drawing import MASK_COLOUR, Tile, draw_tiles, whole_photo
+from c2i.plots.drawing import MASK_COLOUR, TILE_SIDE, Picture, Tile, draw_row
 from c2i.plots.figure import INK, WIDTH, Figure, literal
 from c2i.plots.graph_plots import GraphDrawing
 from c2i.runtime.wording import listed
 from c2i.widgets.panel import Panel, View, choice, notches
-from c2i.widgets.saving import add_save_and_load
-from c2i.widgets.wording import training_shortage, validation_shortage
+from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
 from c2i_core.metric import ContextualMetric
 from c2i_core.metric.contextual import IndefiniteMetricError
 from c2i_core.scoring import annotation_scores
@@ -47,12 +45,12 @@ def context_panel(
         ),
     }
     controls = {**sliders, "label": choice("Class", task.train.classes, label)}
-    panel = Panel(ContextViews(task), controls)
+    panel = Panel(_ContextViews(task), controls)
     add_save_and_load(panel, "context.yaml", list(sliders), saved_with)
     return panel
 
 
-class ContextViews:
+class _ContextViews:
     """Shows a class's graph and neighbours under any setting, and remembers the latest fit."""
 
     def __init__(self, task: AnnotationTask) -> None:
@@ -88,8 +86,9 @@ class ContextViews:
         if len(classes) > _CLASSES_DRAWN:
             title += f" of the {_CLASSES_DRAWN} commonest classes"
         ax.set_title(f"{title} at P0 = {threshold:g}", fontsize=10, y=1)
-        row = figure.canvas_at(0.15, drawing.height + 0.65, 9.8, 1.4)
-        self._draw_nearest(row, annotator, label)
+        title = f"Nearest photos and their votes' weights; those with “{literal(label)}” are framed"
+        tiles = self._nearest(annotator, column)
+        draw_row(figure, drawing.height + 0.65, title, tiles, 1 + _NEAREST)
         return View(figure, " ".join(sentences))
 
     def _fit(
@@ -110,18 +109,18 @@ class ContextViews:
         tags = annotator.predict(validation.features)
         return annotator, annotation_scores(validation.labels, tags, known=validation.known).f1
 
-    def _draw_nearest(self, ax: Axes, annotator: Annotator, label: str) -> None:
+    def _nearest(self, annotator: Annotator, column: int) -> list[Tile]:
+        """Return a validation photo, and the training photos nearest to it for one class."""
         task = self._task
-        column = class_index(task.train.classes, label)
         query = int(task.test.labels[:, column].argmax())  # One with the class, if there is any.
         images, weights = annotator.neighbors(task.test.features[query], column)
-        tiles = [Tile(whole_photo(task.test_photos.paths[query]), "validation photo", INK)]
+        photo = Picture.of_photo(task.test_photos.paths[query], TILE_SIDE)
+        tiles = [Tile(photo, "validation photo", INK)]
         for image, weight in zip(images[:_NEAREST], weights, strict=False):
             frame = MASK_COLOUR if task.train.labels[image, column] else None
-            tiles.append(Tile(whole_photo(task.train_photos.paths[image]), f"{weight:.3f}", frame))
-        draw_tiles(ax, tiles, 0, 0, 9.8 / (1 + _NEAREST))
-        title = f"Nearest photos and their votes' weights; those with “{literal(label)}” are framed"
-        ax.set_title(title, fontsize=10, y=1)
+            photo = Picture.of_photo(task.train_photos.paths[image], TILE_SIDE)
+            tiles.append(Tile(photo, f"{weight:.3f}", frame))
+        return tiles
 
 
 def _check_dissimilar_weight(metric: ContextualMetric, parts: list[Vectors]) -> None:

@@ -5,21 +5,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from c2i.experiments.curation import CurationStudy, StruckPatch
 from c2i.experiments.table_text import number
 from c2i.features.base import box_centres
 from c2i.models.kept_patches import ClassPatches
 from c2i.photos.collection import class_index, photo_names
-from c2i.plots.drawing import Tile, cut_patch, draw_tiles
-from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, literal
+from c2i.plots.drawing import Picture, Tile, colour_of, draw_row
+from c2i.plots.figure import GREY, INK, Figure, literal
 from c2i.widgets.panel import Panel, View, choice, counter
-from c2i.widgets.saving import add_save_and_load
-from c2i.widgets.wording import training_shortage, validation_shortage
+from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
 
 _PER_ROW = 8
-_ROW_WIDTH, _ROW_HEIGHT = 9.8, 1.75  # Inches.
+_ROW_HEIGHT = 1.75  # Inches.
 
 
 def curation_panel(
@@ -34,7 +32,7 @@ def curation_panel(
         saved_with: the other settings that belong in the parameter file.
     """
     controls = {"label": choice("Class", study.photos.classes, label), "patch": counter("Patch")}
-    panel = Panel(partial(curation_view, study), controls, state={"strike": list(start)})
+    panel = Panel(partial(_view, study), controls, state={"strike": list(start)})
 
     def strike() -> None:
         label, patch, struck = (panel.values[name] for name in ("label", "patch", "strike"))
@@ -63,7 +61,7 @@ def curation_panel(
     return panel
 
 
-def curation_view(
+def _view(
     study: CurationStudy, *, label: str, patch: int = 0, strike: Sequence[StruckPatch] = ()
 ) -> View:
     """Show a page of a class's kept patches, the matches of one, and those that are struck out.
@@ -95,7 +93,7 @@ def curation_view(
 
     figure = Figure(max(_ROW_HEIGHT * len(rows), 0.1), by_hand=True)
     for i, (title, tiles) in enumerate(rows):
-        _draw_row(figure.canvas_at(0.15, 0.3 + i * _ROW_HEIGHT, _ROW_WIDTH, 1.4), title, tiles)
+        draw_row(figure, 0.3 + i * _ROW_HEIGHT, title, tiles, _PER_ROW)
     return View(figure, " ".join(filter(None, sentences)), {"patch": (patch, last)})
 
 
@@ -106,7 +104,7 @@ def _page_row(
     for i in range(first, min(first + _PER_ROW, len(kept.weights))):
         image, weight = kept.images[i], kept.weights[i]
         box = study.images[image].boxes[kept.patches[i]]
-        picture = cut_patch(study.photos.paths[image], box, RED if weight > 0 else BLUE)
+        picture = Picture.of_photo(study.photos.paths[image]).patch(box, colour_of(weight))
         tiles.append(Tile(picture, f"[{i}] {number(weight, '+.3f')}", INK if i == patch else None))
     return f"Patches for “{literal(label)}” (red) and against it (blue)", tiles
 
@@ -115,10 +113,11 @@ def _matches_row(
     study: CurationStudy, kept: ClassPatches, patch: int, label: str
 ) -> tuple[str, list[Tile]]:
     photos, (nearest, distances) = study.validation, study.matches(kept, patch)
-    column, colour = class_index(photos.classes, label), RED if kept.weights[patch] > 0 else BLUE
+    column, colour = class_index(photos.classes, label), colour_of(kept.weights[patch])
     tiles = []
     for i in np.argsort(distances, kind="stable")[:_PER_ROW].tolist():
-        picture = cut_patch(photos.paths[i], study.validation_images[i].boxes[nearest[i]], colour)
+        box = study.validation_images[i].boxes[nearest[i]]
+        picture = Picture.of_photo(photos.paths[i]).patch(box, colour)
         verdict = "✓ has it" if photos.labels[i, column] else "✗ lacks it"
         tiles.append(Tile(picture, verdict if photos.known[i, column] else "unknown"))
     title = f"The closest matches of [{patch}] in validation photos, and whether each has the class"
@@ -135,13 +134,8 @@ def _struck_row(study: CurationStudy, struck: Sequence[StruckPatch]) -> tuple[st
         i = names.index(patch.photo)
         boxes = images[i].boxes
         box = boxes[np.linalg.norm(box_centres(boxes) - (patch.x, patch.y), axis=1).argmin()]
-        tiles.append(Tile(cut_patch(paths[i], box, GREY), literal(paths[i].name, 16)))
+        tiles.append(Tile(Picture.of_photo(paths[i]).patch(box, GREY), literal(paths[i].name, 16)))
     title = "Struck out with their look-alikes, the latest first"
     if len(struck) > _PER_ROW:
         title += f" ({_PER_ROW} of {len(struck)})"
     return title, tiles
-
-
-def _draw_row(ax: Axes, title: str, tiles: list[Tile]) -> None:
-    draw_tiles(ax, tiles, 0, 0, _ROW_WIDTH / _PER_ROW)
-    ax.set_title(title, fontsize=10, y=1)

@@ -22,10 +22,10 @@ def exemplars_panel(taggers: Mapping[int, Tagger], photos: Collection, label: st
         "n_patches": notches("Patches", taggers, start),
         "label": choice("Class", taggers[start].classes_, label),
     }
-    return Panel(partial(exemplars_view, results), controls)
+    return Panel(partial(_view, results), controls)
 
 
-def exemplars_view(results: Mapping[int, Evaluation], *, n_patches: float, label: str) -> View:
+def _view(results: Mapping[int, Evaluation], *, n_patches: float, label: str) -> View:
     """Show a class's patches, its AP, and the MAP of all classes."""
     result = results[int(n_patches)]
     text = f"With at most {counted(int(n_patches), 'patch', 'patches')}, MAP is {result.map:.3f}."

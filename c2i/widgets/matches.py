@@ -16,10 +16,10 @@ def matches_panel(taggers: dict[str, Tagger], photos: Collection, photo: int, la
         "photo": choice("Photo", [(name, i) for i, name in enumerate(photo_names(photos))], photo),
         "label": choice("Class", photos.classes, label),
     }
-    return Panel(partial(matches_view, taggers, photos), controls)
+    return Panel(partial(_view, taggers, photos), controls)
 
 
-def matches_view(taggers: dict[str, Tagger], photos: Collection, *, photo: int, label: str) -> View:
+def _view(taggers: dict[str, Tagger], photos: Collection, *, photo: int, label: str) -> View:
     """Show each tagger's matches between one photo and one class."""
     column = class_index(photos.classes, label)
     names = ", ".join(photos.classes[i] for i in np.flatnonzero(photos.labels[photo]))

@@ -3,7 +3,6 @@
 It has no Output widget, which would swallow errors and can hang a run without a browser.
 """
 
-import base64
 import gc
 import io
 import warnings
@@ -16,62 +15,13 @@ from typing import Any
 import ipywidgets as ui
 from IPython.display import DisplayHandle, display
 
-from c2i.notebook.text import say
-from c2i.plots.figure import RED, Figure
-
-
-class PatientButton(ui.Button):
-    """A button whose click counts only once the page has sent all the values that it shows.
-
-    While the kernel is busy, the page holds back a slider's newest value, but sends a click at
-    once. So a click is answered with a number, which the page echoes after all that it held back.
-    """
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._sent, self._echoed = ui.IntText(), ui.IntText()
-        ui.jsdlink((self._sent, "value"), (self._echoed, "value"))
-        self._echoed.observe(lambda _: self.click(), "value")
-
-    def _handle_button_msg(self, _: object, content: dict[str, Any], __: object) -> None:
-        if content.get("event") == "click":
-            self._sent.value += 1
-
-
-def choice(title: str, options: Iterable[Any], value: Any) -> ui.Dropdown:
-    """Make a menu."""
-    return ui.Dropdown(options=list(options), value=value, description=title)
-
-
-def notches(title: str, stops: Iterable[float], value: float) -> ui.SelectionSlider:
-    """Make a slider over round values, which give tidy settings. `value` joins them."""
-    return ui.SelectionSlider(
-        options=_labelled([*stops, value]),
-        value=float(value),
-        description=title,
-        continuous_update=False,
-    )
-
-
-def counter(title: str, last: int = 0, value: int = 0) -> ui.IntSlider:
-    """Make a slider over the whole numbers from 0 to `last`."""
-    return ui.IntSlider(value, 0, last, description=title, continuous_update=False)
-
-
-def set_value(control: Any, value: Any) -> None:
-    """Move a control to a value. A slider that has no notch there gets one."""
-    if isinstance(control, ui.SelectionSlider):
-        stops = [stop for _, stop in control.options]
-        if value not in stops:
-            control.options = _labelled([*stops, value])
-    control.value = value
-
-
-def _labelled(stops: Iterable[float]) -> list[tuple[str, float]]:
-    return [(f"{stop:g}", float(stop)) for stop in sorted(set(stops))]
-
+from c2i.markup import macros
+from c2i.markup.text import say
+from c2i.plots.figure import RED, Encoded, Figure
 
 _DOUBLE_CLICK_SECONDS = 0.5
+_STILL_CAPTION = "A still picture of the widget. Run the notebook to use it."
+_HTML = macros("panel.html")
 
 
 @dataclass(frozen=True)
@@ -112,7 +62,7 @@ class Panel(ui.VBox):
         self.is_stale = False  # Whether the values gave no result, so the figure is of older ones.
         self._is_busy = False
         self._last_click: tuple[str, float] | None = None  # The button, and when its work ended.
-        self._still = StillPicture()
+        self._still = _StillPicture()
         self._toolbar = ui.Box(layout={"flex_flow": "row wrap"})
         top = ui.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
         super().__init__([top, self._toolbar, self.status, self.text, self.picture])
@@ -144,7 +94,7 @@ class Panel(ui.VBox):
 
     def add_button(self, title: str, action: Callable[[], str | None]) -> None:
         """Add a button that calls `action`, and shows its message in the status line."""
-        self.buttons[title] = PatientButton(description=title, layout={"width": "auto"})
+        self.buttons[title] = _PatientButton(description=title, layout={"width": "auto"})
         self.buttons[title].on_click(lambda _: self._on_click(title, action))
         self._toolbar.children += (self.buttons[title],)
 
@@ -160,7 +110,7 @@ class Panel(ui.VBox):
             if name in self._state:
                 self._state[name] = value
             else:
-                set_value(self.controls[name], value)
+                _set_value(self.controls[name], value)
 
     def _on_change(self, name: str) -> None:
         if not self._is_busy:
@@ -187,14 +137,14 @@ class Panel(ui.VBox):
             values[self._restart] = None
         with _garbage_collection_paused():
             view = self._view(**values)
-            image_format, content = view.figure.encoded()
-        self.picture.format, self.picture.value = image_format, content
+            picture = view.figure.encoded()
+        self.picture.format, self.picture.value = picture
         self.is_stale = False
         for name, (position, last) in view.sliders.items():
             self.controls[name].max = last
             self.controls[name].value = position
         self.text.value = say(view.text).html
-        self._still.replace(image_format, content, view.text)
+        self._still.replace(picture, view.text)
         if view.slow_text:
             self.text.value = say(view.text, view.slow_text()).html
 
@@ -209,26 +159,59 @@ class Panel(ui.VBox):
             with warnings.catch_warnings(record=True) as caught, redirect_stderr(progress):
                 yield notes
             self._tell(" ".join([*notes, *dict.fromkeys(f"Warning: {w.message}" for w in caught)]))
-        except KeyboardInterrupt:
-            self._tell_failure("Interrupted")
-        except (ValueError, OSError, MemoryError) as error:
-            self._tell_failure(f"Error: {error}")
-        except Exception as error:
-            self._tell_failure(f"{type(error).__name__}: {error}")
+        except (Exception, KeyboardInterrupt) as error:
+            stale = " The figure still shows the last settings that worked."
+            self._tell(in_words(error) + (stale if self.is_stale else ""), RED)
         finally:
             self._is_busy = False
 
-    def _tell_failure(self, cause: str) -> None:
-        text = cause if cause.endswith((".", "?")) else f"{cause}."
-        if self.is_stale:
-            text += " The figure still shows the last settings that worked."
-        self._tell(text, RED)
-
     def _tell(self, text: str, colour: str = "inherit") -> None:
-        self.status.value = f'<div style="color: {colour}">{say(text).html}</div>'
+        self.status.value = _HTML.status(text, colour)
 
     def _ipython_display_(self) -> None:
         self._still.display_with(self._repr_mimebundle_())
+
+
+def choice(title: str, options: Iterable[Any], value: Any) -> ui.Dropdown:
+    """Make a menu."""
+    return ui.Dropdown(options=list(options), value=value, description=title)
+
+
+def notches(title: str, stops: Iterable[float], value: float) -> ui.SelectionSlider:
+    """Make a slider over round values, which give tidy settings. `value` joins them."""
+    return ui.SelectionSlider(
+        options=_labelled([*stops, value]),
+        value=float(value),
+        description=title,
+        continuous_update=False,
+    )
+
+
+def counter(title: str, last: int = 0, value: int = 0) -> ui.IntSlider:
+    """Make a slider over the whole numbers from 0 to `last`."""
+    return ui.IntSlider(value, 0, last, description=title, continuous_update=False)
+
+
+def _set_value(control: Any, value: Any) -> None:
+    """Move a control to a value. A slider that has no notch there gets one."""
+    if isinstance(control, ui.SelectionSlider):
+        stops = [stop for _, stop in control.options]
+        if value not in stops:
+            control.options = _labelled([*stops, value])
+    control.value = value
+
+
+def _labelled(stops: Iterable[float]) -> list[tuple[str, float]]:
+    return [(f"{stop:g}", float(stop)) for stop in sorted(set(stops))]
+
+
+def in_words(error: BaseException) -> str:
+    """Return a sentence for a status line. Only an error that nobody expected is named by type."""
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    is_expected = isinstance(error, ValueError | OSError | MemoryError)
+    text = f"{'Error' if is_expected else type(error).__name__}: {error}"
+    return text if text.endswith((".", "?")) else f"{text}."
 
 
 @contextmanager
@@ -255,41 +238,48 @@ class ProgressStream(io.TextIOBase):
         return len(text)
 
 
-# A still picture that stands in for a widget once its kernel is gone. JupyterLab shows "model not
-# found" for a saved widget, and never falls back on a picture in the same output. So a widget has
-# three outputs: itself, a caption and the picture. The caption's style sheet hides the last two
-# while the widget lives, and the first when it does not. Viewers that run no widgets show the last
-# two.
+class _PatientButton(ui.Button):
+    """A button whose click counts only once the page has sent all the values that it shows.
 
-_CAPTION = "A still picture of the widget. Run the notebook to use it."
-_STYLE = (
-    ".jp-OutputArea-child:has(.c2i-panel) + :has(.c2i-still),"
-    ".jp-OutputArea-child:has(.c2i-panel) + :has(.c2i-still) + *,"
-    ".jp-OutputArea-child:not(:has(.c2i-panel)):has(+ * .c2i-still)"
-    "{display: none}"
-)
+    While the kernel is busy, the page holds back a slider's newest value, but sends a click at
+    once. So a click is answered with a number, which the page echoes after all that it held back.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._sent, self._echoed = ui.IntText(), ui.IntText()
+        ui.jsdlink((self._sent, "value"), (self._echoed, "value"))
+        self._echoed.observe(lambda _: self.click(), "value")
+
+    def _handle_button_msg(self, _: object, content: dict[str, Any], __: object) -> None:
+        if content.get("event") == "click":
+            self._sent.value += 1
 
 
-class StillPicture:
-    """A widget's latest picture, as an ordinary output that is saved with the notebook."""
+class _StillPicture:
+    """A widget's latest picture, as an ordinary output that stands in once the kernel is gone.
+
+    JupyterLab shows "model not found" for a saved widget, and never falls back on a picture in the
+    same output. So a widget has three outputs: itself, a caption and the picture. The caption's
+    style hides those that do not apply. Viewers that run no widgets show the last two.
+    """
 
     def __init__(self) -> None:
         self._bundle: dict[str, str] = {}
         self._metadata: dict[str, Any] = {}
         self._output: DisplayHandle | None = None
 
-    def replace(self, image_format: str, content: bytes, description: str) -> None:
+    def replace(self, picture: Encoded, description: str) -> None:
         """Take a new picture, and put it in the notebook if one is displayed there."""
-        mime_type = f"image/{image_format}"
-        self._bundle = {mime_type: base64.b64encode(content).decode(), "text/plain": "<Widget>"}
-        self._metadata = {mime_type: {"alt": description}}
+        self._bundle = {picture.mime_type: picture.base64, "text/plain": "<Widget>"}
+        self._metadata = {picture.mime_type: {"alt": description}}
         if self._output:
             self._output.update(self._bundle, metadata=self._metadata, raw=True)
 
     def display_with(self, widget_bundle: dict[str, Any]) -> None:
         """Display the widget, the caption and the picture."""
-        caption = f'<style>{_STYLE}</style><p class="c2i-still"><i>{_CAPTION}</i></p>'
+        caption = {"text/html": _HTML.still_caption(_STILL_CAPTION), "text/plain": _STILL_CAPTION}
         display(widget_bundle | {"text/plain": ""}, raw=True)
-        display({"text/html": caption, "text/plain": _CAPTION}, raw=True)
+        display(caption, raw=True)
         self._output = self._output or DisplayHandle()
         self._output.display(self._bundle, metadata=self._metadata, raw=True)

@@ -9,11 +9,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from c2i.experiments.weights import Setting, SolverPath, WeightStudy
-from c2i.plots.drawing import Tile, cut_patch, draw_tiles
+from c2i.plots.drawing import Picture, Tile, draw_row
 from c2i.plots.figure import BLUE, INK, RED, Figure, literal, styled
 from c2i.widgets.panel import Panel, View, choice, counter, notches
-from c2i.widgets.saving import add_save_and_load
-from c2i.widgets.wording import training_shortage, validation_shortage
+from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
 from c2i_core.solver import Method
 
 _PATCHES_SHOWN = 10
@@ -40,12 +39,12 @@ def weights_panel(
         "step": counter("Iteration"),
         "all_classes": ui.Checkbox(True, description="MAP over all classes"),
     }
-    panel = Panel(partial(weights_view, study), controls, restart="step")
+    panel = Panel(partial(_view, study), controls, restart="step")
     add_save_and_load(panel, "weights.yaml", Setting._fields, saved_with)
     return panel
 
 
-def weights_view(
+def _view(
     study: WeightStudy,
     *,
     label: str,
@@ -114,11 +113,10 @@ def _figure(study: WeightStudy, path: SolverPath, step: int, label: str) -> Figu
     for column, weight in zip(kept[heaviest], weights[heaviest], strict=True):
         image = candidates.images[column]
         box = study.boxes[image][candidates.patches[column]]
-        tiles.append(Tile(cut_patch(study.photos.paths[image], box, RED), f"{weight:.3g}"))
-    row = figure.canvas_at(0.15, 2.95, 9.8, 1.25)
-    draw_tiles(row, tiles, 0, 0, 9.8 / _PATCHES_SHOWN)
+        picture = Picture.of_photo(study.photos.paths[image]).patch(box, RED)
+        tiles.append(Tile(picture, f"{weight:.3g}"))
     title = f"The heaviest patches of “{literal(label)}”" if tiles else "No patch is kept"
-    row.set_title(title, fontsize=10, y=1)
+    draw_row(figure, 2.95, title, tiles, _PATCHES_SHOWN)
     return figure
 
 

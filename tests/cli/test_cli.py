@@ -61,4 +61,4 @@ def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
     assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 9
     assert (tmp_path / "c2i-notebooks" / "c2i-manual" / "docs" / "review.md").exists()
     assert (tmp_path / "c2i" / "labels" / "xmp" / "exiftool.config").exists()
-    assert (tmp_path / "c2i" / "report" / "page.css").exists()
+    assert (tmp_path / "c2i" / "markup" / "templates" / "page.css").exists()

@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 
 from c2i.plots import explanation_figure, map_figure, patches_figure
+from c2i.plots.drawing import Picture
+from c2i.plots.tagger_plots import shown_map
 from tests.command_line import c2i
 
 
@@ -60,7 +62,9 @@ def test_figures_have_the_chosen_width_and_no_type_3_font(tagger, scenes, tmp_pa
 def test_the_colour_bar_is_in_the_units_of_the_score(tagger, scenes):
     explanation = tagger.explain(scenes.paths[0], "cat")
     photo, bar = map_figure(explanation).axes
-    shown = photo.images[-1].get_array()
+    shown = shown_map(explanation, dense=False)
+    heated = Picture.of_photo(explanation.path).under_heat(shown)
+    assert np.array_equal(photo.images[0].get_array(), heated.pixels)
     assert 100 * shown.mean() == pytest.approx(explanation.score - explanation.bias)
     assert bar.get_ylim()[1] == pytest.approx(np.abs(shown).max())
 

@@ -14,8 +14,7 @@ from tests.jupyter_lab import browser_page, run_all_cells, serving
 pytestmark = pytest.mark.browser
 GROWING_WIDGET = """# %%
 from c2i.plots.figure import Figure
-from c2i.widgets.controls import counter
-from c2i.widgets.panel import Panel, View
+from c2i.widgets.panel import Panel, View, counter
 
 Panel(lambda inches: View(Figure(inches), f"{inches} high"), {"inches": counter("Inches", 3, 1)})
 """

@@ -40,12 +40,12 @@ def test_every_view_opens_at_every_stage(panel, library, view):
         do(panel, action, **arguments)
         do(panel, "turn", pages=1)
     assert panel.state["tags"] == ["cat"]
-    assert panel.desk.review.tags == []
+    assert panel.controller.review.tags == []
 
 
 def test_the_count_is_that_of_the_photos_that_get_the_tag(panel, library):
     _, truth = library
-    review = panel.desk.review
+    review = panel.controller.review
     do(panel, "choose_tag", name="cat")
     do(panel, "answer", answers={truth["cat"].idxmax(): True})
     do(panel, "save_model", path="mine.c2i")

@@ -1,1 +1,1 @@
-"""The review widget: `desk` does the work, `widget` ties it to the page in review.js."""
+"""The review widget: `controller` does the work, and `widget` ties it to the page in review.js."""

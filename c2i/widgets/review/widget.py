@@ -1,4 +1,4 @@
-"""The review widget: a thin shell that passes messages between review.js and a `Desk`."""
+"""The review widget: a thin shell that passes messages between review.js and its controller."""
 
 import warnings
 from collections.abc import Callable
@@ -12,8 +12,8 @@ import traitlets
 
 from c2i.review import Review
 from c2i.runtime.wording import counted
-from c2i.widgets.panel import ProgressStream
-from c2i.widgets.review.desk import Desk
+from c2i.widgets.panel import ProgressStream, in_words
+from c2i.widgets.review.controller import ReviewController
 
 
 def review_panel(review: Review, *, doubts: pd.DataFrame | None = None) -> "ReviewPanel":
@@ -25,7 +25,8 @@ def review_panel(review: Review, *, doubts: pd.DataFrame | None = None) -> "Revi
             returns. The widget opens on those photos.
     """
     by_class = [] if doubts is None else doubts.groupby("class", sort=False)["path"]
-    return ReviewPanel(Desk(review, {tag: list(map(Path, paths)) for tag, paths in by_class}))
+    doubted = {tag: list(map(Path, paths)) for tag, paths in by_class}
+    return ReviewPanel(ReviewController(review, doubted))
 
 
 def _read(*names: str) -> str:
@@ -33,15 +34,17 @@ def _read(*names: str) -> str:
 
 
 class ReviewPanel(anywidget.AnyWidget):
+    """Mirrors the controller's state to the page, and serves the page's requests."""
+
     _esm = _read("elements.js", "requests.js", "review.js")
     _css = _read("review.css")
     state = traitlets.Dict().tag(sync=True)
     page = traitlets.Dict().tag(sync=True)
     enlarged = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: ReviewController) -> None:
         super().__init__()
-        self.desk = desk
+        self.controller = controller
         self._publish()
         self.on_msg(lambda _, request, __: self.send(self.serve(request)))
 
@@ -54,30 +57,23 @@ class ReviewPanel(anywidget.AnyWidget):
                 try:
                     reply["text"] = step() or reply["text"]
                 except (Exception, KeyboardInterrupt) as error:
-                    reply |= {"text": _in_words(error), "isError": True}
+                    reply |= {"text": in_words(error), "isError": True}
         remarks = dict.fromkeys(f"Warning: {warning.message}." for warning in caught)
         return reply | {"text": " ".join([reply["text"], *remarks]).strip()}
 
     def _action(self, request: dict[str, Any]) -> Callable[[], str | None]:
-        actions = {name: getattr(self.desk, name) for name in Desk.ACTIONS}
+        actions = {name: getattr(self.controller, name) for name in ReviewController.ACTIONS}
         return lambda: actions[request["action"]](**request.get("arguments", {}))
 
     def _publish(self) -> None:
         with self.hold_sync():
-            self.state, self.page = self.desk.state(), self.desk.page
-            self.enlarged = self.desk.enlarged
+            self.state, self.page = self.controller.state(), self.controller.page
+            self.enlarged = self.controller.enlarged
 
     def __repr__(self) -> str:
-        review = self.desk.review
+        review = self.controller.review
         return f"A widget to review {review.folder.name}: {counted(len(review.paths), 'photo')}."
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         bundle = super()._repr_mimebundle_(**options)
         return bundle and (bundle[0] | {"text/plain": repr(self)}, bundle[1])
-
-
-def _in_words(error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        return "Interrupted."
-    is_expected = isinstance(error, ValueError | OSError | MemoryError)
-    return f"{'Error' if is_expected else type(error).__name__}: {str(error).rstrip('.')}."

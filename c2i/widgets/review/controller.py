@@ -6,24 +6,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
-from c2i.plots import drawing
+from c2i.photos.decoding import UnreadableImageError
+from c2i.plots.drawing import Picture
+from c2i.plots.figure import Encoded
 from c2i.review import Review
 from c2i.review.arguments import as_tag
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.wording import counted, listed
 from c2i.tagger import KeptPatch, check_destination
+from c2i.tagger.sources import Box
 
-PAGE = 12
+_PAGE = 12  # Photos.
 _SECONDS_AT_ONCE = 0.5  # Of the first pass. A click waits for no more than about this.
-_MOST_SIMILAR = 10 * PAGE
+_MOST_SIMILAR = 10 * _PAGE
+_SMALL, _LARGE = 360, 1400  # The longer side of a photo on a page, and of an enlarged one.
+_MARKS_FOR, _MARKS_AGAINST = 3, 1
+_WEAKEST_MARK = 0.25  # As a share of the photo's strongest.
+_CONTEXT = 2  # Patch widths shown on each side of a kept patch.
 
 Json = dict[str, Any]
 
 
-class Desk:
-    """Each method in `ACTIONS` is something that a person does, and may return a message.
+class ReviewController:
+    """Carries out what a person does in the widget, and holds what it then shows.
 
+    Each method in `ACTIONS` is one such action, and may return a message.
     `page` and `enlarged` hold pictures, and change rarely. `state()` holds all the rest.
     """
 
@@ -136,7 +145,7 @@ class Desk:
         self.enlarged = {}
         for small in self.page.get("cards", []):
             if name and small["name"] == name:
-                self.enlarged = small | drawing.card(self.review.folder / name, name, drawing.LARGE)
+                self.enlarged = small | _card(self.review.folder / name, name, _LARGE)
 
     def set_threshold(self, percent: int, tag: str) -> str:
         self.review.set_threshold(tag, percent / 100)
@@ -184,9 +193,9 @@ class Desk:
                 ordered = self._in_order(options.get("order", ""))
                 return [path for path in ordered if text in self._name(path).casefold()]
             case "questions" if tag:
-                return review.ask(tag, PAGE, skip=self._skipped.intersection(review.paths))
+                return review.ask(tag, _PAGE, skip=self._skipped.intersection(review.paths))
             case "check" if self._has_model():
-                return review.check(tag, PAGE)
+                return review.check(tag, _PAGE)
             case "search" if wanted := [
                 own for own in options.get("tags", []) if own in review.tags
             ]:
@@ -213,15 +222,15 @@ class Desk:
             self._draw()
 
     def _draw(self) -> None:
-        paths = self._photos[self._number * PAGE :][:PAGE]
+        paths = self._photos[self._number * _PAGE :][:_PAGE]
         self.review.shown(set(paths).intersection(self.review.paths))
-        cards = parallel_map(lambda p: drawing.card(p, self._name(p), drawing.SMALL), paths)
+        cards = parallel_map(lambda p: _card(p, self._name(p), _SMALL), paths)
         self._patches, self._likely, self.enlarged = [], self._probabilities(), {}
         if (likely := self._likely) is not None:
             for path, card in zip(paths, cards, strict=True):
                 if path in likely.index and "problem" not in card:
                     card["probability"] = float(likely[path])
-                    card["marks"] = drawing.marks(self.review.evidence(self.tag, path))
+                    card["marks"] = _marks(self.review.evidence(self.tag, path))
             if self._view == "patches":
                 self._patches = self.review.tagger([self.tag]).kept_patches(self.tag)
         self.page = {
@@ -231,7 +240,7 @@ class Desk:
             "pages": self._page_count(),
             "found": len(self._photos),
             "cards": cards,
-            "patches": [drawing.patch_tile(own, self._name(own.source)) for own in self._patches],
+            "patches": [_patch_card(own, self._name(own.source)) for own in self._patches],
         }
 
     def _reach(self) -> Json:
@@ -255,7 +264,36 @@ class Desk:
         return {*self.review.answers(self.tag).items(), *self.review.points(self.tag).items()}
 
     def _page_count(self) -> int:
-        return max(1, -(-len(self._photos) // PAGE))
+        return max(1, -(-len(self._photos) // _PAGE))
 
     def _name(self, path: Path) -> str:
         return "/".join(path.parts[len(self.review.folder.parts) :])
+
+
+def _card(path: Path, name: str, max_side: int) -> Json:
+    """Return a photo's name, its full size and a copy, or else why it cannot be read."""
+    try:
+        photo = Picture.of_photo(path, max_side)
+    except UnreadableImageError as error:
+        return {"name": name, "problem": error.reason}
+    height, width = photo.shape
+    return {"name": name, "width": width, "height": height, "picture": _address(photo)}
+
+
+def _patch_card(patch: KeptPatch, name: str) -> Json:
+    """Return a kept patch in its context."""
+    picture = _address(Picture.of_kept(patch, context=_CONTEXT))
+    return {"name": name, "weight": patch.weight, "picture": picture, "context": _CONTEXT}
+
+
+def _marks(evidence: Sequence[tuple[Box, float]]) -> list[Json]:
+    """Return the few regions that count most, from `Review.evidence`."""
+    least = _WEAKEST_MARK * max((abs(value) for _, value in evidence), default=0)
+    strongest = [pair for pair in evidence[:_MARKS_FOR] if pair[1] > least]
+    strongest += [pair for pair in evidence[-_MARKS_AGAINST:] if pair[1] < -least]
+    return [{"box": box, "isFor": value > 0} for box, value in strongest]
+
+
+def _address(picture: Picture) -> str:
+    """Encode the bare pixels. The page draws the outlines, so that they stay sharp at any size."""
+    return Encoded.of(Image.fromarray(picture.pixels), "jpeg").address

@@ -1,50 +1,45 @@
-"""Sentences and tables for notebooks. Whatever they are given is shown as text, never as markup."""
+"""Sentences and tables. Whatever they are given is shown as text, never as markup."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from html import escape
 
 import pandas as pd
 
+from c2i.markup import macros
+
 _MOST_OPEN_ROWS = 40
+_HTML = macros("text.html")
 
 
 @dataclass(frozen=True, repr=False)
 class Text:
     """Output that a notebook shows as HTML, and a terminal as plain text."""
 
-    html: str
+    html: str  # As a macro returned it, which marks it as safe for other templates.
     plain: str
 
     def _repr_html_(self) -> str:
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self.html}</div>'
+        return str(_HTML.output(self.html))
 
     def __repr__(self) -> str:
         return self.plain
 
 
-def measured(value: float) -> str:
-    """Format a score with three decimals, or say that there is none."""
-    return "not measurable" if pd.isna(value) else f"{value:.3f}"
-
-
 def say(*sentences: str) -> Text:
     """Join sentences into a paragraph. Empty ones are left out."""
     text = " ".join(filter(None, sentences))
-    return Text(f"<p>{escape(text)}</p>", text)
+    return Text(_HTML.paragraph(text), text)
 
 
 def caution(*sentences: str) -> Text:
     """Join sentences into a paragraph that stands out as a warning."""
     text = " ".join(filter(None, sentences))
-    style = "border-left:4px solid #d55e00;padding-left:10px"
-    return Text(f'<p style="{style}"><b>Warning.</b> {escape(text)}</p>', f"Warning. {text}")
+    return Text(_HTML.caution(text), f"Warning. {text}")
 
 
 def headline(figure: str, meaning: str) -> Text:
     """Show a figure in large type, before what it means."""
-    html = f'<p><b style="font-size:1.5em">{escape(figure)}</b> {escape(meaning)}</p>'
-    return Text(html, f"{figure} {meaning}")
+    return Text(_HTML.headline(figure, meaning), f"{figure} {meaning}")
 
 
 def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Text:
@@ -52,19 +47,17 @@ def bullets(items: Iterable[str], *, if_none: str, most: int = 12) -> Text:
     items = list(items)
     if len(items) > most:
         items[most:] = [f"… and {len(items) - most} more."]
-    html = "".join(f"<li>{escape(item)}</li>" for item in items)
-    return Text(f"<ul>{html}</ul>", "\n".join(items)) if items else say(if_none)
+    return Text(_HTML.bullets(items), "\n".join(items)) if items else say(if_none)
 
 
 def verbatim(text: str) -> Text:
     """Show text in a fixed-width font, with its line breaks."""
-    return Text(f"<pre>{escape(text)}</pre>", text)
+    return Text(_HTML.verbatim(text), text)
 
 
 def folded(content: Text, title: str) -> Text:
     """Hide content under a title, until the reader clicks on it."""
-    html = f"<details><summary>{escape(title)}</summary>{content.html}</details>"
-    return Text(html, f"{title}\n{content.plain}")
+    return Text(_HTML.folded(content.html, title), f"{title}\n{content.plain}")
 
 
 def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Text:
@@ -81,6 +74,7 @@ def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Text
         frame.index,
     )
     cells = cells.rename_axis(index=None, columns=frame.index.name)
-    with pd.option_context("display.max_colwidth", None):
-        shown = Text(cells.to_html(border=0), cells.to_string())
+    headings = ["" if frame.index.name is None else frame.index.name, *cells.columns]
+    rows = cells.set_axis(cells.index.astype(str)).itertuples(name=None)
+    shown = Text(_HTML.table(headings, rows), cells.to_string())
     return folded(shown, f"A table of {len(cells)} rows") if len(cells) > _MOST_OPEN_ROWS else shown

@@ -1,4 +1,8 @@
-"""The buttons that save a widget's settings as a parameter file, and load them again."""
+"""What the widgets that tune settings on validation photos share.
+
+They save their settings as a parameter file and load them again, and they say why a class has too
+few photos to be learned or measured.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +14,7 @@ from c2i.notebook.parameters import (
     read_with_class,
     write_parameter_file,
 )
-from c2i.photos.collection import class_index
+from c2i.photos.collection import Collection, class_index
 from c2i.runtime.wording import listed
 from c2i.widgets.panel import Panel
 
@@ -99,4 +103,31 @@ def _remark_on_others(
             f" It was saved with another {', '.join(differing)}, so its results may differ. "
             "The notebook's parameters cell sets those."
         )
+    return ""
+
+
+def training_shortage(label: str, train: Collection) -> str:
+    """Say why these photos cannot teach the class, or return "" if they can."""
+    column = class_index(train.classes, label)
+    has, known = train.labels[:, column], train.known[:, column]
+    if not has.any():
+        return f"No training photo shows “{label}”, so there is nothing to learn it from."
+    if not (known & ~has).any():
+        return f"No training photo is known to lack “{label}”, so nothing sets it apart."
+    if len(set(train.groups[has])) == 1:
+        return (
+            f"Only one training photo, or one group of them, shows “{label}”, and it takes two "
+            "to see what they have in common."
+        )
+    return ""
+
+
+def validation_shortage(label: str, validation: Collection) -> str:
+    """Say why these photos cannot measure the class, or return "" if they can."""
+    column = class_index(validation.classes, label)
+    has, known = validation.labels[:, column], validation.known[:, column]
+    if not has.any():
+        return f"No validation photo shows “{label}”, so the class cannot be scored."
+    if not (known & ~has).any():
+        return f"No validation photo is known to lack “{label}”, so any ranking is perfect."
     return ""
