@@ -1,7 +1,6 @@
 """Where each real data set lies on disk, and fetching, checking and unpacking it."""
 
 import os
-import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -25,67 +24,6 @@ class Archive:
     @property
     def file_name(self) -> str:
         return self.url.rpartition("/")[2]
-
-
-def install(archives: Sequence[Archive], inner: str, target: Path) -> None:
-    """Make `target` from the archives' folder `inner`. It appears whole or not at all.
-
-    The archives are kept beside `target`, and one that is already there is not fetched.
-    """
-    files = [_fetch(archive, target) for archive in archives]
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unpacking-") as name:
-        staging = Path(name) / "files"
-        for archive, file in zip(archives, files, strict=True):
-            _unpack(file, staging / archive.subfolder)
-        if not (staging / inner).is_dir():
-            raise ValueError(f"{files[0]} holds no folder {inner}; unpack it as {target} yourself")
-        try:
-            (staging / inner).rename(target)
-        except OSError:
-            if not target.is_dir():  # Otherwise another process was first.
-                raise
-
-
-def _fetch(archive: Archive, target: Path) -> Path:
-    folder, file = target.parent, target.parent / archive.file_name
-    advice = f"Remove it to download it anew, or if you trust it, unpack it as {target} yourself."
-    if file.exists():
-        if pooch.file_hash(file, "md5") != archive.md5:
-            raise ValueError(f"the MD5 sum of {file} is not {archive.md5}. {advice}")
-        return file
-    try:
-        with progress(None, f"Downloading {archive.file_name}", 1) as bar:
-            downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**20)
-            pooch.retrieve(
-                archive.url, f"md5:{archive.md5}", file.name, folder, downloader=downloader
-            )
-    except (OSError, ValueError) as error:
-        cause = f"its MD5 sum is not {archive.md5}" if "MD5" in str(error) else str(error)
-        raise OSError(
-            f"cannot download {archive.url}: {cause}. Put {archive.file_name} in {folder} and try "
-            f"again, or unpack the set as {target}, or set C2I_DATA to the folder that holds it."
-        ) from error
-    return file
-
-
-def _unpack(file: Path, folder: Path) -> None:
-    """Unpack an archive. Nothing is written outside `folder`, and no link is made."""
-    title = f"Unpacking {file.name}"
-    if file.suffix == ".zip":
-        with zipfile.ZipFile(file) as zipped:
-            for entry in progress(zipped.infolist(), title):
-                zipped.extract(entry, folder)  # It drops ".." and leading slashes.
-        return
-    # tarfile's filter="data" needs Python 3.11.4, and pooch.Untar filters only from 3.12.
-    with tarfile.open(file) as tar:
-        for member in progress(tar.getmembers(), title):
-            path = (folder / member.name).resolve()
-            if not path.is_relative_to(folder.resolve()):
-                raise ValueError(f"{file} would unpack {member.name} outside its folder")
-            if member.isfile() and (content := tar.extractfile(member)):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
 
 
 _MSRC = "http://download.microsoft.com/download/3/3/9/339D8A24-47D7-412F-A1E8-1A415BC48A15"
@@ -142,7 +80,7 @@ LOCATIONS = {
 
 
 def locate(name: str, *, download: bool) -> Path:
-    """The set's folder under $C2I_DATA, downloaded first if need be."""
+    """Return the set's folder under $C2I_DATA, downloaded first if need be."""
     root = Path(os.environ.get("C2I_DATA") or "data").expanduser().absolute()
     location = LOCATIONS[name]
     inner = Path(location.inner).parts
@@ -154,5 +92,62 @@ def locate(name: str, *, download: bool) -> Path:
             f"{name} is not in {root}. Unpack it there as {name}, "
             "or set C2I_DATA to the folder that holds it."
         )
-    install(location.archives, location.inner, root / name)
+    _install(location.archives, location.inner, root / name)
     return root / name
+
+
+def _install(archives: Sequence[Archive], inner: str, target: Path) -> None:
+    """Make `target` from the archives' folder `inner`. It appears whole or not at all.
+
+    The archives are kept beside `target`, and one that is already there is not fetched.
+    """
+    files = [_fetch(archive, target) for archive in archives]
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unpacking-") as name:
+        staging = Path(name) / "files"
+        for archive, file in zip(archives, files, strict=True):
+            _unpack(file, staging / archive.subfolder)
+        if not (staging / inner).is_dir():
+            raise ValueError(f"{files[0]} holds no folder {inner}; unpack it as {target} yourself")
+        try:
+            (staging / inner).rename(target)
+        except OSError:
+            if not target.is_dir():  # Otherwise another process was first.
+                raise
+
+
+def _fetch(archive: Archive, target: Path) -> Path:
+    folder, file = target.parent, target.parent / archive.file_name
+    advice = f"Remove it to download it anew, or if you trust it, unpack it as {target} yourself."
+    if file.exists():
+        if pooch.file_hash(file, "md5") != archive.md5:
+            raise ValueError(f"the MD5 sum of {file} is not {archive.md5}. {advice}")
+        return file
+    try:
+        with progress(None, f"Downloading {archive.file_name}", 1) as bar:
+            downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**20)
+            pooch.retrieve(
+                archive.url, f"md5:{archive.md5}", file.name, folder, downloader=downloader
+            )
+    except (OSError, ValueError) as error:
+        cause = f"its MD5 sum is not {archive.md5}" if "MD5" in str(error) else str(error)
+        raise OSError(
+            f"cannot download {archive.url}: {cause}. Put {archive.file_name} in {folder} and try "
+            f"again, or unpack the set as {target}, or set C2I_DATA to the folder that holds it."
+        ) from error
+    return file
+
+
+def _unpack(file: Path, folder: Path) -> None:
+    """Unpack an archive whose checksum is right. Nothing is written outside `folder`."""
+    title = f"Unpacking {file.name}"
+    if file.suffix == ".zip":
+        with zipfile.ZipFile(file) as zipped:
+            zipped.extractall(folder, progress(zipped.infolist(), title))  # It drops "..".
+        return
+    with tarfile.open(file) as tar:
+        # Before Python 3.11.4 there is no filter, and the checksum alone vouches for the archive.
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        try:
+            tar.extractall(folder, progress(tar.getmembers(), title))
+        except tarfile.TarError as error:
+            raise ValueError(f"cannot unpack {file}: {error}") from error

@@ -3,37 +3,59 @@
 import math
 import re
 import unicodedata
-import xml.etree.ElementTree
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from typing import TypeAlias
 
 import charset_normalizer
-from defusedxml import DefusedXmlException, ElementTree
 from lxml import etree
 
 from c2i.runtime.limits import check_size
 
-# Given all its encodings to choose from, the library takes Windows-1252 for Windows-1250.
-_ENCODINGS = ("utf_8", "utf_16", "utf_16_le", "cp1252")
-_UNCERTAIN = {"cp1252": "Windows-1252", "utf_16_le": "UTF-16"}
+Element: TypeAlias = etree._Element  # noqa: SLF001
+
+_UNICODE = ("utf_8", "utf_16")  # UTF-16 is known by its byte-order mark.
+_GUESS = "cp1252"  # Nearly any bytes are valid in it.
 _ARCHIVE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_XML_PADDING = "\0 \t\r\n"
+_CONTROL_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]")
+_DECLARED_ENCODING = re.compile(rb"""\A<\?xml[^>]*encoding=["']([\w.-]+)""")
+_NOT_TEXT = "cannot be read as text in UTF-8, or in UTF-16 with a byte-order mark: save it as UTF-8"
 
 
 @dataclass(frozen=True)
-class TextFile:
-    """The text of a file, and a warning if its encoding is a guess that may be wrong."""
+class Decoded:
+    """Text, and a warning for each way in which it may have been misread."""
 
     text: str
     problems: list[str]
 
 
-def read_text_file(path: Path, max_bytes: int | None = None) -> TextFile:
-    """Decode a file in UTF-8, UTF-16 or Windows-1252, or raise a ValueError that names it."""
+def decode(
+    content: bytes, name: str, *, declared: Sequence[str] = (), may_guess: bool = True
+) -> Decoded:
+    """Decode bytes in the encoding that they declare, UTF-8, UTF-16 or else Windows-1252.
+
+    `name` is for messages.
+    """
+    # Given a sample, the library prefers what looks most like prose, and a table of ✓ does not.
+    # With a sample of one byte, validity alone decides, and UTF-8 comes before Windows-1252.
+    match = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=[*declared, *_UNICODE, *[_GUESS] * may_guess],
+        preemptive_behaviour=bool(declared),
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+    ).best()
+    if match is None:
+        raise ValueError(f"{name} {_NOT_TEXT}")
+    warning = f"{name} was read as Windows-1252, which is a guess: check its accents."
+    return Decoded(str(match), [warning] if match.encoding == _GUESS else [])
+
+
+def read_text_file(path: Path, max_bytes: int | None = None) -> Decoded:
+    """Read a text file, or raise a ValueError that names it."""
     if max_bytes:
         check_size(path, max_bytes)
     content = path.read_bytes()
@@ -42,17 +64,17 @@ def read_text_file(path: Path, max_bytes: int | None = None) -> TextFile:
             f"{path.name} is an archive, or a workbook that cannot be read here: "
             "save the table as CSV"
         )
-    text, encoding = decode(content, path.name)
-    problems = []
-    if encoding in _UNCERTAIN and not text.isascii():
-        problems.append(
-            f"{path.name} was read as {_UNCERTAIN[encoding]}, which is a guess: check its accents."
-        )
-    if "\0" in text:
-        problems.append(f"{path.name} holds NUL characters, which were dropped: check its names.")
+    file = decode(content, path.name)
     # Fixed-width exports pad with NUL, and DOS programs end a file with Ctrl-Z.
-    text = text.replace("\0", "").rstrip("\x1a")
-    return TextFile(unicodedata.normalize("NFC", text), problems)
+    text = file.text.replace("\0", "").rstrip("\x1a")
+    if "\0" in file.text:
+        if _CONTROL_CHARACTER.search(text):
+            raise ValueError(f"{path.name} {_NOT_TEXT}")
+        file.problems.append(
+            f"{path.name} holds NUL characters, which were dropped: check its names. "
+            "If it is UTF-16 without a byte-order mark, save it as UTF-8."
+        )
+    return Decoded(unicodedata.normalize("NFC", text), file.problems)
 
 
 def read_text(path: Path, max_bytes: int | None = None) -> str:
@@ -66,54 +88,32 @@ def file_start(path: Path, size: int) -> str:
         return file.read(size).replace(b"\0", b"").decode("utf-8", "replace")
 
 
-def parse_xml(content: bytes) -> Element:
-    """Parse XML without expanding entities, or raise a ValueError that gives the cause.
+def parse_xml(content: bytes, *, to_edit: bool = False) -> Element:
+    """Return the root of an XML document, or raise a ValueError that gives the cause.
 
-    A file that is not in the encoding that it declares is decoded like any other text.
+    No entity is expanded, and no other file is opened. XML that is parsed `to_edit` keeps its
+    comments and instructions, and its encoding is never guessed, since the guess would be saved.
     """
-    # Entities are defined after "<!". Without any, the standard parser is safe, and twice as fast.
-    parser = ElementTree if b"!" in content else xml.etree.ElementTree
+    declared = [name.decode() for name in _DECLARED_ENCODING.findall(content)]
+    file = decode(content, "the XML", declared=declared, may_guess=not to_edit)
+    text = file.text.strip("\0 \t\r\n")  # An XMP packet is padded.
+    if "\0" in text:
+        raise ValueError(f"the XML {_NOT_TEXT}")
+    parser = etree.XMLParser(
+        encoding="utf-8",
+        resolve_entities=False,
+        remove_comments=not to_edit,
+        remove_pis=not to_edit,
+        strip_cdata=not to_edit,
+    )
     try:
-        # Stripping frees an XMP packet of its padding, but would cut a character of UTF-16.
-        for candidate in content, content.strip(_XML_PADDING.encode()):
-            with suppress(ParseError, LookupError, ValueError):
-                return parser.fromstring(candidate)
-        text, _ = decode(content, "the XML")
-        return ElementTree.fromstring(re.sub(r"^<\?xml .*?\?>", "", text.strip(_XML_PADDING)))
-    except ParseError as error:
-        raise ValueError(f"broken XML: {error}") from error
-    except DefusedXmlException as error:
-        raise ValueError("XML that defines entities is not read") from error
-
-
-def parse_xml_document(content: bytes) -> Any:
-    """Parse XML that is to be written again, with its prefixes, comments and instructions.
-
-    Return lxml's root element. No encoding is guessed, since a wrong guess would be saved.
-    """
-    parser = etree.XMLParser(resolve_entities=False, strip_cdata=False)
-    is_utf_16 = b"\0" in content[:4]
-    try:
-        root = etree.fromstring(content if is_utf_16 else content.strip(b"\0 \t\r\n"), parser)
+        root = etree.fromstring(text.encode(), parser)
     except etree.XMLSyntaxError as error:
         raise ValueError(f"broken XML: {error.msg}") from error
-    if root.getroottree().docinfo.doctype:
-        raise ValueError("XML with a document type is not changed")
+    if (doctype := root.getroottree().docinfo.internalDTD) is not None:
+        if to_edit:
+            raise ValueError("XML with a document type is not changed")
+        from_outside = parser.error_log.filter_types([etree.ErrorTypes.WAR_UNDECLARED_ENTITY])
+        if doctype.entities() or from_outside:
+            raise ValueError("XML that defines entities is not read")
     return root
-
-
-def decode(content: bytes, name: str, encodings: Sequence[str] = _ENCODINGS) -> tuple[str, str]:
-    """Return the text and its encoding. `name` is for the error message."""
-    # The library judges by how much a text looks like prose, which a table of ✓ does not. So no
-    # reading is ruled out for that, and valid UTF-8 beyond ASCII, which is no accident, wins.
-    matches = charset_normalizer.from_bytes(
-        content, cp_isolation=list(encodings), threshold=math.inf
-    )
-    match = max(
-        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
-    )
-    if match is None:
-        raise ValueError(
-            f"{name} cannot be read as text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8"
-        )
-    return str(match), match.encoding

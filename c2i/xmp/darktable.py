@@ -112,10 +112,11 @@ def with_witness(before: Fields, after: Fields, *, is_as_written: bool, is_final
 
 def _with_notes_of(fields: Fields, source: Fields) -> Fields:
     """Return darktable's lists with the notes of the photo or photo.xmp that it imported."""
-    if not (machine_tags(fields) or _was_imported_after(fields, source)):
+    has_read_all = _was_imported_after(fields, source)
+    if not (machine_tags(fields) or has_read_all):
         return fields
     machine, answered = source.get(MACHINE, []), source.get(ANSWERED, [])
-    if not _was_imported_after(fields, source):  # It may know only some of them.
+    if not has_read_all:
         machine = [tag for tag in machine if tag in machine_tags(fields)]
         answered = []
     removed = {REMOVED: source[REMOVED]} if REMOVED in source else {}

@@ -23,7 +23,7 @@ from c2i.runtime.files import extended_attributes, replacing_durably
 from c2i.xmp.changes import Change, ChangedMeanwhileError, NewTags, retried, time_note
 from c2i.xmp.keywords import Embedded
 from c2i.xmp.marks import has_marks
-from c2i.xmp.packet import CREATED, FLAT, MACHINE, WRITTEN, Fields, but, is_same
+from c2i.xmp.packet import CREATED, FLAT, MACHINE, WRITTEN, Fields, is_same_but_for_order, without
 from c2i_core.arrays import digest
 
 _CONFIG = Path(__file__).with_name("exiftool.config")  # It defines c2i's notes.
@@ -50,7 +50,9 @@ def embed(photo: Path, tags: NewTags, *, dry_run: bool = False) -> Change:
         stamp, found = _stamp(photo), Embedded.of(photo)
         before, older = found.fields, found.older_kinds  # XMP's keywords would hide these.
         after = tags.without(older).applied_to(found.settled, {FLAT: older} if older else {})
-        is_written = not is_same(but(before, WRITTEN, CREATED), but(after, CREATED))
+        is_written = not is_same_but_for_order(
+            without(before, WRITTEN, CREATED), without(after, CREATED)
+        )
         if is_written:
             _check_replaceable(photo)
             with TemporaryDirectory() as folder:
@@ -89,7 +91,7 @@ def _tagged_copy(photo: Path, folder: Path, found: Embedded, after: Fields) -> P
     others = [_unassigned(own, changed) for own in metadata]
     if any(name.startswith("JUMBF:") for name in others[0]):
         raise ValueError("it has Content Credentials, which any change would void. Use --xmp")
-    if not is_same(_by_name(Embedded.of(new).fields), _by_name(after)):
+    if not is_same_but_for_order(_by_name(Embedded.of(new).fields), _by_name(after)):
         harm = "would not hold the right keywords"
     elif not new.read_bytes().endswith(_ending(old)):
         harm = "would move or lose what follows its picture, such as a motion photo's video"

@@ -26,7 +26,7 @@ class Embedded(NamedTuple):
     @classmethod
     def of(cls, photo: Path) -> "Embedded":
         packet, iptc, windows = embedded_keywords(photo)
-        decoded = [decode(word, "its IPTC", ["utf_8", "cp1252"])[0] for word in iptc]
+        decoded = [decode(word, "its IPTC").text for word in iptc]
         fields = read_fields(parse_xml(packet)) if packet else {}
         return cls(fields, _stripped(decoded), _stripped(windows.split(";")))
 

@@ -23,7 +23,7 @@ from c2i.xmp.packet import (
     SEPARATORS,
     Field,
     Fields,
-    but,
+    without,
 )
 from c2i_core.arrays import digest
 
@@ -171,7 +171,9 @@ def with_copies_kept(fields: Fields) -> Fields:
 
 def notes_for(machine: Sequence[str], answered: Sequence[str]) -> Fields:
     """Return the notes and digiKam's list that go with these tags in the other two lists."""
-    return but(with_tags({}, {}, machine=machine, answered=answered, removed=[]), FLAT, LIGHTROOM)
+    return without(
+        with_tags({}, {}, machine=machine, answered=answered, removed=[]), FLAT, LIGHTROOM
+    )
 
 
 def as_level(tag: str, field: Field) -> str:

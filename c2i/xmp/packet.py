@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element
+from typing import NamedTuple
 
 from lxml import etree
 
-from c2i.runtime.text import parse_xml_document
+from c2i.runtime.text import Element, parse_xml
 from c2i_core.arrays import digest
 
 RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
@@ -90,12 +89,12 @@ def read_fields(root: Element) -> Fields:
     return fields
 
 
-def but(fields: Fields, *unwanted: Field) -> Fields:
+def without(fields: Fields, *unwanted: Field) -> Fields:
     """Return the lists other than these."""
     return {field: items for field, items in fields.items() if field not in unwanted}
 
 
-def is_same(first: Fields, second: Fields) -> bool:
+def is_same_but_for_order(first: Fields, second: Fields) -> bool:
     """Tell whether the lists are equal but for their order, which managers change."""
     return first.keys() == second.keys() and all(
         sorted(items) == sorted(second[field]) for field, items in first.items()
@@ -122,7 +121,7 @@ class Packet:
     """A parsed sidecar, or without `content` a new one. A damaged one raises a ValueError."""
 
     def __init__(self, content: bytes | None = None) -> None:
-        self._root = parse_xml_document(_NEW if content is None else content)
+        self._root = parse_xml(_NEW if content is None else content, to_edit=True)
         rdf = next(self._root.iter(f"{RDF}RDF"), None)
         if rdf is None:
             raise ValueError("XML, but not XMP")
@@ -160,11 +159,11 @@ class Packet:
         """Return the value of a simple property, or "" if there is none."""
         return next((" ".join(_values(own)) for name, own in self._properties() if name == tag), "")
 
-    def fill_from(self, other: "Packet", *, but: tuple[str, ...] = ()) -> None:
-        """Copy the properties that this packet lacks, but for those whose tags start so."""
+    def fill_from(self, other: "Packet", *, except_for: tuple[str, ...] = ()) -> None:
+        """Copy the properties that this packet lacks, except for those whose tags start so."""
         present = {tag for tag, _ in self._properties()}
         for tag, element in other._properties():  # noqa: SLF001
-            if tag not in present and not tag.startswith(but):
+            if tag not in present and not tag.startswith(except_for):
                 descriptions(self._root)[0].append(copy := deepcopy(element))
                 _indent(copy)
 
@@ -184,13 +183,12 @@ class Packet:
         is_bare = self._root.getprevious() is None
         return etree.tostring(document, encoding="UTF-8", xml_declaration=is_bare) + b"\n"
 
-    def _marks(self) -> list[Any]:
+    def _marks(self) -> list[Element]:
         return [own for own in self._root.iter(etree.Comment) if own.text == _LAST_WRITER]
 
-    def _properties(self) -> Iterator[tuple[str, Any]]:
+    def _properties(self) -> Iterator[tuple[str, Element]]:
         """Yield each property's tag and element. One that is an attribute is made an element."""
-        holders: list[Any] = descriptions(self._root)
-        for holder in holders:
+        for holder in descriptions(self._root):
             for tag, text in holder.items():
                 if tag.startswith("{") and not tag.startswith(_SYNTAX):
                     namespace = etree.QName(tag).namespace
@@ -200,7 +198,7 @@ class Packet:
             yield from ((own.tag, own) for own in holder.iterchildren(etree.Element))
 
     def _set(self, field: Field, items: list[str] | None) -> None:
-        holders: list[Any] = descriptions(self._root)
+        holders = descriptions(self._root)
         old = [element for holder in holders for element in holder.findall(field.tag)]
         if items is not None:
             new = _list_element(old[0].getparent() if old else holders[0], field, items, old)
@@ -213,14 +211,14 @@ class Packet:
             _remove(element)
 
 
-def _values(element: Any) -> list[str]:
+def _values(element: Element) -> list[str]:
     elements = list(element.iter(etree.Element))
     texts = [(own.text or "").strip() for own in elements]
     texts += [text for own in elements for tag, text in own.items() if not tag.startswith(_SYNTAX)]
     return sorted(filter(None, texts))
 
 
-def _list_element(holder: Any, field: Field, items: list[str], old: list[Any]) -> Any:
+def _list_element(holder: Element, field: Field, items: list[str], old: list[Element]) -> Element:
     """Add a list whose items keep the attributes, such as a language, that they had in `old`."""
     attributes = {
         (item.text or "").strip(): dict(item.attrib) for own in old for item in own.iter(f"{RDF}li")
@@ -237,17 +235,17 @@ def _list_element(holder: Any, field: Field, items: list[str], old: list[Any]) -
     return element
 
 
-def _indent(element: Any) -> None:
+def _indent(element: Element) -> None:
     etree.indent(element, " ", level=_LEVEL)
     element.tail = _set_space_before(element, "\n" + " " * _LEVEL)
 
 
-def _remove(element: Any) -> None:
+def _remove(element: Element) -> None:
     _set_space_before(element, element.tail)
     element.getparent().remove(element)
 
 
-def _set_space_before(element: Any, space: str | None) -> str | None:
+def _set_space_before(element: Element, space: str | None) -> str | None:
     """Replace the white space before an element, and return what was there."""
     previous = element.getprevious()
     owner, name = (element.getparent(), "text") if previous is None else (previous, "tail")

@@ -43,8 +43,8 @@ from c2i.xmp.packet import (
     WRITTEN,
     Fields,
     Packet,
-    but,
-    is_same,
+    is_same_but_for_order,
+    without,
 )
 
 AUTO, LONG, SHORT = NAMING_STYLES = "auto", "long", "short"
@@ -93,8 +93,8 @@ class _Subject(NamedTuple):
         for source in filter(None, [self.outranked(), own][:: -1 if self.has_raw else 1]):
             fields = source.fields
             mirrors = mirrors_after(fields, owners_lists(fields))
-            source.update(but(fields, *MIRRORS, ACDSEE_TREE) | mirrors)
-            seed.fill_from(source, but=(*_NOT_COPIED, *[_CAMERA_RAW] * is_developed))
+            source.update(without(fields, *MIRRORS, ACDSEE_TREE) | mirrors)
+            seed.fill_from(source, except_for=(*_NOT_COPIED, *[_CAMERA_RAW] * is_developed))
         return seed
 
     def tagged_elsewhere(self) -> tuple[Fields, Fields]:
@@ -206,9 +206,11 @@ def _planned(
             return Change.between(file, before, {}, tags, is_written=content is not None), None
         if is_stand_in and (subject.photo.is_file() or content is None):
             packet = subject.seed()
-            after = but(packet.fields, *KEYWORD_LISTS) | but(after, *MIRRORS, ACDSEE_TREE)
+            after = without(packet.fields, *KEYWORD_LISTS) | without(after, *MIRRORS, ACDSEE_TREE)
         elif was_made_bare:
-            packet.fill_from(subject.seed(), but=tuple(own.tag for own in (*MIRRORS, ACDSEE_TREE)))
+            packet.fill_from(
+                subject.seed(), except_for=tuple(own.tag for own in (*MIRRORS, ACDSEE_TREE))
+            )
     except ValueError as error:
         reason = getattr(error, "reason", error)
         raise ValueError(f"it would hide metadata that cannot be read ({reason})") from error
@@ -217,9 +219,11 @@ def _planned(
         before, after, is_as_written=is_as_written, is_final=not tags.keeps_removals
     )
     if has_marks(after):
-        is_written = WRITTEN not in before or not is_same(_essence(before), _essence(after))
+        is_written = WRITTEN not in before or not is_same_but_for_order(
+            _essence(before), _essence(after)
+        )
     else:
-        is_written = not is_same(before, witnessed)
+        is_written = not is_same_but_for_order(before, witnessed)
     if is_written := is_written or packet.others_digest != old_digest:
         notes = time_note() if has_marks(after) else {}
         packet.update(witnessed | notes)
@@ -242,7 +246,7 @@ def _is_stand_in(packet: Packet, content: bytes | None) -> bool:
 
 def _essence(fields: Fields) -> Fields:
     """Return the lists without what is no reason to write them, such as the parent in them."""
-    kept = but(fields, WRITTEN, SEED, UNREAD, CREATED)
+    kept = without(fields, WRITTEN, SEED, UNREAD, CREATED)
     for field in kept.keys() & {FLAT, LIGHTROOM}:
         kept[field] = [item for item in kept[field] if item != PARENT]
     return kept
@@ -304,7 +308,7 @@ def photo_packet(photo: Path) -> Packet:
     packet = Packet()
     for content in own, converted:
         if content.strip(b"\0 \t\r\n"):
-            packet.fill_from(Packet(decode(content, "its XMP")[0].encode()))
+            packet.fill_from(Packet(decode(content, "its XMP").text.encode()))
     return packet
 
 
@@ -355,5 +359,5 @@ def _as_bytes(text: str) -> bytes:
 
 def _as_text(value: str) -> str:
     """EXIF allows only ASCII, but cameras and programs write UTF-8 and Windows-1252."""
-    text = decode(_as_bytes(value), "its EXIF", ["utf_8", "cp1252"])[0].strip("\0 ")
+    text = decode(_as_bytes(value), "its EXIF").text.strip("\0 ")
     return "" if text in ("charset=Ascii", "charset=Unicode", "binary comment") else text

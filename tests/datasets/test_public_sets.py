@@ -151,7 +151,7 @@ def test_mirflickrs_archive_may_be_unpacked_straight_into_the_data_folder(root):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("<object>", "mismatched tag"),
+        ("<object>", "tag mismatch"),
         (voc_object("yeti"), "'yeti' is not one of"),
         (voc_object("cat", "yes"), "must be 0 or 1"),
         (voc_object("cat", 0, (1, 1, "", 2)), "needs four numbers"),
@@ -214,7 +214,7 @@ def test_a_users_archive_with_another_sum_is_refused_but_kept(root, voc_archives
 
 def test_an_archive_cannot_unpack_outside_its_folder(root, publish):
     publish("voc2011", {"../../escaped.txt": b""})
-    with pytest.raises(ValueError, match="outside its folder"):
+    with pytest.raises(ValueError, match="outside the destination"):
         load_dataset("voc2011")
     publish("msrc", {"../../escaped.txt": b""})
     with pytest.raises(ValueError, match="holds no folder MSRC"):

@@ -143,7 +143,7 @@ def test_a_row_never_falls_to_another_photo_of_the_same_name(make_photos):
         ("image,tags\na,cat\nb,\uff43at.\n", "separate classes: cat ≈ \uff43at.."),
         ("image,cat,,dog\na,1,1,0\n", "so not used: column 3."),
         ("image,cat,dog\na,1,?\n", "with some classes unknown: a.jpg (dog)."),
-        ("image,tags\na,cat".encode("utf-32"), "holds NUL characters, which were dropped"),
+        ("image,tags\na,cat".encode("utf-32-le"), "holds NUL characters, which were dropped"),
         ("image,tags\na,кот".encode("cp1251"), "was read as Windows-1252"),
         ("image,tags\na,café\n".encode() + "b,café".encode("cp1252"), "was read as Windows-1252"),
         ("image,cat,remarks\na,1,\nb,0,no\n", "not used: remarks."),

@@ -1,6 +1,7 @@
 """Decoding and XML parsing, through each reader that uses them."""
 
 import json
+import re
 
 import pytest
 
@@ -19,16 +20,28 @@ def test_a_short_table_with_one_accent(tmp_path, tag, encoding):
     assert bool(file.problems) == (encoding in ("utf-16-le", "cp1252"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("mark", ["✓", "✔", "€5", "🐈"])
 def test_a_table_of_symbols_is_read(tmp_path, mark, encoding):
     text = f"image,cat,dog\na.jpg,{mark},\nb.jpg,,{mark}\nc.jpg,{mark},{mark}\n"
     assert read_text_file(write(tmp_path / "labels.csv", text.encode(encoding))).text == text
 
 
-def test_big_endian_utf_16_without_a_mark_is_never_misread_silently(tmp_path):
-    path = write(tmp_path / "labels.csv", "image,tags\na.jpg,кошка\n".encode("utf-16-be"))
-    assert "which is a guess" in read_text_file(path).problems[0]
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("text", ["Straße", "Äpfel\ndog\n", '{"a": "€5"}', "×,×\n", "- niño"])
+def test_the_encoding_does_not_depend_on_how_a_text_looks(tmp_path, text, encoding):
+    assert read_text_file(write(tmp_path / "classes.txt", text.encode(encoding))).text == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("tag", ["кошка", "✓", "✔", "€5", "🐈", "猫"])
+def test_utf_16_without_a_mark_is_never_misread_silently(tmp_path, tag, encoding):
+    path = write(tmp_path / "labels.csv", f"image,tags\na.jpg,{tag}\n".encode(encoding))
+    try:
+        message = " ".join(read_text_file(path).problems)
+    except ValueError as error:
+        message = str(error)
+    assert re.search("UTF-16 with(out)? a byte-order mark. save it as UTF-8", message)
 
 
 def test_a_guessed_encoding_is_named_for_coco_and_yolo(make_photos):
@@ -60,7 +73,14 @@ def test_a_binary_text_file_costs_only_its_own_photo(make_photos):
 
 @pytest.mark.parametrize(
     ("declared", "encoding", "name"),
-    [("ISO-8859-2", "iso8859-2", "kůň"), ("UTF-8", "cp1252", "café"), ("UTF-16", "utf-8", "café")],
+    [
+        ("ISO-8859-2", "iso8859-2", "kůň"),
+        ("GBK", "gbk", "猫"),
+        ("UTF-16", "utf-16", "猫"),
+        ("none", "utf-8", "猫"),
+        ("UTF-8", "cp1252", "café"),
+        ("UTF-16", "utf-8", "café"),
+    ],
 )
 def test_xml_is_read_as_declared_or_else_as_text(declared, encoding, name):
     content = f'<?xml version="1.0" encoding="{declared}"?>{voc([name])}'.encode(encoding)
@@ -76,3 +96,27 @@ def test_mulans_xml_may_not_define_entities(tmp_path):
     xml = '<!DOCTYPE a [<!ENTITY e "sea">]><labels><label name="&e;"/></labels>'
     with pytest.raises(ValueError, match=r"labels\.xml: XML that defines entities"):
         read_vectors(table, labels=write(tmp_path / "labels.xml", xml))
+
+
+@pytest.mark.parametrize("to_edit", [False, True])
+@pytest.mark.parametrize("body", ["<a>&e;</a>", '<a b="&e;"/>'])
+@pytest.mark.parametrize("kind", ["bomb", "file", "document type"])
+def test_no_entity_is_expanded_or_fetched(tmp_path, kind, body, to_edit):
+    other = write(tmp_path / "other.dtd", '<!ENTITY e "private">').as_uri()
+    tenfold = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    doctype = {
+        "bomb": f'[<!ENTITY e0 "ha">{tenfold}<!ENTITY e "&e9;">]',
+        "file": f'[<!ENTITY e SYSTEM "{other}">]',
+        "document type": f'SYSTEM "{other}"',
+    }[kind]
+    with pytest.raises(ValueError, match=r"(?i)entit|document type"):
+        parse_xml(f"<!DOCTYPE a {doctype}>{body}".encode(), to_edit=to_edit)
+
+
+def test_comments_and_a_plain_document_type_hide_no_text():
+    assert parse_xml(b"<!DOCTYPE a><a><!-- b -->c<?d?>a<![CDATA[t]]></a>").text == "cat"
+
+
+def test_no_encoding_is_guessed_for_xml_that_will_be_saved():
+    with pytest.raises(ValueError, match="save it as UTF-8"):
+        parse_xml("<a>café</a>".encode("cp1252"), to_edit=True)

@@ -3,16 +3,15 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 from c2i.labels.boxes import Box, box_round
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.labels.matching import read_shared_files, with_photos
 from c2i.photos.listing import Listing
 from c2i.runtime.limits import check_label_file
-from c2i.runtime.text import file_start, parse_xml
+from c2i.runtime.text import Element, file_start, parse_xml
 
-_MEMORY_PER_BYTE = 10
+_MEMORY_PER_BYTE = 20
 
 
 def read_cvat(listing: Listing, files: list[Path]) -> Labels | None:

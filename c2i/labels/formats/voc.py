@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 from c2i.labels.boxes import Box
 from c2i.labels.builder import Labels, LabelsBuilder
@@ -11,7 +10,7 @@ from c2i.labels.matching import read_per_photo_files
 from c2i.photos.collection import part_called
 from c2i.photos.listing import Listing, without_roles
 from c2i.runtime.limits import SIDECAR_BYTES, check_size
-from c2i.runtime.text import file_start, parse_xml, read_text
+from c2i.runtime.text import Element, file_start, parse_xml, read_text
 
 _DIFFICULT = {"": False, "0": False, "false": False, "1": True, "true": True}
 
