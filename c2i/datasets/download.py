@@ -12,6 +12,10 @@ import pooch
 
 from c2i.runtime.progress import progress
 
+_MSRC = "http://download.microsoft.com/download/3/3/9/339D8A24-47D7-412F-A1E8-1A415BC48A15"
+_VOC = "https://thor.robots.ox.ac.uk/pascal/VOC"
+_MIRFLICKR = "https://press.liacs.nl/mirflickr/mirflickr25k.v3b"
+
 
 @dataclass(frozen=True)
 class Archive:
@@ -24,11 +28,6 @@ class Archive:
     @property
     def file_name(self) -> str:
         return self.url.rpartition("/")[2]
-
-
-_MSRC = "http://download.microsoft.com/download/3/3/9/339D8A24-47D7-412F-A1E8-1A415BC48A15"
-_VOC = "https://thor.robots.ox.ac.uk/pascal/VOC"
-_MIRFLICKR = "https://press.liacs.nl/mirflickr/mirflickr25k.v3b"
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,10 @@ _ROW_NAMES = {"", "id", "index", "name", "shot", "unnamed: 0"}
 # The little-endian types of a row's length and of its values.
 _INRIA_TYPES = {".hvecs": ("<u2", "<u2"), ".fvec": ("<i4", "<f4"), ".fvecs": ("<i4", "<f4")}
 
-
-@dataclass(frozen=True)
-class Arff:
-    relation: str
-    names: list[str]
-    text_columns: list[str]
-    rows: list[list]
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_COMMENT = re.compile(rf"({_QUOTED})|%.*")
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_WEIGHT = re.compile(r"(?<=.),?\s*\{\s*[-+.\deE]+\s*\}$")
 
 
 @dataclass
@@ -49,6 +46,14 @@ class VectorTable:
         return ValueError(f"{self.name}, {self.cells.index.name} {self.cells.index[row]}: {cause}")
 
 
+@dataclass(frozen=True)
+class _Arff:
+    relation: str
+    names: list[str]
+    text_columns: list[str]
+    rows: list[list]
+
+
 def read_vector_table(path: Path) -> VectorTable:
     """Read a file of vectors, in the format that its suffix names."""
     if not path.is_file():
@@ -61,17 +66,6 @@ def read_vector_table(path: Path) -> VectorTable:
     if len(repeated := table.cells.columns[table.cells.columns.duplicated()]):
         raise ValueError(f"{path.name}: two columns are called {repeated[0]!r}")
     return table
-
-
-def mulan_labels(path: Path) -> list[str]:
-    """Return the class names in one of Mulan's XML files."""
-    try:
-        root = parse_xml(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"cannot read {path.name}: {error}") from error
-    if not (names := [label.get("name", "") for label in root.iterfind(".//{*}label")]):
-        raise ValueError(f'{path.name} has no <label name="…"> element')
-    return names
 
 
 def read_inria(path: Path) -> np.ndarray:
@@ -161,14 +155,28 @@ def _read_csv(path: Path) -> VectorTable:
     return table
 
 
+# ARFF, as Weka, Mulan and MEKA write it.
+
+
+def mulan_labels(path: Path) -> list[str]:
+    """Return the class names in one of Mulan's XML files."""
+    try:
+        root = parse_xml(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"cannot read {path.name}: {error}") from error
+    if not (names := [label.get("name", "") for label in root.iterfind(".//{*}label")]):
+        raise ValueError(f'{path.name} has no <label name="…"> element')
+    return names
+
+
 def _read_arff(path: Path) -> VectorTable:
-    content = parse_arff(_read_text(path), path.name)
+    content = _parse_arff(_read_text(path), path.name)
     cells = _numbered(content.rows, content.names).astype(object)
     labels = _arff_labels(path, content)
     return VectorTable(path.name, cells.where(cells.notna(), "?"), labels, content.text_columns)
 
 
-def _arff_labels(path: Path, content: Arff) -> list[str]:
+def _arff_labels(path: Path, content: _Arff) -> list[str]:
     """Find the label columns: Mulan has an XML file, and MEKA counts them in the relation.
 
     The names come first, since Weka's filters move columns and leave the count behind.
@@ -184,22 +192,7 @@ def _arff_labels(path: Path, content: Arff) -> list[str]:
     return content.names[:count] if count >= 0 else content.names[count:]
 
 
-_READERS: dict[str, Callable[[Path], VectorTable]] = {
-    ".arff": _read_arff,
-    ".csv": _read_csv,
-    ".tsv": _read_csv,
-    ".npz": _read_npz,
-    **dict.fromkeys(_INRIA_TYPES, _read_inria),
-}
-
-
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_COMMENT = re.compile(rf"({_QUOTED})|%.*")
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_WEIGHT = re.compile(r"(?<=.),?\s*\{\s*[-+.\deE]+\s*\}$")
-
-
-def parse_arff(text: str, name: str) -> Arff:
+def _parse_arff(text: str, name: str) -> _Arff:
     """Read dense or sparse rows, without their instance weights. `name` is for messages."""
     lines, names, is_data = [], [], False
     for raw in text.splitlines():
@@ -221,7 +214,7 @@ def parse_arff(text: str, name: str) -> Arff:
         raise ValueError(f"{name}, line {error.line}: {kind}") from error
     kinds = zip(names, content["attributes"], strict=True)
     texts = [column for column, (_, kind) in kinds if kind == "STRING"]
-    return Arff(content["relation"], names, texts, content["data"])
+    return _Arff(content["relation"], names, texts, content["data"])
 
 
 def _plain_row(line: str) -> str:
@@ -233,3 +226,12 @@ def _plain_row(line: str) -> str:
 
 def _unquoted(name: str) -> str:
     return re.sub(r"\\(.)", r"\1", name[1:-1]) if re.fullmatch(_QUOTED, name) else name
+
+
+_READERS: dict[str, Callable[[Path], VectorTable]] = {
+    ".arff": _read_arff,
+    ".csv": _read_csv,
+    ".tsv": _read_csv,
+    ".npz": _read_npz,
+    **dict.fromkeys(_INRIA_TYPES, _read_inria),
+}

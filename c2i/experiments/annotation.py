@@ -32,6 +32,9 @@ from c2i_core.scoring import (
 EUCLIDEAN, NO_CONTEXT, CML, DISCRIMINANT = "Euclidean", "CML, λ = 0", "CML, λ = 0.1", "Discriminant"
 _RESAMPLES = 2000
 
+# Dimensions per block and tags per image, as in the paper. MIRFlickr stands in for TRECVID.
+_PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
+
 
 def standard_metrics(random_state: int = 0) -> dict[str, Any]:
     return {
@@ -176,23 +179,7 @@ def _aligned(part: Vectors, classes: list[str], feature_names: list[str] | None)
     return Vectors(features, classes, labels, known=known, groups=part.groups)
 
 
-# Dimensions per block and tags per image, as in the paper. MIRFlickr stands in for TRECVID.
-_PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
-
-
-def annotation_split(
-    photos: Collection, random_state: int = 0, n_classes: int | None = None
-) -> tuple[Collection, Collection]:
-    """Split photos as `split_photos` does, keeping only the `n_classes` commonest classes.
-
-    Of the paper's data sets, images that then have no tag are left out.
-    """
-    photos = labelled(photos)
-    common = commonest_classes(photos, n_classes) if n_classes else photos
-    if photos.dataset in _PAPER_SETTINGS:
-        photos = common = common[common.labels.any(axis=1)]  # The paper leaves out untagged images.
-    train, test = split_indices(photos, random_state)
-    return labelled(common[train]), labelled(common[test])
+# The paper's task on a collection of photos.
 
 
 @dataclass(frozen=True)
@@ -268,6 +255,21 @@ class AnnotationTask:
         return compare_metrics(
             train, test, metrics=metrics, n_tags=self.n_tags, random_state=self.random_state
         )
+
+
+def annotation_split(
+    photos: Collection, random_state: int = 0, n_classes: int | None = None
+) -> tuple[Collection, Collection]:
+    """Split photos as `split_photos` does, keeping only the `n_classes` commonest classes.
+
+    Of the paper's data sets, images that then have no tag are left out.
+    """
+    photos = labelled(photos)
+    common = commonest_classes(photos, n_classes) if n_classes else photos
+    if photos.dataset in _PAPER_SETTINGS:
+        photos = common = common[common.labels.any(axis=1)]  # The paper leaves out untagged images.
+    train, test = split_indices(photos, random_state)
+    return labelled(common[train]), labelled(common[test])
 
 
 def _rows(part: Vectors, rows: np.ndarray) -> Vectors:

@@ -26,22 +26,10 @@ from c2i.runtime.cache import read_entry
 from c2i.runtime.files import replacing
 from c2i_core.arrays import digest
 
-
-def data_fingerprint(data: Data) -> str | None:
-    """A digest of the labels, and of the descriptors or of the image files that stand for them.
-
-    None if the bags are objects that cannot be hashed.
-    """
-    bags = (
-        data.bags.to_numpy()
-        if isinstance(data.bags, pd.Series | pd.Index | pd.DataFrame)
-        else data.bags
-    )
-    try:
-        contents = [_content(item) for item in (bags if isinstance(bags, list | tuple) else [bags])]
-    except PICKLING_ERRORS:
-        return None
-    return digest(contents, data.labels, data.known, data.groups)
+_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+_OUR_NAMES = "c2i", "c2i_core"
+_DATA = bool, int, float, str, bytes, tuple, list, dict, np.ndarray
+_MUTATORS = "append", "extend", "add", "update", "setdefault", "pop", "clear"
 
 
 def resumed(
@@ -60,13 +48,30 @@ def resumed(
     return finished
 
 
+def data_fingerprint(data: Data) -> str | None:
+    """A digest of the labels, and of the descriptors or of the image files that stand for them.
+
+    None if the bags are objects that cannot be hashed.
+    """
+    bags = (
+        data.bags.to_numpy()
+        if isinstance(data.bags, pd.Series | pd.Index | pd.DataFrame)
+        else data.bags
+    )
+    try:
+        contents = [_content(item) for item in (bags if isinstance(bags, list | tuple) else [bags])]
+    except PICKLING_ERRORS:
+        return None
+    return digest(contents, data.labels, data.known, data.groups)
+
+
 def _identity(method: Any) -> str | None:
     """Return a digest of the parameters, the code and any network's weights, if that can be had."""
     fresh = clone(method, safe=False)
     parts = [fresh, *(fresh.get_params().values() if hasattr(fresh, "get_params") else ())]
     networks = [part.fingerprint() for part in parts if isinstance(part, PatchExtractor)]
     try:
-        return (code := code_digest(fresh)) and digest(code, joblib.hash(fresh), networks)
+        return (code := _code_digest(fresh)) and digest(code, joblib.hash(fresh), networks)
     except PICKLING_ERRORS:
         return None
 
@@ -79,13 +84,10 @@ def _content(item: Any) -> str:
     return joblib.hash(item)
 
 
-_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
-_OUR_NAMES = "c2i", "c2i_core"
-_DATA = bool, int, float, str, bytes, tuple, list, dict, np.ndarray
-_MUTATORS = "append", "extend", "add", "update", "setdefault", "pop", "clear"
+# A digest of the code that a method runs, so that an edit retires its stored runs.
 
 
-def code_digest(estimator: Any) -> str | None:
+def _code_digest(estimator: Any) -> str | None:
     """Return None for code from the running script or notebook, which leaves no file to compare.
 
     An installed library counts by its version. The user's modules, and all that they import, count
@@ -96,7 +98,7 @@ def code_digest(estimator: Any) -> str | None:
         return None
     while waiting:
         if (name := waiting.pop()) not in parts:
-            parts[name], imported = _described(name)
+            parts[name], imported = _module_digest(name)
             waiting |= imported
     return digest(_our_code(), sorted(parts.items()))
 
@@ -115,7 +117,7 @@ def _modules_of(estimator: Any) -> set[str]:
     return found
 
 
-def _described(name: str) -> tuple[str, set[str]]:
+def _module_digest(name: str) -> tuple[str, set[str]]:
     """Return a digest of one module, and the user's modules that it may import."""
     package = name.partition(".")[0]
     file = _file_of(name)
@@ -191,7 +193,7 @@ def _in_memory(holder: object, module: str, variables: set[str]) -> Iterator[obj
         if isinstance(value, _DATA) and not (name in variables or name.startswith("__")):
             yield name, joblib.hash(value)
         elif isinstance(value, FunctionType) and value.__module__ == module:
-            yield _code(value.__code__), joblib.hash([value.__defaults__, value.__kwdefaults__])
+            yield _bytecode(value.__code__), joblib.hash([value.__defaults__, value.__kwdefaults__])
         elif (
             isinstance(value, type)
             and value.__module__ == module
@@ -200,9 +202,9 @@ def _in_memory(holder: object, module: str, variables: set[str]) -> Iterator[obj
             yield from _in_memory(value, module, variables)
 
 
-def _code(code: CodeType) -> object:
+def _bytecode(code: CodeType) -> object:
     constants = [
-        _code(own) if isinstance(own, CodeType) else own
+        _bytecode(own) if isinstance(own, CodeType) else own
         for own in code.co_consts
         if not isinstance(own, frozenset)  # Its order differs between runs.
     ]

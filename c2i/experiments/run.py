@@ -52,7 +52,7 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
         last = last.model_
     chosen = getattr(last, "best_params_", {})
     facts = {
-        "kept": kept_share(last),
+        "kept": _kept_share(last),
         "setting": ", ".join(f"{name}={value}" for name, value in chosen.items()),
         "fit_seconds": fitted - started,
         "predict_seconds": time.perf_counter() - fitted,
@@ -66,7 +66,7 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
     return Run(scores, facts, model)
 
 
-def kept_share(model: Any) -> float:
+def _kept_share(model: Any) -> float:
     """The paper's sparsity: the patches kept, over the candidates, summed over classes."""
     if not hasattr(model, "n_kept_"):
         return np.nan

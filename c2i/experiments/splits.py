@@ -14,69 +14,8 @@ from c2i_core.scoring import mean_average_precision
 
 _RANDOM_RANKINGS = 1000
 
-
-def quarter_split(photos: Collection, random_state: int) -> Split:
-    """Hold out a seeded quarter with each class in proportion. Any changed label reshuffles it."""
-    _check_groups(photos)
-    return stratified_folds(photos.labels, 4, groups=photos.groups, random_state=random_state)[0]
-
-
-def stable_split(photos: Collection, random_state: int) -> Split:
-    """Hold out the quarter whose pixels have the lowest hashes, whatever the labels and names."""
-    _check_groups(photos)
-    looks = zip(photos.paths, look_at(photos.paths, "Reading"), strict=True)
-    contents = [look.content if isinstance(look, Look) else path.name for path, look in looks]
-    groups = pd.Series(contents).groupby(photos.groups).agg(["min", "size"])
-    groups = groups.iloc[np.argsort([digest(random_state, own) for own in groups["min"]])]
-    chosen, room = [], len(photos) / 4
-    for group, size in groups["size"].items():
-        if size <= 2 * room:  # It brings the count nearer to a quarter.
-            chosen.append(group)
-            room -= size
-    is_test = np.isin(photos.groups, chosen)
-    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
-
-
-def measurable_classes(photos: Collection, split: Split) -> np.ndarray:
-    """Return a mask of the classes that a split can both learn and test."""
-    (train, test), present, absent = split, photos.labels, photos.known & ~photos.labels
-    groups = np.array([len(set(photos.groups[train][column])) for column in present[train].T])
-    is_tested = present[test].any(axis=0) & absent[test].any(axis=0)
-    return (groups > 1) & absent[train].any(axis=0) & is_tested
-
-
-def _check_groups(photos: Collection) -> None:
-    if (count := len(set(photos.groups))) < 4:
-        raise ValueError(
-            f"holding out a quarter needs 4 labelled photos in separate groups, not {count}"
-        )
-
-
-def own_split(photos: Collection) -> Split | None:
-    """The collection's `held_out_part` against the rest. A group that lies on both sides trains."""
-    if photos.split is None or (part := held_out_part(photos.split)) is None:
-        return None
-    trains = np.isin(photos.groups, photos.groups[part_of_each(photos.split) != part])
-    if trains.all():
-        raise ValueError(f"every {part} photo shares its group with a training photo")
-    return np.flatnonzero(trains), np.flatnonzero(~trains)
-
-
-def split_indices(photos: Collection, random_state: int = 0) -> Split:
-    """Return the (train, test) indices of the collection's own split, or else of a seeded 3:1 one.
-
-    Groups stay on one side. Your own photos are split by their pixels, so that correcting a label,
-    or renaming or reordering them, keeps the split. A named data set is split with each class in
-    proportion, and so are photos too few to measure any class otherwise. `compare` takes the pair.
-    """
-    check_count(random_state, "random_state", least=0)
-    if split := own_split(photos):
-        return split
-    if photos.dataset is None:
-        split = stable_split(photos, int(random_state))
-        if measurable_classes(photos, split).any():
-            return split
-    return quarter_split(photos, random_state)
+_PER_CLASS = 100
+_LARGEST_SUBSET = 2000  # A VOC folder up to this size is taken to be a subset already.
 
 
 def split_photos(photos: Collection, random_state: int = 0) -> tuple[Collection, Collection]:
@@ -94,6 +33,86 @@ def split_photos(photos: Collection, random_state: int = 0) -> tuple[Collection,
     return photos[train], photos[test]
 
 
+def split_indices(photos: Collection, random_state: int = 0) -> Split:
+    """Return the (train, test) indices of the collection's own split, or else of a seeded 3:1 one.
+
+    Groups stay on one side. Your own photos are split by their pixels, so that correcting a label,
+    or renaming or reordering them, keeps the split. A named data set is split with each class in
+    proportion, and so are photos too few to measure any class otherwise. `compare` takes the pair.
+    """
+    check_count(random_state, "random_state", least=0)
+    if split := own_split(photos):
+        return split
+    if photos.dataset is None:
+        split = _stable_split(photos, int(random_state))
+        if measurable_classes(photos, split).any():
+            return split
+    return quarter_split(photos, random_state)
+
+
+def own_split(photos: Collection) -> Split | None:
+    """The collection's `held_out_part` against the rest. A group that lies on both sides trains."""
+    if photos.split is None or (part := held_out_part(photos.split)) is None:
+        return None
+    trains = np.isin(photos.groups, photos.groups[part_of_each(photos.split) != part])
+    if trains.all():
+        raise ValueError(f"every {part} photo shares its group with a training photo")
+    return np.flatnonzero(trains), np.flatnonzero(~trains)
+
+
+def _stable_split(photos: Collection, random_state: int) -> Split:
+    """Hold out the quarter whose pixels have the lowest hashes, whatever the labels and names."""
+    _check_groups(photos)
+    looks = zip(photos.paths, look_at(photos.paths, "Reading"), strict=True)
+    contents = [look.content if isinstance(look, Look) else path.name for path, look in looks]
+    groups = pd.Series(contents).groupby(photos.groups).agg(["min", "size"])
+    groups = groups.iloc[np.argsort([digest(random_state, own) for own in groups["min"]])]
+    chosen, room = [], len(photos) / 4
+    for group, size in groups["size"].items():
+        if size <= 2 * room:  # It brings the count nearer to a quarter.
+            chosen.append(group)
+            room -= size
+    is_test = np.isin(photos.groups, chosen)
+    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+def quarter_split(photos: Collection, random_state: int) -> Split:
+    """Hold out a seeded quarter with each class in proportion. Any changed label reshuffles it."""
+    _check_groups(photos)
+    return stratified_folds(photos.labels, 4, groups=photos.groups, random_state=random_state)[0]
+
+
+def _check_groups(photos: Collection) -> None:
+    if (count := len(set(photos.groups))) < 4:
+        raise ValueError(
+            f"holding out a quarter needs 4 labelled photos in separate groups, not {count}"
+        )
+
+
+# What a split can measure.
+
+
+def measurable_classes(photos: Collection, split: Split) -> np.ndarray:
+    """Return a mask of the classes that a split can both learn and test."""
+    (train, test), present, absent = split, photos.labels, photos.known & ~photos.labels
+    groups = np.array([len(set(photos.groups[train][column])) for column in present[train].T])
+    is_tested = present[test].any(axis=0) & absent[test].any(axis=0)
+    return (groups > 1) & absent[train].any(axis=0) & is_tested
+
+
+def missing_classes(train: Collection, test: Collection) -> list[str]:
+    """Return sentences that name the classes that either side of a split lacks, if any."""
+    consequences = [
+        (train, "No training photo has {}. Such a class cannot be learned: all photos tie for it."),
+        (test, "No held-out photo has {}. Such a class cannot be scored, and the means omit it."),
+    ]
+    sentences = []
+    for part, sentence in consequences:
+        if names := [f"“{part.classes[i]}”" for i in np.flatnonzero(~part.labels.any(axis=0))]:
+            sentences.append(sentence.format(listed(names, 12)))
+    return sentences
+
+
 def chance_map(test: Collection) -> float:
     """Return the mean MAP of random rankings of these photos."""
     return random_map(test.labels, test.known)
@@ -103,12 +122,11 @@ def random_map(labels: np.ndarray, known: np.ndarray) -> float:
     """The mean MAP of random rankings. With few images it is well above the classes' shares."""
     rng, draws = np.random.default_rng(0), max(4, _RANDOM_RANKINGS // labels.shape[1])
     known = known & (known & ~labels).any(axis=0)  # Without a negative there is nothing to rank.
-    repeated, counted = np.tile(labels, draws), np.tile(known, draws)
-    return mean_average_precision(repeated, rng.random(repeated.shape), known=counted)
+    repeated, are_known = np.tile(labels, draws), np.tile(known, draws)
+    return mean_average_precision(repeated, rng.random(repeated.shape), known=are_known)
 
 
-PER_CLASS = 100
-_LARGEST_SUBSET = 2000  # A VOC folder up to this size is taken to be a subset already.
+# The first paper's protocols.
 
 
 @dataclass(frozen=True)
@@ -139,12 +157,12 @@ def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 
 
     # Drawn one after another, so that fewer splits are the first of more.
     seeds = np.random.default_rng(seed).integers(2**31, size=n_splits or 5).tolist()
-    rule = f"with {PER_CLASS} images of each class"
+    rule = f"with {_PER_CLASS} images of each class"
     if photos.dataset in ("voc2007", "voc2011") and len(photos) > _LARGEST_SUBSET:
-        subsets = [draw_subset(photos, PER_CLASS, s, multi_label_first=True) for s in seeds]
+        subsets = [draw_subset(photos, _PER_CLASS, s, multi_label_first=True) for s in seeds]
         description = f"of a random subset each, {rule}"
     elif photos.dataset == "mirflickr":
-        subsets = [draw_subset(photos, PER_CLASS, seed)] * len(seeds)
+        subsets = [draw_subset(photos, _PER_CLASS, seed)] * len(seeds)
         description = f"of one subset, {rule}"
     else:
         subsets, description = [np.arange(len(photos))] * len(seeds), "of all the images"
@@ -157,19 +175,6 @@ def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 
         splits.append((places[train], places[test]))
     count = counted(len(splits), "random 50/50 split")
     return Protocol(photos[used], splits, f"{count} {description}")
-
-
-def missing_classes(train: Collection, test: Collection) -> list[str]:
-    """Return sentences that name the classes that either side of a split lacks, if any."""
-    consequences = [
-        (train, "No training photo has {}. Such a class cannot be learned: all photos tie for it."),
-        (test, "No held-out photo has {}. Such a class cannot be scored, and the means omit it."),
-    ]
-    sentences = []
-    for part, sentence in consequences:
-        if names := [f"“{part.classes[i]}”" for i in np.flatnonzero(~part.labels.any(axis=0))]:
-            sentences.append(sentence.format(listed(names, 12)))
-    return sentences
 
 
 def draw_subset(

@@ -10,7 +10,7 @@ from c2i.runtime.files import write_text
 
 
 def number(value: float, form: str) -> str:
-    """`form` is a format specification, or "sig" for three significant digits."""
+    """Format a figure. `form` is a format specification, or "sig" for three significant digits."""
     if np.isnan(value):
         return ""
     if form == "sig":
@@ -32,6 +32,7 @@ def with_spread(runs: pd.Series, form: str) -> pd.Series:
 
 
 def interval(gain: float, low: float, high: float) -> str:
+    """Format a difference and its interval, as in +0.012 (−0.003 to +0.027)."""
     return "{} ({} to {})".format(*(number(value, "+.3f") for value in (gain, low, high)))
 
 
@@ -61,7 +62,7 @@ _LATEX = {
 
 
 def write_latex(path: Path, cells: pd.DataFrame) -> None:
-    """A booktabs tabular of cells that are already formatted."""
+    """Write a booktabs tabular of cells that are already formatted."""
     header, *rows = (
         " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in line) + r" \\"
         for line in [[cells.index.name or "", *cells.columns], *cells.itertuples()]

@@ -22,6 +22,8 @@ from c2i_core.scoring import average_precision
 from c2i_core.solver import Method, Solution, critical_C, solve
 from c2i_core.solver.problem import Callback
 
+_MOST_CACHED_DISTANCES = 2**27  # 512 MB.
+
 
 class ClassInput(NamedTuple):
     """What LC2I-L1 starts from for one class, before any distance is computed."""
@@ -43,7 +45,7 @@ def class_input(
     The candidates are a seeded sample of the patches of each photo that shows the class. Photos
     with equal bags join one group, as they do in a model's `fit`.
     """
-    training = sift_training(_with_one_class(photos, label), patches_per_image, random_state)
+    training = _sift_training(_with_one_class(photos, label), patches_per_image, random_state)
     rows, candidates = np.flatnonzero(training.known[:, 0]), training.pool.of_class(0)
     return ClassInput(
         bags=[training.bags[i] for i in rows],
@@ -51,16 +53,6 @@ def class_input(
         groups=training.groups[rows],
         patches=candidates.descriptors,
         patch_groups=training.groups[candidates.images],
-    )
-
-
-def sift_training(
-    photos: Collection, patches_per_image: int | None = None, random_state: int = 0
-) -> Training:
-    """Describe the photos with dense SIFT, and draw the candidate patches."""
-    bags = DenseSIFT().transform(photos)
-    return Training.of(
-        bags, photos.labels, photos.groups, photos.known, patches_per_image, random_state
     )
 
 
@@ -114,11 +106,21 @@ def sweep_C(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("relative C")
 
 
+def _sift_training(
+    photos: Collection, patches_per_image: int | None = None, random_state: int = 0
+) -> Training:
+    """Describe the photos with dense SIFT, and draw the candidate patches."""
+    bags = DenseSIFT().transform(photos)
+    return Training.of(
+        bags, photos.labels, photos.groups, photos.known, patches_per_image, random_state
+    )
+
+
 def _with_one_class(photos: Collection, label: str) -> Collection:
     return with_classes(photos, np.array([class_index(photos.classes, label)]))
 
 
-_MOST_CACHED_DISTANCES = 2**27  # 512 MB.
+# Many settings from one table of distances, as the widget tries them.
 
 
 class Setting(NamedTuple):
@@ -205,7 +207,7 @@ class WeightStudy:
         self.photos = labelled(train)
         self.training, self.validation = quarter_split(self.photos, random_state)
         self.boxes = [image.boxes for image in DenseSIFT().patches(self.photos)]
-        training = sift_training(self.photos, patches_per_image, random_state)
+        training = _sift_training(self.photos, patches_per_image, random_state)
         self._problems = TrainingProblems(training)
         distances_per_class = len(self.photos) * training.pool.sizes.mean()
         cached_classes = max(1, int(_MOST_CACHED_DISTANCES / distances_per_class))

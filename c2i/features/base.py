@@ -1,4 +1,7 @@
-"""What every extractor shares: loading, caching, threads and scikit-learn's conventions."""
+"""The bases of the extractors, which load, cache and describe photos on all cores.
+
+A `PatchExtractor` gives a bag of patches for each photo, and a `VectorExtractor` one vector.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,13 +42,17 @@ _WORKING_BYTES = 150  # For each pixel, while an image is described.
 ImageLike = PathLike | np.ndarray
 Images = Collection | PathLike | Iterable[ImageLike]
 
+_WORK = "Holding the patches"
 
-def as_images(images: Images) -> list[ImageLike]:
-    if isinstance(images, Collection):
-        return list(images.paths)
-    if isinstance(images, np.ndarray) and (images.ndim == 2 or images.shape[2:] in ((3,), (4,))):
-        return [images]  # One image, and not a stack of them.
-    return [images] if isinstance(images, str | os.PathLike) else list(images)
+
+@dataclass(frozen=True)
+class Patches:
+    """One image's patches, with positions in the pixels of the upright, full-size image."""
+
+    descriptors: np.ndarray  # patches × d
+    boxes: np.ndarray  # patches × (left, top, right, bottom)
+    shape: tuple[int, int]  # the image's height and width
+    region: tuple[int, int, int, int]  # the box that the margins leave
 
 
 class Extractor(TransformerMixin, BaseEstimator):
@@ -161,44 +168,6 @@ class Extractor(TransformerMixin, BaseEstimator):
         return tags
 
 
-class VectorExtractor(Extractor):
-    """An extractor whose `_describe` gives one "vector" per image."""
-
-    def __init__(self, *, margins: Margins = NO_MARGINS) -> None:
-        self.margins = margins
-
-    def transform(self, images: Images) -> np.ndarray:
-        return np.array([entry["vector"] for entry in self.entries(images)])
-
-
-def _as_pillow(pixels: np.ndarray) -> Image.Image:
-    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
-        raise ValueError(f"an image must be height × width, grey or RGB, not {pixels.shape}")
-    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
-        pixels = np.rint(pixels * 255).astype(np.uint8)
-    if pixels.dtype != np.uint8:
-        raise ValueError(f"an image must be uint8, or floats from 0 to 1; this is {pixels.dtype}")
-    return Image.fromarray(pixels)
-
-
-_WORK = "Holding the patches"
-
-
-@dataclass(frozen=True)
-class Patches:
-    """One image's patches, with positions in the pixels of the upright, full-size image."""
-
-    descriptors: np.ndarray  # patches × d
-    boxes: np.ndarray  # patches × (left, top, right, bottom)
-    shape: tuple[int, int]  # the image's height and width
-    region: tuple[int, int, int, int]  # the box that the margins leave
-
-
-def box_centres(boxes: np.ndarray) -> np.ndarray:
-    """The x and y of one box, or of each row."""
-    return (boxes[..., :2] + boxes[..., 2:]) / 2
-
-
 class PatchExtractor(Extractor):
     """The base of extractors that turn an image into a bag of patches. Define `describe`.
 
@@ -278,13 +247,46 @@ class PatchExtractor(Extractor):
     def _located(self, entry: Arrays) -> Patches:
         height, width = entry["shape"].tolist()
         start, end = entry["region"].reshape(2, 2)
-        corners = start + entry["boxes"].reshape(-1, 2) * (
-            (end - start) / entry["working_shape"][::-1]
-        )
+        scale = (end - start) / entry["working_shape"][::-1]
+        corners = start + entry["boxes"].reshape(-1, 2) * scale
         boxes = corners.clip(start, end).reshape(-1, 4)
         return Patches(
             self._descriptors(entry), boxes, (height, width), tuple(entry["region"].tolist())
         )
+
+
+class VectorExtractor(Extractor):
+    """An extractor whose `_describe` gives one "vector" per image."""
+
+    def __init__(self, *, margins: Margins = NO_MARGINS) -> None:
+        self.margins = margins
+
+    def transform(self, images: Images) -> np.ndarray:
+        return np.array([entry["vector"] for entry in self.entries(images)])
+
+
+def as_images(images: Images) -> list[ImageLike]:
+    """Return a list of paths or arrays, from a collection, one image or several."""
+    if isinstance(images, Collection):
+        return list(images.paths)
+    if isinstance(images, np.ndarray) and (images.ndim == 2 or images.shape[2:] in ((3,), (4,))):
+        return [images]  # One image, and not a stack of them.
+    return [images] if isinstance(images, str | os.PathLike) else list(images)
+
+
+def _as_pillow(pixels: np.ndarray) -> Image.Image:
+    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
+        raise ValueError(f"an image must be height × width, grey or RGB, not {pixels.shape}")
+    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
+        pixels = np.rint(pixels * 255).astype(np.uint8)
+    if pixels.dtype != np.uint8:
+        raise ValueError(f"an image must be uint8, or floats from 0 to 1; this is {pixels.dtype}")
+    return Image.fromarray(pixels)
+
+
+def box_centres(boxes: np.ndarray) -> np.ndarray:
+    """The x and y of one box, or of each row."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
 def _check_description(described: object, name: str) -> None:

@@ -20,8 +20,8 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
 
     Args:
         patches: a configured `DINOv2`, or a `Backbone`. None takes the defaults of `DINOv2`.
-        n_components: reduce to so many dimensions by PCA, or fewer if there are fewer training
-            images, and whiten them halfway. None keeps the vectors as they are.
+        n_components: the dimensions that PCA keeps, at most one for each training image. They
+            are whitened halfway. None keeps the vectors as they are.
     """
 
     def __init__(

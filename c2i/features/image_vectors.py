@@ -24,25 +24,19 @@ from c2i_core.arrays import as_bags, check_count, digest
 from c2i_core.fitting import all_or_nothing
 from c2i_core.threads import single_threaded_blas, single_threaded_openmp
 
+_COLOUR_SPACES = ("RGB", "Lab", "HSV")
+_COLOUR_BINS = 8
+# The least and the greatest L, a and b that an sRGB pixel can have.
+_LAB_LOW, _LAB_HIGH = np.array([0, -86.2, -107.9]), np.array([100, 98.3, 94.5])
 
-@dataclass(frozen=True)
-class Components:
-    """Call it with images × d for their coordinates along the axes."""
+_GIST_SIDE = 128
+_SCALES, _ORIENTATIONS, _GRID = 4, 8, 4
+_MARGIN = 16  # Mirrored pixels that keep the filters from wrapping round.
+_PADDED = _GIST_SIDE + 2 * _MARGIN
+_LIGHTING_CYCLES = 4  # Slower changes, in cycles per image, count as lighting.
 
-    mean: np.ndarray
-    axes: np.ndarray  # components × d
-    variances: np.ndarray
-
-    @classmethod
-    def of(cls, vectors: np.ndarray, most: int) -> Self:
-        # Vectors that are all the same have no shares of variance to report.
-        with np.errstate(invalid="ignore"), single_threaded_blas:
-            pca = PCA(min(most, *vectors.shape), svd_solver="covariance_eigh").fit(vectors)
-        return cls(pca.mean_, pca.components_, pca.explained_variance_)
-
-    @single_threaded_blas
-    def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors @ self.axes.T - self.mean[None] @ self.axes.T
+_PATCHES_PER_WORD = 200  # The size of the sample that is clustered.
+_NEAREST_WORDS = 4
 
 
 class ImageVectors(TransformerMixin, BaseEstimator):
@@ -98,7 +92,9 @@ class ImageVectors(TransformerMixin, BaseEstimator):
 
     def _blocks(self, images: Images, bags: list[np.ndarray]) -> list[np.ndarray]:
         margins = self.patches_.margins
-        colours = np.hsplit(ColourHistograms(margins=margins).transform(images), len(SPACES))
+        colours = np.hsplit(
+            ColourHistograms(margins=margins).transform(images), len(_COLOUR_SPACES)
+        )
         histograms = map(np.sqrt, [*colours, self.words_.transform(bags)])
         return [
             block.astype(float) for block in (Gist(margins=margins).transform(images), *histograms)
@@ -111,10 +107,24 @@ class ImageVectors(TransformerMixin, BaseEstimator):
         return np.hstack([pca(block) / scale for pca, block, scale in parts])
 
 
-SPACES = ("RGB", "Lab", "HSV")
-BINS = 8
-# The least and the greatest L, a and b that an sRGB pixel can have.
-_LAB_LOW, _LAB_HIGH = np.array([0, -86.2, -107.9]), np.array([100, 98.3, 94.5])
+@dataclass(frozen=True)
+class Components:
+    """Principal components. Called with images × d, it gives their coordinates along the axes."""
+
+    mean: np.ndarray
+    axes: np.ndarray  # components × d
+    variances: np.ndarray
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, most: int) -> Self:
+        # Vectors that are all the same have no shares of variance to report.
+        with np.errstate(invalid="ignore"), single_threaded_blas:
+            pca = PCA(min(most, *vectors.shape), svd_solver="covariance_eigh").fit(vectors)
+        return cls(pca.mean_, pca.components_, pca.explained_variance_)
+
+    @single_threaded_blas
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors @ self.axes.T - self.mean[None] @ self.axes.T
 
 
 class ColourHistograms(VectorExtractor):
@@ -129,36 +139,37 @@ class ColourHistograms(VectorExtractor):
 
 
 def _histogram(colours: np.ndarray) -> np.ndarray:
-    """Each channel runs from 0 to 1."""
-    bins = (colours * BINS).astype(int).clip(0, BINS - 1) @ [BINS**2, BINS, 1]
-    return (np.bincount(bins, minlength=BINS**3) / len(bins)).astype(np.float32)
-
-
-SIDE = 128
-SCALES, ORIENTATIONS, GRID = 4, 8, 4
-_MARGIN = 16  # Mirrored pixels that keep the filters from wrapping round.
-_PADDED = SIDE + 2 * _MARGIN
-_LIGHTING_CYCLES = 4  # Slower changes, in cycles per image, count as lighting.
+    """Return the share of the pixels in each bin. Each channel runs from 0 to 1."""
+    bins = (colours * _COLOUR_BINS).astype(int).clip(0, _COLOUR_BINS - 1) @ [
+        _COLOUR_BINS**2,
+        _COLOUR_BINS,
+        1,
+    ]
+    return (np.bincount(bins, minlength=_COLOUR_BINS**3) / len(bins)).astype(np.float32)
 
 
 class Gist(VectorExtractor):
     """512 values: 4 scales, fine to coarse, × 8 orientations × a 4 × 4 grid, of the grey image."""
 
-    max_side = 2 * SIDE
+    max_side = 2 * _GIST_SIDE
 
     def _describe(self, pixels: np.ndarray) -> Arrays:
-        grey = Image.fromarray(pixels).convert("F").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+        grey = (
+            Image.fromarray(pixels)
+            .convert("F")
+            .resize((_GIST_SIDE, _GIST_SIDE), Image.Resampling.BILINEAR)
+        )
         spectrum = fft.fft2(_even_contrast(np.pad(np.asarray(grey), _MARGIN, "symmetric")))
         inner = slice(_MARGIN, -_MARGIN)
         energy = np.abs(fft.ifft2(spectrum * _gabor_bank(), overwrite_x=True)[:, inner, inner])
-        cells = energy.reshape(-1, GRID, SIDE // GRID, GRID, SIDE // GRID)
+        cells = energy.reshape(-1, _GRID, _GIST_SIDE // _GRID, _GRID, _GIST_SIDE // _GRID)
         return {"vector": cells.mean(axis=2).mean(axis=3).ravel()}
 
 
 def _even_contrast(grey: np.ndarray) -> np.ndarray:
     """Take out the lighting, and divide by the local contrast."""
     radius, _ = _frequencies()
-    low_pass = 0.5 ** ((radius * SIDE / _LIGHTING_CYCLES) ** 2)
+    low_pass = 0.5 ** ((radius * _GIST_SIDE / _LIGHTING_CYCLES) ** 2)
 
     def blur(values: np.ndarray) -> np.ndarray:
         return fft.ifft2(fft.fft2(values) * low_pass).real
@@ -179,15 +190,11 @@ def _frequencies() -> tuple[np.ndarray, np.ndarray]:
 def _gabor_bank() -> np.ndarray:
     """Gaussians in radius and angle. Each covers one half-plane, so its response has no phase."""
     radius, angle = _frequencies()
-    peaks = 0.3 / 1.85 ** np.arange(SCALES)[:, None, None, None]
-    directions = np.pi * np.arange(ORIENTATIONS)[:, None, None] / ORIENTATIONS
+    peaks = 0.3 / 1.85 ** np.arange(_SCALES)[:, None, None, None]
+    directions = np.pi * np.arange(_ORIENTATIONS)[:, None, None] / _ORIENTATIONS
     turn = (angle - directions + np.pi) % (2 * np.pi) - np.pi
     bank = np.exp(-3.5 * (radius / peaks - 1) ** 2 - 2 * np.pi * turn**2)
     return bank.reshape(-1, _PADDED, _PADDED).astype(np.float32)
-
-
-_PATCHES_PER_WORD = 200  # The size of the sample that is clustered.
-_NEAREST_WORDS = 4
 
 
 class SoftWords(TransformerMixin, BaseEstimator):

@@ -18,6 +18,11 @@ from c2i.runtime.cache import Arrays, file_digest
 from c2i.runtime.memory import size_in_words
 from c2i.runtime.wording import listed
 
+CONFIG, TENSORS, PREPROCESSING = "config.json", "model.safetensors", "preprocessor_config.json"
+DINOV2_SMALL = "facebook/dinov2-small"
+# A saved tagger refuses other weights, so it must not meet whatever the hub has newest.
+_REVISIONS = {DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+
 
 class NetworkExtractor(PatchExtractor):
     """An extractor with `weights` and a `device`, which a saved tagger may be given anew.
@@ -60,12 +65,6 @@ def grid_boxes(x_edges: np.ndarray, y_edges: np.ndarray) -> np.ndarray:
     """Return the cells between these edges as boxes, in row order."""
     x, y = np.meshgrid(x_edges, y_edges)
     return np.stack([x[:-1, :-1], y[:-1, :-1], x[1:, 1:], y[1:, 1:]], axis=-1).reshape(-1, 4)
-
-
-CONFIG, TENSORS, PREPROCESSING = "config.json", "model.safetensors", "preprocessor_config.json"
-DINOV2_SMALL = "facebook/dinov2-small"
-# A saved tagger refuses other weights, so it must not meet whatever the hub has newest.
-_REVISIONS = {DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 
 
 @dataclass(frozen=True)

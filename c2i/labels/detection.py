@@ -48,11 +48,11 @@ ANNOTATION_FORMATS = {
     "cvat": Format(read_cvat, "CVAT XML", ".xml"),
     "labelme": Format(read_labelme, "LabelMe JSON", ".json"),
 }
-# Keywords and folders are often there by chance, so `guessing` weighs them.
+# Keywords and folders are often there by chance, so `_guess_labels` weighs them.
 _FILE_FORMATS = ANNOTATION_FORMATS | {"xmp": Format(read_keywords, "XMP", ".xmp")}
 FORMATS = _FILE_FORMATS | {
     "folders": Format(read_folders, "folders"),
-    "none": Format(lambda listing, _: no_labels(listing), "no labels"),
+    "none": Format(lambda listing, _: _no_labels(listing), "no labels"),
 }
 
 _SUFFIXES = {kind.suffix for kind in FORMATS.values() if kind.suffix}
@@ -60,6 +60,9 @@ LABEL_SUFFIXES = {*TABLE_SUFFIXES, *_SUFFIXES, ".xls", ".ods", ".yaml", ".yml", 
 _USUAL_STEMS = ("labels", "tags")
 _TABLES_OF_SUBFOLDERS = ("labels.csv", "tags.csv", "_classes.csv", "_annotations.csv")
 _METADATA = ("metadata.csv", "metadata.jsonl")  # Hugging Face's, which may hold only captions.
+_KEYWORDS_BEFORE_FOLDERS = 0.25  # Photos from the web often carry a stranger's keywords.
+_LABEL_WORD = re.compile(r"label|\btags?\b|class|categor|annotation|species", re.IGNORECASE)
+_START_BYTES, _MOST_OPENED = 1_000_000, 50
 
 
 def read_labels(
@@ -84,7 +87,7 @@ def _detected(listing: Listing, choices: Choices, answer_table: Path | None) -> 
     result = _from_label_files(listing, choices)
     answered = read_answer_table(listing, answer_table) if answer_table else None
     if answered is None or not answered.classes:
-        return result or guess_labels(listing, choices)
+        return result or _guess_labels(listing, choices)
     if result := result or _folders_that_were_reviewed(listing, answered, choices):
         return corrected(result, answered, listing.photo_names, adds_classes=True)
     return answered
@@ -191,16 +194,11 @@ def _label_files_in(folder: Path) -> list[Path]:
     return files
 
 
-# The labels of a folder in which no label file was recognised: keywords, folders, or none. Keywords
-# and folder names are often there by chance. So they need evidence, and a file that looks like
-# labels is evidence against them.
-
-_KEYWORDS_BEFORE_FOLDERS = 0.25  # Photos from the web often carry a stranger's keywords.
-_LABEL_WORD = re.compile(r"label|\btags?\b|class|categor|annotation|species", re.IGNORECASE)
-_START_BYTES, _MOST_OPENED = 1_000_000, 50
+# Where no label file was recognised, the labels are the keywords, the folders' names, or none. The
+# first two need evidence, and a file that looks like labels is evidence against them.
 
 
-def guess_labels(listing: Listing, choices: Choices) -> Labels:
+def _guess_labels(listing: Listing, choices: Choices) -> Labels:
     """Take the keywords or the folders' names. Raise a ValueError if a file speaks against it."""
     keywords = read_keywords(listing, listing.others)
     folders = None if choices.group_by == "folder" else guess_folders(listing)
@@ -217,10 +215,10 @@ def guess_labels(listing: Listing, choices: Choices) -> Labels:
     if keywords and folders:
         instead = f"For the few photos' keywords instead, give {option('labels', 'xmp')}."
         folders.problems.insert(0, instead)
-    return folders or keywords or no_labels(listing, "No labels were found.")
+    return folders or keywords or _no_labels(listing, "No labels were found.")
 
 
-def no_labels(listing: Listing, *problems: str) -> Labels:
+def _no_labels(listing: Listing, *problems: str) -> Labels:
     none = np.zeros((len(listing.photos), 0), bool)
     everywhere = set(range(len(none)))  # There is no need to list every photo as unlabelled.
     return Labels("", "", [], none, none, none, everywhere, list(problems))

@@ -19,6 +19,10 @@ from c2i.photos.names import NameLookup, ambiguity_message, path_key, tidy_path
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed, remark, shortened
 
+Content = TypeVar("Content")
+
+Entry = TypeVar("Entry")
+
 
 @dataclass
 class Matches:
@@ -43,7 +47,7 @@ def match_names(listing: Listing, file: Path, names: Sequence[str]) -> Matches:
             spelled_out = (photos.exactly(n) if len(path_key(n)) > 1 else [] for n in names)
             candidates = [own or other for own, other in zip(within, spelled_out, strict=True)]
             break
-    return check_folders(photos, listing.root, names, list(map(listing.without_masks, candidates)))
+    return _check_folders(photos, listing.root, names, list(map(listing.without_masks, candidates)))
 
 
 def find_served(photos: NameLookup, name: str) -> list[int]:
@@ -60,7 +64,7 @@ def as_stored(name: str) -> str:
     return name.partition("?")[0] if "://" in name else name
 
 
-def check_folders(
+def _check_folders(
     photos: NameLookup, root: Path, names: Sequence[str], candidates: list[list[int]]
 ) -> Matches:
     """Drop the matches whose folders disagree, unless nothing better explains them.
@@ -118,7 +122,7 @@ def _extra_folders(name: str, photo: str) -> tuple[str, ...]:
     return tuple(extra)
 
 
-Content = TypeVar("Content")
+# Formats with a file for each photo.
 
 
 def read_per_photo_files(
@@ -173,13 +177,13 @@ def _match_by_path(
         if any(candidates := [photos.exactly(name) for name in names]):
             break  # The others belong to photos that are gone, or are a detector's own output.
         loosely = [photos.find(name) for name in names]
-        candidates = check_folders(photos, builder.listing.root, names, loosely).candidates
+        candidates = _check_folders(photos, builder.listing.root, names, loosely).candidates
         if any(candidates):
             break
     return candidates
 
 
-Entry = TypeVar("Entry")
+# Formats with one file for many photos.
 
 
 def read_shared_files(

@@ -16,6 +16,13 @@ from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count, d
 
 Regions = dict[str, np.ndarray]
 
+PARTS = ("train", "validation", "test")
+_FORMS = {
+    "train": "train|training|trainval",
+    "validation": "val|valid|validation",
+    "test": "test|testing",
+}
+
 
 class Collection:
     """Photos and their labels.
@@ -110,29 +117,6 @@ def labelled(photos: Collection) -> Collection:
     return photos[photos.known.any(axis=1)]
 
 
-def labelled_parts(photos: Collection) -> np.ndarray:
-    """Each labelled photo's part of the collection's own split. Empty if it has none."""
-    if photos.split is None:
-        return np.empty(0, str)
-    return part_of_each(photos.split[photos.known.any(axis=1)])
-
-
-def in_parts(photos: Collection, parts: Sequence[str]) -> Collection:
-    """The photos in these parts of the collection's own split."""
-    if photos.split is None:
-        raise ValueError(f"{photos.name} has no split, so it has no part {parts[0]}")
-    if not np.isin(labelled_parts(photos), parts).any():
-        raise ValueError(f"{photos.name} has no labelled photo in the part {' or '.join(parts)}")
-    return photos[np.isin(part_of_each(photos.split), parts)]
-
-
-def without_test_part(photos: Collection) -> Collection:
-    """All the photos but for the test part of the collection's own split, if it has other parts."""
-    if photos.split is None or held_out_part(labelled_parts(photos)) != "test":
-        return photos
-    return photos[part_of_each(photos.split) != "test"]
-
-
 def photo_names(photos: Collection) -> list[str]:
     """Each photo's path within the collection's folder. A subset keeps the names."""
     root = photos.root
@@ -149,6 +133,7 @@ def with_classes(photos: Collection, columns: np.ndarray) -> Collection:
 
 def commonest_classes(photos: Collection, count: int) -> Collection:
     """Keep only the `count` classes with the most training images. A tie goes by name.
+
     >>> photos = Collection(["a.jpg", "b.jpg"], ["cat", "sky"], [[1, 1], [0, 1]])
     >>> commonest_classes(photos, 1).classes
     ['sky']
@@ -181,34 +166,30 @@ def _common_folder(paths: list[Path]) -> Path | None:
         return None
 
 
-PARTS = ("train", "validation", "test")
-_FORMS = {
-    "train": "train|training|trainval",
-    "validation": "val|valid|validation",
-    "test": "test|testing",
-}
+# The parts of a collection's own split.
 
 
-@lru_cache(maxsize=1024)  # Thousands of photos lie in the same few folders.
-def part_called(name: str) -> str:
-    """Return the part that a word such as "val" or "seg_train2017" names. Blank if not one."""
-    words = re.findall("[a-z]+", name.lower())
-    parts = [part for part, forms in _FORMS.items() if any(re.fullmatch(forms, w) for w in words)]
-    return parts[0] if len(parts) == 1 else ""
+def labelled_parts(photos: Collection) -> np.ndarray:
+    """Each labelled photo's part of the collection's own split. Empty if it has none."""
+    if photos.split is None:
+        return np.empty(0, str)
+    return part_of_each(photos.split[photos.known.any(axis=1)])
 
 
-def part_of(path: str) -> str:
-    """Return the part that the first such folder of a path names, or else a blank."""
-    return next(filter(None, map(part_called, path.split("/")[:-1])), "")
+def in_parts(photos: Collection, parts: Sequence[str]) -> Collection:
+    """The photos in these parts of the collection's own split."""
+    if photos.split is None:
+        raise ValueError(f"{photos.name} has no split, so it has no part {parts[0]}")
+    if not np.isin(labelled_parts(photos), parts).any():
+        raise ValueError(f"{photos.name} has no labelled photo in the part {' or '.join(parts)}")
+    return photos[np.isin(part_of_each(photos.split), parts)]
 
 
-def split_by_folder(names: list[str]) -> list[str] | None:
-    """Return each photo's part by its folder, or None if the folders make no split.
-
-    A lone folder called train is no split: it may as well hold trains.
-    """
-    parts = list(map(part_of, names))
-    return parts if {"train"} < set(parts) - {""} else None
+def without_test_part(photos: Collection) -> Collection:
+    """All the photos but for the test part of the collection's own split, if it has other parts."""
+    if photos.split is None or held_out_part(labelled_parts(photos)) != "test":
+        return photos
+    return photos[part_of_each(photos.split) != "test"]
 
 
 def held_out_part(split: ArrayLike | None) -> str | None:
@@ -234,3 +215,25 @@ def parts_named(words: Iterable[str]) -> list[str]:
                 raise ValueError(f"a split has the parts train, validation and test, not {word!r}")
             parts.append(part)
     return parts
+
+
+@lru_cache(maxsize=1024)  # Thousands of photos lie in the same few folders.
+def part_called(name: str) -> str:
+    """Return the part that a word such as "val" or "seg_train2017" names. Blank if not one."""
+    words = re.findall("[a-z]+", name.lower())
+    parts = [part for part, forms in _FORMS.items() if any(re.fullmatch(forms, w) for w in words)]
+    return parts[0] if len(parts) == 1 else ""
+
+
+def part_of(path: str) -> str:
+    """Return the part that the first such folder of a path names, or else a blank."""
+    return next(filter(None, map(part_called, path.split("/")[:-1])), "")
+
+
+def split_by_folder(names: list[str]) -> list[str] | None:
+    """Return each photo's part by its folder, or None if the folders make no split.
+
+    A lone folder called train is no split: it may as well hold trains.
+    """
+    parts = list(map(part_of, names))
+    return parts if {"train"} < set(parts) - {""} else None

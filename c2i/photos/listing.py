@@ -19,19 +19,19 @@ _SYSTEM_FILES = {
     *("thumbs.db", "desktop.ini", "$recycle.bin", "recycler", "system volume information"),
     *("__macosx", "icon\r", "network trash folder", "lost+found"),
     # The thumbnails, bins and snapshots of Synology, QNAP and NetApp.
-    *(
-        "@eadir",
-        "#recycle",
-        "#snapshot",
-        "@sharesnap",
-        "@recycle",
-        "@recently-snapshot",
-        "~snapshot",
-    ),
+    *("@eadir", "#recycle", "#snapshot", "@sharesnap"),
+    *("@recycle", "@recently-snapshot", "~snapshot"),
 }
 _HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
 
 Entry = tuple[Path, str | None]  # A file, and why it is not a photo, or else None.
+
+_PHOTOS = r"images?|imgs?|jpegimages"
+_MASKS = r"masks|segmentation(class|object)\w*|labels|annotations|trimaps|\w+visualization"
+_BESIDE_PHOTOS = r"mask|label|annotation|gt|ground[ _-]?truth"  # Elsewhere these may be classes.
+_LAYOUT = re.compile(rf"{_PHOTOS}|{_MASKS}|imagesets|thumbnails", re.IGNORECASE)
+# Words in a folder's name that tell photos from labels, and not one photo from another.
+_ROLES = re.compile(r"(?i)(^|[ _-])(images|jpegimages|labels|annotations)$|^(images|labels)[ _-]")
 
 
 @dataclass
@@ -189,12 +189,7 @@ def _check_counts(listing: Listing) -> None:
         )
 
 
-_PHOTOS = r"images?|imgs?|jpegimages"
-_MASKS = r"masks|segmentation(class|object)\w*|labels|annotations|trimaps|\w+visualization"
-_BESIDE_PHOTOS = r"mask|label|annotation|gt|ground[ _-]?truth"  # Elsewhere these may be classes.
-_LAYOUT = re.compile(rf"{_PHOTOS}|{_MASKS}|imagesets|thumbnails", re.IGNORECASE)
-# Words in a folder's name that tell photos from labels, and not one photo from another.
-_ROLES = re.compile(r"(?i)(^|[ _-])(images|jpegimages|labels|annotations)$|^(images|labels)[ _-]")
+# Folders that are named for their role, such as images and masks.
 
 
 def is_layout_folder(name: str) -> bool:

@@ -13,30 +13,6 @@ from c2i.runtime.wording import listed
 Parts = tuple[str, ...]
 
 
-def tidy_path(name: str) -> PurePosixPath:
-    """Read a name as a path, with either kind of slash."""
-    return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
-
-
-def has_image_suffix(name: str) -> bool:
-    return f".{name.rpartition('.')[2].lower()}" in SUFFIXES and "." in name
-
-
-def path_key(name: str) -> Parts:
-    """Return a path's parts in a form that ignores letter case and spacing."""
-    return _key(tidy_path(name))
-
-
-def _key(path: PurePosixPath) -> Parts:
-    # Cells lose their outer and their non-breaking spaces, which a file's name may have.
-    return tuple(" ".join(part.casefold().split()) for part in path.parts)
-
-
-def _as_number(name: str) -> str:
-    """Return a numeric name without leading zeros, as spreadsheets write it, or else nothing."""
-    return match[1] if (match := re.fullmatch(r"0*([0-9]+)(\.0)?", name)) else ""
-
-
 class NameLookup:
     """Finds photos by name.
 
@@ -81,3 +57,27 @@ class NameLookup:
 
 def ambiguity_message(name: str, candidates: list[int], photos: Sequence[str]) -> str:
     return f"{name!r} could be any of {listed(photos[i] for i in candidates)}"
+
+
+def tidy_path(name: str) -> PurePosixPath:
+    """Read a name as a path, with either kind of slash."""
+    return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
+
+
+def has_image_suffix(name: str) -> bool:
+    return f".{name.rpartition('.')[2].lower()}" in SUFFIXES and "." in name
+
+
+def path_key(name: str) -> Parts:
+    """Return a path's parts in a form that ignores letter case and spacing."""
+    return _key(tidy_path(name))
+
+
+def _key(path: PurePosixPath) -> Parts:
+    # Cells lose their outer and their non-breaking spaces, which a file's name may have.
+    return tuple(" ".join(part.casefold().split()) for part in path.parts)
+
+
+def _as_number(name: str) -> str:
+    """Return a numeric name without leading zeros, as spreadsheets write it, or else nothing."""
+    return match[1] if (match := re.fullmatch(r"0*([0-9]+)(\.0)?", name)) else ""

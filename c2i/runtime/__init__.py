@@ -1,1 +1,1 @@
-"""The cache, safe writing, scratch files, and long work on threads or on a cluster."""
+"""What all work needs: the cache, safe writing, text, limits, and threads or a cluster."""

@@ -1,4 +1,7 @@
-"""The disk cache: arrays filed under a digest of everything that they depend on."""
+"""The disk cache: arrays filed under a digest of everything that they depend on.
+
+Above its limit, the entries that were used longest ago are removed.
+"""
 
 import hashlib
 import os
@@ -23,34 +26,34 @@ LAYOUT = "c2i-v1"
 
 Arrays = dict[str, np.ndarray]
 
+_DEFAULT_LIMIT = 20e9
+# A collection points at the scenes' files, and older receipts of `c2i tag` cannot be made again.
+_KEPT = ("scenes", "outputs")
+_SLACK = 0.05  # The share of the limit that a process writes between two looks at the total.
 
-def cache_folder() -> Path:
-    chosen = variable("C2I_CACHE")
-    return (Path(chosen).expanduser() if chosen else user_cache_path("c2i")).absolute() / LAYOUT
-
-
-def private_cache_folder() -> Path:
-    """Return the cache's folder, made if need be, and closed to other users."""
-    folder = cache_folder()
-    with suppress(OSError):  # Writing to it will say what is wrong.
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        make_private(folder)
-    return folder
+_started = time.time()
+_lock = threading.Lock()
+_allowances: dict[tuple[Path, float], float] = {}
 
 
-def file_digest(path: Path) -> str:
-    """A key for a file's content, which is never held in memory whole."""
-    with path.open("rb") as file:
-        return digest(hashlib.file_digest(file, "sha256").digest())
+def cached(
+    section: str, key: str, compute: Callable[[], Arrays], *, required: bool = True
+) -> Arrays:
+    """Return the entry under `key`, computing and storing it if need be.
 
-
-def is_cacheable(maker: object) -> bool:
-    """Whether the results of this extractor or model may be cached: only if its class is c2i's.
-
-    Keys hold names and parameters, not code. A user's subclass may compute something else than
-    its parent does, or than it did itself before an edit.
+    Unless the cache is `required`, one that cannot be written is no error.
     """
-    return type(maker).__module__.startswith(("c2i.", "c2i_core."))
+    path = entry_path(section, key)
+    arrays = read_entry(path)
+    if arrays is None:
+        arrays = compute()
+        with nullcontext() if required else suppress(OSError):
+            write_entry(path, arrays)
+    return arrays
+
+
+def entry_path(section: str, key: str) -> Path:
+    return cache_folder() / section / f"{key}.npz"
 
 
 def read_entry(path: Path, *names: str) -> Arrays | None:
@@ -84,33 +87,49 @@ def write_entry(path: Path, arrays: dict[str, Any]) -> None:
             f"cannot write to the cache in {cache_folder()}: {cause}. "
             "Make room, or set C2I_CACHE to another folder."
         ) from error
-    note_written(cache_folder(), size)
+    _note_written(cache_folder(), size)
 
 
-def entry_path(section: str, key: str) -> Path:
-    return cache_folder() / section / f"{key}.npz"
+def cache_folder() -> Path:
+    chosen = variable("C2I_CACHE")
+    return (Path(chosen).expanduser() if chosen else user_cache_path("c2i")).absolute() / LAYOUT
 
 
-def cached(
-    section: str, key: str, compute: Callable[[], Arrays], *, required: bool = True
-) -> Arrays:
-    """Return the entry under `key`, computing and storing it if need be.
+def private_cache_folder() -> Path:
+    """Return the cache's folder, made if need be, and closed to other users."""
+    folder = cache_folder()
+    with suppress(OSError):  # Writing to it will say what is wrong.
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(folder)
+    return folder
 
-    Unless the cache is `required`, one that cannot be written is no error.
+
+def file_digest(path: Path) -> str:
+    """A key for a file's content, which is never held in memory whole."""
+    with path.open("rb") as file:
+        return digest(hashlib.file_digest(file, "sha256").digest())
+
+
+def is_cacheable(maker: object) -> bool:
+    """Whether the results of this extractor or model may be cached: only if its class is c2i's.
+
+    Keys hold names and parameters, not code. A user's subclass may compute something else than
+    its parent does, or than it did itself before an edit.
     """
-    path = entry_path(section, key)
-    arrays = read_entry(path)
-    if arrays is None:
-        arrays = compute()
-        with nullcontext() if required else suppress(OSError):
-            write_entry(path, arrays)
-    return arrays
+    return type(maker).__module__.startswith(("c2i.", "c2i_core."))
+
+
+# Keeping the cache within its limit.
+
+
+def cache_limit() -> float:
+    return gigabytes_setting("C2I_CACHE_GB") or _DEFAULT_LIMIT
 
 
 def section_sizes() -> dict[str, int]:
     """Bytes on disk for each kind of entry."""
     return {
-        section.name: sum(facts.st_size for _, facts in files_in(section))
+        section.name: sum(facts.st_size for _, facts in _files_in(section))
         for section in sorted(cache_folder().glob("*"))
     }
 
@@ -124,21 +143,7 @@ def clear_cache() -> None:
             Path(parent).rmdir()
 
 
-DEFAULT_LIMIT = 20e9
-# A collection points at the scenes' files, and older receipts of `c2i tag` cannot be made again.
-_KEPT = ("scenes", "outputs")
-_SLACK = 0.05  # The share of the limit that a process writes between two looks at the total.
-
-_started = time.time()
-_lock = threading.Lock()
-_allowances: dict[tuple[Path, float], float] = {}
-
-
-def cache_limit() -> float:
-    return gigabytes_setting("C2I_CACHE_GB") or DEFAULT_LIMIT
-
-
-def note_written(folder: Path, size: int) -> None:
+def _note_written(folder: Path, size: int) -> None:
     """Trim at a process's first entry, and then whenever it has written enough to matter."""
     limit = cache_limit()
     with _lock:
@@ -149,16 +154,9 @@ def note_written(folder: Path, size: int) -> None:
         _allowances[folder, limit] = left
 
 
-def files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Another process may remove any of them meanwhile."""
-    for parent, _, names in os.walk(folder):
-        for path in (f"{parent}{os.sep}{name}" for name in names):
-            with suppress(OSError):
-                yield path, os.stat(path)  # noqa: PTH116  A Path for each would triple the time.
-
-
 def _trim(folder: Path, goal: float) -> None:
-    files = sorted(files_in(folder), key=lambda file: file[1].st_mtime_ns)
+    """Remove the entries that were used longest ago, until `goal` bytes are left."""
+    files = sorted(_files_in(folder), key=lambda file: file[1].st_mtime_ns)
     total = sum(facts.st_size for _, facts in files)
     kept = tuple(f"{folder / section}{os.sep}" for section in _KEPT)
     lost_own = False
@@ -178,3 +176,11 @@ def _trim(folder: Path, goal: float) -> None:
             "twice: set C2I_CACHE_GB higher",
             stacklevel=1,
         )
+
+
+def _files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield each file under a folder, unless another process has removed it meanwhile."""
+    for parent, _, names in os.walk(folder):
+        for path in (f"{parent}{os.sep}{name}" for name in names):
+            with suppress(OSError):
+                yield path, os.stat(path)  # noqa: PTH116  A Path for each would triple the time.

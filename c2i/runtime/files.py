@@ -78,6 +78,14 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
+def check_writable(path: Path) -> None:
+    """Fail now, rather than after long work. Also removes what killed runs left there."""
+    with failures_in_words(path):
+        folder = _destination(path)[0].parent
+        tempfile.TemporaryFile(dir=folder).close()
+    remove_abandoned_partials(folder)
+
+
 def library_package(path: Path) -> Path | None:
     """Return the package of another program's library that holds a file, if there is one."""
     folders = Path(os.path.realpath(path)).parents
@@ -139,8 +147,25 @@ def failures_in_words(path: Path) -> Iterator[None]:
 
 
 def is_abandoned(partial: os.stat_result) -> bool:
-    """Whether a temporary file has gone unwritten for so long that its process must be dead."""
+    """Whether a temporary file has gone unwritten for a day, so its process must be dead."""
     return time.time() - partial.st_mtime > _ABANDONED_AFTER
+
+
+def unused_name(path: Path) -> Path:
+    """`path`, or if that is taken, the same with a number."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(free for free in chain([path], numbered) if not free.exists())
+
+
+def remove_abandoned_partials(folder: Path) -> None:
+    """Remove the unfinished files that killed runs left in a folder."""
+    for partial in folder.glob(".c2i-*.partial"):
+        with suppress(OSError):
+            if is_abandoned(partial.stat()):
+                partial.unlink()
+
+
+# Several files that belong together, such as a report's.
 
 
 @contextmanager
@@ -155,9 +180,8 @@ def staging_folder(folder: Path) -> Iterator[Path]:
     try:
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(exist_ok=True)
-        yield Path(
-            tempfile.mkdtemp(dir=staging)
-        )  # A killed run's kernel may still write to its own.
+        # A killed run's kernel may still write to its own.
+        yield Path(tempfile.mkdtemp(dir=staging))
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         lock.release()
@@ -196,26 +220,7 @@ def _move(file: Path, path: Path) -> None:
         shutil.move(file, partial)
 
 
-def unused_name(path: Path) -> Path:
-    """`path`, or if that is taken, the same with a number."""
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(free for free in chain([path], numbered) if not free.exists())
-
-
-def check_writable(path: Path) -> None:
-    """Fail now, rather than after long work. Also removes what killed runs left there."""
-    with failures_in_words(path):
-        folder = _destination(path)[0].parent
-        tempfile.TemporaryFile(dir=folder).close()
-    remove_abandoned_partials(folder)
-
-
-def remove_abandoned_partials(folder: Path) -> None:
-    """Remove the unfinished files that killed runs left in a folder."""
-    for partial in folder.glob(".c2i-*.partial"):
-        with suppress(OSError):
-            if is_abandoned(partial.stat()):
-                partial.unlink()
+# The user's private folder, and the notes in it.
 
 
 def make_private(folder: Path) -> Path:

@@ -37,6 +37,11 @@ TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3
 _BYTES_PER_KEY = 128
 
+Block = np.ndarray | Path
+
+_ENTRIES_AT_ONCE = 2**26
+_BLOCKS, _MOST_BAGS_PER_BLOCK = 200, 512  # Few blocks are read faster, but each must fit in memory.
+
 
 def distance_table(
     sources: Sequence[np.ndarray], targets: Sequence[np.ndarray], *, keep_reverse: bool = False
@@ -45,15 +50,6 @@ def distance_table(
     if not current().caches:
         return MemoryTable(sources, targets)
     return DistanceTable(sources, targets, keep_reverse=keep_reverse)
-
-
-class MemoryTable:
-    def __init__(self, sources: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> None:
-        distances = nearest_distances(np.concatenate(sources), targets)
-        self._parts = np.hsplit(distances, np.cumsum([len(bag) for bag in sources])[:-1])
-
-    def from_source(self, source: int) -> np.ndarray:
-        return self._parts[source]
 
 
 class DistanceTable:
@@ -88,7 +84,7 @@ class DistanceTable:
         # Only a damaged entry, or another process at work on the cache, leaves any to compute.
         if lost := sorted(set(self._target_keys) - rows.keys()):
             distances = nearest_distances(self._bags[key], [self._bags[other] for other in lost])
-            write_segment(self._folder / key, dict(zip(lost, distances, strict=True)))
+            _write_segment(self._folder / key, dict(zip(lost, distances, strict=True)))
             rows.update(zip(lost, distances, strict=True))
         return np.array([rows[target] for target in self._target_keys])
 
@@ -98,8 +94,8 @@ class DistanceTable:
         )
         work = f"Matching {is_source.sum():,} images with {is_target.sum():,}"
         require_memory(3 * is_source.sum() * is_target.sum(), work, "Use the evidence model.")
-        wanted = _Marks(is_source, is_target)
-        reverse = _Marks(is_target & keep_reverse, is_source)
+        wanted = _Pairs(is_source, is_target)
+        reverse = _Pairs(is_target & keep_reverse, is_source)
         reverse.marks[:-1, :-1] &= ~np.outer(is_source[reverse.sources], is_target[is_source])
         bags, size = list(self._bags.values()), 0
         for marks in wanted, reverse:
@@ -110,13 +106,13 @@ class DistanceTable:
                 size += row.sum() * (4 * len(bags[source]) + _BYTES_PER_KEY)
         require_disk(min(size, cache_limit()), work)
 
-        def tile(first: np.ndarray, second: np.ndarray) -> Tile:
+        def tile(first: np.ndarray, second: np.ndarray) -> _Tile:
             members = np.union1d(first, second)
             across = np.outer(np.isin(members, first), np.isin(members, second))
             missing = wanted.between(members, members) & (across | across.T)
             kept = missing | reverse.between(members, members)
             keys = [self._keys[i] for i in members]
-            return Tile(self._folder, keys, [bags[i] for i in members], missing, kept)
+            return _Tile(self._folder, keys, [bags[i] for i in members], missing, kept)
 
         tiles = (
             tile(first, second)
@@ -124,7 +120,7 @@ class DistanceTable:
             if wanted.between(first, second).any() or wanted.between(second, first).any()
         )
         with progress(None, "Distances", int(wanted.marks.sum())) as bar:
-            for count in in_batches(Tile.fill, tiles):
+            for count in in_batches(_Tile.fill, tiles):
                 bar.update(count)
 
     def _runs(self) -> list[np.ndarray]:
@@ -136,7 +132,7 @@ class DistanceTable:
     def _merge(self, key: str) -> None:
         """Join a source's segments, since opening a file costs more than reading it."""
         if len(segments := self._segments(key)) > _MOST_SEGMENTS:
-            merged = write_segment(self._folder / key, _read_rows(segments))
+            merged = _write_segment(self._folder / key, _read_rows(segments))
             for segment in set(segments) - {merged}:
                 with suppress(OSError):  # Another process has removed it, or has it open.
                     segment.unlink()
@@ -151,7 +147,18 @@ class DistanceTable:
         return {target for entry in entries if entry for target in entry["targets"].tolist()}
 
 
-class _Marks:
+class MemoryTable:
+    """The same as a `DistanceTable`, for work that must leave nothing in the cache."""
+
+    def __init__(self, sources: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> None:
+        distances = nearest_distances(np.concatenate(sources), targets)
+        self._parts = np.hsplit(distances, np.cumsum([len(bag) for bag in sources])[:-1])
+
+    def from_source(self, source: int) -> np.ndarray:
+        return self._parts[source]
+
+
+class _Pairs:
     """A mark for each source and target among some bags, and no room for any other pair."""
 
     def __init__(self, is_source: np.ndarray, is_target: np.ndarray) -> None:
@@ -166,15 +173,8 @@ class _Marks:
         return self.marks[np.ix_(self._rows[sources], self._columns[targets])]
 
 
-def _read_rows(segments: list[Path]) -> dict[str, np.ndarray]:
-    rows: dict[str, np.ndarray] = {}
-    for entry in filter(None, map(read_entry, segments)):
-        rows.update(zip(entry["targets"].tolist(), entry["distances"], strict=True))
-    return rows
-
-
 @dataclass(frozen=True)
-class Tile:
+class _Tile:
     """A part of the table that one machine computes and files."""
 
     folder: Path
@@ -184,14 +184,14 @@ class Tile:
     kept: np.ndarray  # Likewise: those to file, if they come with the others.
 
     def fill(self) -> int:
-        """Returns how many were missing."""
+        """Compute and file the missing distances, and return how many pairs of bags that were."""
         found: dict[int, dict[str, np.ndarray]] = {}
         for i, j, forward, backward in self._matches():
             for source, target, distances in (i, j, forward), (j, i, backward):
                 if self.kept[source, target]:
                     found.setdefault(source, {})[self.keys[target]] = distances
         for source, distances_by_target in found.items():
-            write_segment(self.folder / self.keys[source], distances_by_target)
+            _write_segment(self.folder / self.keys[source], distances_by_target)
         return int(self.missing.sum())
 
     def _matches(self) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
@@ -219,17 +219,21 @@ class Tile:
             yield from matches
 
 
-def write_segment(folder: Path, distances_by_target: dict[str, np.ndarray]) -> Path:
+def _read_rows(segments: list[Path]) -> dict[str, np.ndarray]:
+    rows: dict[str, np.ndarray] = {}
+    for entry in filter(None, map(read_entry, segments)):
+        rows.update(zip(entry["targets"].tolist(), entry["distances"], strict=True))
+    return rows
+
+
+def _write_segment(folder: Path, distances_by_target: dict[str, np.ndarray]) -> Path:
     targets = list(distances_by_target)
     path = folder / f"{digest(targets)}.npz"
     write_entry(path, {"targets": targets, "distances": list(distances_by_target.values())})
     return path
 
 
-Block = np.ndarray | Path
-
-_ENTRIES_AT_ONCE = 2**26
-_BLOCKS, _MOST_BAGS_PER_BLOCK = 200, 512  # Few blocks are read faster, but each must fit in memory.
+# From chosen patches to many images. This table is not cached, and lasts for one fit.
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def owners_lists(fields: Fields) -> Fields:
     for field, separator in SEPARATORS.items():
         if field in fields:
             own = [item for item in fields[field] if item.partition(separator)[0] != PARENT]
-            lists[field] = _without(own, [as_level(tag, field) for tag in answered])
+            lists[field] = _minus_one_of_each(own, [as_level(tag, field) for tag in answered])
     if FLAT in fields:
         # Managers list the parent too, and darktable may list the whole path.
         added = [*answered, *machine]
@@ -49,7 +49,7 @@ def owners_lists(fields: Fields) -> Fields:
         claimed = {level for path in _nested_paths(lists) for level in path}
         added += [PARENT] if has_marks(fields) else []
         own = [word for word in fields[FLAT] if not word.startswith(f"{PARENT}|")]
-        lists[FLAT] = _without(own, (word for word in added if word not in claimed))
+        lists[FLAT] = _minus_one_of_each(own, (word for word in added if word not in claimed))
     kept = {field: own for field, own in lists.items() if not _is_only_c2is(field, own, fields)}
     for field in SEPARATORS:
         # A copy may be the only list that still says where a keyword belongs.
@@ -66,15 +66,15 @@ def owners_keywords(fields: Fields) -> list[str] | None:
     lists = owners_lists(fields)
     flat = lists.get(FLAT, [])
     leaves = [
-        from_level(item.rpartition(separator)[2], field)
+        _from_level(item.rpartition(separator)[2], field)
         for field, separator in SEPARATORS.items()
         for item in lists.get(field, [])
         if not item.endswith(tuple(f"{separator}{word}" for word in flat))
         and item not in flat  # A keyword such as AC/DC is no hierarchy.
     ]
     # digiKam repeats in every list the look-alike that it has read.
-    flat = [from_level(word, DIGIKAM) for word in flat]
-    leaves = [own for own in (from_level(leaf, DIGIKAM) for leaf in leaves) if own not in flat]
+    flat = [_from_level(word, DIGIKAM) for word in flat]
+    leaves = [own for own in (_from_level(leaf, DIGIKAM) for leaf in leaves) if own not in flat]
     programs = _bookkeeping(lists)
     keywords = [word for word in flat + leaves if word not in programs]
     return keywords if keywords or (lists and not programs) else None
@@ -183,7 +183,7 @@ def as_level(tag: str, field: Field) -> str:
     return tag.replace(separator, _LOOK_ALIKES[separator])
 
 
-def from_level(level: str, field: Field) -> str:
+def _from_level(level: str, field: Field) -> str:
     """Return the keyword that one level of a nested list stands for."""
     return level.replace(_LOOK_ALIKES[SEPARATORS[field]], SEPARATORS[field])
 
@@ -213,7 +213,7 @@ def _as_child(tag: str, field: Field) -> str:
     return tag if field == FLAT else PARENT + SEPARATORS[field] + as_level(tag, field)
 
 
-def _without(items: list[str], unwanted: Iterable[str]) -> list[str]:
+def _minus_one_of_each(items: list[str], unwanted: Iterable[str]) -> list[str]:
     """Remove each unwanted item once. A second one was added by someone else."""
     items = list(items)
     for item in unwanted:
@@ -227,7 +227,7 @@ def _nested_paths(lists: Fields) -> list[Levels]:
     return [
         (item,)
         if field == DIGIKAM and item in flat
-        else tuple(from_level(level, field) for level in item.split(separator))
+        else tuple(_from_level(level, field) for level in item.split(separator))
         for field, separator in SEPARATORS.items()
         for item in lists.get(field, [])
     ]

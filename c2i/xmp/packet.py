@@ -13,6 +13,17 @@ RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 C2I_NAMESPACE = "urn:c2i:xmp:1/"  # The number is the format's version.
 DARKTABLE_NAMESPACE = "http://darktable.sf.net/"
 
+_NEW = b"""<?xml version="1.0" encoding="UTF-8"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="c2i">
+ <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+  <rdf:Description rdf:about="">
+  </rdf:Description>
+ </rdf:RDF>
+</x:xmpmeta>"""
+_LEVEL = 3  # Of a property's indentation.
+_LAST_WRITER = " c2i saved this file last. "  # A comment, which XMP's libraries drop.
+_SYNTAX = RDF, "{http://www.w3.org/XML/1998/namespace}"
+
 
 class Field(NamedTuple):
     """A property of XMP whose value is a list of texts, or without a `container` one text."""
@@ -72,15 +83,10 @@ _BY_TAG = {
 }
 
 
-def descriptions(root: Element) -> list[Element]:
-    """Return the elements that hold a packet's properties."""
-    return [own for rdf in root.iter(f"{RDF}RDF") for own in rdf.findall(f"{RDF}Description")]
-
-
 def read_fields(root: Element) -> Fields:
     """Return the lists of a parsed packet."""
     fields: Fields = {}
-    for description in descriptions(root):
+    for description in _descriptions(root):
         values = [(tag, [text]) for tag, text in description.items()]
         values += [(own.tag, _texts(own)) for own in description if own.tag in _BY_TAG]
         for tag, texts in values:
@@ -101,22 +107,6 @@ def is_same_but_for_order(first: Fields, second: Fields) -> bool:
     )
 
 
-def _texts(element: Element) -> list[str]:
-    return [item.text or "" for item in element.iter(f"{RDF}li")] or [element.text or ""]
-
-
-_NEW = b"""<?xml version="1.0" encoding="UTF-8"?>
-<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="c2i">
- <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-  <rdf:Description rdf:about="">
-  </rdf:Description>
- </rdf:RDF>
-</x:xmpmeta>"""
-_LEVEL = 3  # Of a property's indentation.
-_LAST_WRITER = " c2i saved this file last. "  # A comment, which XMP's libraries drop.
-_SYNTAX = RDF, "{http://www.w3.org/XML/1998/namespace}"
-
-
 class Packet:
     """A parsed sidecar, or without `content` a new one. A damaged one raises a ValueError."""
 
@@ -125,7 +115,7 @@ class Packet:
         rdf = next(self._root.iter(f"{RDF}RDF"), None)
         if rdf is None:
             raise ValueError("XML, but not XMP")
-        if not descriptions(self._root):
+        if not _descriptions(self._root):
             etree.SubElement(rdf, f"{RDF}Description", {f"{RDF}about": ""})
 
     @property
@@ -152,7 +142,7 @@ class Packet:
         for mark in self._marks():
             _remove(mark)
         if is_wanted:
-            descriptions(self._root)[0].append(mark := etree.Comment(_LAST_WRITER))
+            _descriptions(self._root)[0].append(mark := etree.Comment(_LAST_WRITER))
             mark.tail = _set_space_before(mark, "\n" + " " * _LEVEL)
 
     def text_of(self, tag: str) -> str:
@@ -164,7 +154,7 @@ class Packet:
         present = {tag for tag, _ in self._properties()}
         for tag, element in other._properties():  # noqa: SLF001
             if tag not in present and not tag.startswith(except_for):
-                descriptions(self._root)[0].append(copy := deepcopy(element))
+                _descriptions(self._root)[0].append(copy := deepcopy(element))
                 _indent(copy)
 
     def update(self, fields: Fields) -> None:
@@ -188,7 +178,7 @@ class Packet:
 
     def _properties(self) -> Iterator[tuple[str, Element]]:
         """Yield each property's tag and element. One that is an attribute is made an element."""
-        for holder in descriptions(self._root):
+        for holder in _descriptions(self._root):
             for tag, text in holder.items():
                 if tag.startswith("{") and not tag.startswith(_SYNTAX):
                     namespace = etree.QName(tag).namespace
@@ -198,7 +188,7 @@ class Packet:
             yield from ((own.tag, own) for own in holder.iterchildren(etree.Element))
 
     def _set(self, field: Field, items: list[str] | None) -> None:
-        holders = descriptions(self._root)
+        holders = _descriptions(self._root)
         old = [element for holder in holders for element in holder.findall(field.tag)]
         if items is not None:
             new = _list_element(old[0].getparent() if old else holders[0], field, items, old)
@@ -209,6 +199,15 @@ class Packet:
             holder.attrib.pop(field.tag, None)
         for element in old:
             _remove(element)
+
+
+def _descriptions(root: Element) -> list[Element]:
+    """Return the elements that hold a packet's properties."""
+    return [own for rdf in root.iter(f"{RDF}RDF") for own in rdf.findall(f"{RDF}Description")]
+
+
+def _texts(element: Element) -> list[str]:
+    return [item.text or "" for item in element.iter(f"{RDF}li")] or [element.text or ""]
 
 
 def _values(element: Element) -> list[str]:

@@ -57,53 +57,14 @@ _NOT_COPIED = (
 )
 _CAMERA_RAW = "{http://ns.adobe.com/camera-raw-settings/1.0/}"
 
-
-class _Subject(NamedTuple):
-    """What a sidecar describes, and so hides from a manager."""
-
-    photo: Path  # Or a raw file. It may be gone.
-    short: Path | None = None  # The sidecar that it outranks.
-    is_short: bool = False
-    has_raw: bool = False  # Then the short one is the raw file's, and only fills in.
-
-    def outranked(self) -> Packet | None:
-        if self.short is None or (content := _content(self.short)) is None:
-            return None
-        try:
-            packet = Packet(content)
-        except ValueError as error:
-            raise ValueError(f"{self.short.name} is damaged: {error}") from error
-        extension = packet.text_of(_FOR_EXTENSION).casefold()
-        return packet if extension in ("", self.photo.suffix[1:].casefold()) else None
-
-    def keywords(self) -> Fields:
-        """Return the owner's keywords that it has without the sidecar."""
-        short = self.outranked()
-        lists = owners_lists(short.fields) if short else {}
-        if (owners_keywords(lists) is not None and not self.has_raw) or not self.photo.is_file():
-            return lists
-        if self.photo.suffix.lower() in RAW_SUFFIXES:
-            return owners_lists(photo_packet(self.photo).fields)
-        return photo_lists(self.photo) or lists
-
-    def seed(self) -> Packet:
-        """Return all else that a manager sees of it without the sidecar."""
-        is_developed = (self.is_short or self.has_raw) and self.photo.suffix.lower() in SUFFIXES
-        seed, own = Packet(), photo_packet(self.photo) if self.photo.is_file() else None
-        for source in filter(None, [self.outranked(), own][:: -1 if self.has_raw else 1]):
-            fields = source.fields
-            mirrors = mirrors_after(fields, owners_lists(fields))
-            source.update(without(fields, *MIRRORS, ACDSEE_TREE) | mirrors)
-            seed.fill_from(source, except_for=(*_NOT_COPIED, *[_CAMERA_RAW] * is_developed))
-        return seed
-
-    def tagged_elsewhere(self) -> tuple[Fields, Fields]:
-        """Return the lists of the short sidecar and of the photo, as far as they can be read."""
-        short, embedded = Fields(), Fields()
-        with suppress(ValueError):
-            short = packet.fields if (packet := self.outranked()) else short
-            embedded = Embedded.of(self.photo).fields
-        return short, embedded
+_DESCRIPTIVE_EXIF = (
+    *("Exif.Image.ImageDescription", "Exif.Image.Artist", "Exif.Image.Copyright"),
+    *("Exif.Image.Rating", "Exif.Photo.UserComment"),
+)
+_IPTC_TIMES = tuple(
+    f"Iptc.Application2.{name}"
+    for name in ("DateCreated", "TimeCreated", "DigitizationDate", "DigitizationTime")
+)
 
 
 class Sidecars:
@@ -146,17 +107,19 @@ class Sidecars:
     def _namesakes(self, file: Path) -> list[Path]:
         return self._by_stem(file.parent).get(file.stem.casefold(), [])
 
-    def _of_long(self, photo: Path) -> _Subject:
+    def _of_long(self, photo: Path) -> "_Subject":
         others = (own for own in self._namesakes(photo) if own != photo)
         has_raw = any(own.suffix.lower() in RAW_SUFFIXES for own in others)
         return _Subject(photo, sidecars_of(photo)[1], has_raw=has_raw)
 
-    def _of_short(self, file: Path) -> _Subject:
+    def _of_short(self, file: Path) -> "_Subject":
         """Managers take photo.xmp for the raw file's, if there is one."""
         pictures = sorted(self._namesakes(file), key=lambda own: own.suffix.lower() in SUFFIXES)
         return _Subject(pictures[0] if pictures else file.with_suffix(""), is_short=True)
 
-    def _change(self, file: Path, tags: NewTags, subject: _Subject, *, only_marked: bool) -> Change:
+    def _change(
+        self, file: Path, tags: NewTags, subject: "_Subject", *, only_marked: bool
+    ) -> Change:
         def attempt() -> Change:
             content = _content(file)
             change, packet = _planned(file, content, tags, subject, only_marked=only_marked)
@@ -176,6 +139,54 @@ def sidecars_of(photo: Path) -> list[Path]:
         for name in (photo.name, photo.stem)
     )
     return [next(filter(Path.exists, own), own[0]) for own in spellings]
+
+
+class _Subject(NamedTuple):
+    """What a sidecar describes, and so hides from a manager."""
+
+    photo: Path  # Or a raw file. It may be gone.
+    short: Path | None = None  # The sidecar that it outranks.
+    is_short: bool = False
+    has_raw: bool = False  # Then the short one is the raw file's, and only fills in.
+
+    def outranked(self) -> Packet | None:
+        if self.short is None or (content := _content(self.short)) is None:
+            return None
+        try:
+            packet = Packet(content)
+        except ValueError as error:
+            raise ValueError(f"{self.short.name} is damaged: {error}") from error
+        extension = packet.text_of(_FOR_EXTENSION).casefold()
+        return packet if extension in ("", self.photo.suffix[1:].casefold()) else None
+
+    def keywords(self) -> Fields:
+        """Return the owner's keywords that it has without the sidecar."""
+        short = self.outranked()
+        lists = owners_lists(short.fields) if short else {}
+        if (owners_keywords(lists) is not None and not self.has_raw) or not self.photo.is_file():
+            return lists
+        if self.photo.suffix.lower() in RAW_SUFFIXES:
+            return owners_lists(_photo_packet(self.photo).fields)
+        return photo_lists(self.photo) or lists
+
+    def seed(self) -> Packet:
+        """Return all else that a manager sees of it without the sidecar."""
+        is_developed = (self.is_short or self.has_raw) and self.photo.suffix.lower() in SUFFIXES
+        seed, own = Packet(), _photo_packet(self.photo) if self.photo.is_file() else None
+        for source in filter(None, [self.outranked(), own][:: -1 if self.has_raw else 1]):
+            fields = source.fields
+            mirrors = mirrors_after(fields, owners_lists(fields))
+            source.update(without(fields, *MIRRORS, ACDSEE_TREE) | mirrors)
+            seed.fill_from(source, except_for=(*_NOT_COPIED, *[_CAMERA_RAW] * is_developed))
+        return seed
+
+    def tagged_elsewhere(self) -> tuple[Fields, Fields]:
+        """Return the lists of the short sidecar and of the photo, as far as they can be read."""
+        short, embedded = Fields(), Fields()
+        with suppress(ValueError):
+            short = packet.fields if (packet := self.outranked()) else short
+            embedded = Embedded.of(self.photo).fields
+        return short, embedded
 
 
 def _planned(
@@ -220,7 +231,7 @@ def _planned(
     )
     if has_marks(after):
         is_written = WRITTEN not in before or not is_same_but_for_order(
-            _essence(before), _essence(after)
+            _worth_writing(before), _worth_writing(after)
         )
     else:
         is_written = not is_same_but_for_order(before, witnessed)
@@ -244,7 +255,7 @@ def _is_stand_in(packet: Packet, content: bytes | None) -> bool:
     return is_bare and (packet.names_c2i_as_its_maker or has_only_tags)
 
 
-def _essence(fields: Fields) -> Fields:
+def _worth_writing(fields: Fields) -> Fields:
     """Return the lists without what is no reason to write them, such as the parent in them."""
     kept = without(fields, WRITTEN, SEED, UNREAD, CREATED)
     for field in kept.keys() & {FLAT, LIGHTROOM}:
@@ -289,22 +300,13 @@ def _pictures_by_stem(folder: Path) -> dict[str, list[Path]]:
 # EXIF and IPTC. Dates, places and the orientation in EXIF are not hidden, and a copy of them would
 # only go stale.
 
-_DESCRIPTIVE_EXIF = (
-    *("Exif.Image.ImageDescription", "Exif.Image.Artist", "Exif.Image.Copyright"),
-    *("Exif.Image.Rating", "Exif.Photo.UserComment"),
-)
-_IPTC_TIMES = tuple(
-    f"Iptc.Application2.{name}"
-    for name in ("DateCreated", "TimeCreated", "DigitizationDate", "DigitizationTime")
-)
 
-
-def photo_packet(photo: Path) -> Packet:
+def _photo_packet(photo: Path) -> Packet:
     """Return the metadata of a photo or a raw file as one packet. Its XMP counts most."""
     if photo.suffix.lower() in SUFFIXES:
         own, (_, converted) = embedded_keywords(photo)[0], _read_by_exiv2(_holder_of_exif(photo))
     else:
-        own, converted = _read_by_exiv2(_seed_content(photo))
+        own, converted = _read_by_exiv2(_photo_bytes(photo))
     packet = Packet()
     for content in own, converted:
         if content.strip(b"\0 \t\r\n"):
@@ -312,7 +314,7 @@ def photo_packet(photo: Path) -> Packet:
     return packet
 
 
-def _seed_content(photo: Path) -> bytes:
+def _photo_bytes(photo: Path) -> bytes:
     with photo_stream(photo) as stream:
         return stream.read()
 
@@ -321,7 +323,7 @@ def _holder_of_exif(photo: Path) -> bytes:
     """Return the file, or of a HEIF its EXIF, which is a TIFF. Exiv2 misses it in some of them."""
     with opened(photo) as image:
         exif = image.info.get("exif") if image.format in ("HEIF", "AVIF") else None
-    return exif.removeprefix(b"Exif\0\0") if exif else _seed_content(photo)
+    return exif.removeprefix(b"Exif\0\0") if exif else _photo_bytes(photo)
 
 
 def _read_by_exiv2(content: bytes) -> tuple[bytes, bytes]:

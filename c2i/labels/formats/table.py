@@ -1,4 +1,7 @@
-"""Tables of labels: one for all the photos, one in each subfolder, or a DataFrame."""
+"""A label table's third step: from its rows and its columns' roles to the photos' labels.
+
+There may be one table for all the photos, one in each subfolder, or a DataFrame.
+"""
 
 import re
 import unicodedata
@@ -33,6 +36,8 @@ from c2i_core.arrays import join_groups
 
 Entry = tuple[int, Row]  # A photo's index, and a row that names it.
 
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|DIV/0|NULL|SPILL)!)")
+
 
 def read_tables(listing: Listing, paths: list[Path], choices: Choices) -> Labels:
     """Read label tables, whose rows add up."""
@@ -58,7 +63,8 @@ def _read_sheets(listing: Listing, sheets: Mapping[Path, Sheet], choices: Choice
         tables.append(table := with_roles(sheet, listing.lookup, choices))
         entries = _find_photos(table, listing, path)
         builder.problems += table.problems
-        (add_tag_columns if table.tags else add_class_columns)(builder, table, entries, choices)
+        add_labels = _add_tag_columns if table.tags else _add_class_columns
+        add_labels(builder, table, entries, choices)
         mentioned.update(photo for photo, _ in entries)
         if table.unchecked:  # No option may take those photos for negatives.
             names_left = [name_in(row, table.image, table.folder) for row in table.unchecked]
@@ -78,7 +84,7 @@ def _read_sheets(listing: Listing, sheets: Mapping[Path, Sheet], choices: Choice
         no_tags_remark="Blank tags were read as having none (write ? for not labelled)"
         if has_blanks
         else None,
-        classes=class_headings(first) if len(tables) == 1 else (),
+        classes=_class_headings(first) if len(tables) == 1 else (),
     )
     result.mentioned = mentioned
     _add_groups(result, groups, len(builder.names))
@@ -87,19 +93,9 @@ def _read_sheets(listing: Listing, sheets: Mapping[Path, Sheet], choices: Choice
         odd = (word for word in parts.values() if not part_called(word))
         result.problems += remark("Neither train, validation nor test, so used for training", odd)
     elif len(tables) == 1:
-        result.split = (
-            None  # A single table says it all, and a folder called train may hold trains.
-        )
+        # A single table says it all, and a folder called train may hold trains.
+        result.split = None
     return result
-
-
-def _add_groups(result: Labels, groups: Mapping[str, Mapping[int, str]], n_photos: int) -> None:
-    result.groups = np.arange(n_photos)
-    for heading, values in groups.items():
-        if not values:
-            result.problems.append(f"The column {heading} is blank, so groups nothing.")
-        own = [f"={values[i]}" if i in values else f"#{i}" for i in range(n_photos)]
-        result.groups = join_groups(result.groups, own)
 
 
 def _find_photos(table: LabelTable, listing: Listing, path: Path) -> list[Entry]:
@@ -145,12 +141,22 @@ def _value_per_photo(
     return values
 
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|DIV/0|NULL|SPILL)!)")
+def _add_groups(result: Labels, groups: Mapping[str, Mapping[int, str]], n_photos: int) -> None:
+    result.groups = np.arange(n_photos)
+    for heading, values in groups.items():
+        if not values:
+            result.problems.append(f"The column {heading} is blank, so groups nothing.")
+        own = [f"={values[i]}" if i in values else f"#{i}" for i in range(n_photos)]
+        result.groups = join_groups(result.groups, own)
 
 
-def add_tag_columns(
+# Tables that list tags.
+
+
+def _add_tag_columns(
     builder: LabelsBuilder, table: LabelTable, entries: list[Entry], choices: Choices
 ) -> None:
+    """Add the labels of a table whose cells list tags."""
     whole = [n for n in predictions.classes_of(table.header.cells) if re.search("[,;|]", n)]
     read = ((photo, row, _row_tags(table, row, whole, choices.separator)) for photo, row in entries)
     cells = [(photo, row, tags) for photo, row, tags in read if tags is not None]
@@ -184,45 +190,6 @@ def add_tag_columns(
     _remark_repeats(builder, keys, [row for _, row, _ in cells], ", and their tags add up")
     if is_row_per_tag and choices.separator is None:
         _check_spaces(builder, table, words)
-
-
-def add_class_columns(
-    builder: LabelsBuilder, table: LabelTable, entries: list[Entry], choices: Choices
-) -> None:
-    classes = np.array(class_headings(table))
-    by_photo: dict[int, list[str]] = {}
-    for photo, row in entries:
-        _check_width(table, row)
-        # The columns that are left out still show what a blank or a −1 means.
-        own = [_meaning(table, row, column) for column in table.classes + table.left_out]
-        is_marked = table.unlabelled is not None and cell_meaning(row[table.unlabelled]) == "yes"
-        if is_marked and "yes" not in own:
-            continue
-        if by_photo.setdefault(photo, own) != own:
-            raise table.error(row, f"{builder.names[photo]} has other labels in an earlier row")
-    _remark_repeats(builder, [(photo,) for photo, _ in entries], [row for _, row in entries], "")
-
-    meanings = settled_meanings(np.array(list(by_photo.values()), object))
-    # Where people write out their noes, a blank is a question left open.
-    blank_is_no = not (meanings == "no").any()
-    for photo, row_meanings in zip(by_photo, meanings, strict=True):
-        cells = row_meanings[: len(classes)]
-        yes, no, unknown = (classes[cells == word].tolist() for word in ("yes", "no", "unknown"))
-        is_complete = blank_is_no or "blank" not in cells
-        builder.add(photo, yes, absent=no, unknown=unknown, is_complete=is_complete)
-    if (meanings == "blank").any() and choices.missing is None:
-        meaning = "no" if blank_is_no else "unknown, because other cells say no"
-        builder.problems.append(f"Blank cells of {table.name} were read as {meaning}.")
-
-
-def class_headings(table: LabelTable) -> list[str]:
-    """Return the classes that have columns of their own."""
-    classes = [tidy_tag(table.header[i]) for i in table.classes]
-    check_classes(len(classes))
-    counts = Counter(map(str.casefold, classes))
-    if repeated := [name for name in classes if counts[name.casefold()] > 1]:
-        raise table.error(table.header, f"two columns are called {repeated[0]!r}")
-    return classes
 
 
 def _row_tags(
@@ -270,6 +237,52 @@ def _check_spaces(builder: LabelsBuilder, table: LabelTable, tags: set[str]) -> 
         builder.problems.append(
             f"A space does not separate tags. If it should, give {option('separator', ' ')}."
         )
+
+
+# Tables with a column for each class.
+
+
+def _add_class_columns(
+    builder: LabelsBuilder, table: LabelTable, entries: list[Entry], choices: Choices
+) -> None:
+    """Add the labels of a table that says yes or no under each class."""
+    classes = np.array(_class_headings(table))
+    by_photo: dict[int, list[str]] = {}
+    for photo, row in entries:
+        _check_width(table, row)
+        # The columns that are left out still show what a blank or a −1 means.
+        own = [_meaning(table, row, column) for column in table.classes + table.left_out]
+        is_marked = table.unlabelled is not None and cell_meaning(row[table.unlabelled]) == "yes"
+        if is_marked and "yes" not in own:
+            continue
+        if by_photo.setdefault(photo, own) != own:
+            raise table.error(row, f"{builder.names[photo]} has other labels in an earlier row")
+    _remark_repeats(builder, [(photo,) for photo, _ in entries], [row for _, row in entries], "")
+
+    meanings = settled_meanings(np.array(list(by_photo.values()), object))
+    # Where people write out their noes, a blank is a question left open.
+    blank_is_no = not (meanings == "no").any()
+    for photo, row_meanings in zip(by_photo, meanings, strict=True):
+        cells = row_meanings[: len(classes)]
+        yes, no, unknown = (classes[cells == word].tolist() for word in ("yes", "no", "unknown"))
+        is_complete = blank_is_no or "blank" not in cells
+        builder.add(photo, yes, absent=no, unknown=unknown, is_complete=is_complete)
+    if (meanings == "blank").any() and choices.missing is None:
+        meaning = "no" if blank_is_no else "unknown, because other cells say no"
+        builder.problems.append(f"Blank cells of {table.name} were read as {meaning}.")
+
+
+def _class_headings(table: LabelTable) -> list[str]:
+    """Return the classes that have columns of their own."""
+    classes = [tidy_tag(table.header[i]) for i in table.classes]
+    check_classes(len(classes))
+    counts = Counter(map(str.casefold, classes))
+    if repeated := [name for name in classes if counts[name.casefold()] > 1]:
+        raise table.error(table.header, f"two columns are called {repeated[0]!r}")
+    return classes
+
+
+# Checks that both kinds share.
 
 
 def _meaning(table: LabelTable, row: Row, column: int) -> str:

@@ -14,6 +14,10 @@ from c2i.runtime.text import Element, file_start, parse_xml, read_text
 
 _DIFFICULT = {"": False, "0": False, "false": False, "1": True, "true": True}
 
+# A later list overrides an earlier one.
+_SPLIT_LISTS = ("trainval", "train", "training", "val", "valid", "validation", "test", "testing")
+_VERDICT = re.compile(r"(.+?)\s+(-1|0|1)")
+
 
 @dataclass(frozen=True)
 class Annotation:
@@ -31,8 +35,8 @@ def read_voc_xml(listing: Listing, files: list[Path]) -> Labels | None:
     if any(map(_is_annotation, xml)):
         for photo, own in read_per_photo_files(builder, xml, read_annotation, lambda a: a.photo):
             builder.add(photo, own.names, unknown=own.difficult, boxes=own.boxes)
-    if builder.tags or not set(files).isdisjoint(voc_lists(listing)):
-        add_class_lists(builder)
+    if builder.tags or not set(files).isdisjoint(_voc_lists(listing)):
+        _add_class_lists(builder)
     if not builder.tags:
         return None
     labels = builder.build(
@@ -84,17 +88,7 @@ def _numbers(element: Element | None, tags: tuple[str, ...]) -> tuple[float, ...
         return None
 
 
-# A later list overrides an earlier one.
-_SPLIT_LISTS = ("trainval", "train", "training", "val", "valid", "validation", "test", "testing")
-_VERDICT = re.compile(r"(.+?)\s+(-1|0|1)")
-
-
-def voc_lists(listing: Listing) -> list[Path]:
-    return [
-        path
-        for path in listing.others
-        if path.parts[-3:-1] == ("ImageSets", "Main") and path.suffix.lower() == ".txt"
-    ]
+# The lists in ImageSets/Main, which give the split and may give labels.
 
 
 def read_split_lists(folder: Path) -> dict[str, str]:
@@ -110,7 +104,7 @@ def read_split_lists(folder: Path) -> dict[str, str]:
 
 def add_split(labels: Labels, listing: Listing) -> None:
     """Place the photos by the lists of each VOC folder, if there are any."""
-    lists = voc_lists(listing)
+    lists = _voc_lists(listing)
     parts: dict[int, str] = {}
     for home in dict.fromkeys(path.parents[2] for path in lists):
         for name, part in read_split_lists(home).items():
@@ -120,10 +114,10 @@ def add_split(labels: Labels, listing: Listing) -> None:
         labels.used_files |= {path for path in lists if path.stem.lower() in _SPLIT_LISTS}
 
 
-def add_class_lists(builder: LabelsBuilder) -> None:
+def _add_class_lists(builder: LabelsBuilder) -> None:
     """Add the tags of the lists CLASS_PART.txt, in which 1 is yes, -1 no and 0 difficult."""
     listing, added = builder.listing, set()
-    for path, label in _class_lists(voc_lists(listing)).items():
+    for path, label in _class_lists(_voc_lists(listing)).items():
         verdicts = [found for line in _lines(path) if (found := _VERDICT.fullmatch(line))]
         for name, verdict in (found.groups() for found in verdicts):
             photos = _photos_called(listing, path.parents[2], name)
@@ -135,6 +129,14 @@ def add_class_lists(builder: LabelsBuilder) -> None:
                 builder.add(photos[0], tags, absent=absent, unknown=unknown)
                 added.update(tags)
     builder.remark("The lists in ImageSets/Main give tags that no XML file has", sorted(added))
+
+
+def _voc_lists(listing: Listing) -> list[Path]:
+    return [
+        path
+        for path in listing.others
+        if path.parts[-3:-1] == ("ImageSets", "Main") and path.suffix.lower() == ".txt"
+    ]
 
 
 def _class_lists(lists: list[Path]) -> dict[Path, str]:

@@ -23,6 +23,9 @@ _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LINE = re.compile(rf"(\d+)(?:\.0*)?((?:\s+{_NUMBER}){{4,}})")
 _OTHER_TEXTS = re.compile(r"readme.*|licen[cs]e|(autosplit_)?(train|val|valid|test)", re.IGNORECASE)
 
+_CLASS_LISTS = ("classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels")
+_PARTS = ("test", "val", "train")  # A photo in several is in the last.
+
 
 @dataclass(frozen=True)
 class ClassList:
@@ -40,11 +43,11 @@ def read_yolo(listing: Listing, files: list[Path]) -> Labels | None:
     if not any(_starts_with_a_shape(path) for path in texts if listing.lookup.find(path.stem)):
         return None
     builder = LabelsBuilder(listing)
-    lists = [own for own in map(read_class_list, filter(is_class_list, files)) if own.names]
+    lists = [own for own in map(_read_class_list, filter(is_class_list, files)) if own.names]
     if not lists:
         builder.problems.append("There is no data.yaml or classes.txt, so the classes are numbers.")
     folders = dict.fromkeys(path.parent for path in texts if listing.lookup.find(path.stem))
-    nearest = {folder: nearest_list(lists, folder, listing) for folder in folders if lists}
+    nearest = {folder: _nearest_list(lists, folder, listing) for folder in folders if lists}
     used = [own for own in lists if any(own.names == near.names for near in nearest.values())]
     builder.problems += [problem for own in used for problem in own.problems]
     builder.used_files |= {own.path for own in used}
@@ -57,27 +60,14 @@ def read_yolo(listing: Listing, files: list[Path]) -> Labels | None:
         builder.add(photo, [box.name for box in boxes], boxes=boxes)
     builder.remark_unused_classes(name for own in used for name in own.names.values() if name)
     labels = builder.build(
-        source=" with ".join(filter(None, ["YOLO text files", _names(listing, nearest.values())])),
+        source=" with ".join(
+            filter(None, ["YOLO text files", _file_names(listing, nearest.values())])
+        ),
         why_unlabelled=f"No usable text file (for background, give {option('missing', 'absent')})",
         no_tags_remark="An empty text file was read as no tags",
     )
-    add_split(labels, listing, lists)
+    _add_split(labels, listing, lists)
     return labels
-
-
-def with_class_list(listing: Listing, named: Path) -> list[Path]:
-    """Return the files to read when the user names a list. Only other sets keep their own."""
-    files = list(dict.fromkeys([*listing.others, *list_files(named.parent).others]))
-    has_a_set = any(path.is_relative_to(named.parent) for path in _label_files(listing, files))
-
-    def is_overruled(path: Path) -> bool:
-        return is_class_list(path) and (not has_a_set or path.is_relative_to(named.parent))
-
-    return [named, *(path for path in files if not is_overruled(path))]
-
-
-def _names(listing: Listing, lists: Iterable[ClassList]) -> str:
-    return listed(dict.fromkeys(listing.name(own.path) for own in lists))
 
 
 def _label_files(listing: Listing, files: list[Path]) -> list[Path]:
@@ -125,8 +115,7 @@ def _corners(values: list[float]) -> tuple[float, ...]:
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
-_CLASS_LISTS = ("classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels")
-_PARTS = ("test", "val", "train")  # A photo in several is in the last.
+# The lists of classes.
 
 
 def is_class_list(path: Path) -> bool:
@@ -134,7 +123,18 @@ def is_class_list(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml", ".names") or path.name.lower() in _CLASS_LISTS
 
 
-def read_class_list(path: Path) -> ClassList:
+def with_class_list(listing: Listing, named: Path) -> list[Path]:
+    """Return the files to read when the user names a list. Only other sets keep their own."""
+    files = list(dict.fromkeys([*listing.others, *list_files(named.parent).others]))
+    has_a_set = any(path.is_relative_to(named.parent) for path in _label_files(listing, files))
+
+    def is_overruled(path: Path) -> bool:
+        return is_class_list(path) and (not has_a_set or path.is_relative_to(named.parent))
+
+    return [named, *(path for path in files if not is_overruled(path))]
+
+
+def _read_class_list(path: Path) -> ClassList:
     """Read a list. It has no names if it is some other YAML file."""
     file = read_text_file(path, SIDECAR_BYTES)
     if path.suffix.lower() not in (".yaml", ".yml"):
@@ -157,13 +157,12 @@ def read_class_list(path: Path) -> ClassList:
     return ClassList(path, {int(n): name for n, name in names.items()}, file.problems, settings)
 
 
-def nearest_list(lists: list[ClassList], folder: Path, listing: Listing) -> ClassList:
+def _nearest_list(lists: list[ClassList], folder: Path, listing: Listing) -> ClassList:
     """Return the list that shares most of its path with a folder of label files."""
 
     def nearness(own: ClassList) -> tuple[int, bool]:
-        return sum(map(folder.is_relative_to, own.path.parents)), folder.is_relative_to(
-            own.path.parent
-        )
+        shared_folders = sum(map(folder.is_relative_to, own.path.parents))
+        return shared_folders, folder.is_relative_to(own.path.parent)
 
     best = max(map(nearness, lists))
     first, *others = (own for own in lists if nearness(own) == best)
@@ -176,7 +175,14 @@ def nearest_list(lists: list[ClassList], folder: Path, listing: Listing) -> Clas
     return max([first, *others], key=lambda own: len(own.settings))
 
 
-def add_split(labels: Labels, listing: Listing, lists: list[ClassList]) -> None:
+def _file_names(listing: Listing, lists: Iterable[ClassList]) -> str:
+    return listed(dict.fromkeys(listing.name(own.path) for own in lists))
+
+
+# The split.
+
+
+def _add_split(labels: Labels, listing: Listing, lists: list[ClassList]) -> None:
     """Place the photos as data.yaml says or, if that makes no split, as autosplit_PART.txt do."""
     stated = [(place, part) for part in _PARTS for own in lists for place in _places(own, part)]
     drawn = [

@@ -33,6 +33,10 @@ _HEADINGS = {
     "split": "split",
 }
 
+_QUOTED = "'[^']*'|\"[^\"]*\""
+# Where a record keeps its tags. Label Studio writes choices, polygonlabels and the like.
+_TAG_KEY = re.compile(r".*labels?|choices?|tags?|categor(y|ies)|class(es|_?name)?|taxonomy")
+
 
 def column_role(heading: str) -> str | None:
     """Return "image", "tags", "group" or "split" for a heading that means one, or else None."""
@@ -58,11 +62,6 @@ def labels_from_meanings(meanings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     meanings = settled_meanings(meanings)
     blank_is_no = not (meanings == "no").any()
     return meanings == "yes", (meanings != "unknown") & ((meanings != "blank") | blank_is_no)
-
-
-_QUOTED = "'[^']*'|\"[^\"]*\""
-# Where a record keeps its tags. Label Studio writes choices, polygonlabels and the like.
-_TAG_KEY = re.compile(r".*labels?|choices?|tags?|categor(y|ies)|class(es|_?name)?|taxonomy")
 
 
 def split_tags(text: str, whole: Sequence[str] = (), separator: str | None = None) -> list[str]:

@@ -1,4 +1,4 @@
-"""From a CSV file, a workbook or a DataFrame to a table of text, with its header found."""
+"""A label table's first step: from a file or a DataFrame to a header and rows of text."""
 
 import csv
 import io
@@ -30,6 +30,12 @@ from c2i.runtime.wording import listed, remark
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 1000
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u202a"))  # Windows copies a path with the last.
+_MOST_COLUMNS_NAMED = 20
+_ROWS_COMPARED = 1000
+_MEMORY_PER_BYTE = 20
+
+_UNCALCULATED = "\0"  # Stands for a formula whose result is not stored. No cell can hold it.
+_MEMORY_PER_WORKBOOK_BYTE = 20  # openpyxl's, for a byte of unpacked XML.
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,73 @@ class Row:
 
     def __getitem__(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+
+@dataclass
+class Sheet:
+    """A table's header and the rows below it. `name` is what messages call it."""
+
+    name: str
+    header: Row
+    rows: list[Row]
+    problems: list[str]
+
+    @property
+    def columns(self) -> range:
+        return range(len(self.header.cells))
+
+    def error(self, row: Row, cause: str) -> ValueError:
+        return ValueError(f"{self.name}, line {row.line}: {cause}")
+
+    def find_column(self, name: str) -> int | None:
+        """Return the first column with this heading, in any letter case."""
+        wanted = " ".join(name.split()).casefold()
+        found = (i for i in self.columns if " ".join(self.header[i].split()).casefold() == wanted)
+        return next(found, None) if wanted else None
+
+    def column_called(self, name: str, purpose: str) -> int:
+        """Return the column that the user named. `purpose` completes the error message."""
+        if (column := self.find_column(str(name))) is None:
+            raise ValueError(
+                f"{self.name} has no column {name!r} {purpose}. "
+                f"Its columns are: {listed(filter(None, self.header.cells), _MOST_COLUMNS_NAMED)}"
+            )
+        return column
+
+    def filled(self, column: int) -> list[str]:
+        """Return a column's cells that are not blank."""
+        return [row[column] for row in self.rows if row[column]]
+
+
+def find_table(path: Path, photos: NameLookup, choices: Choices) -> Sheet:
+    """Read the label table in a CSV, xlsx or JSON Lines file, without the title rows above it."""
+    check_label_file(path, _MEMORY_PER_BYTE, "List tags, in place of a column per class.")
+    if path.suffix.lower() == ".jsonl":
+        return _read_json_lines(path)
+
+    def is_in_table(cells: list[str]) -> bool:
+        return _is_header(cells, choices) or (len(cells) > 1 and _names_a_photo(cells, photos))
+
+    if _is_workbook(path):
+        name, rows, problems = _read_workbook(path, photos, is_in_table)
+    else:
+        name, file = path.name, read_text_file(path)
+        read, problems = partial(read_rows, file.text, name, with_titles=True), file.problems
+        rows = read(is_in_table) or read(lambda cells: len(cells) > 1)
+    rows = [Row(row.line, list(map(from_cell, row.cells))) for row in rows]
+    if (sheet := _with_header(name, rows, problems, photos, choices)) is None:
+        raise ValueError(
+            f"{path.name} has no header with a column called image, file or path, "
+            "beside a column called tags or a column per class"
+        )
+    for row in sheet.header, *sheet.rows:
+        if _UNCALCULATED in row.cells:
+            cause = "a formula has no stored result. Open the workbook in a spreadsheet and save it"
+            raise sheet.error(row, cause)
+    return sheet
+
+
+# CSV files.
 
 
 def read_rows(
@@ -93,8 +166,16 @@ def read_rows(
     return rows
 
 
+def tidy_cells(raw: list[str]) -> list[str]:
+    """Strip each cell, and drop the empty cells at the end."""
+    cells = [cell.replace("\u00a0", " ").translate(_INVISIBLE).strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
 def _split_line(line: str, delimiter: str) -> list[str]:
-    """A line's cells, whatever quotes it leaves open."""
+    """Return a line's cells, whatever quotes it leaves open."""
     try:
         return tidy_cells(next(csv.reader([line], delimiter=delimiter), []))
     except csv.Error:
@@ -106,113 +187,137 @@ def _check_quotes(lines: list[str], delimiter: str) -> None:
     list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
 
 
-def tidy_cells(raw: list[str]) -> list[str]:
-    """Strip each cell, and drop the empty cells at the end."""
-    cells = [cell.replace("\u00a0", " ").translate(_INVISIBLE).strip() for cell in raw]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+# Workbooks.
 
 
-_MOST_NAMED = 20
-_MOST_WORDS = 4  # Cells with more, on average, are prose.
-_NUMBER_OR_ADDRESS = re.compile(r"[-+\d\s.,:/TZeE%]+|\w+://.*")
-# A heading with one of these words says who took a photo, where or how, and not what it shows.
-_CIRCUMSTANCES = re.compile(
-    r"\b(annotator|author|photographer|user|camera|station|site|location|deployment|folder|path|"
-    r"url|source|licen[cs]e|date|time|id|title|caption|description|(note|comment|remark)s?|"
-    r"text|prompt|creator|artist|owner|credit|copyright|sex|gender|side|view|frontal|ap)\b"
-)
-_OF_NAMES = re.compile(r"species|taxon|animal|finding|diagnos|label|categor", re.IGNORECASE)
+def _is_workbook(path: Path) -> bool:
+    """Whether the file is a zip archive, as xlsx is, whatever its suffix."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
 
 
-@dataclass
-class Sheet:
-    """A table's header and the rows below it. `name` is what messages call it."""
-
-    name: str
-    header: Row
-    rows: list[Row]
-    problems: list[str]
-
-    @property
-    def columns(self) -> range:
-        return range(len(self.header.cells))
-
-    def error(self, row: Row, cause: str) -> ValueError:
-        return ValueError(f"{self.name}, line {row.line}: {cause}")
-
-    def find_column(self, name: str) -> int | None:
-        """Return the first column with this heading, in any letter case."""
-        wanted = " ".join(name.split()).casefold()
-        found = (i for i in self.columns if " ".join(self.header[i].split()).casefold() == wanted)
-        return next(found, None) if wanted else None
-
-    def column_called(self, name: str, purpose: str) -> int:
-        """Return the column that the user named. `purpose` completes the error message."""
-        if (column := self.find_column(str(name))) is None:
-            raise ValueError(
-                f"{self.name} has no column {name!r} {purpose}. "
-                f"Its columns are: {listed(filter(None, self.header.cells), _MOST_NAMED)}"
-            )
-        return column
-
-    def filled(self, column: int) -> list[str]:
-        """Return a column's cells that are not blank."""
-        return [row[column] for row in self.rows if row[column]]
-
-    def is_yes_no_column(self, column: int) -> bool:
-        """Whether every cell is yes, no, unknown or blank."""
-        return all(map(cell_meaning, self.filled(column)))
-
-    def has_yes_or_no(self, column: int) -> bool:
-        return any(cell_meaning(cell) in ("yes", "no", "minus") for cell in self.filled(column))
-
-    def holds_flags(self, column: int) -> bool:
-        return self.is_yes_no_column(column) and self.has_yes_or_no(column)
-
-    def is_headed_as_names(self, column: int) -> bool:
-        return bool(_OF_NAMES.search(self.header[column])) and not self.is_yes_no_column(column)
-
-    def holds_names(self, column: int) -> bool:
-        """Whether a column could list tags: by its heading, or by words that vary between rows."""
-        if self.is_headed_as_names(column):
-            return True
-        spaced = re.sub("_|(?<=[a-z])(?=[A-Z])", " ", self.header[column])
-        if _CIRCUMSTANCES.search(spaced.lower()):
-            return False
-        cells = [cell for cell in self.filled(column) if not cell_meaning(cell)]
-        words = [c for c in cells if not (_NUMBER_OR_ADDRESS.fullmatch(c) or has_image_suffix(c))]
-        recurs = len(set(words)) < len(words)
-        varies = len(set(words)) > 1 or (recurs and len(words) < len(self.rows))
-        is_prose = sum(len(re.split("[,;|]", c)[0].split()) for c in words) > _MOST_WORDS * len(
-            words
-        )
-        are_codes = not recurs and all(re.fullmatch(r"[\w-]*\d[\w-]*", cell) for cell in words)
-        return 2 * len(words) > len(cells) and varies and not is_prose and not are_codes
+def _read_workbook(
+    path: Path, photos: NameLookup, is_in_table: Callable[[list[str]], bool]
+) -> tuple[str, list[Row], list[str]]:
+    """Return the name, rows and problems of the first sheet with a table, best one of photos."""
+    sheets = _visible_sheets(path)
+    titles = [title for title, rows in sheets.items() if any(is_in_table(r.cells) for r in rows)]
+    if not titles:
+        return path.name, [], []
+    titles.sort(key=lambda title: not any(_names_a_photo(r.cells, photos) for r in sheets[title]))
+    name = f"{path.name}, sheet {titles[0]}" if len(sheets) > 1 else path.name
+    return name, sheets[titles[0]], remark("Sheets that were not read", titles[1:])
 
 
-_MEMORY_PER_BYTE, _ROWS_COMPARED = 20, 1000
+def _visible_sheets(path: Path) -> dict[str, list[Row]]:
+    """Return the non-empty rows of each sheet that is not hidden."""
+    values, formulas = (_load_workbook(path, data_only=choice) for choice in (True, False))
+    return {
+        sheet.title: _sheet_rows(sheet, formulas[sheet.title])
+        for sheet in values.worksheets
+        if sheet.sheet_state == "visible"
+    }
 
 
-def find_table(path: Path, photos: NameLookup, choices: Choices) -> Sheet:
-    """Read the label table in a CSV, xlsx or JSON Lines file, without the title rows above it."""
-    check_label_file(path, _MEMORY_PER_BYTE, "List tags, in place of a column per class.")
-    if path.suffix.lower() == ".jsonl":
-        return read_json_lines(path)
-    chosen = {str(name).casefold() for name in (choices.image_column, choices.tags_column) if name}
-    is_header = partial(_is_header, chosen=chosen)
+def _load_workbook(path: Path, *, data_only: bool) -> Any:
+    import openpyxl  # It is slow to load, and most folders have no workbook.
 
-    def is_in_table(cells: list[str]) -> bool:
-        return is_header(cells) or (len(cells) > 1 and _names_a_photo(cells, photos))
+    unreadable = f"{path.name} is damaged, or not an xlsx workbook: save the table as xlsx or CSV"
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(m.file_size for m in archive.infolist() if "/media/" not in m.filename)
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise ValueError(unreadable) from error
+    check_label_file(path, _MEMORY_PER_WORKBOOK_BYTE, "Save the table as CSV.", size)
+    try:
+        # It warns of styles and extensions that it would lose on saving.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            return openpyxl.load_workbook(file, data_only=data_only, keep_links=False)
+    except Exception as error:  # It passes on whatever its parsers raise.
+        raise ValueError(unreadable) from error
 
-    if is_workbook(path):
-        name, rows, problems = _read_workbook(path, photos, is_in_table)
-    else:
-        name, file = path.name, read_text_file(path)
-        read, problems = partial(read_rows, file.text, name, with_titles=True), file.problems
-        rows = read(is_in_table) or read(lambda cells: len(cells) > 1)
-    rows = [Row(row.line, list(map(from_cell, row.cells))) for row in rows]
+
+def _sheet_rows(sheet: Any, formulas: Any) -> list[Row]:
+    texts: dict[int, dict[int, str]] = defaultdict(dict)
+    # The public iterators would create every cell up to the furthest formatted one.
+    for (line, column), cell in sheet._cells.items():  # noqa: SLF001
+        if cell.value is not None:
+            texts[line][column] = _as_displayed(cell.value, cell.number_format)
+        elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
+            texts[line][column] = _UNCALCULATED
+    for merged in sheet.merged_cells.ranges:  # One name may stand beside several rows of tags.
+        if text := texts.get(merged.min_row, {}).get(merged.min_col):
+            for line in texts.keys() & range(merged.min_row, merged.max_row + 1):
+                texts[line][merged.min_col] = text
+    rows = (
+        Row(line, tidy_cells([cells.get(column + 1, "") for column in range(max(cells))]))
+        for line, cells in sorted(texts.items())
+    )
+    return [row for row in rows if row.cells]
+
+
+def _as_displayed(value: object, number_format: str) -> str:
+    if isinstance(value, float | int) and not isinstance(value, bool) and value % 1 == 0:
+        digits = len(number_format) if re.fullmatch("0+", number_format) else 1
+        return f"{int(value):0{digits}}"  # The format 000 shows 1 as 001.
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+
+
+# DataFrames and JSON Lines.
+
+
+def frame_as_sheet(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
+    """Return the cells as a CSV file would hold them. Its first row is line 2."""
+    index = frame.index
+    is_meant = any(index.names) or not pd.api.types.is_integer_dtype(index)
+    if is_meant and set(index.names).isdisjoint(frame.columns):
+        frame = frame.reset_index()
+    header = Row(1, tidy_cells([str(heading) for heading in frame.columns]))
+    records = enumerate(frame.itertuples(index=False, name=None), 2)
+    rows = (Row(line, tidy_cells(list(map(_as_text, values)))) for line, values in records)
+    if not header.cells:
+        raise ValueError(f"{name} has no columns")
+    return Sheet(name, header, [row for row in rows if row.cells], [])
+
+
+def _read_json_lines(path: Path) -> Sheet:
+    """Read a record from each line. Their keys are the header."""
+    file, records = read_text_file(path), {}
+    for line, text in enumerate(io.StringIO(file.text, newline=None), 1):
+        try:
+            if text.strip():
+                records[line] = dict(json.loads(text).items())
+        except (ValueError, AttributeError, RecursionError):
+            raise ValueError(f"{path.name}, line {line}: this is not a JSON record") from None
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))
+    if not keys:
+        raise ValueError(f"{path.name} holds no record")
+    rows = [
+        Row(line, tidy_cells([_as_text(record.get(key)) for key in keys]))
+        for line, record in records.items()
+    ]
+    return Sheet(path.name, Row(1, keys), rows, file.problems)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, dict):
+        return json.dumps(value, default=lambda other: np.asarray(other).tolist())
+    if pd.api.types.is_list_like(value):
+        items = [item if isinstance(item, dict) else _as_text(item) for item in value]  # type: ignore[attr-defined]
+        return json.dumps(items, default=str)
+    if pd.isna(value):
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+# Finding the header among titles, descriptions and data.
+
+
+def _with_header(
+    name: str, rows: list[Row], problems: list[str], photos: NameLookup, choices: Choices
+) -> Sheet | None:
+    """Part the rows into titles, which are dropped, the header and the data. None if that fails."""
+    is_header = partial(_is_header, choices=choices)
     data_rows = (
         i
         for i, row in enumerate(rows)
@@ -224,35 +329,25 @@ def find_table(path: Path, photos: NameLookup, choices: Choices) -> Sheet:
         if last - 1 in headers and _are_descriptions(rows[last].cells[1:]):
             problems.append(f"Line {rows.pop(last).line} of {name} was taken for descriptions.")
             last -= 1
-        sheet = _split_header(name, rows[last:], problems, choices)
-    elif 0 < first < len(rows) and len(rows[first - 1].cells) > 1:
-        sheet = _split_header(name, rows[first - 1 :], problems, choices)
-    elif _lists_tags(rows[first:], photos):
+        return _split_header(name, rows[last:], problems, choices)
+    if 0 < first < len(rows) and len(rows[first - 1].cells) > 1:
+        return _split_header(name, rows[first - 1 :], problems, choices)
+    if _lists_tags(rows[first:], photos):
         problems.append(f"{name} has no header, so each row was read as a photo and its tags.")
-        sheet = Sheet(name, Row(0, ["image", "tags"]), rows[first:], problems)
-    else:
-        raise ValueError(
-            f"{path.name} has no header with a column called image, file or path, "
-            "beside a column called tags or a column per class"
-        )
-    for row in sheet.header, *sheet.rows:
-        if UNCALCULATED in row.cells:
-            cause = "a formula has no stored result. Open the workbook in a spreadsheet and save it"
-            raise sheet.error(row, cause)
-    return sheet
+        return Sheet(name, Row(0, ["image", "tags"]), rows[first:], problems)
+    return None
 
 
-def _read_workbook(
-    path: Path, photos: NameLookup, is_in_table: Callable[[list[str]], bool]
-) -> tuple[str, list[Row], list[str]]:
-    """Return the name, rows and problems of the first sheet with a table, best one of photos."""
-    sheets = read_sheets(path)
-    titles = [title for title, rows in sheets.items() if any(is_in_table(r.cells) for r in rows)]
-    if not titles:
-        return path.name, [], []
-    titles.sort(key=lambda title: not any(_names_a_photo(r.cells, photos) for r in sheets[title]))
-    name = f"{path.name}, sheet {titles[0]}" if len(sheets) > 1 else path.name
-    return name, sheets[titles[0]], remark("Sheets that were not read", titles[1:])
+def _is_header(cells: list[str], choices: Choices) -> bool:
+    """Whether the cells are headings, of which one means the photos or was named by the user."""
+    chosen = {str(name).casefold() for name in (choices.image_column, choices.tags_column) if name}
+    has_names = sum(map(bool, cells)) > 1 and not any(map(has_image_suffix, cells))
+    is_chosen = not chosen.isdisjoint(map(str.casefold, cells))
+    return has_names and (is_chosen or "image" in map(column_role, cells))
+
+
+def _names_a_photo(cells: list[str], photos: NameLookup) -> bool:
+    return any(has_image_suffix(as_stored(c)) for c in cells) or any(map(photos.find, cells[:2]))
 
 
 def _start_of_data(rows: list[Row], known: int, is_header: Callable[[list[str]], bool]) -> int:
@@ -262,13 +357,13 @@ def _start_of_data(rows: list[Row], known: int, is_header: Callable[[list[str]],
         return known  # Then an absent photo's row is known by its suffix too.
     while data and known and not is_header(rows[known - 1].cells):
         is_top = all(len(row.cells) < 2 for row in islice(rows, known - 1))
-        if not _is_like(rows[known - 1], data, is_top=is_top):
+        if not _is_like_data(rows[known - 1], data, is_top=is_top):
             break
         known -= 1
     return known
 
 
-def _is_like(row: Row, data: list[Row], *, is_top: bool) -> bool:
+def _is_like_data(row: Row, data: list[Row], *, is_top: bool) -> bool:
     """Tell whether a row is of a kind with these rows of data, and so is no header."""
     if len(row.cells) == 1:  # It has no label.
         return True
@@ -291,17 +386,8 @@ def _is_like(row: Row, data: list[Row], *, is_top: bool) -> bool:
 
 
 def _shape(name: str) -> str:
+    """Return a name's pattern of letters and digits: IMG_0042 gives a9."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", name))
-
-
-def _names_a_photo(cells: list[str], photos: NameLookup) -> bool:
-    return any(has_image_suffix(as_stored(c)) for c in cells) or any(map(photos.find, cells[:2]))
-
-
-def _is_header(cells: list[str], chosen: set[str]) -> bool:
-    has_names = sum(map(bool, cells)) > 1 and not any(map(has_image_suffix, cells))
-    is_chosen = not chosen.isdisjoint(map(str.casefold, cells))
-    return has_names and (is_chosen or "image" in map(column_role, cells))
 
 
 def _split_header(name: str, rows: list[Row], problems: list[str], choices: Choices) -> Sheet:
@@ -351,110 +437,3 @@ def _lists_tags(rows: list[Row], photos: NameLookup) -> bool:
     """Whether rows without a header can be read: yes and no would need their classes' names."""
     meanings = (cell_meaning(cell) for row in rows for cell in row.cells[1:])
     return not all(meanings) and any(photos.find(row[0]) for row in rows)
-
-
-UNCALCULATED = "\0"  # Stands for a formula whose result is not stored. No cell can hold it.
-_MEMORY_PER_WORKBOOK_BYTE = 20  # openpyxl's, for a byte of unpacked XML.
-
-
-def is_workbook(path: Path) -> bool:
-    """Whether the file is a zip archive, as xlsx is, whatever its suffix."""
-    with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
-
-
-def read_sheets(path: Path) -> dict[str, list[Row]]:
-    """The non-empty rows of each sheet that is not hidden."""
-    values, formulas = (_load_workbook(path, data_only=choice) for choice in (True, False))
-    return {
-        sheet.title: _rows(sheet, formulas[sheet.title])
-        for sheet in values.worksheets
-        if sheet.sheet_state == "visible"
-    }
-
-
-def _load_workbook(path: Path, *, data_only: bool) -> Any:
-    import openpyxl  # It is slow to load, and most folders have no workbook.
-
-    unreadable = f"{path.name} is damaged, or not an xlsx workbook: save the table as xlsx or CSV"
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(m.file_size for m in archive.infolist() if "/media/" not in m.filename)
-    except (zipfile.BadZipFile, NotImplementedError) as error:
-        raise ValueError(unreadable) from error
-    check_label_file(path, _MEMORY_PER_WORKBOOK_BYTE, "Save the table as CSV.", size)
-    try:
-        # It warns of styles and extensions that it would lose on saving.
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            return openpyxl.load_workbook(file, data_only=data_only, keep_links=False)
-    except Exception as error:  # It passes on whatever its parsers raise.
-        raise ValueError(unreadable) from error
-
-
-def _rows(sheet: Any, formulas: Any) -> list[Row]:
-    texts: dict[int, dict[int, str]] = defaultdict(dict)
-    # The public iterators would create every cell up to the furthest formatted one.
-    for (line, column), cell in sheet._cells.items():  # noqa: SLF001
-        if cell.value is not None:
-            texts[line][column] = _as_displayed(cell.value, cell.number_format)
-        elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
-            texts[line][column] = UNCALCULATED
-    for merged in sheet.merged_cells.ranges:  # One name may stand beside several rows of tags.
-        if text := texts.get(merged.min_row, {}).get(merged.min_col):
-            for line in texts.keys() & range(merged.min_row, merged.max_row + 1):
-                texts[line][merged.min_col] = text
-    rows = (
-        Row(line, tidy_cells([cells.get(column + 1, "") for column in range(max(cells))]))
-        for line, cells in sorted(texts.items())
-    )
-    return [row for row in rows if row.cells]
-
-
-def _as_displayed(value: object, number_format: str) -> str:
-    if isinstance(value, float | int) and not isinstance(value, bool) and value % 1 == 0:
-        digits = len(number_format) if re.fullmatch("0+", number_format) else 1
-        return f"{int(value):0{digits}}"  # The format 000 shows 1 as 001.
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
-
-
-def frame_as_sheet(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
-    """Return the cells as a CSV file would hold them. Its first row is line 2."""
-    index = frame.index
-    is_meant = any(index.names) or not pd.api.types.is_integer_dtype(index)
-    if is_meant and set(index.names).isdisjoint(frame.columns):
-        frame = frame.reset_index()
-    header = Row(1, tidy_cells([str(heading) for heading in frame.columns]))
-    records = enumerate(frame.itertuples(index=False, name=None), 2)
-    rows = (Row(line, tidy_cells(list(map(_as_text, values)))) for line, values in records)
-    if not header.cells:
-        raise ValueError(f"{name} has no columns")
-    return Sheet(name, header, [row for row in rows if row.cells], [])
-
-
-def read_json_lines(path: Path) -> Sheet:
-    file, records = read_text_file(path), {}
-    for line, text in enumerate(io.StringIO(file.text, newline=None), 1):
-        try:
-            if text.strip():
-                records[line] = dict(json.loads(text).items())
-        except (ValueError, AttributeError, RecursionError):
-            raise ValueError(f"{path.name}, line {line}: this is not a JSON record") from None
-    keys = list(dict.fromkeys(key for record in records.values() for key in record))
-    if not keys:
-        raise ValueError(f"{path.name} holds no record")
-    rows = [
-        Row(line, tidy_cells([_as_text(record.get(key)) for key in keys]))
-        for line, record in records.items()
-    ]
-    return Sheet(path.name, Row(1, keys), rows, file.problems)
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, dict):
-        return json.dumps(value, default=lambda other: np.asarray(other).tolist())
-    if pd.api.types.is_list_like(value):
-        items = [item if isinstance(item, dict) else _as_text(item) for item in value]  # type: ignore[attr-defined]
-        return json.dumps(items, default=str)
-    if pd.isna(value):
-        return ""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
