@@ -48,12 +48,16 @@ from c2i.datasets import labelled, open_source
 from c2i.experiments import chance_map, crowding, missing_classes, split_indices, split_photos
 from c2i.features import DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.notebook import check_parameters, describe, example_class, example_photo, say, table
+from c2i.notebook import describe, example_class, example_photo, say, table
+from c2i.notebook.equalities import assert_equal
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import charts, match_plots, photo_plots
 from c2i_core.distance import c2i_distances, i2c_distances
 from c2i_core.scoring import average_precision
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap label patches_per_image random_state"
+globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## The images
@@ -121,10 +125,10 @@ c2i_scores = C2I().fit(class_bags, all_have_it).decision_function(few_bags)[:, 0
 sizes = np.array([len(bag) for bag in few_bags])
 
 close = {"rtol": 1e-4, "atol": 1e-4}
-print("equal to i2c_distances:", np.allclose(i2c, i2c_distances(pile, few_bags), **close))
-print("equal to c2i_distances:", np.allclose(c2i, c2i_distances(pile, few_bags), **close))
-print("equal to the scores of I2C:", np.allclose(-i2c / sizes, i2c_scores, **close))
-print("equal to the scores of C2I:", np.allclose(-c2i, c2i_scores, **close))
+assert_equal("equal to i2c_distances", i2c, i2c_distances(pile, few_bags), **close)
+assert_equal("equal to c2i_distances", c2i, c2i_distances(pile, few_bags), **close)
+assert_equal("equal to the scores of I2C", -i2c / sizes, i2c_scores, **close)
+assert_equal("equal to the scores of C2I", -c2i, c2i_scores, **close)
 
 # %% [markdown]
 # ## The paper's Fig. 1, with real matches
@@ -236,8 +240,8 @@ say(
 #
 # ## Things to try
 #
-# 1. Search with plain distances: put `np.sqrt` round what `nearest` returns. All four equalities
-#    fail, as they should. Does the order of the three images change?
+# 1. Search with plain distances: put `np.sqrt` round what `nearest` returns. The first equality
+#    then fails, as it should. Does the order of the three images change?
 # 2. Set `patches_per_image = 10` and run everything again. Which method suffers most from a small
 #    pile, and why might that be?
 # 3. Set `label = "grass"`, a background that fills much of its images. How do the shares in Fig. 1

@@ -48,12 +48,17 @@ from c2i.datasets import open_source
 from c2i.experiments import Setting, WeightStudy, split_photos, sweep_C, trace
 from c2i.features import DenseSIFT
 from c2i.models import LC2IL1
-from c2i.notebook import check_parameters, class_input, describe, example_class, say, table
+from c2i.notebook import class_input, describe, example_class, say, table
+from c2i.notebook.equalities import assert_equal
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import charts
 from c2i_core.distance import c2i_distances, mask_own_group, nearest_distances
 from c2i_core.solver import critical_C, solve
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap label patches_per_image relative_C l2 solver"
+parameters += " random_state"
+globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## One class's problem
@@ -95,7 +100,7 @@ def row_of_D(candidates: np.ndarray, bag: np.ndarray) -> np.ndarray:
 first_rows = np.array([row_of_D(candidates, bag) for bag in bags[:10]])
 unmasked = nearest_distances(candidates, bags)
 print("D is", " × ".join(map(str, unmasked.shape)))
-print("equal to nearest_distances:", np.allclose(first_rows, unmasked[:10], atol=1e-5))
+assert_equal("equal to nearest_distances", first_rows, unmasked[:10], atol=1e-5)
 
 # %% [markdown]
 # ## Masking a patch's own group
@@ -111,7 +116,7 @@ mean_of_others = np.mean(unmasked, axis=0, where=~own, dtype=float)
 masked = np.where(own, mean_of_others, unmasked)
 
 D = mask_own_group(unmasked, groups, candidate_groups)
-print("equal to mask_own_group:", np.allclose(masked, D))
+assert_equal("equal to mask_own_group", masked, D)
 print(f"mean entry for the own group: {unmasked[own].mean():.3f} before, {D[own].mean():.3f} after")
 
 # %% [markdown]
@@ -144,7 +149,7 @@ def eq5(weights: np.ndarray, C: float) -> float:
 
 C = relative_C * critical
 solution = solve(D, relevant, C=C, tol=1e-6)
-print("the solver's objective is Eq. 5:", np.isclose(solution.objective, eq5(solution.weights, C)))
+assert_equal("equal to the solver's objective", eq5(solution.weights, C), solution.objective)
 
 # %%
 charts.margins(D, relevant, solution.weights)
@@ -189,7 +194,7 @@ problem = D[rows].astype(float), relevant[rows]
 by_hand = algorithm_1(*problem, C, iterations=100)
 library = solve(*problem, C=C, method="paper", max_iter=100).history
 print(f"the objective goes from {by_hand[0]:.1f} to {by_hand[-1]:.1f}")
-print("equal to the library's at every iteration:", np.allclose(by_hand, library))
+assert_equal("equal to the library's at every iteration", by_hand, library)
 
 # %% [markdown]
 # ## A solver that knows when it is done
@@ -242,9 +247,9 @@ scores = np.array([-weights @ row_of_D(patches, bag) for bag in test_bags])
 model = LC2IL1(relative_C=relative_C, tol=1e-6, **sample)
 model.fit(bags, pd.DataFrame({label: relevant}), groups=groups)
 distances = c2i_distances(patches, test_bags, weights=weights)
-print("equal to minus c2i_distances:", np.allclose(scores, -distances, atol=1e-4))
+assert_equal("equal to minus c2i_distances", scores, -distances, atol=1e-4)
 model_scores = model.decision_function(test_bags)[:, 0]
-print("equal to LC2IL1's:", np.allclose(scores, model_scores, rtol=1e-3))
+assert_equal("equal to LC2IL1's", scores, model_scores, rtol=1e-3)
 
 # %% [markdown]
 # ## Sparsity and MAP against C
@@ -290,6 +295,8 @@ widgets.weights_panel(study, label, start, origin | sample)
 # - Both solvers minimise the same objective, but only the exact one can prove that it has arrived.
 #
 # ## Things to try
+#
+# The first two make an equality above fail, as they should. Run the cells after it one by one.
 #
 # 1. Leave out the masking: solve on `unmasked` in place of `D`. Does the objective fall? Do the
 #    test images' `scores` rank any better? `c2i_core.scoring.average_precision` will tell you.

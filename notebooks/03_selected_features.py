@@ -48,20 +48,24 @@ from c2i.experiments import CurationStudy, split_photos, weight_on_object
 from c2i.features import Classic
 from c2i.models import LC2IL1
 from c2i.notebook import (
-    check_parameters,
     configured_features,
     describe,
     example_class,
     example_photo,
-    features_name,
     say,
     table,
     watermarked_scenes,
 )
+from c2i.notebook.equalities import assert_equal
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import charts, explanation_figure, photo_plots
+from c2i.tagger.configuring import features_name
 from c2i_core.scoring import average_precision
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap label patches_per_image features max_side margins"
+parameters += " device weights strike random_state"
+globals().update(checked_parameters(globals(), parameters))
 
 # %%
 origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
@@ -99,7 +103,7 @@ path, column = test.paths[example_photo(test, label)], test.classes.index(label)
 kept = tagger.model_.class_patches(column)
 d = nearest(kept.descriptors, bag)
 score = -kept.weights @ d
-print("equal to the tagger's score:", np.isclose(score, tagger.scores([path])[label].item()))
+assert_equal("equal to the tagger's score", score, tagger.scores([path])[label].item())
 
 # %% [markdown]
 # All those terms are negative, which makes them hard to read. So `explain` measures each distance
@@ -112,8 +116,8 @@ bias = -kept.weights @ kept.typical
 
 explanation = tagger.explain(path, label)
 explained = [match.contribution for match in explanation.matches]  # The largest comes first.
-print("the same bias:", np.isclose(bias, explanation.bias))
-print("the same contributions:", np.allclose(np.sort(contributions)[::-1], explained, atol=1e-4))
+assert_equal("the same bias", bias, explanation.bias)
+assert_equal("the same contributions", np.sort(contributions)[::-1], explained, atol=1e-4)
 
 # %% tags=["nbval-ignore-output"]
 strongest = pd.DataFrame(explanation.matches[:5])
@@ -197,7 +201,7 @@ score = evidence.intercepts_[0] + terms.sum()
 
 # The library rounds descriptors to search faster, which moves a score in its third decimal.
 why = marked_tagger.explain(false_alarm, "cat")
-print("equal to the tagger's score:", np.isclose(score, why.score, rtol=0, atol=0.01))
+assert_equal("equal to the tagger's score", score, why.score, rtol=0, atol=0.01)
 
 # %% [markdown]
 # The largest terms show what the model took for a cat.

@@ -49,13 +49,14 @@ from c2i.experiments import AnnotationTask, annotation_split, missing_classes
 from c2i.models import Annotator
 from c2i.notebook import (
     annotation_text,
-    check_parameters,
     describe,
     example_class,
     example_photo,
     say,
     table,
 )
+from c2i.notebook.equalities import assert_equal
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import annotation_plots, graph_plots
 from c2i_core.metric import (
     ITML,
@@ -66,7 +67,10 @@ from c2i_core.metric import (
     vote,
 )
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap vectors label n_classes n_tags context_weight threshold"
+parameters += " dissimilar_weight random_state"
+globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## One vector per image
@@ -111,7 +115,7 @@ def is_neighbour(i: int, j: int) -> bool:
 
 graph = context_graph(Y, known=known)
 by_hand = [[is_neighbour(i, j) for j in range(len(graph))] for i in range(len(graph))]
-print("equal to context_graph:", np.array_equal(by_hand, graph))
+assert_equal("equal to context_graph", by_hand, graph)
 print(f"neighbours per class: {graph.sum(axis=1).mean():.2f}")
 
 # %% [markdown]
@@ -167,8 +171,8 @@ print("classes × dimensions × dimensions:", M.shape)
 # %%
 from_function = contextual_metrics(X, Y, graph, context_weight=0.1)
 from_estimator = ContextualMetric(context_weight=0.1).fit(X, Y, known=known).metrics_
-print("equal to contextual_metrics:", np.allclose(M, from_function))
-print("equal to ContextualMetric:", np.allclose(M, from_estimator))
+assert_equal("equal to contextual_metrics", M, from_function)
+assert_equal("equal to ContextualMetric", M, from_estimator)
 
 # %% [markdown]
 # The paper derives Eq. 22 from a gradient that leaves out the terms in which class $i$ is *someone
@@ -224,8 +228,8 @@ probabilities = [eq_23(row, decay) for row in distances]
 
 from_annotator = annotator.predict_proba(queries)[:, 0]
 print(f"decay: {decay:.2f}")
-print("equal to vote:", np.allclose(probabilities, vote(distances, has_class, decay)))
-print("equal to Annotator:", np.allclose(probabilities, from_annotator, rtol=1e-3))
+assert_equal("equal to vote", probabilities, vote(distances, has_class, decay))
+assert_equal("equal to Annotator", probabilities, from_annotator, rtol=1e-3)
 
 # %% [markdown]
 # ## What a metric does to a neighbourhood

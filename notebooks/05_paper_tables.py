@@ -55,11 +55,15 @@ from c2i.datasets import open_source
 from c2i.experiments import missing_classes, paper_methods, paper_protocol, published
 from c2i.features import DenseSIFT
 from c2i.models import BagOfWords, EmptyClassWarning
-from c2i.notebook import bullets, check_parameters, describe, say, table
+from c2i.notebook import bullets, describe, say, table
+from c2i.notebook.equalities import assert_equal
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import paper_charts, paper_tables
 from c2i_core.scoring import mean_average_precision
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap n_splits step sweep out random_state"
+globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## The protocol
@@ -220,7 +224,7 @@ def map_by_hand(method: str, split: int) -> float:
 
 splits = range(len(protocol.splits))
 by_hand = [np.mean([map_by_hand(method, split) for split in splits]) for method in methods]
-print("equal to every MAP of Table 1:", np.allclose(by_hand, result.summary["map"]))
+assert_equal("equal to every MAP of Table 1", by_hand, result.summary["map"])
 
 # %% [markdown]
 # ## Table 1: accuracy
@@ -324,7 +328,7 @@ bullets(
 # 1. Add a pipeline of `FunctionTransformer(pool)` and scikit-learn's `RandomForestClassifier` to
 #    `methods`, and run the cells below it again. If `out` is set, the paper's are not refitted.
 # 2. In `ap_by_hand`, replace `precision[scores <= cut].max()` by `precision[scores == cut].max()`.
-#    That is scikit-learn's `average_precision_score`. How much lower is `by_hand`, and for which
-#    methods? Papers use both, so check which before you compare their figures.
+#    That is scikit-learn's `average_precision_score`, so the equality fails. How much lower is
+#    `by_hand`, and for which methods? Papers use both, so check which before you compare figures.
 # 3. Set `n_splits = 3`. The intervals now come from the spread across splits. Which of the verdicts
 #    under Table 1 survive?

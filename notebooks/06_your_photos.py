@@ -59,7 +59,6 @@ from c2i.experiments import chance_map, split_photos
 from c2i.notebook import (
     bullets,
     check_before_training,
-    check_parameters,
     configured_features,
     describe,
     example_folders,
@@ -67,11 +66,15 @@ from c2i.notebook import (
     tagger_text,
     unused_name,
 )
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import explanation_figure, photo_plots
 from c2i.tagger import as_strikes, write_tags
 from c2i.widgets import review_panel
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap features max_side margins device weights strike label"
+parameters += " new_photos out random_state image_column tags_column separator classes missing"
+globals().update(checked_parameters(globals(), parameters))
 
 # %%
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}

@@ -53,13 +53,17 @@ from c2i import Tagger, widgets
 from c2i.datasets import open_source
 from c2i.experiments import split_photos
 from c2i.models import Exemplars, PatchProbe
-from c2i.notebook import check_parameters, configured_features, describe, example_class, say, table
+from c2i.notebook import configured_features, describe, example_class, say, table
+from c2i.notebook.equalities import assert_equal
+from c2i.notebook.parameters import checked_parameters
 from c2i.plots import charts, explanation_figure
 from c2i_core.distance import mask_own_group, nearest_distances
 from c2i_core.scoring import mean_average_precision
 from c2i_core.solver import critical_C, select_columns, solve
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source labels group_by gap features label random_state"
+globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## The photos
@@ -229,7 +233,7 @@ relevant = train.labels[train.known[:, column], column]
 chosen, likely = greedy(matches, relevant, counts_for, count=3)
 found = select_columns(matches, relevant, 3, counts_for=counts_for)
 library = expit(found.bias + matches[:, found.columns] @ found.weights)
-print("equal to select_columns:", np.allclose(likely, library, atol=1e-3))
+assert_equal("equal to select_columns", likely, library, atol=1e-3)
 
 # %% [markdown]
 # The library finds the gains of all candidates in two matrix products. It does the rest here.
@@ -293,7 +297,7 @@ def on_sphere(patches: np.ndarray) -> np.ndarray:
 d = nearest_distances(on_sphere(kept.descriptors), [on_sphere(bag) for bag in new_bags])
 scores = model.intercepts_[column] + np.exp(-d / kept.typical) @ kept.weights  # σ is `typical`.
 library = taggers[20].scores(validation)[label]
-print("equal to Tagger.scores:", np.allclose(scores, library, atol=1e-2))
+assert_equal("equal to Tagger.scores", scores, library, atol=1e-2)
 
 # %% tags=["nbval-ignore-output"]
 maps = pd.Series({count: tagger.evaluate(validation).map for count, tagger in taggers.items()})

@@ -64,20 +64,20 @@ from IPython.display import display
 
 from c2i import on_cluster
 from c2i.datasets import open_source
-from c2i.notebook import Settings, check_parameters, checked_settings
+from c2i.notebook import Settings, checked_settings
+from c2i.notebook.parameters import checked_parameters
 from c2i.report import evaluate, sections
 from c2i.tagger import check_destination
 
-check_parameters(globals())
-
 # %% tags=["nbval-ignore-output"]
-reading = {"image_column": image_column, "tags_column": tags_column, "separator": separator}
-reading |= {"classes": classes, "missing": missing}
-settings = checked_settings({name: globals()[name] for name in Settings.model_fields} | reading)
-if out:
-    check_destination(Path(out).expanduser() / "model.c2i")
-with on_cluster(scheduler):
-    photos = open_source(source, labels, group_by=group_by, gap=gap, **reading)
+parameters = checked_parameters(globals(), [*Settings.model_fields, "out", "scheduler"])
+settings = checked_settings({name: parameters[name] for name in Settings.model_fields})
+folder = parameters["out"] and Path(parameters["out"]).expanduser()
+if folder:
+    check_destination(folder / "model.c2i")
+reading = {"group_by", "gap", "image_column", "tags_column", "separator", "classes", "missing"}
+with on_cluster(parameters["scheduler"]):
+    photos = open_source(settings.source, settings.labels, **settings.model_dump(include=reading))
     findings = evaluate(photos, settings)
 display(*sections.summary(findings))
 
@@ -160,5 +160,5 @@ display(*sections.context(findings))
 
 # %% tags=["nbval-ignore-output"]
 display(*sections.rerun(findings))
-if out:
-    findings.save(Path(out).expanduser())
+if folder:
+    findings.save(folder)

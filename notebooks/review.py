@@ -40,10 +40,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from c2i import Review
-from c2i.notebook import check_parameters, configured_features, example_folders
+from c2i.notebook import configured_features, example_folders
+from c2i.notebook.parameters import checked_parameters
 from c2i.widgets import review_panel
 
-check_parameters(globals())
+# Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
+parameters = "source answers features max_side margins device weights"
+globals().update(checked_parameters(globals(), parameters))
+
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
 extractor = configured_features(features, options, source or "scenes")
 if source in (None, "scenes"):

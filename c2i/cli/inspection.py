@@ -17,6 +17,7 @@ from c2i.runtime.wording import shortened, skipped_files
 
 
 def as_record(photos: Collection) -> dict[str, Any]:
+    """Return every photo's labels and part of the split, and the remarks, as plain data."""
     images = {
         name: sorted(photos.classes[i] for i in np.flatnonzero(labels)) if known.any() else None
         for name, labels, known in zip(
@@ -37,6 +38,7 @@ def as_record(photos: Collection) -> dict[str, Any]:
 
 
 def as_text(photos: Collection, *, counts: bool = True) -> str:
+    """Say what was read, in a few lines. `counts` adds one for each class."""
     classes = zip(photos.classes, photos.labels.sum(axis=0), strict=True) if counts else ()
     sizes = np.bincount(photos.groups)
     groups = f"Groups: {np.count_nonzero(sizes)}; the largest has {sizes.max()} photos."

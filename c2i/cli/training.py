@@ -38,6 +38,7 @@ def training_photos(photos: Collection, parts: Sequence[str]) -> tuple[Collectio
 
 
 def fit_and_save(tagger: Tagger, photos: Collection, out: Path, *, with_photos: bool) -> None:
+    """Fit the tagger and save it, unless it has learned no class at all."""
     model = tagger.fit(photos).model_
     learned = model.decays_ if isinstance(model, Annotator) else model.n_kept_
     if not learned.any():
@@ -51,6 +52,7 @@ def fit_and_save(tagger: Tagger, photos: Collection, out: Path, *, with_photos: 
 
 
 def summary(tagger: Tagger, photos: Collection) -> str:
+    """Return a fitted tagger's quality by class, and the labels that it doubts most."""
     quality = _with_brackets(tagger.quality(), ["precision", "recall"])
     quality.loc[quality["threshold"].isna(), "flag"] += ", so never given"
     quality["precision"] = stated_precision(quality, quality["precision"])
@@ -74,6 +76,7 @@ def summary(tagger: Tagger, photos: Collection) -> str:
 
 
 def evaluation_summary(result: Evaluation) -> str:
+    """Return an evaluation's figures by class and overall, with what each means."""
     classes = _with_brackets(result.per_class, ["AP", "precision", "recall"])
     shown = ["photos", "AP", "AP_11_point", "AP_uninterpolated", "precision", "recall", "F1"]
     titles = {"AP_11_point": "11-point", "AP_uninterpolated": "uninterpolated"}

@@ -12,7 +12,7 @@ from c2i.notebook.examples import (
 )
 from c2i.notebook.parameters import Settings, check_parameters, checked_settings
 from c2i.runtime.files import unused_name
-from c2i.tagger.configuring import check_before_training, configured_features, features_name
+from c2i.tagger.configuring import check_before_training, configured_features
 
 __all__ = [
     "Settings",
@@ -27,7 +27,6 @@ __all__ = [
     "example_class",
     "example_folders",
     "example_photo",
-    "features_name",
     "say",
     "table",
     "tagger_text",

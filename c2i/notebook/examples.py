@@ -16,6 +16,10 @@ from c2i.runtime.wording import counted
 from c2i_core.arrays import digest
 
 _FAVOURITES = ("car", "cat")  # The paper's example, and its stand-in in the scenes.
+_LABELLED, _NEW = 160, 8  # Photos in the two example folders.
+MISLABELLED = {3: "cat", 17: "coffee", 42: "rocket"}  # These labels are turned round.
+_REVISION = 1  # Raise it when the watermarked pictures change, to retire cached ones.
+_MARKED_CLASS = "cat"
 
 
 def describe(photos: Collection) -> str:
@@ -63,10 +67,6 @@ def _count_groups(photos: Collection, label: str) -> int:
     return len(set(photos.groups[photos.labels[:, class_index(photos.classes, label)]]))
 
 
-_LABELLED, _NEW = 160, 8
-MISLABELLED = {3: "cat", 17: "coffee", 42: "rocket"}  # These labels are turned round.
-
-
 def example_folders(parent: Path) -> tuple[Path, Path]:
     """Write a folder of photos with its labels.csv and a folder of new photos, and return both."""
     scenes = load_dataset("scenes", n_images=_LABELLED + _NEW)
@@ -86,10 +86,6 @@ def example_folders(parent: Path) -> tuple[Path, Path]:
         for path, row in zip(scenes.paths[: _LABELLED - 2], labels, strict=False):
             writer.writerow([path.name, ";".join(np.compress(row, scenes.classes))])
     return photos, new
-
-
-_REVISION = 1  # Raise it when the pictures change, to retire cached ones.
-_MARKED_CLASS = "cat"
 
 
 def watermarked_scenes(random_state: int = 0) -> Path:

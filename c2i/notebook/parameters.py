@@ -1,15 +1,19 @@
 """The parameters of the report and the notebooks: checking them, and their YAML files.
 
-Format 1 holds parameters of the report. Format 2 adds `label`, the class that a widget showed,
-which is a parameter of the notebooks only.
+A notebook's parameters are its first variables. papermill adds a cell that overrides them, but it
+only warns of an unknown name, and passes "false" and "1e-2" as text. So each notebook has its
+variables checked as they are at that moment.
+
+A file of format 1 holds parameters of the report. Format 2 adds `label`, the class that a widget
+showed, which is a parameter of the notebooks only.
 """
 
-import ast
 import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import dropwhile, takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -35,25 +39,8 @@ from c2i.photos.decoding import Margins, inside_margins
 from c2i.runtime.files import replacing, unused_name
 from c2i.tagger.choices import check_features_name
 
-_PAPERMILLS_HEADING = "# Parameters\n"
-# What each widget saves. Any notebook takes such a file, and uses the part that it has.
-_WIDGETS_FILES = [
-    {"relative_C", "l2", "solver", "patches_per_image"},
-    {"strike", "features", "max_side", "margins", "device", "weights"},
-    {"context_weight", "threshold", "dissimilar_weight", "vectors", "n_classes", "n_tags"},
-]
-# The parameters of one method, and those by which a notebook shows that it runs that method.
-_OF_ONE_METHOD = [
-    ({"C", "relative_C", "l2", "solver", "patches_per_image"}, {"patches_per_image", "n_splits"}),
-    ({"context_weight", "threshold", "dissimilar_weight", "n_tags"}, {"vectors"}),
-    ({"strike"}, {"features"}),
-]
-_OTHER_WORDS = {
-    "seed": "random_state",
-    "lambda": "context_weight",
-    "p0": "threshold",
-    "gamma_d": "dissimilar_weight",
-}
+FORMAT = 2
+_HEADING = "# c2i parameters, format "  # A comment, since papermill takes any key for a parameter.
 
 
 class Settings(BaseModel):
@@ -89,6 +76,12 @@ class Settings(BaseModel):
     context_weight: NonNegativeFloat = 0.1
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.1
     dissimilar_weight: NonNegativeFloat = 0.0
+    # How to read the labels, as in `read_collection`.
+    image_column: str | None = None
+    tags_column: str | None = None
+    separator: str | None = None
+    classes: list[str] | None = None
+    missing: Literal["unknown", "absent"] | None = None
 
     @field_validator("*", mode="before")
     @classmethod
@@ -106,6 +99,16 @@ class Settings(BaseModel):
             except yaml.YAMLError:
                 raise ValueError("it should be a list in square brackets") from None
         return value
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _as_names(cls, value: Any) -> Any:
+        if not isinstance(value, str) or value == "None":
+            return value
+        with suppress(yaml.YAMLError):
+            if isinstance(names := yaml.load(value, yaml.BaseLoader), list):
+                return names
+        return class_names(value)
 
     @field_validator("features")
     @classmethod
@@ -125,27 +128,7 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class _WithReading(Settings):
-    """Adds the options of `read_collection`, which released copies of the report do not define."""
-
-    image_column: str | None = None
-    tags_column: str | None = None
-    separator: str | None = None
-    classes: list[str] | None = None
-    missing: Literal["unknown", "absent"] | None = None
-
-    @field_validator("classes", mode="before")
-    @classmethod
-    def _as_names(cls, value: Any) -> Any:
-        if not isinstance(value, str) or value == "None":
-            return value
-        with suppress(yaml.YAMLError):
-            if isinstance(names := yaml.load(value, yaml.BaseLoader), list):
-                return names
-        return class_names(value)
-
-
-class _NotebookSettings(_WithReading):
+class _NotebookSettings(Settings):
     """The report's parameters, and those that only some notebook takes."""
 
     source: str | None = None  # type: ignore[assignment]
@@ -159,6 +142,8 @@ class _NotebookSettings(_WithReading):
     scheduler: str | None = None
 
 
+_NAMES = _NotebookSettings.model_fields.keys()
+_PLAIN_DATA = str, int, float, list, dict, type(None)
 _Checked = TypeVar("_Checked", bound=Settings)
 
 
@@ -167,75 +152,144 @@ def checked_settings(values: Mapping[str, Any]) -> Settings:
 
     Text such as "1e-2" becomes a number, since that is how command lines and YAML pass it.
     """
-    _refuse_unknown(values, _WithReading.model_fields)
-    settings: Settings = _validated(_WithReading, values)
-    if settings.changed().keys() <= Settings.model_fields.keys():
-        settings = _validated(
-            Settings, {n: v for n, v in values.items() if n in Settings.model_fields}
-        )
+    _refuse_unknown(values, Settings.model_fields)
+    settings = _validated(Settings, values)
     if settings.C and settings.relative_C:
         raise ValueError("C and relative_C set the same thing: set one of them to None")
     return settings
+
+
+def checked_parameters(namespace: Mapping[str, Any], names: str | Iterable[str]) -> dict[str, Any]:
+    """Return the named variables of a notebook, checked and converted from text.
+
+    Any other value that was set before the notebook's imports is taken for an injected parameter.
+    It is refused, unless the notebook can ignore it without mislabelling its results.
+
+    Args:
+        namespace: the notebook's globals, which are left as they are.
+        names: those of its parameters cell, as a list or parted by spaces.
+
+    >>> checked_parameters({"source": "msrc", "l2": "1e-2"}, "source l2")
+    {'source': 'msrc', 'l2': 0.01}
+    """
+    own = names.split() if isinstance(names, str) else list(names)
+    if unset := [name for name in own if name not in namespace]:
+        raise ValueError(f"{unset[0]} is not set: run the parameters cell first")
+    others = [name for name in _set_before_imports(namespace) if name not in own]
+    return _checked(namespace, own, others)
+
+
+# The last name of a parameters cell, by the first of these names that the cell sets.
+_LAST_PARAMETER = {
+    "protocol": "dissimilar_weight",
+    "new_photos": "missing",
+    "answers": "weights",
+    "random_state": "random_state",
+}
 
 
 def check_parameters(namespace: dict[str, Any]) -> None:
     """Given a notebook's globals, refuse or convert its parameters, typed in or injected.
 
     By itself, papermill only warns of an unknown name, and passes "false" and "1e-2" as text.
+    The parameters are the values that are set before the imports. Those after the last one of
+    the notebook's own cell, which is mostly `random_state`, count as injected.
     """
-    history = namespace.get("In", [])
-    starts = [i for i, cell in enumerate(history) if _is_parameters_cell(cell)]
-    if not starts:
-        return
-    own = _assigned_names(history[starts[-1]])
-    injected = [cell for cell in history[starts[-1] :] if cell.startswith(_PAPERMILLS_HEADING)]
-    given = _assigned_names(injected[-1]) if injected else []
-    # All that a widget saves passes everywhere, so that one file serves every notebook.
-    _refuse_unknown(given, [*own, *_WithReading.model_fields, "label"])
+    names = _set_before_imports(namespace)
+    if not names:  # The imports ran first, so this is not papermill's run.
+        names = list(takewhile(_is_parameter, _from_first_parameter(namespace)))
+    last = next((_LAST_PARAMETER[name] for name in names if name in _LAST_PARAMETER), None)
+    n_own = names.index(last) + 1 if last in names else len(names)
+    # A name that is like no parameter's may be one that the reader has added to the cell.
+    others = [name for name in names[n_own:] if _nearest(name, _NAMES, cutoff=0.75)]
+    namespace.update(_checked(namespace, names[:n_own], others))
+
+
+def _is_parameter(name: str) -> bool:
+    return name in _NAMES
+
+
+def _from_first_parameter(names: Iterable[str]) -> list[str]:
+    public = (name for name in names if not name.startswith("_"))
+    return list(dropwhile(lambda name: not _is_parameter(name), public))
+
+
+def _set_before_imports(namespace: Mapping[str, Any]) -> list[str]:
+    """Return the names from a notebook's first parameter up to its import of the check.
+
+    Globals stay in the order in which they were first set, so rerunning a cell changes nothing.
+    """
+    checks = check_parameters.__name__, checked_parameters.__name__
+    return _from_first_parameter(takewhile(lambda name: name not in checks, namespace))
+
+
+def _checked(namespace: Mapping[str, Any], own: list[str], others: list[str]) -> dict[str, Any]:
+    """Return the checked values of `own`, and refuse or warn of those in `others`."""
+    # papermill injects only plain data. The rest was imported, or has been computed since.
+    injected = [name for name in others if isinstance(namespace[name], _PLAIN_DATA)]
+    # All that a widget saves is known everywhere, so that one file serves every notebook.
+    _refuse_unknown(injected, [*own, *Settings.model_fields, "label"])
     values = {
         name: str(value) if isinstance(value := namespace[name], PathLike) else value
-        for name in [*own, *given]
-        if name in _NotebookSettings.model_fields
+        for name in filter(_is_parameter, [*own, *injected])
     }
     checked = _validated(_NotebookSettings, values)
-    namespace.update({name: getattr(checked, name) for name in values})
-    unused = [name for name in given if name not in own]
-    for name in set(unused) - _harmless(set(given), set(own)):
-        if getattr(checked, name) != _NotebookSettings.model_fields[name].default:
+    harmless = _harmless(set(own), set(others))
+    for name in injected:
+        if name not in harmless and getattr(checked, name) != getattr(_NotebookSettings(), name):
             raise ValueError(
                 f"this notebook has no parameter {name}, so its results would not be for "
-                f"{name}={values[name]!r}. Its own are: {', '.join(own)}"
+                f"{name}={values[name]!r}. Its own are: {', '.join(filter(_is_parameter, own))}"
             )
-    if unused:
-        warnings.warn(f"this notebook makes no use of {', '.join(unused)}", stacklevel=2)
+    if injected:
+        warnings.warn(f"this notebook makes no use of {', '.join(injected)}", stacklevel=3)
+    return {name: getattr(checked, name) if name in values else namespace[name] for name in own}
 
 
-def _harmless(given: set[str], own: set[str]) -> set[str]:
+# What each widget saves. Any notebook takes such a file, and uses the part that it has.
+_WIDGETS_FILES = [
+    {"relative_C", "l2", "solver", "patches_per_image"},
+    {"strike", "features", "max_side", "margins", "device", "weights"},
+    {"context_weight", "threshold", "dissimilar_weight", "vectors", "n_classes", "n_tags"},
+]
+# The parameters of one method, and those by which a notebook shows that it runs that method.
+_OF_ONE_METHOD = [
+    ({"C", "relative_C", "l2", "solver", "patches_per_image"}, {"patches_per_image", "n_splits"}),
+    ({"context_weight", "threshold", "dissimilar_weight", "n_tags"}, {"vectors"}),
+    ({"strike"}, {"features"}),
+]
+
+
+def _harmless(own: set[str], injected: set[str]) -> set[str]:
     """Return the names that a notebook may ignore without mislabelling its results."""
-    saved = {name for names in _WIDGETS_FILES if names <= given for name in names}
+    saved = {name for names in _WIDGETS_FILES if names <= own | injected for name in names}
     origin = {"labels", "group_by", "gap", "random_state"} if saved else set()
     unrelated = {name for names, signs in _OF_ONE_METHOD if not signs & own for name in names}
     return saved | origin | unrelated | {"label"}
 
 
-def _is_parameters_cell(cell: str) -> bool:
-    """Tell the notebook's own parameters cell, which always sets `source`, from papermill's."""
-    sets_source = re.search(r"^source *=", cell, re.MULTILINE) is not None
-    return sets_source and not cell.startswith(_PAPERMILLS_HEADING)
+# What the papers and other tools call some parameters.
+_OTHER_WORDS = {
+    "seed": "random_state",
+    "lambda": "context_weight",
+    "p0": "threshold",
+    "gamma_d": "dissimilar_weight",
+}
 
 
-def _assigned_names(cell: str) -> list[str]:
-    nodes = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
-    return [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
-
-
-def _refuse_unknown(given: Collection[str], names: Collection[str]) -> None:
-    by_folded = {name.casefold(): name for name in names}
-    by_folded |= {word: name for word, name in _OTHER_WORDS.items() if name in names}
+def _refuse_unknown(given: Iterable[str], names: Collection[str]) -> None:
     for name in given:
         if name not in names:
-            (nearest,) = get_close_matches(str(name).casefold(), by_folded, 1, cutoff=0)
-            raise ValueError(f"there is no parameter {name!r}: did you mean {by_folded[nearest]}?")
+            nearest = _nearest(name, names)
+            raise ValueError(f"there is no parameter {name!r}: did you mean {nearest}?")
+
+
+def _nearest(name: str, names: Collection[str], cutoff: float = 0) -> str | None:
+    """Return the one of `names` that was likeliest meant, if it is at least `cutoff` alike."""
+    by_folded = {own.casefold(): own for own in names}
+    by_folded |= {word: own for word, own in _OTHER_WORDS.items() if own in names}
+    matches = get_close_matches(str(name).casefold(), by_folded, 1, cutoff)
+    return by_folded[matches[0]] if matches else None
 
 
 def _validated(kind: type[_Checked], values: Mapping[str, Any]) -> _Checked:
@@ -247,11 +301,6 @@ def _validated(kind: type[_Checked], values: Mapping[str, Any]) -> _Checked:
         cause = first["msg"].removeprefix("Value error, ")
         place = f" (at {', '.join(map(str, within))})" if within else ""
         raise ValueError(f"{name} cannot be {values[str(name)]!r}: {cause}{place}") from None
-
-
-FORMAT = 2
-# A comment, since papermill takes every key for a parameter.
-_HEADING = "# c2i parameters, format "
 
 
 def read_parameter_file(path: Path) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """What a report will cost in time and disk, and keeping its quadratic methods within bounds.
 
-Describing those is timed here. The other rates were measured on the machine of the growth table.
+Describing a few of the photos is timed on the spot. The other rates were measured on the machine
+of the growth table.
 """
 
 import sys
 import time
+import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,7 +33,13 @@ from c2i_core.distance.lanes import MULTIPLIES_BYTES
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.threads import workers
 
-_SAMPLE = 8
+MOST_MATCHED = 1500  # Training photos for the paper's methods, which match each with each.
+MOST_CANDIDATES = 50_000  # Their patches, each of which is matched with every photo.
+MOST_VOTERS = 5000  # Training photos for the annotator, which compares each test photo with each.
+MOST_CACHED = 500  # Test photos whose distances are kept for the next method and the next run.
+_PHOTOS_AT_ONCE = 64
+
+_SAMPLE = 8  # Photos whose description is timed.
 # Seconds on one core.
 _PER_PRODUCT = 2e-11  # Of two descriptors, for each dimension.
 _PER_LABEL = 2e-3  # The tagger's weights and their folds, for each photo and class.
@@ -64,6 +72,7 @@ def estimate(
     settings: Settings,
     unlabelled: int = 0,
 ) -> Estimate:
+    """Return the cost of a report with an empty cache, with `unlabelled` more photos to tag."""
     own, sift, *others = (
         _cost(extractor, photos)
         for extractor in (features, DenseSIFT(), Gist(), ColourHistograms())
@@ -89,6 +98,7 @@ def estimate(
 
 
 def announce(expected: Estimate) -> None:
+    """Print the estimate, and raise an OSError if the disk has too little room."""
     minutes = max(1, round(expected.seconds / 60))
     duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.0f} h"
     alone = " on this machine alone" if is_on_cluster() else ""
@@ -128,25 +138,27 @@ def _cost(extractor: Extractor, photos: Collection) -> _Cost:
     return _Cost(seconds, float(stored), float(np.mean([len(e.get("boxes", ())) for e in entries])))
 
 
-MOST_MATCHED = 1500  # Training photos for the paper's methods, which match each with each.
-MOST_CANDIDATES = 50_000  # Their patches, each of which is matched with every photo.
-MOST_VOTERS = 5000  # Training photos for the annotator, which compares each test photo with each.
-MOST_CACHED = 500  # Test photos whose distances are kept for the next method and the next run.
-_PHOTOS_AT_ONCE = 64
-
-
-def thinned(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
-    """All the rows, or else a half, a third and so on, with each class in proportion."""
+def _thinned(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Return all the rows, or else a half, a third and so on, with each class in proportion."""
     if len(labels) <= most:
         return np.arange(len(labels))
     return stratified_folds(labels, -(-len(labels) // most), random_state=seed)[0][1][:most]
 
 
+def voters_among(train: Collection, seed: int) -> Collection:
+    """Return the training photos that the annotator takes, with a warning if they are not all."""
+    voters = train[_thinned(train.labels, MOST_VOTERS, seed)]
+    if len(voters) < len(train):
+        notice = f"To save time, the annotator used {len(voters)} of {len(train)} training photos."
+        warnings.warn(notice, stacklevel=1)
+    return voters
+
+
 def paper_sample(settings: Settings, labels: np.ndarray) -> tuple[int, int | None]:
-    """How many training photos the paper's methods take, and how many patches of each."""
+    """Return how many training photos the paper's methods take, and how many patches of each."""
     if settings.protocol == "paper":
         return len(labels), None
-    n_photos = len(thinned(labels, MOST_MATCHED, settings.random_state))
+    n_photos = len(_thinned(labels, MOST_MATCHED, settings.random_state))
     return n_photos, min(settings.patches_per_image or MOST_CANDIDATES, MOST_CANDIDATES // n_photos)
 
 
@@ -157,7 +169,7 @@ class Thinned(BaseEstimator):
         self.features, self.model = features, model
 
     def fit(self, paths: list, labels: np.ndarray, groups: np.ndarray, known: np.ndarray) -> Self:
-        rows = thinned(labels, MOST_MATCHED, self.model.random_state)
+        rows = _thinned(labels, MOST_MATCHED, self.model.random_state)
         bags = self.features.transform([paths[i] for i in rows])
         model = clone(self.model).fit(bags, labels[rows], groups=groups[rows], known=known[rows])
         self.model_, self.n_kept_, self.n_candidates_ = model, model.n_kept_, model.n_candidates_

@@ -27,6 +27,8 @@ MOST_CLASSES_SHOWN = 24
 
 @dataclass(frozen=True)
 class Findings:
+    """All that `evaluate` has measured, from which the report's sections are written."""
+
     settings: Settings
     photos: Collection  # All that was read.
     comparison: Comparison  # Of the classes that can be measured.
@@ -53,6 +55,7 @@ class Findings:
 
     @cached_property
     def chance(self) -> float:
+        """The MAP of a random ranking of the held-out photos."""
         truth = self.comparison.labels
         labels, known = truth.fillna(0).to_numpy(bool), truth.notna().to_numpy()
         tests = [test for _, test in self.comparison.splits]
@@ -66,6 +69,7 @@ class Findings:
 
     @property
     def unmeasured(self) -> list[str]:
+        """The classes with too few photos to be both learned and tested."""
         return [name for name in self.photos.classes if name not in self.held_out.photos.classes]
 
     @cached_property
@@ -84,6 +88,7 @@ class Findings:
         )
 
     def save(self, folder: Path) -> None:
+        """Write model.c2i and results.json."""
         self.tagger.save(folder / "model.c2i")
         text = json.dumps(without_folders(self._record(), self.settings), indent=2, allow_nan=False)
         write_text(folder / "results.json", text + "\n")

@@ -1,4 +1,4 @@
-"""The report's experiments."""
+"""The report's experiments: the tagger against other methods, and the annotator's metrics."""
 
 import warnings
 from dataclasses import replace
@@ -31,7 +31,7 @@ from c2i.photos.collection import (
 )
 from c2i.photos.identity import Look, look_at
 from c2i.photos.listing import masks_among
-from c2i.report.estimate import MOST_VOTERS, Thinned, announce, estimate, paper_sample, thinned
+from c2i.report.estimate import Thinned, announce, estimate, paper_sample, voters_among
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
 from c2i.tagger import Tagger
 from c2i.tagger.choices import AUTO, build_features
@@ -56,17 +56,7 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     strikes = as_strikes(settings.strike, photos, features)
     train, test = (compared[part] for part in splits[0])
     paper, notices = _paper_methods(settings, features, train.labels)
-    if len(train) > MOST_IMAGES and not isinstance(features, NetworkExtractor):
-        notices.append(
-            f"Bag of words averaged SVMs that each saw up to about {MOST_IMAGES} photos."
-        )
-    if settings.protocol == "paper" and _TUNED.intersection(settings.changed()):
-        notices.append(
-            "The ten folds test on every photo. If these parameters were tuned on some of them, "
-            "as in the widgets, the figures are too good."
-        )
-    if settings.protocol == "paper" and held_out_part(usable.split):
-        notices.append("The ten folds take no notice of the split that these photos come with.")
+    notices += _caveats(settings, features, usable, len(train))
     unlabelled = min(len(photos) - len(usable), MOST_UNLABELLED)
     announce(estimate(usable, splits, features, settings, unlabelled))
 
@@ -112,7 +102,27 @@ def evaluate(photos: Collection, settings: Settings) -> Findings:
     )
 
 
+def _caveats(
+    settings: Settings, features: PatchExtractor, usable: Collection, n_train: int
+) -> list[str]:
+    """Return what a reader should know of the protocol before trusting its figures."""
+    notices = []
+    if n_train > MOST_IMAGES and not isinstance(features, NetworkExtractor):
+        notices.append(
+            f"Bag of words averaged SVMs that each saw up to about {MOST_IMAGES} photos."
+        )
+    if settings.protocol == "paper" and _TUNED.intersection(settings.changed()):
+        notices.append(
+            "The ten folds test on every photo. If these parameters were tuned on some of them, "
+            "as in the widgets, the figures are too good."
+        )
+    if settings.protocol == "paper" and held_out_part(usable.split):
+        notices.append("The ten folds take no notice of the split that these photos come with.")
+    return notices
+
+
 def _unlabelled_probabilities(tagger: Tagger, photos: Collection) -> pd.DataFrame:
+    """Return the tagger's probabilities for a sample of the readable photos without labels."""
     is_wanted = photos.known.sum(axis=1) == 0
     is_wanted[list(masks_among(photo_names(photos)))] = False
     others = photos[is_wanted]
@@ -122,7 +132,7 @@ def _unlabelled_probabilities(tagger: Tagger, photos: Collection) -> pd.DataFram
 
 
 def _tagger_for(tagger: Tagger, photos: Collection, strikes: list[Strike]) -> Tagger:
-    """Return a copy for the splits, which does without the strikes of these photos' classes."""
+    """Return a copy for the splits, with only the strikes of these photos' classes."""
     own = [strike for strike in strikes if strike.label in photos.classes]
     return clone(tagger).set_params(strike=own, check_duplicates=False)
 
@@ -135,7 +145,7 @@ def _splits(photos: Collection, settings: Settings) -> list[Split]:
 
 
 def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:
-    """The classes that some split can both learn and test."""
+    """Return the classes that some split can both learn and test."""
     usable = np.array([measurable_classes(photos, split) for split in splits])
     if not usable.any(axis=1).all():
         raise ValueError(
@@ -146,7 +156,7 @@ def _measurable(photos: Collection, splits: list[Split]) -> np.ndarray:
 
 
 def _baseline(features: PatchExtractor, seed: int) -> dict[str, Any]:
-    """Today's usual method for the tagger's own features."""
+    """Return today's usual method for the tagger's own features."""
     if isinstance(features, NetworkExtractor):
         return {"Patch probe": make_pipeline(features, PatchProbe(random_state=seed))}
     return {"Bag of words": make_pipeline(features, BagOfWords(random_state=seed))}
@@ -155,7 +165,7 @@ def _baseline(features: PatchExtractor, seed: int) -> dict[str, Any]:
 def _paper_methods(
     settings: Settings, features: PatchExtractor, labels: np.ndarray
 ) -> tuple[dict[str, Any], list[str]]:
-    """The methods, and notices of what was done to keep their cost in bounds."""
+    """Return the first paper's methods, and notices of what keeps their cost in bounds."""
     n_photos, count = paper_sample(settings, labels)
     savings = []
     if n_photos < len(labels):
@@ -178,15 +188,15 @@ def _paper_methods(
 def _annotation(
     photos: Collection, settings: Settings
 ) -> tuple[AnnotationTask, MetricComparison] | tuple[None, None]:
-    """Notebook 4's classes and split, so that what was tuned there is not tested on itself."""
+    """Compare the annotator's metrics, unless there is only one class.
+
+    The classes and the split are notebook 4's, so that what was tuned there is tested elsewhere.
+    """
     if min(len(photos.classes), settings.n_classes) < 2:
         return None, None
     options = settings.model_dump(include={"vectors", "n_tags", "random_state"})
     train, test = annotation_split(photos, settings.random_state, settings.n_classes)
-    voters = train[thinned(train.labels, MOST_VOTERS, settings.random_state)]
-    if len(voters) < len(train):
-        notice = f"To save time, the annotator used {len(voters)} of {len(train)} training photos."
-        warnings.warn(notice, stacklevel=1)
+    voters = voters_among(train, settings.random_state)
     task = AnnotationTask.of(voters, test, **options)
     context = settings.model_dump(include={"context_weight", "threshold", "dissimilar_weight"})
     metrics = {

@@ -9,9 +9,10 @@ from types import SimpleNamespace
 import nbformat
 import numpy as np
 import pytest
+from lxml import html
 from PIL import Image
 
-from c2i import Collection, Tagger, load_dataset, read_collection
+from c2i import Collection, Tagger, read_collection
 from c2i.experiments.annotation import annotation_split
 from c2i.experiments.splits import random_map, split_photos
 from c2i.features import DenseSIFT
@@ -33,6 +34,21 @@ def report(awkward_folder, tmp_path_factory):
     result = c2i("report", awkward_folder, "-f", file, "-p", "random_state", 1, "--out", out)
     assert result.exit_code == 0, result.output
     return out
+
+
+@pytest.fixture(scope="module")
+def small(scenes, tmp_path_factory):
+    """At half their size, they have a fifth of the patches."""
+    folder = tmp_path_factory.mktemp("small")
+    for path in scenes.paths:
+        with Image.open(path) as photo:
+            photo.reduce(2).save(folder / path.name)
+    return Collection([folder / path.name for path in scenes.paths], scenes.classes, scenes.labels)
+
+
+def quick(**values):
+    """With C given, LC2I-L1 is fitted once."""
+    return Settings(features="classic", relative_C=10, **values)
 
 
 def results_in(folder):
@@ -62,16 +78,74 @@ def test_the_page_stands_alone_and_shows_names_as_text(report):
     assert "c2i-running" not in nbformat.writes(nbformat.read(report / "report.ipynb", 4))
 
 
-def test_the_figures_are_the_default_taggers_on_held_out_photos(report, awkward_folder):
-    results = results_in(report)
-    assert (results["parameters"]["relative_C"], results["parameters"]["random_state"]) == (20, 1)
-    assert list(results["methods"]) == ["Tagger", "Bag of words", "LC2I-L1", "C2I", "I2C"]
+@pytest.fixture(scope="module")
+def by_hand(awkward_folder):
+    """The report's held-out photos, and its test model, fitted without the report."""
     train, test = split_photos(read_collection(awkward_folder), 1)
     with pytest.warns(UserWarning, match="rare"):
-        scores = Tagger(features="classic", random_state=1, calibrate=False).fit(train).scores(test)
-    expected = dict(zip(test.classes, average_precision(test.labels, scores), strict=True))
+        return test, Tagger(features="classic", random_state=1).fit(train)
+
+
+def test_the_figures_are_the_default_taggers_on_held_out_photos(report, by_hand):
+    results, (test, tagger) = results_in(report), by_hand
+    assert (results["parameters"]["relative_C"], results["parameters"]["random_state"]) == (20, 1)
+    assert list(results["methods"]) == ["Tagger", "Bag of words", "LC2I-L1", "C2I", "I2C"]
+    precisions = average_precision(test.labels, tagger.scores(test))
+    expected = dict(zip(test.classes, precisions, strict=True))
     del expected["rare"]
     assert results["methods"]["Tagger"]["average_precision"] == pytest.approx(expected)
+
+
+def text_of(element):
+    return " ".join(" ".join(element.itertext()).split())
+
+
+def table_with(page, heading):
+    """The one table with this column, as the text of each row's cells by their headings."""
+    (table,) = page.xpath(f'//table[thead//th[normalize-space()="{heading}"]]')
+    _, *headings = map(text_of, table.xpath("thead/tr[1]/th"))
+    rows = ([text_of(cell) for cell in row] for row in table.xpath("tbody/tr"))
+    return {name: dict(zip(headings, cells, strict=True)) for name, *cells in rows}
+
+
+def figures_in(text):
+    return [float(figure) for figure in re.findall(r"[-+]?\d+\.\d+", text.replace("−", "-"))]
+
+
+def test_the_pages_tables_hold_the_figures_of_results_json(report):
+    page, results = html.fromstring((report / "report.html").read_bytes()), results_in(report)
+    methods, per_class = table_with(page, "Patches kept"), table_with(page, "LC2I-L1")
+    assert list(methods) == list(results["methods"])
+    for name, result in results["methods"].items():
+        keys = ["map", "map_low", "map_high"]
+        keys += [] if name == "Tagger" else ["gain", "gain_low", "gain_high"]
+        shown = figures_in(" ".join(methods[name].values()))
+        assert shown == pytest.approx([result[key] for key in keys], abs=0.00051)
+        precisions = {label: float(row[name]) for label, row in per_class.items()}
+        assert precisions == pytest.approx(result["average_precision"], abs=0.0051)
+        assert result["map"] == pytest.approx(np.mean([*result["average_precision"].values()]))
+
+    annotators = table_with(page, "N+")
+    assert list(annotators) == list(results["annotation"]["metrics"])
+    for name, result in results["annotation"]["metrics"].items():
+        for heading in "precision", "recall", "F1", "MAP":
+            shown = figures_in(annotators[name][heading])[0]
+            assert shown == pytest.approx(result[heading.lower()], abs=0.00051)
+
+
+def test_the_pages_sentences_hold_the_figures_of_a_tagger_fitted_by_hand(report, by_hand):
+    text, (test, tagger) = text_of(html.fromstring((report / "report.html").read_bytes())), by_hand
+    measured = [AWKWARD, "grass"]
+    truth = test.labels[:, [test.classes.index(name) for name in measured]]
+    tagged = np.array([[name in tags for name in measured] for tags in tagger.tag(test)])
+    right = (tagged & truth).sum()
+    assert right > 0
+    for words, total in ("tags are right", tagged.sum()), ("labels are found", truth.sum()):
+        assert re.search(f"{right / total:.0%} of the {words}[^:]*: {right} of {total},", text)
+    expected = average_precision(truth, tagger.scores(test)[measured]).mean()
+    assert f"On {len(test)} held-out photos the tagger reaches a MAP of {expected:.3f}," in text
+    assert f"learned from {31 - len(test)} photos" in text
+    assert "is fitted on all 31 labelled photos" in text
 
 
 def test_the_model_is_fitted_on_all_labelled_photos(report, awkward_folder):
@@ -91,9 +165,9 @@ def test_the_rerun_command_gives_the_same_settings():
     assert checked_settings(dict(zip(words[1::3], words[2::3], strict=True))) == settings
 
 
-def test_the_papers_protocol_uses_ten_folds(scenes):
-    photos = Collection(scenes.paths[:40], scenes.classes[:4], scenes.labels[:40, :4])
-    findings = evaluate(photos, Settings(protocol="paper", relative_C=10, max_side=100))
+def test_the_papers_protocol_uses_ten_folds(small):
+    photos = Collection(small.paths[:40], small.classes[:2], small.labels[:40, :2])
+    findings = evaluate(photos, quick(protocol="paper"))
     assert len(findings.comparison.runs.loc["LC2I-L1"]) == 10
     text = rendered(findings)[0]
     assert "ten seeded folds" in text
@@ -110,8 +184,8 @@ def test_annotation_tests_on_the_same_photos_whatever_its_classes(scenes):
     assert annotation_split(scenes, 0, 3)[1].paths == split_photos(scenes)[1].paths
 
 
-def test_one_class(scenes):
-    findings = evaluate(Collection(scenes.paths, ["cat"], scenes.labels[:, [5]]), Settings())
+def test_one_class(small):
+    findings = evaluate(Collection(small.paths, ["cat"], small.labels[:, [5]]), quick())
     assert "With a single class" in rendered(findings)[0]
 
 
@@ -122,19 +196,19 @@ def test_many_classes_make_no_longer_a_page_than_a_few(tmp_path):
     labels = rng.random((24, 90)) < 0.4
     labels[:, 0] = True
     photos = Collection(paths, [f"class {i}" for i in range(90)], labels)
-    findings = evaluate(photos, Settings(relative_C=10, features="classic"))
-    text, html = rendered(findings)
+    findings = evaluate(photos, quick())
+    text, page = rendered(findings)
     assert "left out of the MAP: class 0" in text
     assert "These are 24 of" in text
     assert "A table of 90 rows" in text
-    assert html.count('alt="Its evidence') == html.count('alt="Precision against') == 24
+    assert page.count('alt="Its evidence') == page.count('alt="Precision against') == 24
 
 
-def test_each_table_is_of_one_model_and_a_class_that_is_never_given_shows(scenes):
-    labels = np.c_[scenes.labels[:, :2], np.arange(60) % 3 == 0]
+def test_each_table_is_of_one_model_and_a_class_that_is_never_given_shows(small):
+    labels = np.c_[small.labels[:, :2], np.arange(60) % 3 == 0]
     known = np.c_[np.arange(60) < 52].repeat(3, axis=1)
-    photos = Collection(scenes.paths, ["a", "b", "noise"], labels & known, known=known)
-    findings = evaluate(photos, Settings(relative_C=10, features="classic"))
+    photos = Collection(small.paths, ["a", "b", "noise"], labels & known, known=known)
+    findings = evaluate(photos, quick())
     tables = {sections.trust: findings.tagger, sections.classes: findings.held_out.tagger}
     for section, tagger in tables.items():
         lines = "\n".join(part.plain for part in section(findings)).splitlines()
@@ -144,25 +218,25 @@ def test_each_table_is_of_one_model_and_a_class_that_is_never_given_shows(scenes
     assert "noise: never given" in "".join(p.plain for p in sections.held_out_errors(findings))
 
     shown = "\n".join(part.plain for part in sections.unlabelled(findings))
-    tags = findings.tagger.tag(scenes.paths[52:])
+    tags = findings.tagger.tag(small.paths[52:])
     assert f"Of 8 photos without labels, {sum(map(bool, tags))} would get a tag" in shown
     assert re.search(rf"^a +{sum('a' in own for own in tags)} ", shown, re.MULTILINE)
 
 
-def test_a_users_own_split_is_followed(scenes):
+def test_a_users_own_split_is_followed(small):
     split = np.where(np.arange(60) < 20, "test", "train")
-    photos = Collection(scenes.paths, scenes.classes[:1], scenes.labels[:, :1], split=split)
-    findings = evaluate(photos, Settings())
-    assert findings.held_out.photos.paths == scenes.paths[:20]
-    assert findings.tagger.paths_ == scenes.paths[20:]
+    photos = Collection(small.paths, small.classes[:1], small.labels[:, :1], split=split)
+    findings = evaluate(photos, quick())
+    assert findings.held_out.photos.paths == small.paths[:20]
+    assert findings.tagger.paths_ == small.paths[20:]
 
 
-def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys):
+def test_quadratic_methods_are_thinned_with_a_notice(small, monkeypatch, capsys):
     for name, value in ("MOST_MATCHED", 20), ("MOST_CANDIDATES", 150), ("MOST_VOTERS", 30):
         monkeypatch.setattr(estimate, name, value)
-    common = scenes.labels.sum(axis=0).argsort()[-2:]
-    findings = evaluate(Collection(scenes.paths, "ab", scenes.labels[:, common]), Settings())
-    text = rendered(findings)[0]
+    common = small.labels.sum(axis=0).argsort()[-2:]
+    findings = evaluate(Collection(small.paths, "ab", small.labels[:, common]), quick())
+    text = "\n".join(part.plain for part in sections.summary(findings))
     said = re.search(
         r"only (1[3-7]) of the 45 training photos and drew at most (\d+) patches", text
     )
@@ -172,22 +246,22 @@ def test_quadratic_methods_are_thinned_with_a_notice(scenes, monkeypatch, capsys
     assert re.search(r"Expect roughly .* and .*B of disk", capsys.readouterr().err)
 
 
-def test_many_test_photos_get_the_same_scores_and_fill_no_table(scenes, monkeypatch, empty_cache):
-    paths = load_dataset("scenes", n_images=60).paths
+def test_many_test_photos_get_the_same_scores_and_fill_no_table(small, monkeypatch, empty_cache):
+    paths = small.paths
+    test = paths[30:] * 3  # More than one batch.
     method = estimate.Thinned(DenseSIFT(), I2C(patches_per_image=10))
-    method.fit(paths[:30], scenes.labels[:30], scenes.groups[:30], scenes.known[:30])
+    method.fit(paths[:30], small.labels[:30], small.groups[:30], small.known[:30])
     with monkeypatch.context() as patch:
         patch.setattr(estimate, "MOST_CACHED", 5)
-        patch.setattr(estimate, "_PHOTOS_AT_ONCE", 7)
-        streamed = method.decision_function(paths[30:])
+        streamed = method.decision_function(test)
     assert not list(empty_cache.rglob("distances"))
-    assert np.array_equal(streamed, method.decision_function(paths[30:]))
+    assert np.array_equal(streamed, method.decision_function(test))
 
 
-def test_a_report_that_the_disk_cannot_hold_is_refused_first(scenes, monkeypatch, empty_cache):
+def test_a_report_that_the_disk_cannot_hold_is_refused_first(small, monkeypatch, empty_cache):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e6))
     with pytest.raises(OSError, match=r"The report needs about .* of disk, and 1 MB is free"):
-        evaluate(scenes, Settings(features="classic"))
+        evaluate(small, Settings(features="classic"))
 
 
 @pytest.mark.parametrize(
@@ -231,23 +305,29 @@ def test_a_file_that_cannot_be_replaced_leaves_all_as_they_were(tmp_path, monkey
     assert {p.name: p.read_text("utf-8") for p in tmp_path.glob("?")} == {"b": "old", "c": "old"}
 
 
+@pytest.fixture
+def without_kernel(monkeypatch):
+    """Reports run their notebook's cells in this process, and so have an empty page."""
+
+    def execute(path, parameters):
+        notebook, namespace = nbformat.read(path, 4), {}
+        own, imports, measuring, *_, saving = (c for c in notebook.cells if c.cell_type == "code")
+        exec(own.source, namespace)
+        namespace |= parameters
+        for cell in imports, measuring, saving:
+            exec(cell.source, namespace)
+        return nbformat.v4.new_notebook()
+
+    monkeypatch.setattr("c2i.report.runner.execute", execute)
+
+
+@pytest.mark.usefixtures("without_kernel")
 def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
     options = ["--sweep", "dissimilar_weight", "0,99,0.01", "-p", "max_side", 100]
-    result = c2i(
-        "report",
-        awkward_folder,
-        *options,
-        "-p",
-        "features",
-        "classic",
-        "-p",
-        "relative_C",
-        10,
-        "--out",
-        tmp_path,
-    )
+    options += ["-p", "features", "classic", "-p", "relative_C", 10]
+    result = c2i("report", awkward_folder, *options, "--out", tmp_path)
     assert result.exit_code == 1
-    assert "1 of 3 reports failed" in result.output.splitlines()[-1]
+    assert "1 of 3 reports failed" in result.stderr.splitlines()[-1]
     index = (tmp_path / "index.html").read_text("utf-8")
     links = [tmp_path / link for link in re.findall(r'href="(.*?)"', index)]
     for link, value in zip(links, [0, 0.01], strict=True):
@@ -259,11 +339,14 @@ def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
     assert "<script" not in index
 
 
-def test_sweeps_combine_and_keep_lists_whole():
-    runs = sweep._combinations([("l2", "0, 1"), ("margins", "None,[0,0,0,0.1]")])
-    assert [checked_settings(run).changed() for run in runs] == [
-        {},
-        {"margins": [0, 0, 0, 0.1]},
-        {"l2": 1},
-        {"margins": [0, 0, 0, 0.1], "l2": 1},
-    ]
+def test_sweeps_combine_and_keep_lists_whole(tmp_path, monkeypatch):
+    def refuse(settings, *_):
+        runs.append(settings.changed())
+        raise ValueError("not run")
+
+    runs = []
+    monkeypatch.setattr(sweep, "write_report", refuse)
+    with pytest.raises(ValueError, match="4 of 4 reports failed"):
+        sweep.write_sweep({}, [("l2", "0, 1"), ("margins", "None,[0,0,0,0.1]")], tmp_path)
+    margins = {"margins": [0, 0, 0, 0.1]}
+    assert runs == [{}, margins, {"l2": 1}, margins | {"l2": 1}]
