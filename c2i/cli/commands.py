@@ -28,10 +28,11 @@ from c2i.cli.options import (
 from c2i_core import __version__
 
 _COLLECTIONS_BETWEEN_FULL_ONES = 1000
-_DPI, _DPI_IN_PRINT = 144, 300
 
 
 class _Commands(click.Group):
+    """Shows a warning or an expected error as one line, without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
@@ -59,6 +60,11 @@ def main() -> None:
 
 def _echo_if(is_wanted: bool) -> Callable[[object], None]:
     return click.echo if is_wanted else lambda _: None
+
+
+def _dpi(width: float | None) -> int:
+    """A figure that is given a width is meant for print."""
+    return 300 if width else 144
 
 
 def _check_new(out: Path, what_it_could_be: str) -> None:
@@ -238,7 +244,8 @@ def train(
         photos = open_source(source, labels, group_by=group_by, gap=gap, **reading)
         click.echo(as_text(photos, counts=False))
         photos, remark = training.training_photos(photos, parts)
-        _echo_if(bool(remark))(remark)
+        if remark:
+            click.echo(remark)
         training.fit_and_save(tagger, photos, out, with_photos=with_photos)
     click.echo(f"\n{training.summary(tagger, photos)}\n\nSaved {out}, with {tagger.features_!r}.")
 
@@ -417,7 +424,7 @@ def explain(
         figure = map_figure(explanation, dense=dense, width=width)
     else:
         figure = explanation_figure(explanation, pairs=pairs, dense=dense, width=width)
-    figure.save(out, dpi=_DPI_IN_PRINT if width else _DPI)
+    figure.save(out, dpi=_dpi(width))
     click.echo(out)
 
 
@@ -431,9 +438,7 @@ def patches(model: Path, label: str, width: float | None, out: Path) -> None:
     from c2i.tagger import Tagger
 
     _check_new(out, "a photo")
-    class_sheet(Tagger.load(model), label, width=width).save(
-        out, dpi=_DPI_IN_PRINT if width else _DPI
-    )
+    class_sheet(Tagger.load(model), label, width=width).save(out, dpi=_dpi(width))
     click.echo(out)
 
 

@@ -34,21 +34,8 @@ def folder(scenes, tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder, tmp_path_factory):
     out = tmp_path_factory.mktemp("model") / "model.c2i"
-    result = c2i(
-        "train",
-        folder,
-        "--features",
-        "classic",
-        "--max-side",
-        160,
-        "--margins",
-        0,
-        0,
-        0,
-        0.1,
-        "--out",
-        out,
-    )
+    options = ["--features", "classic", "--max-side", 160, "--margins", 0, 0, 0, 0.1]
+    result = c2i("train", folder, *options, "--out", out)
     assert result.exit_code == 0, result.output
     assert "Skipped broken.jpg" in result.output
     assert "too rare, so never given" in result.output
@@ -159,14 +146,14 @@ def rename_meanwhile(monkeypatch):
     """After this is called, the folder gets the name "moved" once two photos are tagged."""
 
     def arrange(folder):
-        def rename_after(*arguments, rows=tagging._rows, **options):
-            found = rows(*arguments, **options)
+        def rename_after(tagger, photos, scores=Tagger.scores):
+            found = scores(tagger, photos)
             with suppress(FileNotFoundError):
                 folder.rename(folder.with_name("moved"))
             return found
 
         monkeypatch.setattr(tagging, "PHOTOS_PER_TASK", 2)
-        monkeypatch.setattr(tagging, "_rows", rename_after)
+        monkeypatch.setattr(Tagger, "scores", rename_after)
 
     return arrange
 

@@ -19,9 +19,15 @@ def folder(scenes, tmp_path):
     return tmp_path / "new"
 
 
+@pytest.fixture(scope="module")
+def model(tagger, tmp_path_factory):
+    tagger.save(path := tmp_path_factory.mktemp("model") / "model.c2i")
+    return path
+
+
 @pytest.fixture
-def tag(tagger, folder, tmp_path):
-    tagger.save(tmp_path / "model.c2i")
+def tag(model, folder, tmp_path):
+    shutil.copy(model, tmp_path)
 
     def run(*options, place=folder):
         out = tmp_path / "predicted.csv"
