@@ -1,4 +1,4 @@
-"""How good are the tags after so many answers? The true labels answer, on the official VOC 2007.
+"""How good are the tags after 0 to 120 answers? The true labels answer, on the official VOC 2007.
 
 The library is 2000 photos of trainval. The tags are measured on the test photos, and the baseline's
 settings are chosen on the rest of trainval.
@@ -20,7 +20,7 @@ from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Review
 from c2i.features import DINOv2, DINOv2Vectors
 from c2i.photos.collection import fingerprint
-from c2i.review.review import wanted_ranks
+from c2i.review.asking import wanted_ranks
 from c2i.runtime.progress import progress
 from c2i_core.scoring import average_precision
 from c2i_core.threads import single_threaded_blas
@@ -32,7 +32,9 @@ _FEATURES = DINOv2(precision="int8")
 _PROBE_GRID = (1, 10, 100), (0, 4, 12, 36)  # C, and the weight of all the unanswered photos.
 _BACKGROUND, _NEVER_NEGATIVE = 300, 0.2
 
-Curve = Iterator[tuple[int, np.ndarray]]  # After so many answers: log odds, photos × classes.
+Curve = Iterator[
+    tuple[int, np.ndarray]
+]  # A number of answers, and then the log odds, photos × classes.
 
 
 def shuffled_trainval() -> Collection:

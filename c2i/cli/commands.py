@@ -154,7 +154,7 @@ def review(folder: Path, answers: Path | None, features: str, **options: Any) ->
     """Teach tags to the photos in FOLDER by answering yes or no, in JupyterLab."""
     from c2i.cli.lab import review_notebook, run_lab
     from c2i.review import Review
-    from c2i.review.arguments import check_table
+    from c2i.review.journal import check_table
     from c2i.tagger.configuring import configured_features, features_name
 
     # Any fault should show here, and not only in the notebook.

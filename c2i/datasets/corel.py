@@ -6,7 +6,7 @@ import numpy as np
 
 from c2i.datasets.vector_files import read_inria
 from c2i.photos.collection import Collection, commonest_classes
-from c2i.photos.decoding import photo_digest
+from c2i.photos.identity import photo_digest
 from c2i.runtime.text import read_text
 from c2i_core.arrays import check_count
 

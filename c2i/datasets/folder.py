@@ -107,10 +107,10 @@ def _read_folder(
     if choices.group_by == "folder":
         groups = join_groups(groups, by_folder(names))
     elif choices.group_by == "time":
-        bursts, untimed = by_time(np.array([look.taken for look in scan.looks]), names, gap)
+        bursts, untimed = by_time(np.array([own.taken for own in scan.identities]), names, gap)
         groups, problems = join_groups(groups, bursts), problems + untimed
     if choices.group_by != "none":
-        groups, grouped, left = with_near_duplicates(groups, scan.looks, names, gap)
+        groups, grouped, left = with_near_duplicates(groups, scan.identities, names, gap)
         problems += grouped + left
     split = None if result.split is None else [result.split[i] for i in rows]
     boxes, turned = _upright(result.boxes, scan.paths, names)

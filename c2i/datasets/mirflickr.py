@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from c2i.photos.collection import Collection
-from c2i.photos.decoding import photo_digest
+from c2i.photos.identity import photo_digest
 from c2i.runtime.text import read_text
 
 # The 30 commonest user tags that describe content. Either spelling in a pair gives the class.

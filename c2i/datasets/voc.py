@@ -8,7 +8,7 @@ import numpy as np
 from c2i.labels.boxes import box_regions
 from c2i.labels.formats.voc import Annotation, read_annotation, read_split_lists
 from c2i.photos.collection import Collection, Regions
-from c2i.photos.decoding import photo_digest
+from c2i.photos.identity import photo_digest
 from c2i.runtime.progress import progress
 
 CLASSES = (

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from c2i.photos.collection import Collection, held_out_part, labelled, part_of_each
-from c2i.photos.identity import Look, look_at
+from c2i.photos.identity import readable
 from c2i.runtime.wording import counted, listed
 from c2i_core.arrays import check_count, digest
 from c2i_core.folds import Split, stratified_folds
@@ -63,8 +63,8 @@ def own_split(photos: Collection) -> Split | None:
 def _stable_split(photos: Collection, random_state: int) -> Split:
     """Hold out the quarter whose pixels have the lowest hashes, whatever the labels and names."""
     _check_groups(photos)
-    looks = zip(photos.paths, look_at(photos.paths, "Reading"), strict=True)
-    contents = [look.content if isinstance(look, Look) else path.name for path, look in looks]
+    found = readable(photos.paths)
+    contents = [found[path].content if path in found else path.name for path in photos.paths]
     groups = pd.Series(contents).groupby(photos.groups).agg(["min", "size"])
     groups = groups.iloc[np.argsort([digest(random_state, own) for own in groups["min"]])]
     chosen, room = [], len(photos) / 4

@@ -1,7 +1,7 @@
 """Saturating evidence for and against each class, from a capped pool of candidate patches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from c2i.models.base import Bags, Groups, Known, fit_method
 from c2i.models.kept_patches import (
     ClassPatches,
+    KeptPatches,
     MatchFunction,
     SaturatingModel,
     can_be_learned,
@@ -19,7 +20,7 @@ from c2i.models.kept_patches import (
     match_scales,
     near_distances,
 )
-from c2i.models.training import Candidates, Struck, Training
+from c2i.models.training import Candidates, Masks, Training
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.progress import progress
 from c2i.runtime.scratch import empty_table
@@ -86,7 +87,7 @@ class Evidence(SaturatingModel):
         *,
         groups: Groups = None,
         known: Known = None,
-        struck: Struck | None = None,
+        struck: Sequence[Masks] | None = None,
         validate: bool = False,
     ) -> Self:
         """Learn from bags `X` and boolean labels `y`, images × classes.
@@ -118,7 +119,8 @@ class Evidence(SaturatingModel):
         weights, held_out = zip(*results, strict=True)
 
         kept = [task.kept(candidates, found) for task, found in zip(tasks, weights, strict=True)]
-        self._keep(kept, [found.intercept for found in weights], match_function, projection)
+        intercepts = np.array([found.intercept for found in weights])
+        self._keep(KeptPatches(kept, intercepts, match_function, projection))
         self.n_candidates_ = np.array([len(task.patches) for task in tasks])
         # A copy of an image has the score of its original.
         rows = np.searchsorted(candidates.images, training.originals)
@@ -192,11 +194,8 @@ class ClassTask:
         return cls(patches, groups[sources], has[sources], known, *of_images)
 
     def kept(self, candidates: Candidates, found: ClassWeights) -> ClassPatches:
-        patches = self.patches[found.patches]
-        images, places = candidates.locate(patches)
-        return ClassPatches(
-            candidates.descriptors(patches), images, places, found.weights, found.scales
-        )
+        chosen = candidates.patches(self.patches[found.patches])
+        return replace(chosen, weights=found.weights, typical=found.scales)
 
 
 @dataclass(frozen=True)

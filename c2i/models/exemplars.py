@@ -1,7 +1,12 @@
-"""A few real training patches for each class, chosen to imitate a patch probe."""
+"""A few real training patches for each class, chosen to imitate a patch probe.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+`Exemplars.fit` has three stages. A probe learns each class, and is its teacher. The patches that it
+scores highest become the candidates. A `Shortlist` then selects the few whose matches best give the
+probe's probabilities. `few_labels` has another teacher, and ends in the same selection.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import NamedTuple, Self
@@ -22,8 +27,8 @@ from c2i.models.kept_patches import (
     near_distances,
     spherical_projection,
 )
-from c2i.models.patch_probe import TOP, PatchStatistics, ProbeProblem, Probes
-from c2i.models.training import Candidates, Struck, Training
+from c2i.models.patch_probe import TOP, PatchStatistics, ProbeProblem
+from c2i.models.training import Candidates, Masks, Training
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.progress import progress
 from c2i.runtime.tables import patch_table
@@ -32,20 +37,13 @@ from c2i_core.scoring import average_precision
 from c2i_core.solver.greedy import select_columns
 
 _TEMPERATURE = 2.0  # Softer probabilities say more about the probe's ranking.
-# A class learns from at most this many images that its probe is least sure of, and as many others.
+_SHARE_AGAINST = 0.3  # Of the candidates.
+_LEAST_PER_IMAGE = 2  # Of the candidates for a class, where there are images enough.
+_FOLDS_SAVING = 3  # A fold has a third of the candidates, which costs it about 0.001 of MAP.
+# A class learns from at most 500 images that its probe is least sure of, and from as many others.
 MOST_DOUBTFUL = 500
 _TRIAL_PATCHES, _CLEAR_LEAD = 3, 0.05
-MOST_FOR = 11  # Or just over half of the patches, if that is more.
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """All that one class is learned from, on all the training images or without a fold."""
-
-    label: int
-    is_left_out: np.ndarray  # For each training image.
-    log_odds: np.ndarray  # The probe's, likewise.
-    patches: np.ndarray  # The candidates. There are none if the class cannot be learned.
+_MOST_FOR = 11  # Or just over half of the patches, if that is more.
 
 
 class Exemplars(SaturatingModel):
@@ -62,6 +60,12 @@ class Exemplars(SaturatingModel):
         n_components: patches are matched in this many principal components, at unit length.
         l2: the weight of the L2 term. More spreads the weight more evenly.
         random_state: the seed of the samples and of the folds.
+
+    Attributes:
+        n_kept_: for each class, how many patches it keeps. `class_patches` returns them.
+        n_candidates_: how many it chose them from.
+        intercepts_: its bias.
+        held_out_scores_: images × classes if `fit` was told to validate, and otherwise None.
 
     >>> rng = np.random.default_rng(0)
     >>> labels = np.arange(30)[:, None] % 2 == 0
@@ -94,7 +98,7 @@ class Exemplars(SaturatingModel):
         *,
         groups: Groups = None,
         known: Known = None,
-        struck: Struck | None = None,
+        struck: Sequence[Masks] | None = None,
         validate: bool = False,
     ) -> Self:
         """Learn from bags `X` and boolean labels `y`, images × classes.
@@ -116,104 +120,173 @@ class Exemplars(SaturatingModel):
         sample = candidates.descriptors(candidates.sample())
         projection = spherical_projection(sample, self.n_components)
 
-        by_class = lessons(candidates, sample, INNER_FOLDS if validate else 0, self.n_candidates)
+        teacher = _Teacher(candidates, sample, INNER_FOLDS if validate else 0)
         learned = [
-            self._learn_class(candidates, projection, own)
-            for own in progress(by_class, "Classes", training.labels.shape[1])
+            self._learn_class(candidates, projection, teacher.proposals(label, self.n_candidates))
+            for label in progress(range(training.labels.shape[1]), "Classes")
         ]
         final, *folds = zip(*learned, strict=True)
-        self._keep(*_patches_and_biases(final), exponential_match, projection)
+        self._keep(_as_kept(final, projection))
         self.n_candidates_ = np.array([found.n_candidates for found in final])
         self.held_out_scores_ = _held_out(training, folds, projection) if validate else None
         self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
         return self
 
+    @classmethod
+    def from_selections(
+        cls, selections: Sequence["Selection"], projection: Projection, *, random_state: int = 0
+    ) -> Self:
+        """Return a fitted model with a class for each selection, whose patches are unprojected.
+
+        Internal: a review selects each tag's patches on its own.
+        """
+        model = cls(random_state=random_state)
+        model._keep(_as_kept(selections, projection))
+        model.n_candidates_ = np.array([found.n_candidates for found in selections])
+        model._finish_fit(np.empty((0, len(selections))), len(projection.origin))
+        return model
+
     def _learn_class(
-        self, candidates: Candidates, projection: Projection, own: list[Lesson]
-    ) -> list["_Learned"]:
-        """Learn a class from each of its lessons, which share one table of distances."""
-        patches = np.unique(np.concatenate([lesson.patches for lesson in own]))
-        images, repeats = _sampled_images(candidates.shuffled, own[0].log_odds)
+        self, candidates: Candidates, projection: Projection, proposals: list["_Proposal"]
+    ) -> list["Selection"]:
+        """Select a class's patches from each of its proposals, which share a table of distances."""
+        patches = np.unique(np.concatenate([proposal.patches for proposal in proposals]))
+        images, repeats = _sampled_images(candidates.shuffled, proposals[0].log_odds)
         bags = [candidates.training.bags[i] for i in images]
         with patch_table(candidates.descriptors(patches), bags, projection) as table:
             distances = table.take(np.arange(len(patches)), np.ones(len(bags), bool))
-        problem = _Problem(candidates, patches, images, repeats, distances)
-        return parallel_map(partial(problem.solve, self.n_patches, self.l2), own)
 
+        def select(proposal: _Proposal) -> Selection:
+            rows, used = np.searchsorted(patches, proposal.patches), ~proposal.is_left_out[images]
+            return self._select(
+                candidates, proposal, images[used], repeats[used], distances[rows][:, used]
+            )
 
-class _Learned(NamedTuple):
-    kept: ClassPatches
-    bias: float
-    n_candidates: int
+        return parallel_map(select, proposals)
 
-
-@dataclass(frozen=True)
-class _Problem:
-    """One class's way from distances to a few weighted patches."""
-
-    candidates: Candidates
-    patches: np.ndarray
-    images: np.ndarray
-    repeats: np.ndarray  # How many training images each of the `images` stands for.
-    distances: np.ndarray  # Patches × images.
-
-    def solve(self, n_patches: int, l2: float, lesson: Lesson) -> _Learned:
-        training, columns = self.candidates.training, ~lesson.is_left_out[self.images]
-        images, repeats, patches = self.images[columns], self.repeats[columns], lesson.patches
-        nothing = _Learned(self._kept(patches[:0], np.empty(0), np.empty(0)), 0.0, len(patches))
-        sources, _ = self.candidates.locate(patches)
-        # A patch finds itself in its own image, and nearly so in the rest of its group.
-        others = training.groups[sources, None] != training.groups[images]
-        if len(patches) == 0 or not others.any(axis=1).all():
-            return nothing
-        distances = self.distances[np.searchsorted(self.patches, patches)][:, columns]
-        is_typical = or_else(others & (repeats == repeats.max()), others)
-        scales = match_scales(near_distances(distances, is_typical), distances.mean())
-        if not scales.any():
-            return nothing
-
-        has, known = training.labels[:, lesson.label], training.known[:, lesson.label]
-        matches = exponential_match(distances, scales[:, None])
-        has_same_label = known[images] & (has[sources, None] == has[images])
-        table = matches_without_own_group(matches, others, has_same_label).T
-        log_odds = lesson.log_odds[images]
-        most_for = max(MOST_FOR, n_patches // 2 + 1)
-        select = partial(select_columns, table, counts_for=has[sources], most_for=most_for, l2=l2)
+    def _select(
+        self,
+        candidates: Candidates,
+        proposal: "_Proposal",
+        images: np.ndarray,
+        repeats: np.ndarray,
+        distances: np.ndarray,
+    ) -> "Selection":
+        """Fit a few of the proposed patches to these images, which count `repeats` times."""
+        training, patches = candidates.training, candidates.patches(proposal.patches)
+        has, known = training.labels[:, proposal.label], training.known[:, proposal.label]
+        is_apart = training.groups[patches.images, None] != training.groups[images]
+        if not (is_apart.size and is_apart.any(axis=1).all()):
+            return Selection.empty(patches)
+        shortlist = Shortlist.of(
+            patches,
+            distances,
+            counts_for=has[patches.images],
+            yeses=has[images] & known[images],
+            noes=~has[images] & known[images],
+            is_apart=is_apart,
+            is_typical=repeats == repeats.max(),
+        )
+        labels, labelled, log_odds = has[images], repeats * known[images], proposal.log_odds[images]
 
         def label_ap(scores: np.ndarray) -> float:
-            return float(average_precision(has[images], scores, sample_weight=labelled))
+            return float(average_precision(labels, scores, sample_weight=labelled))
 
         # A probe that a few patches clearly outdo on its own training images is a poor teacher.
-        labelled = repeats * known[images]
-        trial = select(has[images], _TRIAL_PATCHES, sample_weight=labelled)
-        if label_ap(table[:, trial.columns] @ trial.weights) > label_ap(log_odds) + _CLEAR_LEAD:
-            found = select(has[images], n_patches, sample_weight=labelled)
-        else:
-            found = select(expit(log_odds / _TEMPERATURE), n_patches, sample_weight=repeats)
-        if len(found.columns) == 0:
-            return nothing
-        kept = self._kept(patches[found.columns], found.weights, scales[found.columns])
-        return _Learned(kept, found.bias, len(patches))
-
-    def _kept(self, patches: np.ndarray, weights: np.ndarray, scales: np.ndarray) -> ClassPatches:
-        images, places = self.candidates.locate(patches)
-        descriptors = self.candidates.descriptors(patches)
-        return ClassPatches(descriptors, images, places, weights, scales.astype(float))
+        trial = shortlist.select(labels, labelled, _TRIAL_PATCHES, self.l2)
+        if label_ap(trial.evidence) > label_ap(log_odds) + _CLEAR_LEAD:
+            return shortlist.select(labels, labelled, self.n_patches, self.l2)
+        return shortlist.select(expit(log_odds / _TEMPERATURE), repeats, self.n_patches, self.l2)
 
 
-def matches_without_own_group(
-    matches: np.ndarray, others: np.ndarray, has_same_label: np.ndarray
-) -> np.ndarray:
-    """Return patches × images. In its own group, a patch gets its mean match in the `others` that
-    have the same label as its image."""
-    alike = or_else(others & has_same_label, others)
-    usual = (matches * alike).sum(axis=1) / alike.sum(axis=1)
-    return np.where(others, matches, usual[:, None])
+# The teacher, and the candidates that it proposes.
 
 
-def or_else(preferred: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """Return each row of the preferred mask, or of the other where that row is empty."""
-    return np.where(preferred.any(axis=1, keepdims=True), preferred, otherwise)
+class _Proposal(NamedTuple):
+    """What a probe says of one class, on all the training images or without a fold."""
+
+    label: int
+    is_left_out: np.ndarray  # For each training image.
+    log_odds: np.ndarray  # The probe's, likewise.
+    patches: np.ndarray  # The candidates. There are none if the class cannot be learned.
+
+
+class _Teacher:
+    """A probe for each class on all the images, and one more without each of its `class_folds`.
+
+    All are fitted in one pass over the images. `sample` holds descriptors from all of those.
+    """
+
+    def __init__(self, candidates: Candidates, sample: np.ndarray, n_folds: int) -> None:
+        training, n_images, per_class = (
+            candidates.training,
+            len(candidates.training.bags),
+            n_folds + 1,
+        )
+        self._candidates, self._per_class = candidates, per_class
+        # These three are images × probes, and a class's probes stand side by side.
+        left_out = [np.zeros(training.labels.shape, bool)]
+        left_out += [training.class_folds == fold for fold in range(n_folds)]
+        self._is_left_out = np.stack(left_out, axis=2).reshape(n_images, -1)
+        self._labels = np.repeat(training.labels, per_class, axis=1)
+        self._known = np.repeat(training.known, per_class, axis=1) & ~self._is_left_out
+        for has, counted in zip(self._labels.T, self._known.T, strict=True):
+            counted &= can_be_learned(has[counted], training.groups[counted])
+        struck = [
+            {
+                label * per_class + fold: mask
+                for (label, mask), fold in product(candidates.struck(i).items(), range(per_class))
+            }
+            for i in range(n_images)
+        ]
+        images = candidates.shuffled[self._known[candidates.shuffled].any(axis=1)]
+        problem = ProbeProblem(
+            [training.bags[i] for i in images],
+            self._labels[images],
+            self._known[images],
+            [struck[i] for i in images],
+            PatchStatistics.of(sample),
+            TOP,
+        )
+        self._probes = probes = problem.solve(training.random_state)
+        self._log_odds = np.array(
+            parallel_map(lambda i: probes.log_odds(training.bags[i], struck[i]), range(n_images))
+        )
+
+    def proposals(self, label: int, n_candidates: int) -> list[_Proposal]:
+        """Return a class's proposal on all the images, and then one without each fold."""
+        probes = range(label * self._per_class, (label + 1) * self._per_class)
+        return parallel_map(partial(self._proposal, n_candidates), probes)
+
+    def _proposal(self, n_candidates: int, probe: int) -> _Proposal:
+        """Take patches from the images with the class, and from the likeliest ones without it."""
+        (label, fold), shuffled = divmod(probe, self._per_class), self._candidates.shuffled
+        images, log_odds = shuffled[self._known[shuffled, probe]], self._log_odds[:, probe]
+        yeses, noes = (images[self._labels[images, probe] == side] for side in (True, False))
+        noes = noes[np.argsort(-log_odds[noes], kind="stable")]
+        count = -(-n_candidates // _FOLDS_SAVING) if fold else n_candidates
+        n_against = round(_SHARE_AGAINST * count)
+        patches = [
+            *self._best_patches(probe, yeses, count - n_against, _LEAST_PER_IMAGE),
+            *self._best_patches(probe, noes, min(n_against, len(noes)), 1),
+        ]
+        return _Proposal(label, self._is_left_out[:, probe], log_odds, np.array(patches, int))
+
+    def _best_patches(
+        self, probe: int, images: np.ndarray, count: int, least_per_image: int
+    ) -> Iterator[int]:
+        """Yield about `count` patches that a probe scores highest, from the first `images`.
+
+        Images are taken round-robin across groups, so that a burst does not crowd out the others.
+        """
+        candidates, probes, label = self._candidates, self._probes, probe // self._per_class
+        by_turn = np.argsort(candidates.places_in_groups(images), kind="stable")
+        images = images[by_turn[: -(-count // least_per_image)]]
+        for i in images:
+            ranked = probes.ranked_patches(candidates.training.bags[i], probe)
+            if (struck := candidates.struck(i).get(label)) is not None:
+                ranked = ranked[~struck[ranked]]
+            yield from candidates.starts[i] + ranked[: count // len(images)]
 
 
 def _sampled_images(shuffled: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -227,107 +300,110 @@ def _sampled_images(shuffled: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndar
     return np.r_[doubtful, rest[:MOST_DOUBTFUL]], repeats
 
 
-def _patches_and_biases(classes: tuple[_Learned, ...]) -> tuple[list[ClassPatches], np.ndarray]:
-    return [found.kept for found in classes], np.array([found.bias for found in classes])
+# The selection.
+
+
+class Selection(NamedTuple):
+    """One class's exemplars. An image's log odds are bias + Σ weight · exp(−d/σ)."""
+
+    kept: ClassPatches
+    bias: float
+    n_candidates: int
+    evidence: np.ndarray  # That sum, for each image that the weights were fitted to.
+
+    @classmethod
+    def empty(cls, candidates: ClassPatches, n_images: int = 0) -> Self:
+        return cls(candidates[np.empty(0, int)], 0.0, len(candidates.images), np.zeros(n_images))
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A class's candidate patches, and how well each matches the images to learn from."""
+
+    candidates: ClassPatches  # With their σ.
+    counts_for: np.ndarray  # For each candidate. The others count against the class.
+    matches: np.ndarray  # Candidates × images.
+
+    @classmethod
+    def of(
+        cls,
+        candidates: ClassPatches,
+        distances: np.ndarray,
+        *,
+        counts_for: np.ndarray,
+        yeses: np.ndarray,
+        noes: np.ndarray,
+        is_apart: np.ndarray,
+        is_typical: np.ndarray,
+    ) -> Self:
+        """Give each candidate its σ, and turn its distances into matches.
+
+        A patch finds itself in its own image, and nearly so in the rest of its group. There it
+        gets its mean match in the other images that have the same label.
+
+        Args:
+            candidates: the patches.
+            distances: candidates × images.
+            counts_for: for each candidate, whether its own image has the class.
+            yeses: a mask of the images that are known to have the class.
+            noes: likewise, to lack it.
+            is_apart: candidates × images, and False within a candidate's own group.
+            is_typical: a mask of the images that are a random sample. They decide each σ.
+        """
+        is_apart = _unless_empty(is_apart, np.ones_like(is_apart))
+        near = near_distances(distances, _unless_empty(is_apart & is_typical, is_apart))
+        scales = match_scales(near, distances.mean())
+        candidates = replace(candidates, typical=scales.astype(float))
+        if not scales.any():  # All the images are alike.
+            return cls(candidates, counts_for, np.zeros_like(distances))
+
+        matches = exponential_match(distances, scales[:, None])
+        fellows = is_apart & np.where(counts_for[:, None], yeses, noes)
+        counts = fellows.sum(axis=1, keepdims=True)
+        among_fellows = (matches * fellows).sum(axis=1, keepdims=True) / counts.clip(1)
+        # A lone example has no fellow to stand in for it, so there a patch does match itself.
+        is_own = ~is_apart & (counts > 0)
+        return cls(candidates, counts_for, np.where(is_own, among_fellows, matches))
+
+    def select(
+        self, targets: np.ndarray, sample_weight: np.ndarray, n_patches: int, l2: float
+    ) -> Selection:
+        """Choose and weigh the patches that best give these probabilities, or labels."""
+        found = select_columns(
+            self.matches.T,
+            targets,
+            n_patches,
+            counts_for=self.counts_for,
+            most_for=max(_MOST_FOR, n_patches // 2 + 1),
+            l2=l2,
+            sample_weight=sample_weight,
+        )
+        if len(found.columns) == 0:
+            return Selection.empty(self.candidates, len(targets))
+        kept = replace(self.candidates[found.columns], weights=found.weights)
+        evidence = found.weights @ self.matches[found.columns]
+        return Selection(kept, found.bias, len(self.counts_for), evidence)
+
+
+def _unless_empty(preferred: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """Return each row of the preferred mask, or of the other where that row is empty."""
+    return np.where(preferred.any(axis=1, keepdims=True), preferred, otherwise)
+
+
+def _as_kept(selections: Sequence[Selection], projection: Projection) -> KeptPatches:
+    biases = np.array([found.bias for found in selections])
+    return KeptPatches([found.kept for found in selections], biases, exponential_match, projection)
 
 
 def _held_out(
-    training: Training,
-    folds: list[tuple[_Learned, ...]],
-    projection: Projection,
+    training: Training, folds: list[tuple[Selection, ...]], projection: Projection
 ) -> np.ndarray:
     """Return images × classes, with NaN where a label is unknown or its fold learned nothing."""
-    rows, scores = (
-        np.flatnonzero(training.known.any(axis=1)),
+    rows, kept = np.flatnonzero(training.known.any(axis=1)), _as_kept(sum(folds, ()), projection)
+    found = np.where(kept.counts > 0, kept.scores([training.bags[i] for i in rows]), np.nan)
+    by_fold, scores = (
+        found.reshape(len(rows), len(folds), -1),
         np.full(training.labels.shape, np.nan),
     )
-    kept = KeptPatches(*_patches_and_biases(sum(folds, ())), exponential_match, projection)
-    found = np.where(kept.counts > 0, kept.scores([training.bags[i] for i in rows]), np.nan)
-    by_fold = found.reshape(len(rows), len(folds), -1)
     scores[rows] = np.take_along_axis(by_fold, training.class_folds[rows, None], axis=1)[:, 0]
     return np.where(training.known, scores, np.nan)
-
-
-_SHARE_AGAINST = 0.3  # Of the candidates.
-_FOLDS_SAVING = 3  # A fold has so many times fewer candidates, which costs it about 0.001 of MAP.
-_LEAST_PER_IMAGE = 2  # Of the candidates for a class, where there are images enough.
-
-
-def lessons(
-    candidates: Candidates, sample: np.ndarray, n_folds: int, n_candidates: int
-) -> Iterator[list[Lesson]]:
-    """Yield for each class its lesson on all the images, and then one without each fold.
-
-    `sample` holds descriptors of all the images. The folds are the `class_folds`, or none.
-    """
-    training = candidates.training
-    n_images, n_classes = training.labels.shape
-    # Images × classes, for the lesson on all the images and then for each fold.
-    left_out = [np.zeros(training.labels.shape, bool)]
-    left_out += [training.class_folds == fold for fold in range(n_folds)]
-    # Each class and fold has a probe of its own, and all are fitted in one pass over the images.
-    labels = np.repeat(training.labels, len(left_out), axis=1)
-    known = np.stack([training.known & ~out for out in left_out], axis=2).reshape(n_images, -1)
-    for has, counted in zip(labels.T, known.T, strict=True):
-        counted &= can_be_learned(has[counted], training.groups[counted])
-    hidden = [
-        {
-            label * len(left_out) + fold: mask
-            for (label, mask), fold in product(candidates.struck(i).items(), range(len(left_out)))
-        }
-        for i in range(n_images)
-    ]
-    images = candidates.shuffled[known[candidates.shuffled].any(axis=1)]
-    problem = ProbeProblem(
-        [training.bags[i] for i in images],
-        labels[images],
-        known[images],
-        [hidden[i] for i in images],
-        PatchStatistics.of(sample),
-        TOP,
-    )
-    probes = problem.solve(training.random_state)
-    log_odds = np.array(
-        parallel_map(lambda i: probes.log_odds(training.bags[i], hidden[i]), range(n_images))
-    )
-
-    def lesson(probe: int) -> Lesson:
-        label, fold = divmod(probe, len(left_out))
-        own = candidates.shuffled[known[candidates.shuffled, probe]]
-        negatives = own[~labels[own, probe]]
-        negatives = negatives[np.argsort(-log_odds[negatives, probe], kind="stable")]
-        count = -(-n_candidates // _FOLDS_SAVING) if fold else n_candidates
-        n_against = round(_SHARE_AGAINST * count)
-        sides = [
-            (own[labels[own, probe]], count - n_against, _LEAST_PER_IMAGE),
-            (negatives, min(n_against, len(negatives)), 1),
-        ]
-        best = [_best_patches(candidates, label, probes, probe, *side) for side in sides]
-        return Lesson(label, left_out[fold][:, label], log_odds[:, probe], np.concatenate(best))
-
-    for label in range(n_classes):
-        yield parallel_map(lesson, range(label * len(left_out), (label + 1) * len(left_out)))
-
-
-def _best_patches(
-    candidates: Candidates,
-    label: int,
-    probes: Probes,
-    probe: int,
-    images: np.ndarray,
-    count: int,
-    least_per_image: int,
-) -> np.ndarray:
-    """Return about `count` patches that one probe scores highest, from the first `images`.
-
-    Images are taken round-robin across groups, so that a burst does not crowd out the others.
-    """
-    by_turn = np.argsort(candidates.places_in_groups(images), kind="stable")
-    images, patches = images[by_turn[: -(-count // least_per_image)]], [np.empty(0, int)]
-    for i in images:
-        scores = probes.centred(candidates.training.bags[i]) @ probes.weights[probe]
-        ranked = np.argsort(-scores, kind="stable")
-        if (struck := candidates.struck(i).get(label)) is not None:
-            ranked = ranked[~struck[ranked]]
-        patches.append(candidates.starts[i] + ranked[: count // len(images)])
-    return np.concatenate(patches)

@@ -154,7 +154,7 @@ class PoolSearch:
         among: np.ndarray | None = None,
         most_patches: int | None = None,
     ) -> list[Result]:
-        """One result per query, from searching `among` with at most so many of its patches."""
+        """Return a result per query, from searching `among` with up to `most_patches` patches."""
         queries = np.arange(len(self._bags)) if queries is None else queries
         among = np.arange(len(self._pool.bags)) if among is None else among
         pool = self._pool.subset(among)

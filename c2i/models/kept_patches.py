@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import UNUSED
 
 from c2i.models.base import Model, scores_bags
@@ -104,7 +103,9 @@ class ClassPatches:
     images: np.ndarray  # The training image that it comes from.
     patches: np.ndarray  # Its index in that image's bag.
     weights: np.ndarray
-    typical: np.ndarray  # The squared distance by which the match function judges its matches.
+    # The squared distance that a match is measured against. Under C2I weights it is the patch's
+    # mean distance to the training images, and in a saturating model its σ.
+    typical: np.ndarray
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -250,14 +251,8 @@ class SaturatingModel(Model):
         """Match each of a class's kept patches with its nearest in the bag."""
         return self.kept_.match(bag, label)
 
-    def _keep(
-        self,
-        classes: list[ClassPatches],
-        biases: ArrayLike,
-        match_function: MatchFunction,
-        projection: Projection,
-    ) -> None:
-        self.kept_ = KeptPatches(classes, np.array(biases), match_function, projection)
+    def _keep(self, kept: KeptPatches) -> None:
+        self.kept_, projection = kept, cast(Projection, kept.project)
         self.origin_, self.axes_ = projection.origin, projection.axes
         self.intercepts_, self.n_kept_ = self.kept_.biases, self.kept_.counts
         self.best_params_: dict[str, object] = {}

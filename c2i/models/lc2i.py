@@ -57,7 +57,7 @@ class ClassProblem:
         return bool(self.relevant.any() and not self.relevant.all())
 
     def thinned(self, most: int | None) -> "ClassProblem":
-        """The problem with at most so many columns, evenly spaced."""
+        """Return the problem with no more than `most` columns, evenly spaced."""
         columns = evenly(len(self.sources), most)
         if isinstance(columns, slice):
             return self
@@ -170,7 +170,7 @@ def scores_by_C(
     relative_Cs: Sequence[float],
     most_patches: int | None = None,
 ) -> FoldScores:
-    """Return the function that `tune` needs. It uses at most so many patches of a class.
+    """Return the function that `tune` needs. It uses up to `most_patches` of a class.
 
     All folds of a class are solved together, so that its distances are read only once.
     """

@@ -1,6 +1,6 @@
 """A linear classifier of patches: the strong baseline for a pretrained network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,12 +9,18 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from c2i.models.base import Bags, Groups, Known, Model, fit_method, scores_bags
-from c2i.models.training import Candidates, Training
+from c2i.models.training import Candidates, Masks, Training
 from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import check_count, slices
 
-_MOST_STEPS = 5000
 TOP = 10
+_SHRINKAGE = 0.3  # Added to the diagonal of the patches' correlation matrix.
+_BATCH, _EPOCHS = 32, 4
+_LEAST_STEPS, _MOST_STEPS = 60, 5000
+_RATE, _WARM_UP_STEPS = 3e-3, 10
+_BIAS_RATE = 10  # As a multiple. One bias must keep up with hundreds of weights.
+_NEGLIGIBLE_ERROR = 1e-3
+_PROBES_AT_ONCE = 40
 
 
 class PatchProbe(Model):
@@ -69,18 +75,6 @@ class PatchProbe(Model):
         return np.array(parallel_map(self.probes_.log_odds, X, "Scoring"))
 
 
-# For one image: by a probe's number, a mask of the patches that it must not see.
-Hidden = Mapping[int, np.ndarray]
-
-_SHRINKAGE = 0.3  # Added to the diagonal of the patches' correlation matrix.
-_BATCH, _EPOCHS = 32, 4
-_LEAST_STEPS = 60
-_RATE, _WARM_UP_STEPS = 3e-3, 10
-_BIAS_RATE = 10  # As a multiple. One bias must keep up with hundreds of weights.
-_NEGLIGIBLE_ERROR = 1e-3
-_PROBES_AT_ONCE = 40
-
-
 @dataclass(frozen=True)
 class Probes:
     """An image's log odds are a probe's bias plus the mean of its `top` highest patch scores."""
@@ -93,14 +87,18 @@ class Probes:
     def centred(self, bag: np.ndarray) -> np.ndarray:
         return (bag - self.origin).astype(np.float32, copy=False)
 
-    def log_odds(self, bag: np.ndarray, hidden: Hidden | None = None) -> np.ndarray:
+    def log_odds(self, bag: np.ndarray, struck: Masks | None = None) -> np.ndarray:
         """Return a number for each probe."""
-        return self.pooled(self.centred(bag), hidden)[0]
+        return self.pooled(self.centred(bag), struck)[0]
 
-    def pooled(self, bag: np.ndarray, hidden: Hidden | None) -> tuple[np.ndarray, np.ndarray]:
+    def ranked_patches(self, bag: np.ndarray, probe: int) -> np.ndarray:
+        """Return the places of a bag's patches, from the one that a probe scores highest."""
+        return np.argsort(-(self.centred(bag) @ self.weights[probe]), kind="stable")
+
+    def pooled(self, bag: np.ndarray, struck: Masks | None) -> tuple[np.ndarray, np.ndarray]:
         """Return each probe's log odds for a centred bag, and the patches that give them."""
         scores, count = self.weights @ bag.T, min(self.top, len(bag))
-        for probe, mask in (hidden or {}).items():
+        for probe, mask in (struck or {}).items():
             scores[probe, mask] = scores[probe].min()
         best = np.argpartition(scores, -count, axis=1)[:, -count:]
         return np.take_along_axis(scores, best, axis=1).mean(axis=1) + self.biases, best
@@ -135,7 +133,7 @@ class ProbeProblem:
     bags: Sequence[np.ndarray]
     labels: np.ndarray
     known: np.ndarray
-    hidden: Sequence[Hidden]
+    struck: Sequence[Masks]
     statistics: PatchStatistics
     top: int
     most_steps: int = 300  # Enough for a teacher. Four epochs of a large set gain 0.001 of MAP.
@@ -164,8 +162,8 @@ class ProbeProblem:
         yes, no = self.labels & self.known, ~self.labels & self.known
         contrast = yes / yes.sum(axis=0) - no / no.sum(axis=0)
         gaps = contrast.T @ (means - self.statistics.origin)
-        for i, hidden in enumerate(self.hidden):
-            for probe, mask in hidden.items():
+        for i, struck in enumerate(self.struck):
+            for probe, mask in struck.items():
                 if not mask.all():
                     gaps[probe] += contrast[i, probe] * (
                         self.bags[i][~mask].mean(axis=0, dtype=float) - means[i]
@@ -173,7 +171,7 @@ class ProbeProblem:
         weights = gaps / self.statistics.deviations @ self.statistics.precision
 
         probes = self.statistics.probes(np.c_[weights, np.zeros(len(weights))], self.top)
-        scores = np.array(list(map(probes.log_odds, self.bags, self.hidden)))
+        scores = np.array(list(map(probes.log_odds, self.bags, self.struck)))
         spread = scores.std(axis=0, where=self.known)
         spread[spread == 0] = 1
         biases = -(scores / spread).mean(axis=0, where=self.known)
@@ -207,7 +205,7 @@ class ProbeProblem:
         weighted, total = np.zeros_like(probes.weights), np.zeros(len(parameters))
         for i in images:
             bag = probes.centred(self.bags[i])
-            log_odds, best = probes.pooled(bag, self.hidden[i])
+            log_odds, best = probes.pooled(bag, self.struck[i])
             errors = (expit(log_odds) - self.labels[i]) * self.known[i]
             wrong = np.flatnonzero(np.abs(errors) > _NEGLIGIBLE_ERROR)
             weighted[wrong] += errors[wrong, None] * bag[best[wrong]].mean(axis=1)
@@ -217,9 +215,9 @@ class ProbeProblem:
 
     def _part(self, columns: np.ndarray) -> "ProbeProblem":
         numbers = {probe: i for i, probe in enumerate(columns.tolist())}
-        hidden = [
+        struck = [
             {numbers[probe]: mask for probe, mask in masks.items() if probe in numbers}
-            for masks in self.hidden
+            for masks in self.struck
         ]
         labels, known = self.labels[:, columns], self.known[:, columns]
-        return replace(self, labels=labels, known=known, hidden=hidden)
+        return replace(self, labels=labels, known=known, struck=struck)

@@ -14,6 +14,11 @@ from c2i.runtime.parallel import parallel_map
 from c2i_core.arrays import as_bags, as_groups, as_labels, check_count, digest, join_groups
 from c2i_core.folds import Split, content_folds, inner_folds
 
+# For one image: by a class's column or a probe's number, a mask of the patches that are struck out.
+Masks = Mapping[int, np.ndarray]
+
+_SAMPLE = 20_000  # Patches, for a covariance.
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -136,14 +141,8 @@ def seeded_by(content: str, seed: int) -> np.random.Generator:
 
 
 def evenly(length: int, most: int | None) -> slice | np.ndarray:
-    """An index that takes at most so many evenly spaced items."""
+    """Return an index that takes no more than `most` of `length` items, evenly spaced."""
     return slice(None) if most is None or length <= most else np.arange(most) * length // most
-
-
-# For each training image: by a class's column, a mask of the patches that the class may not keep.
-Struck = Sequence[Mapping[int, np.ndarray]]
-
-_SAMPLE = 20_000
 
 
 class Candidates:
@@ -155,7 +154,7 @@ class Candidates:
     lists them in a seeded order that goes by their content.
     """
 
-    def __init__(self, training: Training, struck: Struck | None = None) -> None:
+    def __init__(self, training: Training, struck: Sequence[Masks] | None = None) -> None:
         if struck is not None and len(struck) != len(training.bags):
             raise ValueError(f"struck must have one entry for each of {len(training.bags)} images")
         self.training, self._struck = training, struck
@@ -209,7 +208,7 @@ class Candidates:
         )
         return places
 
-    def struck(self, image: int) -> Mapping[int, np.ndarray]:
+    def struck(self, image: int) -> Masks:
         """Return by a class's column a mask of the image's patches that it may not keep."""
         return {} if self._struck is None else self._struck[image]
 
@@ -217,6 +216,11 @@ class Candidates:
         """Return each patch's image, and its index in that image's bag."""
         images = np.searchsorted(self.starts, patches, "right") - 1
         return images, patches - self.starts[images]
+
+    def patches(self, numbers: np.ndarray) -> ClassPatches:
+        """Return these candidates, as yet without weights."""
+        unset = np.zeros(len(numbers))
+        return ClassPatches(self.descriptors(numbers), *self.locate(numbers), unset, unset)
 
     def descriptors(self, patches: np.ndarray) -> np.ndarray:
         bags = self.training.bags

@@ -13,7 +13,6 @@ from c2i.photos.collection import Collection, class_index, photo_names
 from c2i.runtime.formulas import from_cell, write_csv
 from c2i.runtime.wording import counted, shortened, skipped_files
 from c2i.tagger import Evaluation, Tagger, verdicts
-from c2i.tagger.tagger import labelled_thresholds
 
 __all__ = [
     "class_counts",
@@ -127,14 +126,14 @@ def doubtful_labels(tagger: Tagger, photos: Collection) -> Iterator[Text]:
     )
     titles = {"wrong": "Labels that may be wrong", "missing": "Labels that may be missing"}
     for doubt, title in titles.items():
-        if shown := _surest(doubts, doubt, photos, labelled_thresholds(tagger)):
+        if shown := _surest(doubts, doubt, photos, tagger.doubt_thresholds()):
             yield cards(title, shown)
 
 
 def doubts_table(tagger: Tagger, file: Path) -> Iterator[Text]:
     """Write all the doubtful labels to a CSV file, and list the surest with their whole paths."""
     doubts = tagger.doubtful_labels(None)
-    doubts["threshold"] = doubts["class"].map(labelled_thresholds(tagger))
+    doubts["threshold"] = doubts["class"].map(tagger.doubt_thresholds())
     write_csv(file, doubts.set_index("path").round(4))
     if not doubts.empty:
         surest = doubts.head(_LISTED).set_index("path")

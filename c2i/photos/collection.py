@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.photos.decoding import PathLike, photo_digest
+from c2i.photos.decoding import PathLike
+from c2i.photos.identity import photo_digest
 from c2i.runtime.wording import shortened
 from c2i_core.arrays import as_class_names, as_groups, as_labels, check_count, digest
 

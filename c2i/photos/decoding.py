@@ -21,7 +21,6 @@ from c2i.runtime.cache import cache_folder
 from c2i.runtime.cluster import require_shared
 from c2i.runtime.limits import MOST_PIXELS, PHOTO_BYTES, check_size
 from c2i.runtime.memory import require_memory
-from c2i_core.arrays import digest
 from c2i_core.threads import SharedSetting
 
 Margins = tuple[float, float, float, float]  # Shares of the image: left, top, right, bottom.
@@ -259,12 +258,6 @@ def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
         if isinstance(error, FileNotFoundError) and Path(path).is_relative_to(cache_folder()):
             reason = "it lay in the cache, which was cleared meanwhile. Run this again"
         raise UnreadableImageError(path, reason or type(error).__name__) from error
-
-
-def photo_digest(path: PathLike) -> str:
-    """A key for the content of a photo's file."""
-    with photo_stream(path) as stream:
-        return digest(stream.read())
 
 
 def eight_bit(values: np.ndarray) -> np.ndarray:

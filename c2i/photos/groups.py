@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize, scale
 
 from c2i.photos.collection import Collection, photo_names
 from c2i.photos.decoding import UnreadableImageError
-from c2i.photos.identity import MINIATURE_SIDE, Look, look_at
+from c2i.photos.identity import MINIATURE_SIDE, Identity, identify
 from c2i.runtime.cache import cached
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.wording import counted, listed
@@ -55,6 +55,7 @@ _FAINT_EDGE = 3.0  # Grey levels.
 _LEAST_ENERGY = 0.35  # Fewer edges than this, as of a shape on white, prove less.
 _BY_COLOUR, _NEIGHBOURS = 5, 3  # How many others a photo is compared with.
 _AT_ONCE = 512
+_REVISION = 1  # Raise it when other pairs come to count as alike, to retire the cached ones.
 _LOOK_BACK = 20_000  # Photos. Comparing a million with each other would take hours.
 # A few large groups would leave nothing to learn from or to test on. So one takes at most a tenth
 # of the photos, or else this many, or this many without a capture time.
@@ -66,19 +67,22 @@ class NearDuplicateWarning(UserWarning):
 
 
 def with_near_duplicates(
-    groups: np.ndarray, looks: Sequence[Look], names: Sequence[str], gap: float = DEFAULT_GAP
+    groups: np.ndarray,
+    identities: Sequence[Identity],
+    names: Sequence[str],
+    gap: float = DEFAULT_GAP,
 ) -> tuple[np.ndarray, list[str], list[str]]:
     """Return the groups with nearly equal photos joined, a remark on those, and one on any others.
 
     The photos that one group joins span at most `gap` seconds, so a time-lapse stays many groups.
     """
-    groups = join_groups(groups, [look.content for look in looks])
-    times = np.array([look.taken for look in looks])
-    pairs = _alike_pairs(looks, times)
-    sets, share = DisjointSet(range(len(looks))), _MOST_SHARE * len(looks)
+    groups = join_groups(groups, [identity.content for identity in identities])
+    times = np.array([identity.taken for identity in identities])
+    pairs = _alike_pairs(identities, times)
+    sets, share = DisjointSet(range(len(identities))), _MOST_SHARE * len(identities)
     firsts: dict[str, int] = {}
-    for i, look in enumerate(looks):
-        sets.merge(i, firsts.setdefault(look.content, i))
+    for i, identity in enumerate(identities):
+        sets.merge(i, firsts.setdefault(identity.content, i))
     for first, second in pairs.tolist():
         if not sets.connected(first, second):
             own = times[list(sets.subset(first) | sets.subset(second))]
@@ -86,7 +90,7 @@ def with_near_duplicates(
             room = max(share, _LEAST_ROOM if len(timed) == len(own) else _LEAST_UNTIMED_ROOM)
             if len(own) <= room and (len(timed) == 0 or np.ptp(timed) <= gap):
                 sets.merge(first, second)
-    joined = join_groups(groups, [sets[i] for i in range(len(looks))])
+    joined = join_groups(groups, [sets[i] for i in range(len(identities))])
 
     def named(is_wanted: np.ndarray) -> str:
         return listed(f"{names[a]} ≈ {names[b]}" for a, b in sorted(pairs[is_wanted].tolist()))
@@ -111,7 +115,7 @@ def grouped(photos: Collection) -> Collection:
         return photos
     result = copy(photos)
     result.groups, _, left = with_near_duplicates(
-        photos.groups, _looks(photos.paths), photo_names(photos)
+        photos.groups, _identities(photos.paths), photo_names(photos)
     )
     for problem in left:
         warnings.warn(problem, NearDuplicateWarning, stacklevel=4)
@@ -155,10 +159,10 @@ def _edges(miniatures: np.ndarray) -> np.ndarray:
     return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + _FAINT_EDGE)
 
 
-def _alike_pairs(looks: Sequence[Look], times: np.ndarray) -> np.ndarray:
+def _alike_pairs(identities: Sequence[Identity], times: np.ndarray) -> np.ndarray:
     """Return the pairs of photos that are nearly the same, the closest in time and likest first."""
-    miniatures = np.array([look.miniature for look in looks])
-    colours = np.array([look.colours for look in looks])
+    miniatures = np.array([identity.miniature for identity in identities])
+    colours = np.array([identity.colours for identity in identities])
 
     def find() -> dict[str, np.ndarray]:
         pairs = _candidates(colours, times)
@@ -175,8 +179,7 @@ def _alike_pairs(looks: Sequence[Look], times: np.ndarray) -> np.ndarray:
         order = np.lexsort([-values, np.nan_to_num(pauses, nan=np.inf)])
         return {"pairs": pairs[order[is_alike[order]]]}
 
-    settings = _ALIKE, _ALIKE_IN_A_BURST, _ALIKE_IN_COLOUR, _COPY, _LOOK_BACK
-    key = digest("near-duplicates", settings, miniatures, colours, times)
+    key = digest("near-duplicates", _REVISION, _LOOK_BACK, miniatures, colours, times)
     return cached("scans", key, find, required=False)["pairs"]
 
 
@@ -201,10 +204,10 @@ def _candidates(colours: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.unique(np.sort(np.concatenate(pairs)), axis=0)
 
 
-def _looks(paths: Sequence[Path]) -> list[Look]:
-    looks = []
-    for look in look_at(paths, "Comparing photos"):
-        if isinstance(look, UnreadableImageError):
-            raise look
-        looks.append(look)
-    return looks
+def _identities(paths: Sequence[Path]) -> list[Identity]:
+    identities = []
+    for identity in identify(paths, "Comparing photos"):
+        if isinstance(identity, UnreadableImageError):
+            raise identity
+        identities.append(identity)
+    return identities

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from c2i.photos.decoding import UnreadableImageError
-from c2i.photos.identity import Look, look_at
+from c2i.photos.identity import Identity, identify
 from c2i.photos.listing import NOT_AN_IMAGE, Listing
 from c2i.runtime.wording import remark
 
@@ -14,28 +14,28 @@ class Scan:
     """The readable photos of a listing, and what decoding them showed."""
 
     paths: list[Path] = field(default_factory=list)
-    looks: list[Look] = field(default_factory=list)
+    identities: list[Identity] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
     def contents(self) -> list[str]:
         """A digest for each photo, which is equal for images with equal pixels."""
-        return [look.content for look in self.looks]
+        return [identity.content for identity in self.identities]
 
 
 def scan_images(listing: Listing) -> Scan:
-    """Look at every photo. All other files count as skipped."""
+    """Identify every photo. All other files count as skipped."""
     scan, skipped = Scan(), listing.left_out()
     first_with_content: dict[str, str] = {}
     oddities: dict[str, list[str]] = {}
-    for path, look in zip(listing.photos, look_at(listing.photos, "Reading"), strict=True):
-        if isinstance(look, UnreadableImageError):
-            skipped[path] = look.reason
+    for path, identity in zip(listing.photos, identify(listing.photos, "Reading"), strict=True):
+        if isinstance(identity, UnreadableImageError):
+            skipped[path] = identity.reason
             continue
-        name, content, oddity = listing.name(path), look.content, look.oddity
+        name, content, oddity = listing.name(path), identity.content, identity.oddity
         scan.paths.append(path)
-        scan.looks.append(look)
+        scan.identities.append(identity)
         if (first := first_with_content.setdefault(content, name)) != name:
             oddities.setdefault("Copies, which stay in one group", []).append(f"{first} = {name}")
         if oddity:

@@ -29,7 +29,7 @@ from c2i.photos.collection import (
     with_classes,
     without_test_part,
 )
-from c2i.photos.identity import Look, look_at
+from c2i.photos.identity import readable
 from c2i.photos.listing import masks_among
 from c2i.report.estimate import Thinned, announce, estimate, paper_sample, voters_among
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
@@ -127,8 +127,7 @@ def _unlabelled_probabilities(tagger: Tagger, photos: Collection) -> pd.DataFram
     is_wanted[list(masks_among(photo_names(photos)))] = False
     others = photos[is_wanted]
     paths = others[evenly(len(others), MOST_UNLABELLED)].paths
-    looks = zip(paths, look_at(paths, "Unlabelled photos"), strict=True)
-    return tagger.probabilities([path for path, look in looks if isinstance(look, Look)])
+    return tagger.probabilities(list(readable(paths, "Unlabelled photos")))
 
 
 def _tagger_for(tagger: Tagger, photos: Collection, strikes: list[Strike]) -> Tagger:

@@ -7,17 +7,6 @@ import numpy as np
 
 from c2i.labels.tags import tidy_tag
 from c2i.photos.decoding import image_shape
-from c2i.runtime.files import check_writable
-
-
-def check_table(path: Path) -> None:
-    """Fail if no answer could be saved there, and say what to do."""
-    try:
-        check_writable(path)
-    except OSError as error:
-        raise OSError(
-            f"{error}. To keep the answers elsewhere, give answers=FILE (--answers FILE)"
-        ) from error
 
 
 def as_tag(tag: object) -> str:

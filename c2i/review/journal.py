@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from c2i.labels.answers.following import followed, is_present, named_photo, on_every_copy, verdicts
+from c2i.labels.answers.following import is_present, on_every_copy, relocated, verdicts
 from c2i.labels.answers.keeping import Answers, changing, check_reachable, opened
 from c2i.labels.answers.table import CHECK, STRIKE, THRESHOLD, Entry
-from c2i.review.arguments import check_table
 from c2i.review.library import Library
+from c2i.runtime.files import check_writable
 from c2i.runtime.limits import LABEL_FILE_BYTES, check_classes, check_size
 from c2i.runtime.wording import listed
 from c2i.tagger.calibration import clopper_pearson
@@ -46,14 +46,14 @@ class Precision:
 
 @dataclass(frozen=True)
 class History:
-    """Answers go by the photo's name.
+    """What one tag's rows of the table add up to. Answers go by the photo's name.
 
     A check measures a model, so its answers teach nothing until the tag is taught further. Then
     they do, and the tag is unchecked again.
     """
 
     answers: dict[str, Entry]
-    lessons: dict[str, Entry]  # The answers that the model learns from.
+    teaching: dict[str, Entry]  # The answers that the model learns from.
     checks: dict[str, Entry]  # Those since the model or its threshold last changed.
     strikes: list[Entry]
     threshold: float
@@ -109,17 +109,17 @@ class Journal:
 
         An answer has an entry for each copy of its photo.
         """
-        entries, pictures = self._all(), self._library.pictures
-        if self._present[0] != (inputs := (self._state, len(pictures))):
-            here = [e for e in entries if e.kind == THRESHOLD or is_present(e, pictures)]
-            self._present = inputs, on_every_copy(here, pictures)
+        entries, photos = self._all(), self._library.catalogue
+        if self._present[0] != (inputs := (self._state, len(photos.pictures))):
+            here = [e for e in entries if e.kind == THRESHOLD or is_present(e, photos)]
+            self._present = inputs, on_every_copy(here, photos)
         return self._present[1]
 
     @property
     def missing(self) -> list[str]:
         """The photos that have answers, but are no longer in the library."""
-        pictures = self._library.pictures
-        gone = (e.image for e in self._all() if e.is_answer and not is_present(e, pictures))
+        photos = self._library.catalogue
+        gone = (e.image for e in self._all() if e.is_answer and not is_present(e, photos))
         return list(dict.fromkeys(gone))
 
     @property
@@ -136,32 +136,25 @@ class Journal:
         if not new:
             return
         self._all()  # Finding moved photos may take long, and other windows should not wait for it.
-        library = self._library
-        library.look_again([entry.image for entry in new if entry.image])
+        self._library.reopen([entry.image for entry in new if entry.image])
+        photos = self._library.catalogue
         for name in (entry.image for entry in new if entry.image and entry.image not in shown):
-            if name not in library.pictures:
-                reason = library.unreadable.get(name, "it was moved or removed")
+            if name not in photos.pictures:
+                reason = photos.unreadable.get(name, "it was moved or removed")
                 raise ValueError(f"cannot read {name}: {reason}")
         given = [
-            replace(e, picture=shown.get(e.image) or library.pictures.get(e.image, "")) for e in new
+            replace(e, picture=shown.get(e.image) or photos.pictures.get(e.image, "")) for e in new
         ]
-        # Each is followed alone, or it would pass for a row that was copied in a spreadsheet.
-        rows = {
-            entry.picture: entry
-            if is_present(entry, library.pictures)
-            else self._followed([entry])[0]
-            for entry in given
-        }
+        # Each is relocated alone, or it would pass for a row that was copied in a spreadsheet.
+        rows = {e.picture: e if is_present(e, photos) else relocated([e], photos)[0] for e in given}
         check_classes(len({entry.tag.casefold() for entry in [*self._all(), *new]}))
         check_table(self.path)
         with changing(self.path) as answers:
             _tell(answers)
-            answers.entries = self._followed(answers.entries)
+            answers.entries = relocated(answers.entries, photos)
             answers.add(list(rows.values()))
         self._was_seen = True
-        if gone := [
-            e.image for e in rows.values() if e.image and not is_present(e, library.pictures)
-        ]:
+        if gone := [e.image for e in rows.values() if e.image and not is_present(e, photos)]:
             warnings.warn(
                 "these photos were removed or replaced after they were shown, so their answers are "
                 f"kept but not used: {listed(gone)}",
@@ -178,13 +171,14 @@ class Journal:
             # Rows that were typed by hand have no step, and go one by one.
             last = [e for e in own if e.step == own[-1].step] if own and own[-1].step else own[-1:]
             answers.remove(last)
-        return self._followed(last)
+        return relocated(last, self._library.catalogue)
 
     def _all(self) -> list[Entry]:
         check_reachable(self.path, was_seen=self._was_seen)
         if (state := self._current()) != self._state:
             _tell(answers := opened(self.path))
-            self._entries, self._state = self._followed(answers.entries), state
+            self._entries = relocated(answers.entries, self._library.catalogue)
+            self._state = state
             self._was_seen |= bool(answers.entries)
         return self._entries
 
@@ -194,14 +188,15 @@ class Journal:
         check_size(self.path, LABEL_FILE_BYTES)
         return self.path.read_bytes(), self._library.listings
 
-    def _followed(self, entries: list[Entry]) -> list[Entry]:
-        library = self._library
-        about_photos = [entry for entry in entries if entry.image]
-        distinct = {entry.image: entry for entry in about_photos}.values()
-        library.look(filter(None, (named_photo(entry, library.listing) for entry in distinct)))
-        if not all(is_present(entry, library.pictures) for entry in about_photos):
-            library.look(library.names)  # A photo may have moved anywhere.
-        return followed(entries, library.listing, library.pictures)
+
+def check_table(path: Path) -> None:
+    """Fail if no answer could be saved there, and say what to do."""
+    try:
+        check_writable(path)
+    except OSError as error:
+        raise OSError(
+            f"{error}. To keep the answers elsewhere, give answers=FILE (--answers FILE)"
+        ) from error
 
 
 def _tell(answers: Answers) -> None:

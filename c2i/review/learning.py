@@ -1,74 +1,166 @@
-"""One tag's exemplars: a few patches of the answered photos, and their weights."""
+"""From a review's answers to a model for each tag, and from those models to one `Tagger`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
 
+from c2i.features.network import NetworkExtractor
+from c2i.labels.answers.table import Entry
 from c2i.models import Exemplars
-from c2i.models.exemplars import MOST_FOR, matches_without_own_group, or_else
-from c2i.models.kept_patches import ClassPatches, exponential_match, match_scales, near_distances
-from c2i.review.examples import Examples
-from c2i.review.lessons import lesson_of_a_probe, lesson_of_the_answers
-from c2i.review.library import Index
-from c2i_core.solver.greedy import select_columns
+from c2i.models.exemplars import Selection
+from c2i.models.few_labels import BACKGROUND, Examples, learn_class
+from c2i.models.kept_patches import exponential_match
+from c2i.review.journal import History, Precision
+from c2i.review.library import Index, Library
+from c2i.tagger import Tagger
+from c2i.tagger.by_patches import ByPatches
+from c2i.tagger.calibration import QUALITY
+from c2i.tagger.model_file import Fitted
+from c2i.tagger.sources import Source, identified, photo_digests, remembered_photos
+from c2i.tagger.striking import Reach, Strike, patch_at
+from c2i.tagger.validation import Validation
+from c2i_core.distance import nearest_patches
 from c2i_core.threads import single_threaded_blas
 
-_L2_WITHOUT_PROBE = 0.03  # Yeses and noes are fitted more easily than a probe's probabilities.
+_UNCHECKED = "unchecked"
+_MOST_MEANT = 20  # A click stands for at most 20 patches: those of its photo that are most like it.
+_CODING_ERROR = 1e-3  # A strike must reach its own patch, although the index has rounded that.
 
 
 @dataclass(frozen=True)
 class TagModel:
-    """A photo's log odds are bias + Σ weight · exp(−d/σ), as in `Exemplars`."""
+    """One tag's exemplars, and what they say of the library."""
 
     index: Index
-    kept: ClassPatches  # Its descriptors are projected, and its images are rows of the index.
-    bias: float
+    selection: Selection  # Its descriptors are projected, and its images are rows of the index.
     probabilities: np.ndarray  # For each row of the index.
 
-    @single_threaded_blas
     def matches(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """Return for each kept patch its nearest patch in a photo, and what that contributes."""
-        distances = (2 - 2 * self.kept.descriptors @ self.index.bag(row).T).clip(0)
-        fits = exponential_match(distances.min(axis=1), self.kept.typical)
-        return distances.argmin(axis=1), self.kept.weights * fits
+        kept = self.selection.kept
+        places, distances = nearest_patches(kept.descriptors, self.index.bags[row])
+        return places, kept.weights * exponential_match(distances, kept.typical)
 
 
-@single_threaded_blas
-def learn_tag(index: Index, examples: Examples, *, with_probe: bool) -> TagModel | None:
-    """Return a tag's model, or None without a yes, or without any photo to tell it from."""
-    if not examples.labels.any() or (examples.labels.all() and len(examples.unanswered) == 0):
-        return None
-    lesson = (lesson_of_a_probe if with_probe else lesson_of_the_answers)(index, examples)
-    candidates, rows = lesson.candidates, lesson.rows
-    distances = index.nearest(candidates.descriptors, rows).T
-    sources, which = np.unique(candidates.images, return_inverse=True)
-    others = or_else(~index.duplicates(sources)[np.ix_(which, rows)], np.ones(len(rows), bool))
-    near = near_distances(distances, or_else(others & lesson.is_typical, others))
-    if not (scales := match_scales(near, distances.mean())).any():
-        return None
+class Learner:
+    """Keeps each tag's model, and refits it only when its answers or the library have changed."""
 
-    yeses, noes = examples.rows[examples.labels], examples.rows[~examples.labels]
-    counts_for = np.isin(candidates.images, yeses)
-    has_same_answer = np.where(counts_for[:, None], np.isin(rows, yeses), np.isin(rows, noes))
-    matches = exponential_match(distances, scales[:, None])
-    # A lone example has no fellow to stand in for it, so there a patch does match its own photo.
-    is_lone = ~(others & has_same_answer).any(axis=1, keepdims=True)
-    table = matches_without_own_group(matches, others | is_lone, has_same_answer)
+    def __init__(self, library: Library, random_state: int) -> None:
+        self._library, self._seed = library, random_state
+        self._fitted: dict[str, tuple[object, TagModel | None]] = {}
 
-    settings = Exemplars()
-    found = select_columns(
-        table.T,
-        lesson.targets,
-        settings.n_patches,
-        counts_for=counts_for,
-        most_for=MOST_FOR,
-        l2=settings.l2 if with_probe else _L2_WITHOUT_PROBE,
-        sample_weight=lesson.weights,
-    )
-    if len(found.columns) == 0:
-        return None
-    chosen, scales = candidates[found.columns], scales[found.columns].astype(float)
-    kept = ClassPatches(chosen.descriptors, chosen.images, chosen.patches, found.weights, scales)
-    fits = exponential_match(index.nearest(kept.descriptors, range(len(index))), scales)
-    return TagModel(index, kept, found.bias, expit(fits @ kept.weights + found.bias))
+    def model(self, tag: str, history: History) -> TagModel | None:
+        """Return the model that this history gives, or None if it gives none yet."""
+        self._library.describe([*history.answers, *(strike.image for strike in history.strikes)])
+        index = self._library.index
+        answers = {index.rows[n]: e for n, e in history.teaching.items() if n in index.rows}
+        strikes = [strike for strike in history.strikes if strike.image in index.rows]
+        inputs = index, {row: (e.answer, e.point) for row, e in answers.items()}, strikes
+        if self._fitted.get(tag.casefold(), [None])[0] != inputs:
+            self._fitted[tag.casefold()] = inputs, self._learn(index, answers, strikes)
+        return self._fitted[tag.casefold()][1]
+
+    @single_threaded_blas
+    def meant_patches(self, name: str, point: tuple[int, int]) -> np.ndarray:
+        """Return the places of a photo's patch at an x and a y, and of those most like it."""
+        clicked, index = patch_at(self._library.patches(name), point), self._library.index
+        bag = index.bags[index.rows[name]]
+        count = min(_MOST_MEANT, -(-len(bag) // 8))
+        return np.argsort(-(bag @ bag[clicked]), kind="stable")[:count]
+
+    def tagger(
+        self,
+        histories: Mapping[str, History],
+        models: Mapping[str, TagModel],
+        precisions: Mapping[str, Precision | None],
+    ) -> Tagger:
+        """Return a tagger that gives the same probabilities as these models, all of one index."""
+        library, index = self._library, self._library.index
+        names = sorted({n for own in histories.values() for n in own.teaching if n in index.rows})
+        selections = [self._unprojected(model.selection, names) for model in models.values()]
+        exemplars = Exemplars.from_selections(
+            selections, index.bags.space.projection, random_state=self._seed
+        )
+        method = ByPatches(library.features, exemplars)
+        sources = self._sources(names, method.shown_photos())
+
+        yeses = [{n for n, e in own.teaching.items() if e.answer} for own in histories.values()]
+        labels = np.array([[name in own for own in yeses] for name in names])
+        rows = [_calibration(history, precisions[tag]) for tag, history in histories.items()]
+        table = pd.DataFrame(rows, pd.Index(histories, name="class"))
+        validation = Validation(table, np.full(labels.shape, np.nan), labels)
+        strikes = [self._strike(tag, e) for tag, own in histories.items() for e in own.strikes]
+        network = library.features.fingerprint()
+        return Tagger.from_fitted(
+            Fitted(method, network, list(models), sources, validation, strikes)
+        )
+
+    @single_threaded_blas
+    def _learn(
+        self, index: Index, answers: Mapping[int, Entry], strikes: list[Entry]
+    ) -> TagModel | None:
+        reach, usable = self._reach(index, strikes) if strikes else None, {}
+        for row, entry in answers.items():
+            if entry.answer and entry.point:
+                places = self.meant_patches(entry.image, entry.point)
+            else:
+                places = np.arange(len(index.bags.coded[row].codes))
+            if reach:
+                is_struck = reach.look_alikes(index.bags[row][places], range(len(strikes)))
+                places = places[~is_struck.any(axis=0)]
+            usable[row] = places
+        labels = {row: bool(entry.answer) for row, entry in answers.items()}
+        selection = learn_class(
+            Examples.of(index.bags, labels, usable),
+            index.duplicates,
+            with_probe=isinstance(self._library.features, NetworkExtractor),
+        )
+        return selection and TagModel(index, selection, index.bags.probabilities(selection))
+
+    def _strike(self, tag: str, entry: Entry) -> Strike:
+        assert entry.point, "the table's reader requires it"
+        return Strike.at(tag, self._library.patches(entry.image), entry.point)
+
+    def _reach(self, index: Index, strikes: list[Entry]) -> Reach:
+        descriptors = [self._strike(entry.tag, entry).descriptor for entry in strikes]
+        struck = index.bags.space.projection(np.array(descriptors))
+        reach = Reach.of(struck, index.bags.distances(struck, range(min(BACKGROUND, len(index)))))
+        return reach._replace(limits=reach.limits + _CODING_ERROR)
+
+    def _unprojected(self, selection: Selection, names: list[str]) -> Selection:
+        """Return the selection with the extractor's own descriptors, and these photos' numbers."""
+        kept, photos = selection.kept, self._library.index.photos
+        origins = [photos[row].name for row in kept.images]
+        bags = {name: self._library.patches(name).descriptors for name in set(origins)}
+        descriptors = np.array([bags[n][k] for n, k in zip(origins, kept.patches, strict=True)])
+        images = np.array([names.index(name) for name in origins])
+        return selection._replace(kept=replace(kept, descriptors=descriptors, images=images))
+
+    def _sources(self, names: list[str], shown: list[int]) -> list[Source]:
+        """Return what a tagger remembers of these photos. Explanations show those at `shown`."""
+        library, index = self._library, self._library.index
+        photos = [index.photos[index.rows[name]] for name in names]
+        sources = [Source(library.folder / p.name, p.shape, np.empty((0, 4)), b"") for p in photos]
+        paths, images = [sources[i].path for i in shown], [library.patches(names[i]) for i in shown]
+        remembered = remembered_photos(paths, photo_digests(paths), images, range(len(shown)))
+        for i, source in zip(shown, remembered, strict=True):
+            sources[i] = source
+        return identified(
+            sources, [photo.identity.short_digest for photo in photos], library.folder
+        )
+
+
+def _calibration(history: History, precision: Precision | None) -> dict[str, object]:
+    """The answers are a biased sample, so the only figure that is stated is that of a check."""
+    row = dict.fromkeys([*QUALITY, "checked"], np.nan) | {
+        "photos": sum(bool(entry.answer) for entry in history.teaching.values()),
+        "threshold": history.threshold,
+        "flag": _UNCHECKED,
+        "slope": 1.0,
+        "intercept": 0.0,
+    }
+    if precision:
+        row |= {"precision": precision.value, "checked": precision.checked, "flag": ""}
+    return row

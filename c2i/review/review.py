@@ -15,18 +15,18 @@ from c2i.labels.formats.keywords import read_keywords
 from c2i.photos.decoding import PathLike
 from c2i.photos.listing import photo_folder
 from c2i.review.arguments import as_answer, as_point, as_tag
-from c2i.review.as_tagger import as_tagger
-from c2i.review.examples import patches_like
+from c2i.review.asking import (
+    fresh_photos,
+    wanted_ranks,
+)
 from c2i.review.journal import History, Journal, Precision
-from c2i.review.learning import TagModel
-from c2i.review.library import Index, Library
-from c2i.review.models import Models
+from c2i.review.learning import Learner, TagModel
+from c2i.review.library import Library
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed
 from c2i.tagger import KeptPatch, Tagger
 from c2i.tagger.choices import AUTO, build_method
 from c2i.tagger.sources import Box
-from c2i.tagger.striking import Strike
 from c2i.xmp.changes import NewTags
 from c2i.xmp.writer import TagWriter
 from c2i_core.arrays import check_count, digest
@@ -79,7 +79,8 @@ class Review:
         extractor = build_method(features, "exemplars", random_state).extractor
         self._waits, self._seed = wait, random_state
         self._library = Library(self.folder, extractor, random_state)
-        self._journal, self._models = Journal(self.table, self._library), Models(self._library)
+        self._journal = Journal(self.table, self._library)
+        self._learner = Learner(self._library, random_state)
         # By tag: the photos of the check under way, each with the reach of its page.
         self._drawn: dict[str, dict[str, int]] = {}
         self._shown: dict[str, str] = {}  # By name, the picture that it had when it was handed out.
@@ -93,7 +94,9 @@ class Review:
     @property
     def paths(self) -> list[Path]:
         """All the photos, but for those that have turned out to be unreadable."""
-        return self._paths(n for n in self._library.names if n not in self._library.unreadable)
+        return self._paths(
+            n for n in self._library.catalogue.names if n not in self._library.unreadable
+        )
 
     @property
     def unreadable(self) -> dict[str, str]:
@@ -152,10 +155,10 @@ class Review:
 
     def shown(self, photos: Iterable[PathLike]) -> list[Path]:
         """Note that someone is looking at these photos now, and return their paths."""
-        self._library.look_again(names := list(map(self._name_of, photos)))
+        self._library.reopen(names := list(map(self._name_of, photos)))
         for name in names:
             self._shown.pop(name, None)
-        pictures = self._library.pictures
+        pictures = self._library.catalogue.pictures
         self._shown |= {name: pictures[name] for name in names if name in pictures}
         return [self.folder / name for name in names]
 
@@ -198,8 +201,12 @@ class Review:
         tag, answered = self._spelled(tag), self._history(tag).answers
         keywords = {word.casefold(): photos for word, photos in self.keywords().items()}
         names = [self._library.listing.name(path) for path in keywords.get(tag.casefold(), [])]
-        self._library.look(names)
-        new = [name for name in names if name not in answered and name in self._library.pictures]
+        self._library.catalogue.open(names)
+        new = [
+            name
+            for name in names
+            if name not in answered and name in self._library.catalogue.pictures
+        ]
         self._teach(tag, [Entry(name, tag, True, KEYWORD) for name in new])
         return len(new)
 
@@ -227,11 +234,12 @@ class Review:
         """Return the other photos that best match the part of a photo round this x and y."""
         check_count(count, "count")
         name = self._library.name_of(photo)
-        patch = self._models.patch_at(Entry(name, "", point=as_point(point, self.folder / name)))
+        point = as_point(point, self.folder / name)
         self._library.describe(None if self._waits else [name])
         index = self._library.index
-        bag = index.bag(index.rows[name])
-        distances = index.nearest(bag[patches_like(bag, patch)], range(len(index))).mean(axis=1)
+        meant = self._learner.meant_patches(name, point)
+        patches = index.bags[index.rows[name]][meant]
+        distances = index.bags.distances(patches, range(len(index))).mean(axis=1)
         names = (index.photos[row].name for row in np.argsort(distances, kind="stable"))
         return self._paths(other for other in names if other != name)[:count]
 
@@ -318,14 +326,9 @@ class Review:
             raise ValueError("no tag is learned yet: answer yes for at least one photo")
         # Every answered photo is described first, so that the models share one index.
         self._library.describe(dict.fromkeys(e.image for e in self._journal.entries if e.image))
-        models = {tag: (self._history(tag), self._model(tag)) for tag in learned}
-        strikes = [
-            Strike(tag, self._library.patches(e.image).descriptors[self._models.patch_at(e)])
-            for tag, (history, _) in models.items()
-            for e in history.strikes
-        ]
-        precisions = {tag: self.precision(tag) for tag in models}
-        return as_tagger(self._library, models, precisions, strikes, self._seed)
+        histories = {tag: self._history(tag) for tag in learned}
+        models = {tag: self._model(tag) for tag in histories}
+        return self._learner.tagger(histories, models, {t: self.precision(t) for t in histories})
 
     def write_tags(self, *, style: str = "auto", embed: bool = False, dry_run: bool = False) -> str:
         """Write every photo's tags to its XMP sidecar, as `c2i tag --xmp` does. Return the counts.
@@ -390,7 +393,7 @@ class Review:
     def _learned(self, tag: str) -> tuple[History, TagModel | None]:
         self._ready()
         history = self._history(tag)
-        return history, self._models.of(as_tag(tag), history)
+        return history, self._learner.model(as_tag(tag), history)
 
     def _model(self, tag: str) -> TagModel:
         _, model = self._learned(self._known(tag))
@@ -409,11 +412,10 @@ class Review:
         history, model = self._history(tag), self._model(tag)
         rows = np.flatnonzero(model.probabilities >= history.threshold)
         photos = [model.index.photos[row] for row in rows]
-        photos.sort(key=lambda photo: digest(self._seed, photo.look.content))
+        photos.sort(key=lambda photo: digest(self._seed, photo.identity.content))
         earlier = history.answers.keys() - history.checks.keys()
-        distinct = {
-            photo.look.content: photo.name for photo in reversed(photos)
-        }  # A copy is no second draw.
+        # A copy is no second draw.
+        distinct = {photo.identity.content: photo.name for photo in reversed(photos)}
         return [name for name in reversed(distinct.values()) if name not in earlier]
 
     def _having(self, tag: str) -> dict[str, float]:
@@ -426,50 +428,3 @@ class Review:
             if (name := model.index.photos[row].name) not in history.answers:
                 having[name] = float(model.probabilities[row])
         return having
-
-
-_FIRST_PAGE = 12  # Until there is a no, or so many yeses, nothing says where the tag ends.
-_FIRST_RANK, _FIRST_SHARE = 3, 0.15
-_SPREAD, _LEAST_TAGGED = 2, 10
-_SIMILAR = 0.95  # The cosine of two photos' mean patches, from which they show one scene.
-_NEIGHBOURS = 200  # So many ranks round each wanted one are searched for a fresh photo.
-
-
-def wanted_ranks(probabilities: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Return the places to ask at, among the unanswered photos from the likeliest down.
-
-    They run from half to twice the number of photos that seem to have the tag. Asking only at
-    the threshold would move it too slowly when it is far off.
-    """
-    yeses = labels.sum()
-    if labels.all() and yeses < _FIRST_PAGE:
-        return (
-            np.geomspace(_FIRST_RANK, max(_FIRST_SHARE * len(probabilities), 3 * count), count) - 1
-        )
-    tagged = max(np.sum(probabilities >= 0.5) + yeses, _LEAST_TAGGED)
-    return np.geomspace(tagged / _SPREAD, tagged * _SPREAD, 2 * count + 1)[1::2] - yeses
-
-
-@single_threaded_blas
-def fresh_photos(
-    index: Index, ranked: np.ndarray, ranks: np.ndarray, answered: np.ndarray
-) -> list[int]:
-    """Return for each rank the nearest of the `ranked` rows that repeats no answered or chosen one.
-
-    A photo of the same scene as one of those is taken only if there is no other.
-    """
-    directions = index.means / np.linalg.norm(index.means, axis=1, keepdims=True).clip(1e-9)
-
-    def repeats(rows: np.ndarray) -> tuple[Any, Any]:
-        similar = (directions @ directions[rows].T)[ranked] >= _SIMILAR
-        return np.any(index.duplicates(rows)[:, ranked], axis=0), np.any(similar, axis=1)
-
-    (is_duplicate, is_similar), places = repeats(answered), []
-    for rank in ranks.clip(0, len(ranked) - 1):
-        if is_duplicate.all():
-            break
-        costs = np.abs(np.arange(len(ranked)) - rank) + _NEIGHBOURS * is_similar
-        places.append(place := int(np.where(is_duplicate, np.inf, costs).argmin()))
-        duplicates, similar = repeats(ranked[[place]])
-        is_duplicate, is_similar = is_duplicate | duplicates, is_similar | similar
-    return ranked[sorted(places)].tolist()

@@ -6,10 +6,11 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from c2i.photos.collection import Collection, labelled
 from c2i.photos.decoding import PathLike
@@ -22,8 +23,10 @@ from c2i.tagger.validation import disagreements
 from c2i_core.folds import bootstrap
 from c2i_core.scoring import average_precision, weighted_ap
 
-if TYPE_CHECKING:
-    from c2i.tagger.tagger import Tagger
+FORMAT = 1
+_AP_COLUMNS = {"AP": "envelope", "AP_11_point": "11-point", "AP_uninterpolated": "uninterpolated"}
+_OF_TAGS = ("CP", "CR", "CF1", "OP", "OR", "OF1")
+_RESAMPLES = 400
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,7 +34,7 @@ class Evaluation:
     """What `Tagger.evaluate` measured. A label that is unknown plays no part in any figure.
 
     Attributes:
-        tagger: the tagger.
+        tagger: the `Tagger`.
         photos: the labelled photos, with the tagger's classes in its order.
         scores: photos × classes.
         probabilities: likewise, or None for a tagger with `calibrate=False`. Only `map` and the
@@ -40,7 +43,7 @@ class Evaluation:
         left_out: how many training photos, or photos in their groups, are not among `photos`.
     """
 
-    tagger: "Tagger"
+    tagger: BaseEstimator
     photos: Collection
     scores: np.ndarray
     probabilities: np.ndarray | None
@@ -76,7 +79,7 @@ class Evaluation:
         labels, known = photos.labels, photos.known
         right, given, true = map(pd.Series, np.sum([self.tags & labels, self.tags, labels], axis=1))
         table = pd.DataFrame({"photos": true})
-        for name, kind in AP_COLUMNS.items():
+        for name, kind in _AP_COLUMNS.items():
             precisions = average_precision(labels, self.scores, known=known, kind=kind)
             table[name] = np.where((known & ~labels).any(axis=0), precisions, np.nan)
         if self.probabilities is None:
@@ -106,11 +109,11 @@ class Evaluation:
         if path.suffix.lower() == ".json":
             write_text(path, self.to_json() + "\n")
         else:
-            write_csv(path, long_table(self.summary, self.per_class))
+            write_csv(path, _long_table(self.summary, self.per_class))
 
     def to_json(self) -> str:
         """Return `summary` and `per_class` as JSON, with null where a figure is undefined."""
-        return as_json(self.photos, self.left_out, self.summary, self.per_class)
+        return _as_json(self.photos, self.left_out, self.summary, self.per_class)
 
     @cached_property
     def tags(self) -> np.ndarray:
@@ -185,9 +188,7 @@ def with_classes_of(photos: Collection, classes: list[str]) -> Collection:
     return labelled(aligned)
 
 
-AP_COLUMNS = {"AP": "envelope", "AP_11_point": "11-point", "AP_uninterpolated": "uninterpolated"}
-_OF_TAGS = ("CP", "CR", "CF1", "OP", "OR", "OF1")
-_RESAMPLES = 400
+# The figures by which multi-label papers compare taggers, each with a 95% interval.
 
 
 def overall_figures(
@@ -199,14 +200,14 @@ def overall_figures(
         [np.ones(len(photos)), bootstrap(photos.groups, photos.labels, _RESAMPLES, 0)]
     )
     figures = _maps(photos, scores, repeats).reindex(
-        columns=[*(f"M{n}" for n in AP_COLUMNS), *_OF_TAGS]
+        columns=[*(f"M{n}" for n in _AP_COLUMNS), *_OF_TAGS]
     )
     if tags is not None:
         figures[list(_OF_TAGS)] = _tag_figures(photos.labels, tags, repeats)
     value, resampled = figures.iloc[0], figures.iloc[1:]
     # Resampling raises interpolated AP, so the intervals are moved back onto the values.
     bounds = (resampled - resampled.mean() + value).quantile([0.025, 0.975]).clip(0, 1)
-    # Resamples of photos without an error never vary. So many successes prove no more than this.
+    # Resamples of photos without an error never vary. Yet n successes prove only 0.025^(1/n).
     sure = 0.025 ** (1 / max(1, len(np.unique(photos.groups[photos.labels.any(axis=1)]))))
     low, high = bounds.iloc[0].clip(upper=sure), bounds.iloc[1].clip(lower=1 - sure)
     table = pd.DataFrame({"value": value, "low": low, "high": high})
@@ -216,10 +217,10 @@ def overall_figures(
 def _maps(photos: Collection, scores: np.ndarray, repeats: np.ndarray) -> pd.DataFrame:
     labels, known = photos.labels, photos.known
     ranked = np.flatnonzero(labels.any(axis=0) & (known & ~labels).any(axis=0))
-    precisions: dict[str, list[np.ndarray]] = {name: [] for name in AP_COLUMNS}
+    precisions: dict[str, list[np.ndarray]] = {name: [] for name in _AP_COLUMNS}
     for label in progress(ranked, "Intervals"):
         rows = known[:, label]
-        for name, kind in AP_COLUMNS.items():
+        for name, kind in _AP_COLUMNS.items():
             found = weighted_ap(labels[rows, label], scores[rows, label], repeats[:, rows], kind)
             precisions[name].append(found)
     means = {f"M{name}": pd.DataFrame(rows).mean() for name, rows in precisions.items()}
@@ -244,7 +245,7 @@ def _tag_figures(labels: np.ndarray, tags: np.ndarray, repeats: np.ndarray) -> p
     return pd.DataFrame(figures)
 
 
-FORMAT = 1
+# The files, which docs/formats.md describes.
 
 
 def check_suffix(path: Path) -> None:
@@ -252,7 +253,7 @@ def check_suffix(path: Path) -> None:
         raise ValueError(f"an evaluation is saved as .json or .csv, which {path.name} is not")
 
 
-def as_json(
+def _as_json(
     photos: Collection, left_out: int, summary: pd.DataFrame, per_class: pd.DataFrame
 ) -> str:
     record = {
@@ -266,7 +267,7 @@ def as_json(
     return json.dumps(record, indent=2, allow_nan=False)
 
 
-def long_table(summary: pd.DataFrame, per_class: pd.DataFrame) -> pd.DataFrame:
+def _long_table(summary: pd.DataFrame, per_class: pd.DataFrame) -> pd.DataFrame:
     """Return a row per class and figure. The overall figures come first, and have no class."""
     figures = [name for name in per_class if not name.endswith(("_low", "_high"))]
     rows = [("", *row) for row in summary.itertuples()] + [

@@ -26,7 +26,7 @@ from c2i.features import (
     ImageVectors,
     PatchExtractor,
 )
-from c2i.models import Annotator, Exemplars
+from c2i.models import Annotator
 from c2i.models.kept_patches import MatchFunction
 from c2i.photos.decoding import PathLike
 from c2i.runtime.cache import Arrays
@@ -44,18 +44,7 @@ from c2i.tagger.validation import Validation
 from c2i_core import __version__
 from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
-
-@dataclass(frozen=True)
-class Fitted:
-    method: Method
-    network: str | None  # A fingerprint of the features' weights, if they have any.
-    classes: list[str]
-    sources: list[Source]  # One for each training photo.
-    validation: Validation | None
-    strikes: list[Strike]
-
-
-FORMAT = 3
+FORMAT, _FORMAT_WITH_PHOTOS = 3, 2  # Format 1 is read as format 2, of which it is a part.
 MANIFEST = "c2i-model.json"
 _EXTRACTORS = {"classic": Classic, "dinov2": DINOv2, "sift": DenseSIFT, "backbone": Backbone}
 _VECTORS = {"paper": ImageVectors, "dinov2": DINOv2Vectors}
@@ -73,6 +62,18 @@ _DAMAGE = (
     TypeError,
     AttributeError,
 )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that fitting gives a tagger, and that its file holds."""
+
+    method: Method
+    network: str | None  # A fingerprint of the features' weights, if they have any.
+    classes: list[str]
+    sources: list[Source]  # One for each training photo.
+    validation: Validation | None
+    strikes: list[Strike]
 
 
 class Supplied(NamedTuple):
@@ -166,7 +167,7 @@ def _manifest(fitted: Fitted) -> dict[str, Any]:
         calibration = table.astype(object).where(table.notna(), None).to_dict("list")
     chosen = getattr(method.model, "best_params_", {})
     manifest: dict[str, Any] = {
-        "format": 1,
+        "format": _FORMAT_WITH_PHOTOS,
         "written_by": __version__,
         "features": _described_extractor(method.extractor) | {"network": fitted.network},
         "model": _described_model(method.model) | {"chosen": chosen},
@@ -178,14 +179,6 @@ def _manifest(fitted: Fitted) -> dict[str, Any]:
     }
     if isinstance(method, ByVotes):
         manifest["vectors"] = _described(method.features, _VECTORS, without="patches")
-    # A file that the first release can read says so.
-    features = manifest["features"]
-    has_own_code = "own" in features or "own" in manifest["model"]
-    has_new_network = features.get("name") == "backbone" or "precision" in features.get(
-        "parameters", ()
-    )
-    if isinstance(method.model, Annotator | Exemplars) or has_own_code or has_new_network:
-        manifest["format"] = 2
     return manifest
 
 
@@ -200,7 +193,7 @@ def _without_paths(manifest: dict[str, Any], sources: list[Source]) -> dict[str,
     elif (weights := Path(features["parameters"].get("weights", ""))).is_absolute():
         write_note("weights", f"{features['network']} {weights.name}", str(weights))
         features["parameters"] = features["parameters"] | {"weights": weights.name}
-    return manifest | {"format": 3, "features": features, "photos": names}
+    return manifest | {"format": FORMAT, "features": features, "photos": names}
 
 
 def _arrays(fitted: Fitted) -> Arrays:
@@ -252,7 +245,7 @@ def _sources(
     boxes = np.split(arrays["photos/boxes"], arrays["photos/sizes"].cumsum()[:-1])
     photos = zip(names, arrays["photos/shapes"].tolist(), boxes, digests, strict=True)
     sources = [Source(Path(n), tuple(shape), own, b"", content=c) for n, shape, own, c in photos]
-    if manifest["format"] < 3:
+    if manifest["format"] <= _FORMAT_WITH_PHOTOS:
         thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in method.shown_photos()}
         return [replace(own, thumbnail=thumbnails.get(i, b"")) for i, own in enumerate(sources)]
     crops: list[list[Crop]] = [[] for _ in sources]
@@ -293,8 +286,6 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 def _described_extractor(extractor: PatchExtractor) -> dict[str, Any]:
-    if type(extractor) is DINOv2 and extractor.precision == "float32":
-        return _described(extractor, _EXTRACTORS, without="precision")  # As in format 1.
     if type(extractor) in _EXTRACTORS.values():
         return _described(extractor, _EXTRACTORS)
     return {"own": " ".join(repr(extractor).split())}

@@ -15,7 +15,7 @@ from scipy.stats import binomtest, norm
 
 from c2i.models.training import evenly
 from c2i.photos.collection import Collection, photo_names
-from c2i.photos.identity import Look, look_at
+from c2i.photos.identity import readable
 from c2i.photos.listing import masks_among
 from c2i.runtime.wording import listed
 
@@ -120,8 +120,8 @@ def unlabelled_sample(photos: Collection) -> list[Path]:
     apart = photos[is_apart]
     firsts = apart[np.sort(np.unique(apart.groups, return_index=True)[1])]
     paths = firsts[evenly(len(firsts), MOST_UNLABELLED)].paths
-    looks = zip(paths, look_at(paths, "Unlabelled photos"), strict=True)
-    sample = list({look.content: path for path, look in looks if isinstance(look, Look)}.values())
+    found = readable(paths, "Unlabelled photos")
+    sample = list({identity.content: path for path, identity in found.items()}.values())
     if len(sample) < LEAST_UNLABELLED <= (count := int((~is_labelled).sum())):
         warnings.warn(
             f"only {len(sample)} of the {count} unlabelled photos can be used, which is too few to "

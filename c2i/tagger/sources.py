@@ -15,14 +15,8 @@ from PIL import Image
 from scipy import ndimage
 
 from c2i.features.base import Patches
-from c2i.photos.decoding import (
-    Margins,
-    UnreadableImageError,
-    inside_margins,
-    load_image,
-    photo_digest,
-)
-from c2i.photos.identity import Look, look_at
+from c2i.photos.decoding import Margins, UnreadableImageError, inside_margins, load_image
+from c2i.photos.identity import photo_digest, readable
 from c2i.runtime.cache import entry_path, read_entry, write_entry
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.files import read_note, write_note
@@ -106,7 +100,6 @@ def _unlike_grey(pixels: np.ndarray) -> np.ndarray:
 
 
 THUMBNAIL_SIDE = 256
-_CONTENT_DIGITS = 16
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -145,23 +138,25 @@ class Source:
 
     @cached_property
     def _thumbnail_of_file(self) -> bytes | None:
-        if not (self.content and self.path.is_file() and contents([self.path]) == [self.content]):
+        if not (
+            self.content and self.path.is_file() and short_digests([self.path]) == [self.content]
+        ):
             return None
         region = inside_margins(self.shape[::-1], self.margins)
         return _new_thumbnail(self.path, photo_digest(self.path), self.shape, region)
 
 
-def contents(paths: Sequence[Path]) -> list[str]:
-    """Return a digest of each photo's pixels, or "" for one that cannot be read."""
-    looks = look_at(paths, "Reading")
-    return [look.content[:_CONTENT_DIGITS] if isinstance(look, Look) else "" for look in looks]
+def short_digests(paths: Sequence[Path]) -> list[str]:
+    """Return each photo's `Identity.short_digest`, or "" for one that cannot be read."""
+    found = readable(paths)
+    return [found[path].short_digest if path in found else "" for path in paths]
 
 
 def learned_from(sources: Sequence[Source], paths: Sequence[Path]) -> np.ndarray:
     """Return a mask of the photos that have the pixels of a source, or an old model's path."""
     digests = {source.content for source in sources} - {""}
     places = {source.path.resolve() for source in sources if not source.content}
-    pairs = zip(paths, contents(paths), strict=True)
+    pairs = zip(paths, short_digests(paths), strict=True)
     return np.array([content in digests or path.resolve() in places for path, content in pairs])
 
 
@@ -182,7 +177,7 @@ def names_within(paths: Sequence[Path], root: Path | None = None) -> list[str]:
 def identified(
     sources: Sequence[Source], digests: Sequence[str], root: Path | None
 ) -> list[Source]:
-    """Return the sources with their names, and with these results of `contents`."""
+    """Return the sources with their names, and with these results of `short_digests`."""
     names = names_within([source.path for source in sources], root)
     triples = zip(sources, names, digests, strict=True)
     return [replace(source, name=name, content=content) for source, name, content in triples]

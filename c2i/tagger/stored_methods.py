@@ -63,18 +63,6 @@ def restore_model(model: Any, arrays: Arrays) -> None:
         model.kept_ = unweighted(model.kept_)
 
 
-def exemplars_holding(
-    classes: list[ClassPatches], biases: np.ndarray, projection: Projection, random_state: int
-) -> Exemplars:
-    """Return a model with patches that were chosen elsewhere."""
-    model, kept = Exemplars(random_state=random_state), KeptPatches.weighted_c2i(classes)
-    arrays = _kept_arrays(kept) | {"n_kept": kept.counts, "n_candidates": kept.counts}
-    arrays |= {"intercepts": biases, "origin": projection.origin, "axes": projection.axes}
-    restore_model(model, arrays | {"dimensions": np.array(len(projection.origin))})
-    model.best_params_ = {}
-    return model
-
-
 def vector_arrays(features: VectorFeatures) -> Arrays:
     if isinstance(features, DINOv2Vectors):
         arrays = {"dimensions": np.array(features.n_features_out_)}

@@ -7,7 +7,7 @@ reaches every look-alike in the training photos, and the patches that overlap on
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,10 +27,15 @@ class Strike(NamedTuple):
     label: str | None  # None stands for every class.
     descriptor: np.ndarray
 
+    @classmethod
+    def at(cls, label: str, image: Patches, point: tuple[float, float]) -> Self:
+        """Return the strike that a file gives by its place: an x and a y in a photo."""
+        return cls(label, image.descriptors[patch_at(image, point)])
+
 
 @dataclass(frozen=True)
 class StruckPatch:
-    """A strike as a parameter file holds it: the patch of a photo whose centre is nearest."""
+    """A row of a parameter file: the place of a `Strike`."""
 
     label: str
     photo: str
@@ -48,9 +53,32 @@ def as_strikes(
         if patch.photo not in paths:
             raise ValueError(f"strike names {patch.photo!r}, which is not a photo of {photos.name}")
         (image,) = features.patches([paths[patch.photo]])
-        nearest = np.linalg.norm(box_centres(image.boxes) - (patch.x, patch.y), axis=1).argmin()
-        strikes.append(Strike(patch.label, image.descriptors[nearest]))
+        strikes.append(Strike.at(patch.label, image, (patch.x, patch.y)))
     return strikes
+
+
+def patch_at(image: Patches, point: tuple[float, float]) -> int:
+    """Return the place of the patch whose centre is nearest to an x and a y."""
+    return int(np.linalg.norm(box_centres(image.boxes) - point, axis=1).argmin())
+
+
+class Reach(NamedTuple):
+    """Struck patches, each with the squared distance within which its look-alikes lie."""
+
+    descriptors: np.ndarray
+    limits: np.ndarray
+
+    @classmethod
+    def of(cls, descriptors: np.ndarray, nearest: np.ndarray) -> Self:
+        """Set the limits by `nearest`: the patches' distances to some photos, photos × patches."""
+        return cls(descriptors, _REACH * np.quantile(nearest, _UNLIKE_QUANTILE, axis=0))
+
+    def look_alikes(self, bag: np.ndarray, strikes: Iterable[int]) -> np.ndarray:
+        """Return a row for each of these strikes: a mask of the bag's patches that it reaches."""
+        stack = Stack([bag])
+        return np.array(
+            [stack.distances_to(self.descriptors[[k]]) <= self.limits[k] for k in strikes]
+        )
 
 
 def struck_patches(
@@ -65,20 +93,14 @@ def struck_patches(
     columns = [_columns(strike.label, classes) for strike in strikes]
     descriptors = np.array([strike.descriptor for strike in strikes])
     nearest = nearest_distances(descriptors, [image.descriptors for image in images])
-    reaches = strike_reaches(nearest)
-    for i, k in progress(np.argwhere(nearest <= reaches).tolist(), "Striking"):
-        boxes = images[i].boxes
-        alike = Stack([images[i].descriptors]).distances_to(descriptors[k : k + 1]) <= reaches[k]
+    reach = Reach.of(descriptors, nearest)
+    for i, k in progress(np.argwhere(nearest <= reach.limits).tolist(), "Striking"):
+        boxes, (alike,) = images[i].boxes, reach.look_alikes(images[i].descriptors, [k])
         starts, ends = boxes[:, None, :2], boxes[:, None, 2:]
         overlaps = ((starts < boxes[alike, 2:]) & (boxes[alike, :2] < ends)).all(axis=2).any(axis=1)
         for label in columns[k]:
             masks[i][label] = masks[i].get(label, False) | overlaps
     return masks
-
-
-def strike_reaches(nearest: np.ndarray) -> np.ndarray:
-    """Return the distance within which each strike's look-alikes lie, from photos × strikes."""
-    return _REACH * np.quantile(nearest, _UNLIKE_QUANTILE, axis=0)
 
 
 def _columns(label: str | None, classes: Sequence[str]) -> list[int]:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,13 +22,14 @@ from c2i.runtime.cluster import paths_for_workers
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import in_batches
 from c2i.runtime.progress import progress
+from c2i.runtime.wording import listed
 from c2i.tagger import calibration, model_file
 from c2i.tagger.choices import AUTO, Method, automatic_features, build_method
 from c2i.tagger.evaluation import Evaluation, with_classes_of
 from c2i.tagger.explanation import Explanation, KeptPatch
 from c2i.tagger.model_file import Fitted
 from c2i.tagger.rarity import as_labelled, unlabelled_sample
-from c2i.tagger.sources import contents, identified, learned_from
+from c2i.tagger.sources import identified, learned_from, short_digests
 from c2i.tagger.striking import Strike
 from c2i.tagger.validation import Validation, disagreements
 from c2i_core.arrays import check_count, slices
@@ -138,7 +139,16 @@ class Tagger(BaseEstimator):
         If `fit` used unlabelled photos, it holds among photos like those.
         """
         self._validation()  # Its error should come before the work.
-        return calibrated(self, self.scores(paths))
+        return self.to_probabilities(self.scores(paths))
+
+    def to_probabilities(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """Return the probabilities that go with a table from `scores`, without reading a photo."""
+        check_is_fitted(self)
+        if list(scores.columns) != self.classes_:
+            raise ValueError(
+                f"scores must have the tagger's classes as columns: {listed(self.classes_)}"
+            )
+        return pd.DataFrame(self._calibrated(scores.to_numpy()), scores.index, scores.columns)
 
     def tag(self, paths: Images, *, min_probability: float | None = None) -> list[list[str]]:
         """Return for each image the classes that reach their threshold, likeliest first.
@@ -214,6 +224,13 @@ class Tagger(BaseEstimator):
         doubts = disagreements(self.paths_, validation.labels, likely, classes["threshold"])
         return doubts.iloc[:count]
 
+    def doubt_thresholds(self) -> pd.Series:
+        """Return for each class the threshold by which `doubtful_labels` judges.
+
+        It holds among the labelled photos, and so differs from `quality`'s if `fit` used others.
+        """
+        return as_labelled(self._validation().classes)["threshold"]
+
     def kept_patches(self, label: str) -> list[KeptPatch]:
         """Return a class's patches, from the strongest for it to the strongest against."""
         check_is_fitted(self)
@@ -279,7 +296,21 @@ class Tagger(BaseEstimator):
                 f"{'weights' if weights else 'device'} is for a network's features, but {path} "
                 f"has {fitted.method.extractor!r}"
             )
-        return holding(fitted, cls)
+        return cls.from_fitted(fitted)
+
+    @classmethod
+    def from_fitted(cls, fitted: Fitted) -> Self:
+        """Return a tagger that holds what was fitted elsewhere.
+
+        Internal: a model file and a review both hand over a `Fitted`.
+        """
+        tagger = cls(
+            features=clone(fitted.method.features),
+            model=clone(fitted.method.model),
+            calibrate=fitted.validation is not None,
+            random_state=fitted.method.model.random_state,
+        )
+        return tagger._adopt(fitted)
 
     def _fit(self, photos: Collection, features: Any, strikes: list[Strike]) -> Self:
         _check_collection(photos, "fit")
@@ -291,16 +322,12 @@ class Tagger(BaseEstimator):
         everything, photos = photos, labelled(photos)
         if self.check_duplicates:
             photos = grouped(photos)
-        digests = contents(photos.paths)  # Before the features, like the digests of the files.
+        digests = short_digests(photos.paths)  # Before the features, like the digests of the files.
         sources, validation = method.fit(photos, unlabelled, strikes, validate=self.calibrate)
         sources = identified(sources, digests, photos.root)
-        network, validation = (
-            method.extractor.fingerprint(),
-            validation and validation.among(everything),
-        )
-        return self._adopt(
-            Fitted(method, network, list(photos.classes), sources, validation, strikes)
-        )
+        network, classes = method.extractor.fingerprint(), list(photos.classes)
+        validation = validation and validation.among(everything)
+        return self._adopt(Fitted(method, network, classes, sources, validation, strikes))
 
     def _adopt(self, fitted: Fitted) -> Self:
         self._fitted = fitted
@@ -319,31 +346,6 @@ class Tagger(BaseEstimator):
         if self._fitted.validation is None:
             raise ValueError("this tagger was fitted with calibrate=False, so it only gives scores")
         return self._fitted.validation
-
-
-_Tagger = TypeVar("_Tagger", bound=Tagger)
-
-
-def holding(fitted: Fitted, kind: type[_Tagger]) -> _Tagger:
-    """Return a tagger that holds what was fitted elsewhere: in a file, or in a review."""
-    tagger = kind(
-        features=clone(fitted.method.features),
-        model=clone(fitted.method.model),
-        calibrate=fitted.validation is not None,
-        random_state=fitted.method.model.random_state,
-    )
-    return tagger._adopt(fitted)  # noqa: SLF001
-
-
-def calibrated(tagger: Tagger, scores: pd.DataFrame) -> pd.DataFrame:
-    """Return the probabilities that go with a tagger's scores."""
-    values = tagger._calibrated(scores.to_numpy())  # noqa: SLF001
-    return pd.DataFrame(values, scores.index, scores.columns)
-
-
-def labelled_thresholds(tagger: Tagger) -> pd.Series:
-    """Return the thresholds by which a tagger doubts its training labels."""
-    return as_labelled(tagger._validation().classes)["threshold"]  # noqa: SLF001
 
 
 def _as_strikes(patches: Iterable[KeptPatch | Strike]) -> list[Strike]:

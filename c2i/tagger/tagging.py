@@ -29,7 +29,7 @@ from c2i.runtime.parallel import in_batches
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import MOST_LISTED, listed, printable, skipped
 from c2i.tagger import calibration
-from c2i.tagger.tagger import Tagger, calibrated
+from c2i.tagger.tagger import Tagger
 from c2i.xmp.changes import NewTags
 from c2i.xmp.writer import TagWriter
 from c2i_core.arrays import digest
@@ -88,16 +88,16 @@ def write_tags(
             "w+", encoding="utf-8-sig", errors="backslashreplace", newline="", dir=folder
         ) as table,
     ):
-        total = list_photos(paths, out, listing)
+        total = _list_photos(paths, out, listing)
         work = partial(_rows, tagger, thresholds, keep_features=keep_features)
-        rows = chain.from_iterable(in_batches(work, batches(listing)))
+        rows = chain.from_iterable(in_batches(work, _batches(listing)))
         delivered = (_delivered(row, tagger.classes_, lookup, writer) for row in rows)
         statuses = _write_table(thresholds, delivered, total, table)
         if not dry_run:
             if statuses[_GONE]:
                 raise _incomplete(table, out, statuses[_GONE], total)
             refuse_to_overwrite(out)  # It may have been edited meanwhile.
-            write_receipt(out, _save(table, out))
+            _write_receipt(out, _save(table, out))
     counts = (f"{statuses[s]} {s}" for s in (TAGGED, NO_TAG, UNREADABLE) if statuses[s])
     return ", ".join(counts)
 
@@ -114,7 +114,7 @@ def _rows(tagger: Tagger, thresholds: pd.Series, photos: Batch, keep_features: b
             return [r for part in halves for r in _rows(tagger, thresholds, part, keep_features)]
         failure = f"{UNREADABLE}: {error.reason}" if Path(paths[0]).exists() else _GONE
         return [_Row(names[0], [], [""] * (len(thresholds) + thresholds.isna().sum()), failure)]
-    probabilities = calibrated(tagger, scores)
+    probabilities = tagger.to_probabilities(scores)
     numbers = pd.concat([probabilities, scores.loc[:, thresholds.isna()]], axis=1).to_numpy()
     rows = zip(names, calibration.tags(probabilities, thresholds), numbers, strict=True)
     return [_Row(name, tags, list(map("{:.4f}".format, values))) for name, tags, values in rows]
@@ -183,7 +183,7 @@ def _files(paths: Sequence[Path]) -> Iterator[Entry]:
             yield file, why
 
 
-def list_photos(paths: Sequence[Path], out: Path, listing: TextIO) -> int:
+def _list_photos(paths: Sequence[Path], out: Path, listing: TextIO) -> int:
     """Write a line for each photo, and count them. Warn of other files, by a few of their names."""
     counts, names = Counter[str | None](), defaultdict[str, list[str]](list)
     for path, why in _files(paths):
@@ -203,7 +203,7 @@ def list_photos(paths: Sequence[Path], out: Path, listing: TextIO) -> int:
     return counts[None]
 
 
-def batches(listing: TextIO) -> Iterator[Batch]:
+def _batches(listing: TextIO) -> Iterator[Batch]:
     """Yield the listed photos, a few at a time."""
     listing.seek(0)
     while names := [json.loads(line) for line in islice(listing, PHOTOS_PER_TASK)]:
@@ -227,7 +227,7 @@ def refuse_to_overwrite(out: Path) -> None:
         )
 
 
-def write_receipt(out: Path, content: str) -> None:
+def _write_receipt(out: Path, content: str) -> None:
     """`content` is the table's `file_digest`, taken before anyone could edit it."""
     try:
         with replacing(_receipt(out.resolve())) as partial:

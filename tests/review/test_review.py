@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 from c2i import Review, Tagger, load_dataset
 from c2i.features import Classic
-from c2i.review import models
+from c2i.review import learning
 from c2i.xmp.changes import NewTags
 from c2i.xmp.packet import FLAT, Packet
 from c2i.xmp.writer import TagWriter
@@ -24,7 +24,7 @@ def teach(review, truth, tag, pages=2):
 def taught(library, request, monkeypatch):
     folder, truth = library
     if request.param == "on a probe":  # As with a network's features.
-        monkeypatch.setattr(models, "NetworkExtractor", Classic)
+        monkeypatch.setattr(learning, "NetworkExtractor", Classic)
     review = Review(folder, features="classic")
     for tag in "cat", "grass":
         teach(review, truth, tag)
@@ -90,8 +90,8 @@ def test_a_new_review_gives_the_same_model_and_questions(taught):
 def test_only_the_tag_that_changed_is_refitted(taught, monkeypatch):
     review, truth = taught
     review.tagger()
-    fits, learn = [], models.learn_tag
-    monkeypatch.setattr(models, "learn_tag", lambda *a, **k: fits.append(1) or learn(*a, **k))
+    fits, learn = [], learning.learn_class
+    monkeypatch.setattr(learning, "learn_class", lambda *a, **k: fits.append(1) or learn(*a, **k))
     (path,) = review.ask("cat", 1)
     review.answer("cat", {path: truth.loc[path.name, "cat"]})
     review.set_threshold("grass", 0.7)

@@ -25,7 +25,7 @@ from c2i.models.evidence import EvidenceProblem
 from c2i.models.lc2i import Penalty
 from c2i.notebook.parameters import Settings
 from c2i.photos.decoding import UnreadableImageError
-from c2i.photos.identity import look_at
+from c2i.photos.identity import identify
 from c2i.report.measuring import evaluate
 from c2i.runtime import cluster, scratch, tables
 from c2i.runtime.context import uncached
@@ -210,7 +210,7 @@ def test_faults_are_named(client, tmp_path, monkeypatch):
         with pytest.raises(UnreadableImageError, match=r"text\.jpg: not an image"):
             Classic().transform([tmp_path / "text.jpg"])
         with pytest.raises(OSError, match=r"the worker on .* cannot find .*unshared\.jpg"):
-            look_at([tmp_path / "unshared.jpg"], "")
+            identify([tmp_path / "unshared.jpg"], "")
         with monkeypatch.context() as patch, pytest.raises(ValueError, match="machine has 99"):
             patch.setattr(cluster, "__version__", "99")
             parallel_map(str, [1], "", cluster=True)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c2i.labels.answers.following import located, pictures_of, verdicts
+from c2i.labels.answers.following import on_every_copy, present_and_gone, verdicts
 from c2i.labels.answers.keeping import Answers, opened
 from c2i.labels.answers.table import FILE_NAME
 from c2i.labels.builder import Labels, LabelsBuilder
+from c2i.photos.identity import Catalogue, readable
 from c2i.photos.listing import Listing, list_files, walk
 from c2i.runtime.wording import counted, remark
 
@@ -26,10 +27,12 @@ BIASED = (
 def read_answer_table(listing: Listing, path: Path) -> Labels:
     """Read a table of answers. Whatever was not answered is unknown."""
     table, builder = Answers(path), LabelsBuilder(listing)
-    here, gone = located(table.entries, listing)
+    here, gone = present_and_gone(table.entries, photos := Catalogue(listing))
+    if here:
+        photos.open(photos.names)  # Any of them may be a copy.
     builder.problems += [f"{notice.rstrip('.')}." for notice in table.notices]
     numbers = {name: i for i, name in enumerate(listing.photo_names)}
-    standing = verdicts(here)
+    standing = verdicts(on_every_copy(here, photos))
     for tag, answers in standing.items():
         for name, entry in answers.items():
             yes, no = ([tag], []) if entry.answer else ([], [tag])
@@ -114,10 +117,10 @@ class AnswerLookup:
         tables = [*filter(None, self._found.values()), *self._named]
         answered = {picture for own in tables for picture in own.by_picture}
         self._pictures = {
-            _real(photo): picture
+            _real(photo): identity.picture
             for _, photos in (_photos_by_folder(paths) if answered else ())
-            for photo, picture in pictures_of(list(photos)).items()
-            if picture in answered
+            for photo, identity in readable(list(photos)).items()
+            if identity.picture in answered
         }
 
     def of(self, photo: Path) -> Said:
@@ -145,7 +148,7 @@ class AnswerLookup:
             table.by_photo[_real(folder / yes.image)][yes.tag] = None
             if yes.picture:
                 table.by_picture[yes.picture][yes.tag] = None
-        here, gone = located(answers.entries, list_files(folder), with_copies=False)
+        here, gone = present_and_gone(answers.entries, Catalogue(list_files(folder)))
         # The photo of an answer may be gone from this folder, and lie among the given paths.
         entries = sorted([*here, *(e for e in gone if e.picture)], key=lambda entry: entry.order)
         for entry in entries:

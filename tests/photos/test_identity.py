@@ -62,7 +62,7 @@ def test_a_photo_that_changes_while_it_is_decoded_is_not_remembered(
     original, load = b.read_bytes(), identity.load_image
     with monkeypatch.context() as patch:
         patch.setattr(identity, "load_image", lambda p, **o: load(shutil.copy(a, b), **o))
-        identity.look_at([b], "")
+        identity.identify([b], "")
     b.write_bytes(original)
     assert len(set(read_collection(folder).groups)) == 2
 
