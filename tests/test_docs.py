@@ -48,9 +48,9 @@ def test_the_python_reference_is_that_of_the_docstrings():
 
 
 def test_the_reference_has_every_command_option_and_parameter():
-    flags = [flag for command in commands().values() for flag in command["options"]]
+    flags = [flag for options in commands().values() for flag in options]
     words = [
-        *(f"c2i {name}" for name in commands()),
+        *commands(),
         *flags,
         *map("`{}`".format, Settings.model_fields),
     ]

@@ -5,6 +5,7 @@ change one to make a test pass.
 """
 
 import json
+import pkgutil
 import shutil
 from pathlib import Path
 
@@ -21,11 +22,13 @@ from c2i.xmp.writer import TagWriter
 from tests.command_line import c2i
 from tests.exiftool import keyword_lists, metadata, needs_exiftool
 from tests.label_files import tags_of
-from tools.pinning import files, library, models
+from tools.pinning import files, library, models, surface
 
 STORED = Path(__file__).parent / "stored"
 FIRST, SECOND = RELEASES = STORED / "d5dbfd5", STORED / "f41ae3a"
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+# CHANGELOG.md has an upgrade step for each.
+REMOVED = "c2i.models:ITML", "c2i.report.sections:errors"
 
 
 def each_stored(pattern):
@@ -78,6 +81,39 @@ def test_a_model_from_before_the_intervals_has_them():
     quality = Tagger.load(STORED / "d5dbfd5" / "models" / "classic-evidence.c2i").quality()
     assert (quality["recall_low"] < quality["recall"]).all()
     assert (quality["precision"] <= quality["precision_high"]).all()
+
+
+def accepts_the_same_calls(old, new):
+    """Whether each parameter keeps its name, default and place, and each new one has a default."""
+    if old is None or new is None:
+        return old == new
+    positional = old[: old.index("*")] if "*" in old else [w for w in old if w[:2] != "**"]
+    added = [word for word in new if word not in old]
+    return (
+        new[: len(positional)] == positional
+        and set(old) - {"*"} <= set(new)
+        and all("=" in word or word.startswith("*") for word in added)
+    )
+
+
+def test_the_rule_for_signatures_can_fail():
+    old = ["a", "b=1", "*", "c=2"]
+    assert accepts_the_same_calls(old, ["a", "b=1", "d=0", "*", "e=0", "c=2"])
+    for new in "b=1 a * c=2", "a * b=1 c=2", "a b=1 * c=3", "a b=1", "a b=1 * c=2 d":
+        assert not accepts_the_same_calls(old, new.split())
+
+
+def test_what_the_last_release_documented_takes_the_same_calls():
+    options, broken = surface.public_names(), []
+    for name, old in record(RELEASES[-1] / "public_names.json").items():
+        if name.startswith(REMOVED):
+            continue
+        if name.startswith("c2i "):
+            is_kept = name in options and (not options[name] or set(old) <= set(options[name]))
+        else:
+            is_kept = accepts_the_same_calls(old, surface.parameters(pkgutil.resolve_name(name)))
+        broken += [] if is_kept else [name]
+    assert broken == []
 
 
 @every_release

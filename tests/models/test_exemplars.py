@@ -6,6 +6,8 @@ from sklearn.preprocessing import normalize
 
 from c2i.models import Exemplars, PatchProbe, exemplars
 from c2i.models.base import EmptyClassWarning
+from c2i.models.exemplars import Shortlist
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.patch_probe import PatchStatistics, ProbeProblem
 
 
@@ -150,3 +152,21 @@ def test_the_probes_gradient_is_that_of_finite_differences():
     problem = ProbeProblem(bags, labels, known, [{}] * 6, statistics, 3)
     gradient = problem.gradient(parameters, np.arange(6))
     assert gradient.ravel() == pytest.approx(approx_fprime(parameters.ravel(), loss), abs=1e-4)
+
+
+def test_in_its_own_group_a_patch_gets_the_match_of_its_fellows_unless_it_has_none():
+    distances = np.array([[0, 1, 2, 5], [4, 3, 6, 0.0]])
+    has = np.array([True, True, True, False])
+    shortlist = Shortlist.of(
+        ClassPatches(np.eye(2), np.array([0, 3]), np.zeros(2, int), np.zeros(2), np.zeros(2)),
+        distances,
+        counts_for=has[[0, 3]],
+        yeses=has,
+        noes=~has,
+        is_apart=distances > 0,
+        is_typical=np.ones(4, bool),
+    )
+    assert shortlist.candidates.typical == pytest.approx([0.6 * 1, 0.6 * 3])
+    expected = np.exp(-distances / [[0.6], [1.8]])
+    expected[0, 0] = expected[0, 1:3].mean()
+    assert shortlist.matches == pytest.approx(expected)

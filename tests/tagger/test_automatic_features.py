@@ -101,12 +101,12 @@ def test_it_is_int8_dinov2(connect, few_photos, tmp_path):
     assert loaded.features_.get_params() == DINOv2(precision="int8").get_params()
 
 
-def test_a_model_in_float32_keeps_the_first_format(connect, scenes, tmp_path):
+def test_a_model_in_float32_says_so(connect, scenes, tmp_path):
     connect()
     tagger = Tagger(features=DINOv2(max_side=56), model="evidence", calibrate=False)
     tagger.fit(scenes[:30]).save(path := tmp_path / "model.c2i", with_photos=True)
-    assert manifest(path)["format"] == 1
-    assert "precision" not in manifest(path)["features"]["parameters"]
+    assert manifest(path)["format"] == 2
+    assert manifest(path)["features"]["parameters"]["precision"] == "float32"
 
 
 def test_on_the_scenes_it_is_classic_and_needs_no_network(scenes, tmp_path):

@@ -31,8 +31,7 @@ def test_a_saved_tagger_does_the_same_without_its_photos(scenes, tmp_path, model
     shutil.rmtree(folder)
     new = scenes.paths[30:34]
 
-    # With the photos, whatever the first release could hold, it can still read.
-    for name, version in ("crops", 3), ("photos", 2 if model in ("cml", "exemplars") else 1):
+    for name, version in ("crops", 3), ("photos", 2):
         after = Tagger.load(file := tmp_path / f"{name}.c2i")
         extractor = after.features_.patches if model == "cml" else after.features_
         assert extractor.get_params() == features.get_params()

@@ -204,7 +204,9 @@ def test_a_margin_hides_what_lies_in_it(scenes, tmp_path):
     assert np.array_equal(tagger.scores(marked[:20]), tagger.scores(scenes[:20]))
     explanation = tagger.explain(marked.paths[0], "cat")
     assert not explanation.heatmap[:, :41].any()
-    assert np.ptp(explanation.matches[0]._photo.pixels()[:, :30]) < 3
+    left, _, right, _ = (match := explanation.matches[0]).source_box
+    to_the_edge = match.pixels(context=left / (right - left))
+    assert np.ptp(to_the_edge[:, :30]) < 3 < np.ptp(to_the_edge)
     assert explanation.heatmap.sum() == pytest.approx(explanation.score - explanation.bias)
 
 
@@ -257,3 +259,10 @@ def test_a_cached_thumbnail_stands_in_for_a_photo_changed_during_training(
     after = Tagger(features="classic", calibrate=False).fit(photos).kept_patches("grass")
     assert after[0].source == before[0].source
     assert np.array_equal(after[0].pixels(), before[0].pixels())
+
+
+def test_scores_become_probabilities_without_the_photos(tagger, scenes):
+    scores = tagger.scores(scenes[:5])
+    assert tagger.to_probabilities(scores).equals(tagger.probabilities(scenes[:5]))
+    with pytest.raises(ValueError, match="classes as columns"):
+        tagger.to_probabilities(scores.iloc[:, ::-1])

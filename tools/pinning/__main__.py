@@ -6,7 +6,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from tools.pinning import files, library, models
+from tools.pinning import files, library, models, surface
 
 
 def write_record(name: str, record: dict[str, Any]) -> None:
@@ -21,6 +21,7 @@ with chdir(folder):
     photos = files.write_photos()
     write_record("library.json", library.write_library())
     write_record("answers.json", models.write_models(photos))
+    write_record("public_names.json", surface.public_names())
     files.write_outputs()
     files.write_export(photos, Path("export"))
     files.write_parameter_files()

@@ -15,9 +15,7 @@ PUBLIC_MODULES = (
     "c2i.experiments",
     "c2i.features",
     "c2i.models",
-    "c2i.notebook",
     "c2i.plots",
-    "c2i.report",
     "c2i.review",
     "c2i.tagger",
     "c2i.widgets",
@@ -26,6 +24,19 @@ PUBLIC_MODULES = (
     "c2i_core.scoring",
     "c2i_core.solver",
 )
+_INTERNAL = (
+    "\n\nInternal: "  # A docstring with such a paragraph keeps a method out of the reference.
+)
+
+
+def public_names() -> dict[str, list[str] | None]:
+    """The `signatures`, and each command's options with their choices."""
+    options = {
+        f"{command} {flag}": choices
+        for command, own in commands().items()
+        for flag, choices in own.items()
+    }
+    return signatures() | options
 
 
 def signatures() -> dict[str, list[str] | None]:
@@ -57,17 +68,14 @@ def parameters(item: Any) -> list[str] | None:
     return words
 
 
-def commands() -> dict[str, dict[str, Any]]:
-    """Each command's arguments in order, and its options by flag."""
+def commands() -> dict[str, dict[str, list[str]]]:
+    """By command and flag, the choices that each option has, if any."""
     return {
-        name: {
-            "arguments": [_described(p) for p in command.params if isinstance(p, click.Argument)],
-            "options": {
-                flag: _described(option)
-                for option in command.params
-                if isinstance(option, click.Option)
-                for flag in option.opts
-            },
+        f"c2i {name}".strip(): {
+            flag: sorted(getattr(option.type, "choices", ()))
+            for option in command.params
+            if isinstance(option, click.Option)
+            for flag in option.opts
         }
         for name, command in {"": main, **main.commands}.items()
     }
@@ -90,12 +98,6 @@ def own_members(item: Any) -> list[str]:
             for kind in own
             for name, value in vars(kind).items()
             if hasattr(value, "__get__") and not name.startswith(("_", "set_"))
+            if _INTERNAL not in (inspect.getdoc(value) or "")
         }
     )
-
-
-def _described(parameter: click.Parameter) -> dict[str, Any]:
-    facts = parameter.to_info_dict()
-    described = {key: facts[key] for key in ("required", "nargs", "multiple", "default")}
-    described["is_flag"] = facts.get("is_flag", False)
-    return described | {"choices": list(facts["type"].get("choices", ()))}
