@@ -18,6 +18,9 @@ from c2i_core.threads import single_threaded_openmp
 _SAMPLE_PER_WORD = 100
 _ITERATIONS = 20
 
+_PATCHES_AT_ONCE = 8192
+_FAR = 100  # From the origin, in units of the patches' own extent.
+
 
 class BagOfWords(Model):
     """Counts each image's patches by their nearest word, and learns an SVM per class.
@@ -79,8 +82,7 @@ class BagOfWords(Model):
         return np.array(parallel_map(shares, bags, "Words"))
 
 
-_PATCHES_AT_ONCE = 8192
-_FAR = 100  # From the origin, in units of the patches' own extent.
+# Visual words by k-means, which C2I-DVW-FS uses too.
 
 
 def sample_patches(bags: Sequence[np.ndarray], count: int, seed: int) -> np.ndarray:

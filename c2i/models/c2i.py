@@ -70,6 +70,9 @@ class C2I(Model):
         return matching
 
 
+# The option `relative`, which the I2C family has too.
+
+
 def against_other_classes(distances: np.ndarray, learned: np.ndarray) -> np.ndarray:
     """Return scores without what an image's distances to all classes share, such as its blur."""
     distances = np.where(learned, distances, 0)

@@ -33,177 +33,8 @@ from c2i_core.threads import workers
 
 _COPIES_IN_SOLVING = 3  # Of one class's table.
 
-
-@dataclass(frozen=True)
-class ClassProblem:
-    """A row per image whose label is known, and a column per candidate patch.
-
-    Making one masks each patch's own group in `distances`, in place.
-    """
-
-    distances: np.ndarray
-    relevant: np.ndarray
-    images: np.ndarray  # The training image of each row.
-    sources: np.ndarray  # The training image of each column, in ascending order.
-    groups: np.ndarray  # The group of every training image.
-
-    def __post_init__(self) -> None:
-        mask_own_group(
-            self.distances, self.groups[self.images], self.groups[self.sources], copy=False
-        )
-
-    @property
-    def has_triplets(self) -> bool:
-        return bool(self.relevant.any() and not self.relevant.all())
-
-    def thinned(self, most: int | None) -> "ClassProblem":
-        """Return the problem with no more than `most` columns, evenly spaced."""
-        columns = evenly(len(self.sources), most)
-        if isinstance(columns, slice):
-            return self
-        return replace(self, distances=self.distances[:, columns], sources=self.sources[columns])
-
-    def without(self, held_out: np.ndarray) -> tuple["ClassProblem", np.ndarray, np.ndarray]:
-        """The problem as if these whole groups were absent, and their distances and labels."""
-        rows, columns = np.isin(self.images, held_out), ~np.isin(self.sources, held_out)
-        table = self.distances.compress(columns, axis=1)
-        rest = ClassProblem(
-            table[~rows],
-            self.relevant[~rows],
-            self.images[~rows],
-            self.sources[columns],
-            self.groups,
-        )
-        return rest, table[rows], self.relevant[rows]
-
-
-class TrainingProblems:
-    """The table of distances among the training images, from which each class's problem is cut."""
-
-    def __init__(self, training: Training) -> None:
-        self.training = training
-        self._pool, self._known, self._groups = training.pool, training.known, training.groups
-        self.classes = range(training.labels.shape[1])
-        self._sources = np.flatnonzero(training.labels.any(axis=1))
-        self._targets = np.flatnonzero(training.known.any(axis=1))
-        largest = np.sort(self._pool.sizes)[-workers() :].sum()
-        require_memory(
-            4 * _COPIES_IN_SOLVING * largest * len(self._targets),
-            f"Weighing {self._pool.sizes.max():,} patches against {len(self._targets):,} images",
-            "Set patches_per_image lower.",
-        )
-        self._table = distance_table(
-            [self._pool.bags[i] for i in self._sources], [training.bags[i] for i in self._targets]
-        )
-
-    def of_class(self, label: int) -> tuple[ClassPatches, ClassProblem]:
-        candidates = self._pool.of_class(label)
-        rows = self._known[self._targets, label]
-        images = self._targets[rows]
-        distances = np.empty((len(images), len(candidates.images)), np.float32)
-        start = 0
-        for source in np.flatnonzero(self._pool.labels[self._sources, label]).tolist():
-            block = self._table.from_source(source)[rows]
-            distances[:, start : start + block.shape[1]] = block
-            start += block.shape[1]
-        relevant = self._pool.labels[images, label]
-        return candidates, ClassProblem(
-            distances, relevant, images, candidates.images, self._groups
-        )
-
-
 _INNER_TOL = 0.03  # Close enough to compare rankings, and several times faster.
 _REVISION = 3  # Raise it when validation or the solver changes, to retire cached scores.
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """l1·Σw + l2/2·‖w‖², and the C in multiples of which a class's C is given under it."""
-
-    l1: float
-    l2: float
-    unit_C: Callable[[np.ndarray, np.ndarray], float]  # Infinite if no patch is of any use.
-
-    def unit(self, problem: ClassProblem) -> float:
-        return self.unit_C(problem.distances, problem.relevant) if problem.has_triplets else np.inf
-
-    def solve(self, problem: ClassProblem, C: float, **options: Any) -> tuple[np.ndarray, float]:
-        """Return the weights and their duality gap."""
-        if not (problem.has_triplets and np.isfinite(C)):
-            return np.zeros(len(problem.sources)), 0.0
-        found = solve(problem.distances, problem.relevant, C=C, l1=self.l1, l2=self.l2, **options)
-        return found.weights, found.gap
-
-
-def check_C(C: float | None, relative_C: float | None) -> None:
-    for name, value in ("C", C), ("relative_C", relative_C):
-        if value is not None:
-            check_number(value, name, above_zero=True)
-
-
-def learn_weights(
-    problems: TrainingProblems,
-    penalty: Penalty,
-    C: float | None,
-    relative_C: float | None,
-    **options: Any,
-) -> tuple[KeptPatches, np.ndarray, np.ndarray]:
-    """Return the patches with a weight above 0, and each class's absolute C and duality gap."""
-
-    def learn(label: int) -> tuple[ClassPatches, float, float]:
-        candidates, problem = problems.of_class(label)
-        own_C = C or (relative_C or 1) * penalty.unit(problem)
-        weights, gap = penalty.solve(problem, own_C, **options)
-        kept = np.flatnonzero(weights)
-        typical = problem.distances[:, kept].sum(axis=0, dtype=float) / max(1, len(problem.images))
-        return replace(candidates[kept], weights=weights[kept], typical=typical), own_C, gap
-
-    classes, Cs, gaps = zip(
-        *parallel_map(learn, problems.classes, "Weights", cluster=True), strict=True
-    )
-    return KeptPatches.weighted_c2i(list(classes)), np.array(Cs, float), np.array(gaps)
-
-
-def scores_by_C(
-    problems: TrainingProblems,
-    penalty: Penalty,
-    relative_Cs: Sequence[float],
-    most_patches: int | None = None,
-) -> FoldScores:
-    """Return the function that `tune` needs. It uses up to `most_patches` of a class.
-
-    All folds of a class are solved together, so that its distances are read only once.
-    """
-    training = problems.training
-
-    def class_scores(label: int) -> np.ndarray:
-        problem = problems.of_class(label)[1].thinned(most_patches)
-        scores = np.zeros((len(relative_Cs), len(training.bags)))
-        for _, held_out in training.folds:
-            rest, distances, relevant = problem.without(held_out)
-            if not relevant.any():
-                continue
-            images, unit = problem.images[np.isin(problem.images, held_out)], penalty.unit(rest)
-            for row, multiple in zip(scores, relative_Cs, strict=True):
-                weights, _ = penalty.solve(rest, multiple * unit, tol=_INNER_TOL)
-                kept = np.flatnonzero(weights)
-                row[images] = -distances[:, kept] @ weights[kept]
-        return scores
-
-    def compute() -> dict[str, np.ndarray]:
-        classes = parallel_map(class_scores, problems.classes, "Choosing C", cluster=True)
-        return {"scores": np.stack(classes, axis=-1)}
-
-    @cache
-    def all_scores() -> np.ndarray:
-        # LC2I-L1, LC2I-L1-FS and a tagger of the same images all make the same choice.
-        settings = relative_Cs, most_patches, penalty.l1, penalty.l2, _INNER_TOL
-        folds = INNER_FOLDS, training.random_state
-        labelling = training.labels, training.known, training.groups
-        key = digest(_REVISION, settings, folds, *training.pool.bags, *training.bags, *labelling)
-        return cached("validation", key, compute)["scores"]
-
-    return lambda train, held_out: all_scores()[:, held_out]
 
 
 class LC2IL1(Model):
@@ -299,3 +130,177 @@ def unweighted(kept: KeptPatches) -> KeptPatches:
     """Return the same patches, each with weight 1."""
     classes = [replace(own, weights=np.ones_like(own.weights)) for own in kept.classes]
     return KeptPatches.weighted_c2i(classes)
+
+
+# Each class's input to the solver, read from the table of distances.
+
+
+@dataclass(frozen=True)
+class ClassProblem:
+    """A row per image whose label is known, and a column per candidate patch.
+
+    Making one masks each patch's own group in `distances`, in place.
+    """
+
+    distances: np.ndarray
+    relevant: np.ndarray
+    images: np.ndarray  # The training image of each row.
+    sources: np.ndarray  # The training image of each column, in ascending order.
+    groups: np.ndarray  # The group of every training image.
+
+    def __post_init__(self) -> None:
+        mask_own_group(
+            self.distances, self.groups[self.images], self.groups[self.sources], copy=False
+        )
+
+    @property
+    def has_triplets(self) -> bool:
+        return bool(self.relevant.any() and not self.relevant.all())
+
+    def thinned(self, most: int | None) -> "ClassProblem":
+        """Return the problem with no more than `most` columns, evenly spaced."""
+        columns = evenly(len(self.sources), most)
+        if isinstance(columns, slice):
+            return self
+        return replace(self, distances=self.distances[:, columns], sources=self.sources[columns])
+
+    def without(self, held_out: np.ndarray) -> tuple["ClassProblem", np.ndarray, np.ndarray]:
+        """The problem as if these whole groups were absent, and their distances and labels."""
+        rows, columns = np.isin(self.images, held_out), ~np.isin(self.sources, held_out)
+        table = self.distances.compress(columns, axis=1)
+        rest = ClassProblem(
+            table[~rows],
+            self.relevant[~rows],
+            self.images[~rows],
+            self.sources[columns],
+            self.groups,
+        )
+        return rest, table[rows], self.relevant[rows]
+
+
+class TrainingProblems:
+    """The table of distances among the training images, from which each class's problem is cut."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+        self._pool, self._known, self._groups = training.pool, training.known, training.groups
+        self.classes = range(training.labels.shape[1])
+        self._sources = np.flatnonzero(training.labels.any(axis=1))
+        self._targets = np.flatnonzero(training.known.any(axis=1))
+        largest = np.sort(self._pool.sizes)[-workers() :].sum()
+        require_memory(
+            4 * _COPIES_IN_SOLVING * largest * len(self._targets),
+            f"Weighing {self._pool.sizes.max():,} patches against {len(self._targets):,} images",
+            "Set patches_per_image lower.",
+        )
+        self._table = distance_table(
+            [self._pool.bags[i] for i in self._sources], [training.bags[i] for i in self._targets]
+        )
+
+    def of_class(self, label: int) -> tuple[ClassPatches, ClassProblem]:
+        candidates = self._pool.of_class(label)
+        rows = self._known[self._targets, label]
+        images = self._targets[rows]
+        distances = np.empty((len(images), len(candidates.images)), np.float32)
+        start = 0
+        for source in np.flatnonzero(self._pool.labels[self._sources, label]).tolist():
+            block = self._table.from_source(source)[rows]
+            distances[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
+        relevant = self._pool.labels[images, label]
+        return candidates, ClassProblem(
+            distances, relevant, images, candidates.images, self._groups
+        )
+
+
+# Solving Eq. 5 for every class. LC2I-L2 does the same under another penalty.
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """l1·Σw + l2/2·‖w‖², and the C in multiples of which a class's C is given under it."""
+
+    l1: float
+    l2: float
+    unit_C: Callable[[np.ndarray, np.ndarray], float]  # Infinite if no patch is of any use.
+
+    def unit(self, problem: ClassProblem) -> float:
+        return self.unit_C(problem.distances, problem.relevant) if problem.has_triplets else np.inf
+
+    def solve(self, problem: ClassProblem, C: float, **options: Any) -> tuple[np.ndarray, float]:
+        """Return the weights and their duality gap."""
+        if not (problem.has_triplets and np.isfinite(C)):
+            return np.zeros(len(problem.sources)), 0.0
+        found = solve(problem.distances, problem.relevant, C=C, l1=self.l1, l2=self.l2, **options)
+        return found.weights, found.gap
+
+
+def check_C(C: float | None, relative_C: float | None) -> None:
+    for name, value in ("C", C), ("relative_C", relative_C):
+        if value is not None:
+            check_number(value, name, above_zero=True)
+
+
+def learn_weights(
+    problems: TrainingProblems,
+    penalty: Penalty,
+    C: float | None,
+    relative_C: float | None,
+    **options: Any,
+) -> tuple[KeptPatches, np.ndarray, np.ndarray]:
+    """Return the patches with a weight above 0, and each class's absolute C and duality gap."""
+
+    def learn(label: int) -> tuple[ClassPatches, float, float]:
+        candidates, problem = problems.of_class(label)
+        own_C = C or (relative_C or 1) * penalty.unit(problem)
+        weights, gap = penalty.solve(problem, own_C, **options)
+        kept = np.flatnonzero(weights)
+        typical = problem.distances[:, kept].sum(axis=0, dtype=float) / max(1, len(problem.images))
+        return replace(candidates[kept], weights=weights[kept], typical=typical), own_C, gap
+
+    classes, Cs, gaps = zip(
+        *parallel_map(learn, problems.classes, "Weights", cluster=True), strict=True
+    )
+    return KeptPatches.weighted_c2i(list(classes)), np.array(Cs, float), np.array(gaps)
+
+
+def scores_by_C(
+    problems: TrainingProblems,
+    penalty: Penalty,
+    relative_Cs: Sequence[float],
+    most_patches: int | None = None,
+) -> FoldScores:
+    """Return the function that `tune` needs. It uses up to `most_patches` of a class.
+
+    All folds of a class are solved together, so that its distances are read only once.
+    """
+    training = problems.training
+
+    def class_scores(label: int) -> np.ndarray:
+        problem = problems.of_class(label)[1].thinned(most_patches)
+        scores = np.zeros((len(relative_Cs), len(training.bags)))
+        for _, held_out in training.folds:
+            rest, distances, relevant = problem.without(held_out)
+            if not relevant.any():
+                continue
+            images, unit = problem.images[np.isin(problem.images, held_out)], penalty.unit(rest)
+            for row, multiple in zip(scores, relative_Cs, strict=True):
+                weights, _ = penalty.solve(rest, multiple * unit, tol=_INNER_TOL)
+                kept = np.flatnonzero(weights)
+                row[images] = -distances[:, kept] @ weights[kept]
+        return scores
+
+    def compute() -> dict[str, np.ndarray]:
+        classes = parallel_map(class_scores, problems.classes, "Choosing C", cluster=True)
+        return {"scores": np.stack(classes, axis=-1)}
+
+    @cache
+    def all_scores() -> np.ndarray:
+        # LC2I-L1, LC2I-L1-FS and a tagger of the same images all make the same choice.
+        settings = relative_Cs, most_patches, penalty.l1, penalty.l2, _INNER_TOL
+        folds = INNER_FOLDS, training.random_state
+        labelling = training.labels, training.known, training.groups
+        key = digest(_REVISION, settings, folds, *training.pool.bags, *training.bags, *labelling)
+        return cached("validation", key, compute)["scores"]
+
+    return lambda train, held_out: all_scores()[:, held_out]

@@ -42,6 +42,34 @@ _LARGE = 30_000_000  # Pixels. Such images are decoded one at a time, whatever t
 _large_image = threading.Lock()
 PathLike = str | os.PathLike[str]
 
+_FORMATS = {
+    "JPEG": ".jpg .jpeg .jpe .jfif",
+    "PNG": ".png",
+    "TIFF": ".tif .tiff",
+    "BMP": ".bmp",
+    "WEBP": ".webp",
+    "GIF": ".gif",
+    "AVIF": ".avif",
+    "HEIF": ".heic .heif .hif",
+}
+SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
+_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
+RAW_SUFFIXES = set(_RAW.split())  # These are not decoded.
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_WHITE_IS_ZERO = 0
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+class UnreadableImageError(ValueError):
+    """A photo cannot be read. `path` names it, and `reason` says why."""
+
+    def __init__(self, path: PathLike, reason: str) -> None:
+        super().__init__(f"cannot read {path}: {reason}")
+        self.path, self.reason = path, reason
+
+    def __reduce__(self) -> tuple[type, tuple[PathLike, str]]:
+        return type(self), (self.path, self.reason)  # To come back from a cluster's worker.
+
 
 def load_image(
     path: PathLike, *, max_side: int | None = None, margins: Margins = NO_MARGINS
@@ -79,6 +107,9 @@ def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, i
     before, after = np.ceil(shares * size - 1e-9).astype(int)
     start = np.minimum(before, np.subtract(size, 1))
     return (*start.tolist(), *np.maximum(size - after, start + 1).tolist())
+
+
+# What a file says of its photo.
 
 
 def capture_time(path: PathLike) -> datetime | None:
@@ -129,24 +160,6 @@ def embedded_keywords(path: PathLike) -> tuple[bytes, list[bytes], str]:
     return xmp, iptc, windows.rstrip("\0")
 
 
-@contextmanager
-def _memory_guard(image: Image.Image) -> Iterator[None]:
-    """Refuse a large image that the memory cannot hold, and let the others in one at a time."""
-    pixels = image.width * image.height
-    if image.format not in ("JPEG", "MPO"):
-        needed, remedy = 16 * pixels, "Save it as a JPEG."
-    elif image.info.get("progressive"):  # All its coefficients are held, at any output size.
-        needed, remedy = 2 * len(image.getbands()) * pixels, "Save it as a baseline JPEG."
-    else:  # It is decoded at a fraction of its size.
-        needed, remedy = 0, ""
-    if pixels < _LARGE or not needed:
-        yield
-        return
-    with _large_image:
-        require_memory(needed, "Decoding it", remedy)
-        yield
-
-
 def _read_metadata(image: Image.Image) -> None:
     if image.format == "PNG":
         image.load()  # Its metadata may follow the pixels.
@@ -165,6 +178,9 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
     return image.size[::-1] if _orientation(image) in range(5, 9) else image.size
 
 
+# From a decoded image to upright 8-bit RGB.
+
+
 def _cropped(image: Image.Image, margins: Margins) -> Image.Image:
     return image.crop(inside_margins(image.size, margins)) if any(margins) else image
 
@@ -176,67 +192,36 @@ def _size_within(size: tuple[int, int], max_side: int | None) -> tuple[int, int]
 
 def _as_pixels(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(eight_bit(np.asarray(image)))  # Pillow would clip at 255.
+        image = Image.fromarray(_eight_bit(np.asarray(image)))  # Pillow would clip at 255.
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image if image.mode == "RGB" else image.convert("RGB")
     return np.asarray(image.resize(size, Image.Resampling.LANCZOS))
 
 
-_FORMATS = {
-    "JPEG": ".jpg .jpeg .jpe .jfif",
-    "PNG": ".png",
-    "TIFF": ".tif .tiff",
-    "BMP": ".bmp",
-    "WEBP": ".webp",
-    "GIF": ".gif",
-    "AVIF": ".avif",
-    "HEIF": ".heic .heif .hif",
-}
-SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
-_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
-RAW_SUFFIXES = set(_RAW.split())  # These are not decoded.
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_WHITE_IS_ZERO = 0
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+def _eight_bit(values: np.ndarray) -> np.ndarray:
+    """Scale pixel values to 8 bits.
+
+    Only 16-bit values have a known range. For others, white is the first of 1, 255 and 65535 that
+    fits.
+    """
+    is_16_bit, is_float = values.dtype.str.endswith("u2"), values.dtype.kind == "f"
+    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    # Highlights and sharpening overshoot a float image's white.
+    bright = np.percentile(values, 99) / 2 if is_float else values.max()
+    ranges = [65535] if is_16_bit else [1, 255, 65535]
+    white = next((top for top in ranges if bright <= top), values.max())
+    return np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8)
 
 
-class UnreadableImageError(ValueError):
-    """A photo cannot be read. `path` names it, and `reason` says why."""
-
-    def __init__(self, path: PathLike, reason: str) -> None:
-        super().__init__(f"cannot read {path}: {reason}")
-        self.path, self.reason = path, reason
-
-    def __reduce__(self) -> tuple[type, tuple[PathLike, str]]:
-        return type(self), (self.path, self.reason)  # To come back from a cluster's worker.
-
-
-@contextmanager
-def _lenient_pillow() -> Iterator[None]:
-    """Raise Pillow's limit on pixels and mute its EXIF warnings, for the whole process."""
-    bound = Image.MAX_IMAGE_PIXELS
-    with warnings.catch_warnings():
-        # It warns of each odd EXIF tag, without naming the file.
-        warnings.filterwarnings(
-            "ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin"
-        )
-        # Its bound would turn away a phone's 200 megapixels.
-        Image.MAX_IMAGE_PIXELS = bound and max(bound, MOST_PIXELS)
-        try:
-            yield
-        finally:
-            Image.MAX_IMAGE_PIXELS = bound
-
-
-_while_decoding = SharedSetting(_lenient_pillow)
+# Opening a file, whatever its name says and whatever state it is in.
 
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[Image.Image]:
     """Open an image with Pillow. Any failure within the block is an UnreadableImageError."""
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
-    with _while_decoding, photo_stream(path) as stream, _identified(stream) as image:
+    with _while_decoding, photo_stream(path) as stream, _recognised(stream) as image:
         _check_pixels(*image.size)
         yield image
 
@@ -260,22 +245,7 @@ def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
         raise UnreadableImageError(path, reason or type(error).__name__) from error
 
 
-def eight_bit(values: np.ndarray) -> np.ndarray:
-    """Scale pixel values to 8 bits.
-
-    Only 16-bit values have a known range. For others, white is the first of 1, 255 and 65535 that
-    fits.
-    """
-    is_16_bit, is_float = values.dtype.str.endswith("u2"), values.dtype.kind == "f"
-    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
-    # Highlights and sharpening overshoot a float image's white.
-    bright = np.percentile(values, 99) / 2 if is_float else values.max()
-    ranges = [65535] if is_16_bit else [1, 255, 65535]
-    white = next((top for top in ranges if bright <= top), values.max())
-    return np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8)
-
-
-def _identified(stream: BinaryIO) -> Image.Image:
+def _recognised(stream: BinaryIO) -> Image.Image:
     start = stream.read(12)
     try:
         image = Image.open(stream, formats=_installed_formats())
@@ -290,6 +260,44 @@ def _identified(stream: BinaryIO) -> Image.Image:
             raise ValueError("a HEIC photo, which needs: pip install pillow-heif") from None
         raise ValueError("not an image in a known format") from None
     return _deep_tiff(stream) if _is_misread(image) else image
+
+
+@contextmanager
+def _memory_guard(image: Image.Image) -> Iterator[None]:
+    """Refuse a large image that the memory cannot hold, and let the others in one at a time."""
+    pixels = image.width * image.height
+    if image.format not in ("JPEG", "MPO"):
+        needed, remedy = 16 * pixels, "Save it as a JPEG."
+    elif image.info.get("progressive"):  # All its coefficients are held, at any output size.
+        needed, remedy = 2 * len(image.getbands()) * pixels, "Save it as a baseline JPEG."
+    else:  # It is decoded at a fraction of its size.
+        needed, remedy = 0, ""
+    if pixels < _LARGE or not needed:
+        yield
+        return
+    with _large_image:
+        require_memory(needed, "Decoding it", remedy)
+        yield
+
+
+@contextmanager
+def _lenient_pillow() -> Iterator[None]:
+    """Raise Pillow's limit on pixels and mute its EXIF warnings, for the whole process."""
+    bound = Image.MAX_IMAGE_PIXELS
+    with warnings.catch_warnings():
+        # It warns of each odd EXIF tag, without naming the file.
+        warnings.filterwarnings(
+            "ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin"
+        )
+        # Its bound would turn away a phone's 200 megapixels.
+        Image.MAX_IMAGE_PIXELS = bound and max(bound, MOST_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = bound
+
+
+_while_decoding = SharedSetting(_lenient_pillow)
 
 
 def _is_misread(image: Image.Image) -> bool:
@@ -324,7 +332,7 @@ def _deep_tiff(stream: BinaryIO) -> Image.Image:
         require_memory(24 * page.size, "Decoding it", "Save a smaller copy.")
         values = page.asarray()
         values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
-        values = eight_bit(values)
+        values = _eight_bit(values)
         image = Image.fromarray(255 - values if page.photometric == _WHITE_IS_ZERO else values)
         image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
         image.info["xmp"] = page.tags.valueof("XMP")

@@ -1,4 +1,9 @@
-"""Groups of photos that must stay together: by folder, by time, or as near-duplicates."""
+"""Groups of photos that must stay together: by folder, by time, or as near-duplicates.
+
+On both sides of a split, a burst or a resized copy flatters every held-out figure. To find those,
+each photo is compared with a few others: those of the likest colours, and its neighbours by name
+and by capture time. Two are alike if the edges of their miniatures line up under some small shift.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -18,30 +23,6 @@ from c2i.runtime.parallel import parallel_map
 from c2i.runtime.wording import counted, listed
 from c2i_core.arrays import digest, join_groups, slices
 from c2i_core.threads import single_threaded_blas
-
-
-def by_folder(names: Sequence[str]) -> list[str]:
-    """Group the photos of each subfolder. One that lies in none stays alone."""
-    return [name.rpartition("/")[0] or name for name in names]
-
-
-def by_time(times: np.ndarray, names: Sequence[str], gap: float) -> tuple[np.ndarray, list[str]]:
-    """Group photos by capture time, with a new group after `gap` seconds. Also the problems."""
-    timed = np.flatnonzero(~np.isnan(times))
-    if len(timed) == 0:
-        raise ValueError("no photo records when it was taken, so none can be grouped by time")
-    timed = timed[np.argsort(times[timed], kind="stable")]
-    groups = -1 - np.arange(len(times))
-    groups[timed] = np.r_[0, np.cumsum(np.diff(times[timed]) > gap)]
-    untimed = [names[i] for i in np.flatnonzero(np.isnan(times)).tolist()]
-    problems = [f"No capture time, so not grouped by it: {listed(untimed)}."] if untimed else []
-    return groups, problems
-
-
-# Finding and grouping photos that are nearly the same, such as a burst or a resized copy. On both
-# sides of a split, such photos flatter every held-out figure. Each photo is compared with a few
-# others: those of the likest colours, and its neighbours by name and by capture time. Two are alike
-# if the edges of their miniatures line up under some small shift.
 
 DEFAULT_GAP = 60.0  # Seconds.
 # The likeness from which two photos are nearly the same, and from which they are if they were taken
@@ -64,6 +45,37 @@ _MOST_SHARE, _LEAST_ROOM, _LEAST_UNTIMED_ROOM = 0.1, 8, 4
 
 class NearDuplicateWarning(UserWarning):
     """Nearly equal photos lie in separate groups, which flatters any held-out figure."""
+
+
+def by_folder(names: Sequence[str]) -> list[str]:
+    """Group the photos of each subfolder. One that lies in none stays alone."""
+    return [name.rpartition("/")[0] or name for name in names]
+
+
+def by_time(times: np.ndarray, names: Sequence[str], gap: float) -> tuple[np.ndarray, list[str]]:
+    """Group photos by capture time, with a new group after `gap` seconds. Also the problems."""
+    timed = np.flatnonzero(~np.isnan(times))
+    if len(timed) == 0:
+        raise ValueError("no photo records when it was taken, so none can be grouped by time")
+    timed = timed[np.argsort(times[timed], kind="stable")]
+    groups = -1 - np.arange(len(times))
+    groups[timed] = np.r_[0, np.cumsum(np.diff(times[timed]) > gap)]
+    untimed = [names[i] for i in np.flatnonzero(np.isnan(times)).tolist()]
+    problems = [f"No capture time, so not grouped by it: {listed(untimed)}."] if untimed else []
+    return groups, problems
+
+
+def grouped(photos: Collection) -> Collection:
+    """Return the photos with near-duplicates in one group, unless their reader has seen to that."""
+    if photos.is_grouped:
+        return photos
+    result = copy(photos)
+    result.groups, _, left = with_near_duplicates(
+        photos.groups, _identities(photos.paths), photo_names(photos)
+    )
+    for problem in left:
+        warnings.warn(problem, NearDuplicateWarning, stacklevel=4)
+    return result
 
 
 def with_near_duplicates(
@@ -109,54 +121,16 @@ def with_near_duplicates(
     return joined, notes, left
 
 
-def grouped(photos: Collection) -> Collection:
-    """Return the photos with near-duplicates in one group, unless their reader has seen to that."""
-    if photos.is_grouped:
-        return photos
-    result = copy(photos)
-    result.groups, _, left = with_near_duplicates(
-        photos.groups, _identities(photos.paths), photo_names(photos)
-    )
-    for problem in left:
-        warnings.warn(problem, NearDuplicateWarning, stacklevel=4)
-    return result
+def _identities(paths: Sequence[Path]) -> list[Identity]:
+    identities = []
+    for identity in identify(paths, "Comparing photos"):
+        if isinstance(identity, UnreadableImageError):
+            raise identity
+        identities.append(identity)
+    return identities
 
 
-def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return for pairs of miniatures how well their edges line up under the best shift, up to 1."""
-    size = (MINIATURE_SIDE - 2 * _BORDER + _MOST_SHIFT + 2,) * 2
-    shifts = np.r_[: _MOST_SHIFT + 1, -_MOST_SHIFT:0]
-
-    def summed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """For each shift, the sum of the products where the two overlap."""
-        spectrum = (fft.rfft2(a, size) * fft.rfft2(b, size).conj()).sum(axis=1)
-        return fft.irfft2(spectrum, size)[:, shifts][:, :, shifts]
-
-    a, b = _edges(first), _edges(second)
-    everywhere = np.ones((1, 1, *a.shape[2:]), np.float32)
-    least = _LEAST_ENERGY * summed(everywhere, everywhere)
-    energy_a = summed((a**2).sum(axis=1, keepdims=True), everywhere)
-    energy_b = summed(everywhere, (b**2).sum(axis=1, keepdims=True))
-    correlation = summed(a, b) / np.sqrt(np.maximum(energy_a, least) * np.maximum(energy_b, least))
-    # Stripes or a horizon line up under many shifts, and the same scene under only one.
-    y, x = np.divmod(correlation.reshape(len(a), -1).argmax(axis=1), len(shifts))
-    rows, columns = (np.abs(shifts - shifts[own, None]) > _PEAK_RADIUS for own in (y, x))
-    is_far = rows[:, :, None] | columns[:, None]
-    values = correlation.max(axis=(1, 2)) - 0.7 * correlation.max((1, 2), where=is_far, initial=0)
-    greys = [
-        normalize(scale(own.reshape(len(a), -1) / 255, axis=1, with_std=False))
-        for own in (first, second)
-    ]
-    return np.maximum(values, (greys[0] * greys[1]).sum(axis=1) >= _COPY)
-
-
-def _edges(miniatures: np.ndarray) -> np.ndarray:
-    """Return pictures × 2 × side × side: fine gradients, in which faint ones count as much."""
-    values = miniatures[:, _BORDER:-_BORDER, _BORDER:-_BORDER].astype(np.float32)
-    coarse = ndimage.uniform_filter(values, (0, 7, 7))
-    fine = ndimage.gaussian_filter(values, (0, 0.6, 0.6)) - coarse
-    steps = np.stack(np.gradient(fine, axis=(1, 2)), axis=1)
-    return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + _FAINT_EDGE)
+# Finding the pairs that are nearly the same.
 
 
 def _alike_pairs(identities: Sequence[Identity], times: np.ndarray) -> np.ndarray:
@@ -167,7 +141,7 @@ def _alike_pairs(identities: Sequence[Identity], times: np.ndarray) -> np.ndarra
     def find() -> dict[str, np.ndarray]:
         pairs = _candidates(colours, times)
         parts = parallel_map(
-            lambda part: likeness(miniatures[pairs[part, 0]], miniatures[pairs[part, 1]]),
+            lambda part: _likeness(miniatures[pairs[part, 0]], miniatures[pairs[part, 1]]),
             slices(len(pairs), _AT_ONCE),
             "Comparing photos",
         )
@@ -204,10 +178,38 @@ def _candidates(colours: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.unique(np.sort(np.concatenate(pairs)), axis=0)
 
 
-def _identities(paths: Sequence[Path]) -> list[Identity]:
-    identities = []
-    for identity in identify(paths, "Comparing photos"):
-        if isinstance(identity, UnreadableImageError):
-            raise identity
-        identities.append(identity)
-    return identities
+def _likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return for pairs of miniatures how well their edges line up under the best shift, up to 1."""
+    size = (MINIATURE_SIDE - 2 * _BORDER + _MOST_SHIFT + 2,) * 2
+    shifts = np.r_[: _MOST_SHIFT + 1, -_MOST_SHIFT:0]
+
+    def summed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """For each shift, the sum of the products where the two overlap."""
+        spectrum = (fft.rfft2(a, size) * fft.rfft2(b, size).conj()).sum(axis=1)
+        return fft.irfft2(spectrum, size)[:, shifts][:, :, shifts]
+
+    a, b = _edges(first), _edges(second)
+    everywhere = np.ones((1, 1, *a.shape[2:]), np.float32)
+    least = _LEAST_ENERGY * summed(everywhere, everywhere)
+    energy_a = summed((a**2).sum(axis=1, keepdims=True), everywhere)
+    energy_b = summed(everywhere, (b**2).sum(axis=1, keepdims=True))
+    correlation = summed(a, b) / np.sqrt(np.maximum(energy_a, least) * np.maximum(energy_b, least))
+    # Stripes or a horizon line up under many shifts, and the same scene under only one.
+    y, x = np.divmod(correlation.reshape(len(a), -1).argmax(axis=1), len(shifts))
+    rows, columns = (np.abs(shifts - shifts[own, None]) > _PEAK_RADIUS for own in (y, x))
+    is_far = rows[:, :, None] | columns[:, None]
+    values = correlation.max(axis=(1, 2)) - 0.7 * correlation.max((1, 2), where=is_far, initial=0)
+    greys = [
+        normalize(scale(own.reshape(len(a), -1) / 255, axis=1, with_std=False))
+        for own in (first, second)
+    ]
+    return np.maximum(values, (greys[0] * greys[1]).sum(axis=1) >= _COPY)
+
+
+def _edges(miniatures: np.ndarray) -> np.ndarray:
+    """Return pictures × 2 × side × side: fine gradients, in which faint ones count as much."""
+    values = miniatures[:, _BORDER:-_BORDER, _BORDER:-_BORDER].astype(np.float32)
+    coarse = ndimage.uniform_filter(values, (0, 7, 7))
+    fine = ndimage.gaussian_filter(values, (0, 0.6, 0.6)) - coarse
+    steps = np.stack(np.gradient(fine, axis=(1, 2)), axis=1)
+    return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + _FAINT_EDGE)

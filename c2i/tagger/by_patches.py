@@ -63,7 +63,7 @@ class ByPatches:
             if getattr(model, "relative", False) and labels[train].any(axis=0).sum() < 2:
                 return np.nan
             fit_on(own := clone(model).set_params(**model.best_params_), train)
-            scores = comparable_scores(own, own.decision_function([bags[i] for i in held_out]))
+            scores = _comparable(own, own.decision_function([bags[i] for i in held_out]))
             return np.where(own.n_kept_ > 0, scores, np.nan)
 
         # The default projections have no preference for the training photos, so folds can share
@@ -101,7 +101,7 @@ class ByPatches:
         return self.model.decision_function(self.features.transform(images))
 
     def comparable(self, scores: np.ndarray) -> np.ndarray:
-        return comparable_scores(self.model, scores)
+        return _comparable(self.model, scores)
 
     def kept_patches(self, label: str, column: int, sources: list[Source]) -> list[KeptPatch]:
         return _with_photos(self.model.class_patches(column), label, sources)
@@ -130,7 +130,7 @@ class ByPatches:
         return replace(explanation, _resemblance=Resemblance(image.boxes, values))
 
 
-def comparable_scores(model: PatchModel, scores: np.ndarray) -> np.ndarray:
+def _comparable(model: PatchModel, scores: np.ndarray) -> np.ndarray:
     """Return scores on a scale that the model's fits to other photos share.
 
     Model files hold calibrations on this scale, so it must not change.

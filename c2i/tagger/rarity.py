@@ -24,6 +24,32 @@ TOO_MANY = "tags implausibly many"
 _LEAST_RECALL = 0.6  # Above a higher cut lie too few of the labelled positives to judge by.
 _AS_LABELLED = {"labelled_threshold": "threshold", "labelled_intercept": "intercept"}
 
+MOST_UNLABELLED = 1000
+
+
+def unlabelled_sample(photos: Collection) -> list[Path]:
+    """Return evenly spaced photos with no known label: one of a group, and no mask or broken file.
+
+    Those in a group with a labelled photo are left out, since they would score too well. A warning
+    says so if the groups leave too few.
+    """
+    is_labelled = photos.known.any(axis=1)
+    is_apart = ~np.isin(photos.groups, photos.groups[is_labelled])
+    is_apart[list(masks_among(photo_names(photos)))] = False
+    apart = photos[is_apart]
+    firsts = apart[np.sort(np.unique(apart.groups, return_index=True)[1])]
+    paths = firsts[evenly(len(firsts), MOST_UNLABELLED)].paths
+    found = readable(paths, "Unlabelled photos")
+    sample = list({identity.content: path for path, identity in found.items()}.values())
+    if len(sample) < LEAST_UNLABELLED <= (count := int((~is_labelled).sum())):
+        warnings.warn(
+            f"only {len(sample)} of the {count} unlabelled photos can be used, which is too few to "
+            "show how rare each class is. A group counts once, and not at all if it has a labelled "
+            "photo.",
+            stacklevel=4,
+        )
+    return sample
+
 
 def for_library(
     calibration: pd.DataFrame,
@@ -103,30 +129,3 @@ def _is_implausible(tagged: np.ndarray, relevant: np.ndarray) -> bool:
         binomtest(int(mask.sum()), len(mask)).proportion_ci() for mask in (tagged, relevant)
     )
     return of_tagged.low > of_labelled.high or of_tagged.low > 0.5 > of_labelled.low
-
-
-MOST_UNLABELLED = 1000
-
-
-def unlabelled_sample(photos: Collection) -> list[Path]:
-    """Return evenly spaced photos with no known label: one of a group, and no mask or broken file.
-
-    Those in a group with a labelled photo are left out, since they would score too well. A warning
-    says so if the groups leave too few.
-    """
-    is_labelled = photos.known.any(axis=1)
-    is_apart = ~np.isin(photos.groups, photos.groups[is_labelled])
-    is_apart[list(masks_among(photo_names(photos)))] = False
-    apart = photos[is_apart]
-    firsts = apart[np.sort(np.unique(apart.groups, return_index=True)[1])]
-    paths = firsts[evenly(len(firsts), MOST_UNLABELLED)].paths
-    found = readable(paths, "Unlabelled photos")
-    sample = list({identity.content: path for path, identity in found.items()}.values())
-    if len(sample) < LEAST_UNLABELLED <= (count := int((~is_labelled).sum())):
-        warnings.warn(
-            f"only {len(sample)} of the {count} unlabelled photos can be used, which is too few to "
-            "show how rare each class is. A group counts once, and not at all if it has a labelled "
-            "photo.",
-            stacklevel=4,
-        )
-    return sample

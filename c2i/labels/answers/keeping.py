@@ -128,7 +128,7 @@ class Answers:
             by_step[entry.step].append(entry)
         standing = [entry for entry in table.entries if entry.step not in undone]
         pictures = {entry.picture for entry in standing}
-        kept = [own for e in standing for own in _as_followed(e, by_step[e.step], pictures)]
+        kept = [own for e in standing for own in _with_newer_picture(e, by_step[e.step], pictures)]
         dropped, steps = len(table.entries) - len(standing), {entry.step for entry in kept} - {0}
         # Rows that were typed into this very copy are still in it, unless the owner took them out.
         typed = {step for step, copy in self._typed if copy == copied_at}
@@ -196,7 +196,7 @@ def _gist(entry: Entry) -> tuple[object, ...]:
     return PureWindowsPath(entry.image).stem.casefold(), entry.tag.casefold(), entry.answer
 
 
-def _as_followed(entry: Entry, step: list[Entry], pictures: set[str]) -> list[Entry]:
+def _with_newer_picture(entry: Entry, step: list[Entry], pictures: set[str]) -> list[Entry]:
     """Return an old copy's row with the picture that its photo has had since an edit or a turn.
 
     `step` holds the rows of its step as c2i last saw them, and `pictures` those of the old copy.
