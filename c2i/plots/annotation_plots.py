@@ -20,6 +20,7 @@ from c2i.plots.figure import (
     PALETTE,
     RED,
     Figure,
+    bare,
     charts,
     evenly_spaced,
     legend_above,
@@ -94,7 +95,7 @@ def annotated(task: AnnotationTask, annotator: Annotator, count: int = 5) -> Fig
     figure = Figure(2.1 + 0.2 * min(annotator.n_tags, _MOST_TAGS))
     photos, captions = figure.subplots(2, count, height_ratios=[1.5, figure.get_figheight() - 1.7])
     for ax in figure.axes:
-        ax.set_axis_off()
+        bare(ax)
     figure.suptitle("Tags of held-out photos: ✓ among its labels, ✗ not", fontsize=11)
     for photo, caption, i, row in zip(photos, captions, chosen, log_odds, strict=False):
         Picture.of_photo(task.test_photos.paths[i]).draw(photo)

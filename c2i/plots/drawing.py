@@ -104,12 +104,11 @@ class Picture:
         return replace(self, pixels=np.asarray(heated.convert("RGB")))
 
     def draw(self, ax: Axes) -> None:
-        """Fill these axes, whose coordinates become the picture's."""
+        """Fill `bare` axes, whose coordinates become the picture's."""
         height, width = self.shape
         ax.imshow(self.pixels, extent=(0, width, height, 0), interpolation=self.interpolation)
         self._draw_marks(ax, 0, 0, scale=1)
         ax.set(xlim=(0, width), ylim=(height, 0))
-        ax.set_axis_off()
 
     def place(self, ax: Axes, left: float, top: float, width: float) -> None:
         """Draw on a canvas, at a place given in inches."""
@@ -179,7 +178,7 @@ def draw_row(figure: Figure, top: float, title: str, tiles: Sequence[Tile], plac
     width = figure.get_figwidth() - 0.2
     ax = figure.canvas_at(0.15, top, width, width / places)
     draw_tiles(ax, tiles, 0, width / places)
-    ax.set_title(title, fontsize=10, y=1)
+    ax.set_title(title, fontsize=10)
 
 
 def draw_tiles(

@@ -2,13 +2,15 @@
 
 import io
 from base64 import b64encode
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import matplotlib.figure
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import SubFigure
@@ -25,6 +27,8 @@ DPI = 96  # A page's pixels in an inch.
 RED, BLUE, GREY, INK = "#d7191c", "#0072b2", "#8c8c8c", "#222222"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#d55e00", "#0072b2", "#cc79a7")
+
+_Kind = TypeVar("_Kind", bound=Artist)
 
 
 class Figure(matplotlib.figure.Figure):
@@ -46,12 +50,11 @@ class Figure(matplotlib.figure.Figure):
     def canvas_at(self, left: float, top: float, width: float, height: float) -> Axes:
         """Add invisible axes, whose coordinates are inches from their upper left corner."""
         ax = self.place(left, top, width, height)
-        ax.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
-        ax.set_axis_off()
-        return ax
+        ax.set(xlim=(0, width), ylim=(height, 0))
+        return bare(ax)
 
     def draw(self, renderer: RendererBase) -> None:
-        for text in self.findobj(Text):
+        for text in _visible(self, Text):
             _add_fallbacks(text)
         super().draw(renderer)
 
@@ -65,9 +68,9 @@ class Figure(matplotlib.figure.Figure):
         if width is not None:
             factor = checked_width(width) / self.get_figwidth()
             self.set_size_inches(*self.get_size_inches() * factor)
-            for text in set(self.findobj(Text)):
+            for text in set(_visible(self, Text)):
                 text.set_fontsize(float(text.get_fontsize()) * factor)
-            for outline in self.findobj(Patch):
+            for outline in _visible(self, Patch):
                 outline.set_linewidth(outline.get_linewidth() * factor)
         return self
 
@@ -158,10 +161,18 @@ def styled(ax: Axes) -> Axes:
 
 def photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes]:
     """Make a grid of bare axes, and return them row by row."""
-    axes = list(parent.subplots(rows, columns, squeeze=False).ravel())
-    for ax in axes:
-        ax.set_axis_off()
-    return axes
+    return [bare(ax) for ax in parent.subplots(rows, columns, squeeze=False).flat]
+
+
+def bare(ax: Axes) -> Axes:
+    """Take the frame and the ticks off the axes."""
+    ax.set_axis_off()
+    # Matplotlib would still make and measure the ticks, to keep a title clear of them. That is
+    # half the time of a figure of photos.
+    ax.xaxis.set_visible(False)
+    ax.yaxis.set_visible(False)
+    ax.set_title("", y=1)
+    return ax
 
 
 def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
@@ -182,6 +193,15 @@ def literal(text: object, longest: int = 32) -> str:
         tail = longest // 3  # Similar names often differ only at the end.
         text = f"{text[: longest - tail - 1]}…{text[len(text) - tail :]}"
     return text.replace("$", r"\$")
+
+
+def _visible(artist: Artist, kind: type[_Kind]) -> Iterator[_Kind]:
+    """Yield the artists of a kind that show. `findobj` would make the ticks of bare axes too."""
+    if artist.get_visible():
+        if isinstance(artist, kind):
+            yield artist
+        for child in artist.get_children():
+            yield from _visible(child, kind)
 
 
 def _add_fallbacks(text: Text) -> None:

@@ -16,7 +16,18 @@ from scipy.optimize import quadratic_assignment
 from scipy.spatial.distance import cdist
 
 from c2i.photos.collection import Collection, class_index, commonest_classes
-from c2i.plots.figure import BLUE, GREY, INK, PALETTE, RED, WIDTH, Figure, families_for, literal
+from c2i.plots.figure import (
+    BLUE,
+    GREY,
+    INK,
+    PALETTE,
+    RED,
+    WIDTH,
+    Figure,
+    bare,
+    families_for,
+    literal,
+)
 from c2i_core.metric.graph import co_occurrence, context_graph
 from c2i_core.threads import single_threaded_blas
 
@@ -136,7 +147,7 @@ def around_class(photos: Collection, label: str, threshold: float = 0.1) -> Figu
     shares = co_occurrence(photos.labels, photos.known)
     rows = min(_MOST_PER_SIDE, max(2, edges[i].sum(), edges[:, i].sum()))
     figure = Figure(0.9 + 0.34 * rows, 8)
-    ax = figure.subplots()
+    ax = bare(figure.subplots())
     centre = _draw_name(ax, (0, 0), literal(label, _LONGEST_NAME), RED)
     sides = (
         (-1, "have it as a neighbour", edges[:, i], shares[:, i], GREY),
@@ -158,7 +169,6 @@ def around_class(photos: Collection, label: str, threshold: float = 0.1) -> Figu
         heading = f"None of these photos has “{literal(label)}”, so it has no context"
     figure.suptitle(heading, fontsize=11)
     ax.set(xlim=(-1.5, 1.5), ylim=(-rows / 2, rows / 2 + 1))
-    ax.set_axis_off()
     return figure
 
 
@@ -219,8 +229,9 @@ def _wrapped(name: str, inches: float) -> list[str]:
     gaps = [match.end() for match in re.finditer(r"[ _/-](?=.)", name)]
     cut = min(gaps, key=lambda gap: abs(2 * gap - len(name)), default=len(name) // 2)
     halves = [name[:cut].rstrip(), name[cut:]] if gaps else [f"{name[:cut]}-", name[cut:]]
-    shorter = ([literal(half, letters) for half in halves] for letters in range(32, 0, -1))
-    return next(lines for lines in shorter if _text_width(*lines) <= inches)
+    lengths = range(min(32, max(map(len, halves))), 0, -1)
+    shorter = ([literal(half, letters) for half in halves] for letters in lengths)
+    return next(lines for lines in shorter if all(_text_width(line) <= inches for line in lines))
 
 
 def _text_width(*lines: str) -> float:

@@ -19,6 +19,7 @@ from c2i.plots.figure import (
     RED,
     WIDTH,
     Figure,
+    bare,
     charts,
     checked_width,
     literal,
@@ -200,7 +201,7 @@ def map_figure(
     across, margin = (width - _BAR, 0.07) if colorbar else (width, 0)
     down = across * explanation.shape[0] / explanation.shape[1]
     figure = Figure(down + 2 * margin, width, by_hand=True)
-    ax = figure.place(0, margin, across, down)
+    ax = bare(figure.place(0, margin, across, down))
     scale = _draw_map(ax, Picture.of_photo(explanation.path), explanation, dense=dense)
     if colorbar:
         _draw_bar(figure.place(across + 0.06, margin, 0.12, down), scale, dense=dense)

@@ -85,7 +85,7 @@ class _ContextViews:
         title = "The context graph"
         if len(classes) > _CLASSES_DRAWN:
             title += f" of the {_CLASSES_DRAWN} commonest classes"
-        ax.set_title(f"{title} at P0 = {threshold:g}", fontsize=10, y=1)
+        ax.set_title(f"{title} at P0 = {threshold:g}", fontsize=10)
         title = f"Nearest photos and their votes' weights; those with “{literal(label)}” are framed"
         tiles = self._nearest(annotator, column)
         draw_row(figure, drawing.height + 0.65, title, tiles, 1 + _NEAREST)
