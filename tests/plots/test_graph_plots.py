@@ -39,7 +39,7 @@ def arrows(ax):
     return found
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def dense():
     """Photos whose graph has every edge, and each class's neighbours from the strongest down."""
     labels = np.random.default_rng(1).random((2000, 6)) < np.linspace(0.3, 0.8, 6)

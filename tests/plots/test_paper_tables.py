@@ -12,8 +12,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from c2i import Collection, compare
 from c2i.experiments import published
-from c2i.models import C2I, LC2IL1
+from c2i.models import C2I, I2C, LC2IL1
 from c2i.plots import paper_charts, paper_tables
+from c2i.plots.figure import Figure
 
 pytestmark = pytest.mark.filterwarnings("ignore::c2i.models.EmptyClassWarning")
 
@@ -53,14 +54,14 @@ def test_settings_of_any_kind_are_counted(settings, expected):
 def test_own_methods_are_in_every_table_chart_and_file(planted, tmp_path, beside_the_papers):
     methods, paper, paper_set = own_methods(), None, None
     if beside_the_papers:
-        methods |= {"C2I": C2I(), "LC2I-L1": LC2IL1()}
+        methods |= {"C2I": C2I(), "LC2I-L1": LC2IL1(relative_C=10)}
         paper, paper_set = published.tables_1_to_4("MSRC"), "MSRC"
     result = compare(methods, *planted, cv=2, costs=True)
     figures = {
         "accuracy": paper_charts.accuracy(result, paper, paper_set),
         "costs": paper_charts.costs(result, paper, paper_set),
     }
-    paper_tables.export(tmp_path, result, paper, None, figures)
+    paper_tables.export(tmp_path, result, paper, None, {})
 
     assert "weights=distance" in paper_tables.chosen_settings(result.runs)["$x_$ & search"]
     baseline = "LC2I-L1" if beside_the_papers else "$x_$ & search"
@@ -73,6 +74,7 @@ def test_own_methods_are_in_every_table_chart_and_file(planted, tmp_path, beside
             beside_the_papers
         )
     for name, figure in figures.items():
+        figure.save(tmp_path / f"{name}.svg")
         assert len(figure.axes[0].get_yticklabels()) == len(methods)
         assert ("paper" in (tmp_path / f"{name}.svg").read_text("utf-8")) == beside_the_papers
 
@@ -80,11 +82,19 @@ def test_own_methods_are_in_every_table_chart_and_file(planted, tmp_path, beside
 @pytest.mark.parametrize("with_paper", [True, False])
 def test_the_sweep_has_the_papers_figures_only_on_request(planted, tmp_path, with_paper):
     swept = compare({"0.1": LC2IL1(C=0.1), "1": LC2IL1(C=1)}, *planted, cv=2)
-    figures = {"table-5": paper_charts.sweep(swept, with_paper=with_paper)}
-    paper_tables.export(tmp_path, swept, None, swept, figures, sweep_with_paper=with_paper)
+    paper_charts.sweep(swept, with_paper=with_paper).save(tmp_path / "table-5.svg")
+    paper_tables.export(tmp_path, swept, None, swept, {}, sweep_with_paper=with_paper)
     for kind in "csv", "tex", "svg":
         assert ("paper" in (tmp_path / f"table-5.{kind}").read_text("utf-8")) == with_paper
     assert not (tmp_path / "table-3.csv").exists()  # No time was measured.
+
+
+def test_each_figure_is_exported_as_pdf_and_svg(planted, tmp_path):
+    (figure := Figure(1, 2)).suptitle("Its title")
+    result = compare({"C2I": C2I(), "I2C": I2C()}, *planted, cv=2)
+    paper_tables.export(tmp_path, result, None, None, {"mine": figure})
+    assert (tmp_path / "mine.pdf").read_bytes().startswith(b"%PDF")
+    assert "Its title" in (tmp_path / "mine.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

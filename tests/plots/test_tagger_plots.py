@@ -4,14 +4,21 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from c2i import Tagger
+from c2i.models import Exemplars
+from c2i.photos.collection import with_classes
 from c2i.plots import explanation_figure, map_figure, patches_figure
 from c2i.plots.drawing import Picture
 from c2i.plots.tagger_plots import shown_map
 from tests.command_line import c2i
 
 
-def test_a_region_that_counts_both_for_and_against_shows_all_its_marks(tagger, scenes):
-    explanation = tagger.explain(scenes.paths[0], "cat")
+@pytest.fixture(scope="module")
+def explanation(tagger, scenes):
+    return tagger.explain(scenes.paths[0], "cat")
+
+
+def test_a_region_that_counts_both_for_and_against_shows_all_its_marks(explanation):
     shared, apart = (10, 10, 30, 30), (50, 50, 70, 70)
     matches = [
         replace(explanation.matches[0], contribution=contribution, box=box)
@@ -30,21 +37,18 @@ def test_a_region_that_counts_both_for_and_against_shows_all_its_marks(tagger, s
         (0.9, None, ": not tagged, as the class has no threshold"),
     ],
 )
-def test_the_figure_says_whether_the_tag_was_given(tagger, scenes, probability, threshold, words):
-    explanation = tagger.explain(scenes.paths[0], "cat")
-    figure = explanation_figure(replace(explanation, probability=probability, threshold=threshold))
-    assert words in figure.get_suptitle()
+def test_the_figure_says_whether_the_tag_was_given(explanation, probability, threshold, words):
+    changed = replace(explanation, probability=probability, threshold=threshold, matches=[])
+    assert words in explanation_figure(changed).get_suptitle()
 
 
-def test_the_figure_shows_as_many_pairs_as_asked_and_their_share(tagger, scenes):
-    explanation = tagger.explain(scenes.paths[0], "cat")
+def test_the_figure_shows_as_many_pairs_as_asked_and_their_share(explanation):
     panel = explanation_figure(explanation, pairs=7).subfigs[1].subfigs[0]
     assert f"7 matches, with {explanation.share_for(7):.0%}" in panel.get_suptitle()
     assert sum(bool(ax.images) for ax in panel.axes) == 14
 
 
-def test_figures_have_the_chosen_width_and_no_type_3_font(tagger, scenes, tmp_path):
-    explanation = tagger.explain(scenes.paths[0], "cat")
+def test_figures_have_the_chosen_width_and_no_type_3_font(tagger, explanation, tmp_path):
     for figure in (
         explanation_figure(explanation, dense=True, width=7),
         map_figure(explanation, width=7),
@@ -59,8 +63,7 @@ def test_figures_have_the_chosen_width_and_no_type_3_font(tagger, scenes, tmp_pa
         map_figure(explanation, width=600)
 
 
-def test_the_colour_bar_is_in_the_units_of_the_score(tagger, scenes):
-    explanation = tagger.explain(scenes.paths[0], "cat")
+def test_the_colour_bar_is_in_the_units_of_the_score(explanation):
     photo, bar = map_figure(explanation).axes
     shown = shown_map(explanation, dense=False)
     heated = Picture.of_photo(explanation.path).under_heat(shown)
@@ -69,7 +72,9 @@ def test_the_colour_bar_is_in_the_units_of_the_score(tagger, scenes):
     assert bar.get_ylim()[1] == pytest.approx(np.abs(shown).max())
 
 
-def test_the_commands_draw_the_map_alone_and_the_sheet(tagger, scenes, tmp_path):
+def test_the_commands_draw_the_map_alone_and_the_sheet(scenes, tmp_path):
+    tagger = Tagger(features="classic", model=Exemplars(n_patches=3), calibrate=False)
+    tagger.fit(with_classes(scenes[:24], [scenes.classes.index("cat")]))
     tagger.save(model := tmp_path / "model.c2i")
     options = "--map-only", "--dense", "--width", 3
     c2i("explain", model, scenes.paths[0], "cat", *options, "--out", tmp_path / "map.png")

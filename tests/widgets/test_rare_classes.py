@@ -9,7 +9,6 @@ import pytest
 from c2i import Collection, Tagger, widgets
 from c2i.datasets import Vectors
 from c2i.experiments import (
-    AnnotationTask,
     CurationStudy,
     Setting,
     WeightStudy,
@@ -22,7 +21,7 @@ from c2i.models import C2I
 from c2i_core.metric import ContextualMetric
 from c2i_core.metric.contextual import IndefiniteMetricError
 
-pytestmark = pytest.mark.filterwarnings("ignore:nothing was learned")
+pytestmark = pytest.mark.filterwarnings("ignore::c2i.models.EmptyClassWarning")
 EXPLANATIONS = {
     "unlearned": "No training photo shows “unlearned”",
     "unscored": "No validation photo shows “unscored”",
@@ -30,17 +29,17 @@ EXPLANATIONS = {
 
 
 @pytest.fixture
-def photos(scenes, monkeypatch):
-    """Two common classes and three rare ones, of which the last ten photos validate."""
+def photos(small_scenes, monkeypatch):
+    """Two common classes and three rare ones, of which the last six photos validate."""
     for module in "weights", "curation", "annotation":
-        split = np.arange(30), np.arange(30, 40)
+        split = np.arange(30), np.arange(30, 36)
         monkeypatch.setattr(f"c2i.experiments.{module}.quarter_split", lambda *_, s=split: s)
-    labels = np.c_[scenes.labels[:40, :2], np.zeros((40, 3), bool)]
-    labels[[35], 2] = labels[[1, 2, 3], 3] = labels[[4, 36], 4] = True
+    labels = np.c_[small_scenes.labels[:, :2], np.zeros((36, 3), bool)]
+    labels[[35], 2] = labels[[1, 2, 3], 3] = labels[[4, 34], 4] = True
     known = np.ones_like(labels)
     known[[0, 31], 0] = False
     classes = ["brick", "grass", "unlearned", "unscored", "single"]
-    return Collection(scenes.paths[:40], classes, labels & known, known=known)
+    return Collection(small_scenes.paths, classes, labels & known, known=known)
 
 
 def test_the_widget_and_the_sweep_give_one_map(photos):
@@ -55,7 +54,7 @@ def test_the_widget_and_the_sweep_give_one_map(photos):
 
 
 @pytest.mark.parametrize("kind", ["weights", "curation", "context"])
-def test_a_class_without_photos_is_explained(photos, kind):
+def test_a_class_without_photos_is_explained(photos, task_of, kind):
     explanations = EXPLANATIONS | {"single": "Only one training photo"}
     if kind == "weights":
         study = WeightStudy(photos, patches_per_image=20)
@@ -63,7 +62,7 @@ def test_a_class_without_photos_is_explained(photos, kind):
     elif kind == "curation":
         panel = widgets.curation_panel(CurationStudy(photos, Classic()), "single", [], {})
     else:
-        task, explanations = AnnotationTask.of(photos, photos[:4]), EXPLANATIONS
+        task, explanations = task_of(photos, photos[:4]), EXPLANATIONS
         panel = widgets.context_panel(task, "single", ContextualMetric(), {})
     for label, words in explanations.items():
         panel.controls["label"].value = label
@@ -82,9 +81,8 @@ def test_the_matches_explain_a_class_without_photos(photos):
     assert "No training photo" not in panel.text.value
 
 
-def test_a_push_that_only_the_report_would_refuse_is_not_saved(scenes, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    task = AnnotationTask.of(*split_photos(scenes))
+def test_a_push_that_only_the_report_would_refuse_is_not_saved(scenes, task_of, tmp_path):
+    task = task_of(*split_photos(scenes))
     features, labels = task.train.features.copy(), task.train.labels
     inner, validation = quarter_split(task.train_photos, 0)
     features[validation[0], 0] = 100  # An outlier that the widget's own fit never sees.

@@ -1,10 +1,21 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
 
 from c2i import Review, Tagger
 from c2i.widgets import review_panel
+
+
+@pytest.fixture
+def library(small_scenes, tmp_path):
+    """Three pages of small photos without labels, and a table of the truth by file name."""
+    (folder := tmp_path / "library").mkdir()
+    for path in small_scenes.paths:
+        shutil.copy(path, folder)
+    names = [path.name for path in small_scenes.paths]
+    return folder, pd.DataFrame(small_scenes.labels, names, small_scenes.classes)
 
 
 @pytest.fixture

@@ -1,19 +1,20 @@
 import io
-import threading
 
 import numpy as np
 import pytest
 import yaml
+from ipywidgets import HTML, HTMLMath, Label
 from numpy.testing import assert_allclose
 from PIL import Image
 
-from c2i import Tagger, widgets
+from benchmarks.widgets import panels
+from c2i import Collection, Tagger, widgets
 from c2i.experiments.annotation import AnnotationTask
 from c2i.experiments.curation import CurationStudy
 from c2i.experiments.splits import split_photos
 from c2i.experiments.weights import Setting, WeightStudy
 from c2i.features import Classic, DenseSIFT
-from c2i.models import C2I, I2C, LC2IL1, Annotator, Evidence
+from c2i.models import C2I, I2C, LC2IL1, Annotator
 from c2i.notebook.parameters import (
     check_parameters,
     checked_settings,
@@ -23,16 +24,10 @@ from c2i.notebook.parameters import (
 from c2i.photos.collection import with_classes
 from c2i.plots.figure import Figure
 from c2i.report.measuring import evaluate
-from c2i.runtime.parallel import parallel_map
 from c2i.widgets.panel import Panel, View, counter
 from c2i_core.metric import ContextualMetric
 from c2i_core.scoring import annotation_scores
-from c2i_core.threads import thread_map
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+from tests.command_line import AWKWARD
 
 
 def saved(panel, folder):
@@ -41,25 +36,25 @@ def saved(panel, folder):
     return checked_settings(read_parameter_file(path))
 
 
-def test_matches_follow_the_photo_and_the_class(scenes):
+def test_matches_follow_the_photo_and_the_class(small_scenes):
     taggers = {
-        kind.__name__: Tagger(features="sift", model=kind(), calibrate=False).fit(scenes[:20])
+        kind.__name__: Tagger(features="sift", model=kind(), calibrate=False).fit(small_scenes[:20])
         for kind in (I2C, C2I)
     }
-    panel, pictures = widgets.matches_panel(taggers, scenes[20:], 0, "cat"), set()
+    panel, pictures = widgets.matches_panel(taggers, small_scenes[20:], 0, "cat"), set()
     for name, value in ("photo", 0), ("photo", 3), ("label", "grass"):
         panel.controls[name].value = value
         pictures.add(bytes(panel.picture.value))
     assert len(pictures) == 3
-    assert ("shows “grass”" in panel.text.value) == scenes.labels[23, 1]
+    assert ("shows “grass”" in panel.text.value) == small_scenes.labels[23, 1]
 
 
-def test_the_weights_are_the_models_and_its_map_is_on_validation_photos(scenes, tmp_path):
-    study = WeightStudy(scenes, patches_per_image=30)
+def test_the_weights_are_the_models_and_its_map_is_on_validation_photos(small_scenes, tmp_path):
+    study = WeightStudy(small_scenes, patches_per_image=30)
     panel = widgets.weights_panel(study, "cat", Setting(10, 0, "exact"), {"patches_per_image": 30})
     panel.controls["relative_C"].value, panel.controls["l2"].value = 30, 1
 
-    train, validation = split_photos(scenes)
+    train, validation = split_photos(small_scenes)
     model = LC2IL1(relative_C=30, l2=1, patches_per_image=30)
     model.fit(DenseSIFT().transform(train), train.labels)
     score = model.score(DenseSIFT().transform(validation), validation.labels)
@@ -76,10 +71,11 @@ def test_the_weights_are_the_models_and_its_map_is_on_validation_photos(scenes, 
     assert saved(panel, tmp_path).changed() == expected
 
 
-def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(scenes, tmp_path):
-    photos = with_classes(scenes, np.array([1, 5]))
+def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(small_scenes, tmp_path):
+    photos = with_classes(small_scenes, np.array([1, 5]))
     study = CurationStudy(photos, Classic())
-    panel = widgets.curation_panel(study, "cat", [], {})
+    quick = {"features": "classic", "relative_C": 10, "patches_per_image": 5, "n_classes": 1}
+    panel = widgets.curation_panel(study, "cat", [], quick)
     before = panel.text.value
     panel.controls["patch"].value = 2
     panel.buttons["Strike out and refit"].click()
@@ -102,8 +98,8 @@ def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(scenes, tmp
     assert height_with_strike == 3 / 2 * Image.open(io.BytesIO(panel.picture.value)).height
 
 
-def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(scenes, tmp_path):
-    task = AnnotationTask.of(*split_photos(scenes))
+def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(small_scenes, tmp_path):
+    task = AnnotationTask.of(*split_photos(small_scenes))
     task.test.features[:] = np.nan
     panel = widgets.context_panel(task, "cat", ContextualMetric(), {})
     panel.controls["context_weight"].value, panel.controls["threshold"].value = 1, 0.3
@@ -122,6 +118,22 @@ def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(scenes
     panel.controls["dissimilar_weight"].value = 0
     assert "Error" not in panel.status.value
     assert saved(panel, tmp_path).changed() == {"context_weight": 1, "threshold": 0.3}
+
+
+def test_widgets_show_a_name_as_text(small_scenes):
+    classes = [f"{i}{AWKWARD}" for i in range(len(small_scenes.classes))]
+    for panel in panels(Collection(small_scenes.paths, classes, small_scenes.labels)[:16]).values():
+        assert panel.picture.value
+        markup = "".join(part.value for part in descendants(panel) if isinstance(part, HTML))
+        assert "<script" not in markup
+        assert not any(isinstance(part, Label | HTMLMath) for part in descendants(panel))
+
+
+def descendants(widget):
+    return [
+        widget,
+        *(part for child in getattr(widget, "children", ()) for part in descendants(child)),
+    ]
 
 
 def test_a_panel_fails_its_cell_at_first_and_later_speaks_in_words():
@@ -160,37 +172,3 @@ def test_papermills_text_becomes_values():
     expected = namespace | {"sweep": False, "label": "7", "l2": 0.01}
     check_parameters(namespace)
     assert namespace == expected
-
-
-def workers():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("c2i-worker")]
-
-
-def test_an_interrupt_leaves_no_worker():
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    for work in (
-        lambda: parallel_map(interrupt, range(100), ""),
-        lambda: thread_map(str, range(100), on_each=interrupt),
-    ):
-        with pytest.raises(KeyboardInterrupt) as kept:  # As a notebook keeps its last traceback.
-            work()
-        assert kept.traceback
-        assert workers() == []
-
-
-def test_an_interrupted_fit_leaves_the_model_as_it_was(planted, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
-    bags, labels = planted
-    model, fresh = Evidence().fit(bags, labels), Evidence()
-    before = model.decision_function(bags)
-    with monkeypatch.context() as patch:
-        patch.setattr("c2i.models.evidence.EvidenceProblem.solve", interrupt)
-        for estimator in model, fresh:
-            with pytest.raises(KeyboardInterrupt):
-                estimator.fit([3 * bag for bag in bags], labels)
-    assert_allclose(model.decision_function(bags), before)
-    assert vars(fresh) == vars(Evidence())

@@ -1,5 +1,6 @@
 """Saving a widget's settings, and loading them again."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import yaml
 
 from c2i import read_collection, widgets
-from c2i.experiments import AnnotationTask, CurationStudy, Setting, WeightStudy, split_photos
+from c2i.experiments import CurationStudy, Setting, WeightStudy, split_photos
 from c2i.features import Classic
 from c2i.notebook import check_parameters
 from c2i.notebook.parameters import checked_settings, read_parameter_file, read_with_class
@@ -18,26 +19,27 @@ RELEASE = Path(__file__).parents[1] / "stored" / "d5dbfd5"
 STRIKE = "Strike out and refit"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
-def new_panel():
+def new_panel(task_of):
     """Makes a fresh widget on the first release's photos, by the name of its file."""
     photos = read_collection(RELEASE / "photos")
     train, test = split_photos(photos)
     first, shared = photos.classes[0], {"source": "holiday", "random_state": 0}
-    weights, task = WeightStudy(train, patches_per_image=20), AnnotationTask.of(train, test)
-    two = np.array([0, photos.classes.index("grass")])
-    curation = CurationStudy(with_classes(train, two), Classic())
+    two = with_classes(train, np.array([0, photos.classes.index("grass")]))
+    weights, curation = WeightStudy(two, patches_per_image=20), CurationStudy(two, Classic())
+    task = task_of(train, test)
     makers = {
         "weights": lambda: widgets.weights_panel(weights, first, Setting(10, 0, "exact"), shared),
         "strikes": lambda: widgets.curation_panel(curation, first, [], shared),
         "context": lambda: widgets.context_panel(task, first, ContextualMetric(), shared),
     }
     return lambda name: makers[name]()
+
+
+@pytest.fixture(scope="module")
+def unchanged_panel(new_panel):
+    """Returns one widget of each kind, for the tests that must leave it as it is."""
+    return cache(new_panel)
 
 
 def load(panel, path):
@@ -103,8 +105,8 @@ HEADING = "# c2i parameters, format 2\n"
         ("context", HEADING + "threshold: 0.25\ndissimilar_weight: 50\nlabel: grass", "γd = 50"),
     ],
 )
-def test_a_file_that_does_not_suit_changes_nothing(new_panel, name, content, words):
-    panel, path = new_panel(name), Path("given.yaml")
+def test_a_file_that_does_not_suit_changes_nothing(unchanged_panel, name, content, words):
+    panel, path = unchanged_panel(name), Path("given.yaml")
     if content is not None:
         path.write_text(content, "utf-8")
     before = appearance(panel)
