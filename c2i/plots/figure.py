@@ -167,8 +167,8 @@ def photo_axes(parent: Figure | SubFigure, rows: int, columns: int) -> list[Axes
 def bare(ax: Axes) -> Axes:
     """Take the frame and the ticks off the axes."""
     ax.set_axis_off()
-    # Matplotlib would still make and measure the ticks, to keep a title clear of them. That is
-    # half the time of a figure of photos.
+    # Matplotlib would still make and measure the ticks, to keep a title clear of them, which is
+    # slow in a figure of many photos.
     ax.xaxis.set_visible(False)
     ax.yaxis.set_visible(False)
     ax.set_title("", y=1)

@@ -60,7 +60,7 @@ def match_arrows(
 
 
 def _sample(explanation: Explanation, seed: int) -> list[Match]:
-    """Pick matches in proportion to their weight. They run left to right, so few arrows cross."""
+    """Pick matches in proportion to their weight. From left to right, few arrows cross."""
     matches = explanation.matches
     if not matches:
         return []

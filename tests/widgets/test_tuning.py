@@ -58,8 +58,7 @@ def appearance(panel):
 )
 def test_a_new_widget_loads_what_another_saved(new_panel, name, moves):
     first = new_panel(name)
-    for control, value in {"label": "grass", **moves}.items():
-        first.controls[control].value = value
+    first.update(label="grass", **moves)
     if name == "strikes":
         first.buttons[STRIKE].click()
     first.buttons["Save settings"].click()
@@ -144,14 +143,3 @@ def test_label_in_a_typed_file_is_still_taken_for_a_slip():
     (path := Path("typed.yaml")).write_text("label: tags.csv", "utf-8")
     with pytest.raises(ValueError, match="did you mean labels"):
         checked_settings(read_parameter_file(path))
-
-
-def test_a_double_click_counts_once(new_panel, monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr("c2i.widgets.panel.monotonic", lambda: clock[0])
-    panel, counts = new_panel("strikes"), []
-    clicks = [(0, STRIKE), (0.2, STRIKE), (1, STRIKE), (1, "Undo"), (1.2, "Undo")]
-    for clock[0], button in clicks:
-        panel.buttons[button].click()
-        counts.append(len(panel.values["strike"]))
-    assert counts == [1, 1, 2, 1, 1]

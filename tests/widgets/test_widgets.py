@@ -52,7 +52,7 @@ def test_matches_follow_the_photo_and_the_class(small_scenes):
 def test_the_weights_are_the_models_and_its_map_is_on_validation_photos(small_scenes, tmp_path):
     study = WeightStudy(small_scenes, patches_per_image=30)
     panel = widgets.weights_panel(study, "cat", Setting(10, 0, "exact"), {"patches_per_image": 30})
-    panel.controls["relative_C"].value, panel.controls["l2"].value = 30, 1
+    panel.update(relative_C=30, l2=1)
 
     train, validation = split_photos(small_scenes)
     model = LC2IL1(relative_C=30, l2=1, patches_per_image=30)
@@ -102,7 +102,7 @@ def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(small_
     task = AnnotationTask.of(*split_photos(small_scenes))
     task.test.features[:] = np.nan
     panel = widgets.context_panel(task, "cat", ContextualMetric(), {})
-    panel.controls["context_weight"].value, panel.controls["threshold"].value = 1, 0.3
+    panel.update(context_weight=1, threshold=0.3)
 
     inner = task.for_tuning()
     assert {*inner.train_photos.paths, *inner.test_photos.paths} == set(task.train_photos.paths)
@@ -150,6 +150,18 @@ def test_a_panel_fails_its_cell_at_first_and_later_speaks_in_words():
     for number, words in (1, "division by zero"), (2, "Interrupted"):
         panel.controls["number"].value = number
         assert words in panel.status.value
+
+
+def test_a_double_click_counts_once(monkeypatch):
+    clock, counts = [0.0], []
+    monkeypatch.setattr("c2i.widgets.panel.monotonic", lambda: clock[0])
+    panel = Panel(lambda count: View(Figure(0.1), ""), {}, state={"count": 0})
+    panel.add_button("Add", lambda: panel.update(count=panel.values["count"] + 1))
+    panel.add_button("Undo", lambda: panel.update(count=panel.values["count"] - 1))
+    for clock[0], button in [(0, "Add"), (0.2, "Add"), (1, "Add"), (1, "Undo"), (1.2, "Undo")]:
+        panel.buttons[button].click()
+        counts.append(panel.values["count"])
+    assert counts == [1, 1, 2, 1, 1]
 
 
 def test_saving_replaces_no_file_and_makes_paths_absolute(tmp_path):
