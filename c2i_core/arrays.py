@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csgraph
-from sklearn.utils import ClassifierTags, Tags
-from sklearn.utils.validation import validate_data
 
 
 def as_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
@@ -29,25 +27,6 @@ def as_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
         row = np.flatnonzero(~np.isfinite(matrix).all(axis=1))[0]
         raise ValueError(f"{name} holds NaN or infinity, first in row {row}")
     return matrix
-
-
-def as_training_vectors(estimator: Any, X: ArrayLike) -> np.ndarray:
-    """Return images × d input as floats, and record its width and columns on the estimator."""
-    estimator.input_columns_ = column_names(X)
-    return _validated(estimator, X, reset=True)
-
-
-def as_vectors(estimator: Any, X: ArrayLike) -> np.ndarray:
-    """Return images × d input as floats, if it is like what the estimator was fitted on."""
-    check_column_order(X, getattr(estimator, "input_columns_", ()), "X")
-    return _validated(estimator, X, reset=False)
-
-
-def _validated(estimator: Any, X: ArrayLike, *, reset: bool) -> np.ndarray:
-    # scikit-learn would refuse a DataFrame whose names repeat or are of several types.
-    values = np.asarray(X) if column_names(X) else X
-    options = {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
-    return as_matrix(validate_data(estimator, values, reset=reset, **options), "X", "images × d")
 
 
 def column_names(table: object) -> list[Any]:
@@ -100,14 +79,6 @@ def as_labels(
     if mask.shape != values.shape:
         raise ValueError(f"known has shape {mask.shape}, but labels has shape {values.shape}")
     return as_boolean(np.where(mask, values, False), "labels"), mask
-
-
-def with_label_matrix(tags: Tags) -> Tags:
-    """Tell scikit-learn that an estimator needs a matrix of yes and no, even for one class."""
-    tags.classifier_tags = ClassifierTags(multi_class=False, multi_label=True)
-    tags.target_tags.required = tags.target_tags.multi_output = True
-    tags.target_tags.single_output = False
-    return tags
 
 
 def as_class_names(classes: Iterable[str], labels: ArrayLike) -> list[str]:

@@ -1,8 +1,10 @@
 """exiftool, as the independent reader and writer of XMP."""
 
+import atexit
 import json
 import shutil
 import subprocess
+from functools import cache
 
 import pytest
 
@@ -10,14 +12,35 @@ needs_exiftool = pytest.mark.skipif(
     not shutil.which("exiftool"), reason="exiftool is not installed"
 )
 LISTS = "Subject", "HierarchicalSubject", "TagsList"
+_END = "exit status "
 
 
 def exiftool(*arguments):
-    command = ["exiftool", "-charset", "filename=utf8", "-@", "-"]
-    text = "\n".join(map(str, arguments))
-    return subprocess.run(
-        command, input=text, capture_output=True, encoding="utf-8", check=True
-    ).stdout
+    """Run one command, and return what it prints."""
+    process = _running()
+    lines = ["-charset", "filename=utf8", *arguments, "-echo3", f"{_END}${{status}}", "-execute"]
+    print(*lines, sep="\n", file=process.stdin, flush=True)
+    output = ""
+    while (line := process.stdout.readline()) != "{ready}\n":
+        assert line, "exiftool has ended"
+        output += line
+    output, _, status = output.rpartition(_END)
+    assert status == "0\n", f"exiftool failed on {arguments}"
+    return output
+
+
+@cache
+def _running():
+    """One exiftool serves all the tests, since starting it takes far longer than a command."""
+    process = subprocess.Popen(
+        ["exiftool", "-stay_open", "True", "-@", "-"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        encoding="utf-8",
+    )
+    atexit.register(process.communicate, "-stay_open\nFalse\n")
+    return process
 
 
 def metadata(path):

@@ -13,15 +13,8 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from c2i.models.base import Groups, Known, Model, fit_method
 from c2i.runtime.parallel import parallel_map
-from c2i_core.arrays import (
-    as_groups,
-    as_labels,
-    as_matrix,
-    as_training_vectors,
-    as_vectors,
-    check_count,
-    join_groups,
-)
+from c2i_core.arrays import as_groups, as_labels, as_matrix, check_count, join_groups
+from c2i_core.fitting import as_training_vectors, as_vectors
 from c2i_core.metric.voting import best_decay, vote_log_odds, vote_probabilities, vote_weights
 from c2i_core.scoring import top_tags
 from c2i_core.threads import single_threaded_blas

@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from c2i.runtime.progress import progress
-from c2i_core.arrays import as_bags, check_column_order, column_names, with_label_matrix
-from c2i_core.fitting import Fit, all_or_nothing
+from c2i_core.arrays import as_bags, check_column_order, column_names
+from c2i_core.fitting import Fit, all_or_nothing, with_label_matrix
 from c2i_core.folds import inner_folds
 from c2i_core.scoring import average_precision, mean_average_precision
 from c2i_core.threads import single_threaded_blas

@@ -9,13 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from c2i.models.base import Grid, Groups, Known, Model, fit_method, tune
 from c2i.runtime.parallel import parallel_map
-from c2i_core.arrays import (
-    as_groups,
-    as_labels,
-    as_training_vectors,
-    as_vectors,
-    check_number,
-)
+from c2i_core.arrays import as_groups, as_labels, check_number
+from c2i_core.fitting import as_training_vectors, as_vectors
 from c2i_core.threads import single_threaded_blas
 
 

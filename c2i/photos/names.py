@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from c2i.photos.decoding import SUFFIXES
 from c2i.runtime.wording import listed
 
 Parts = tuple[str, ...]
+_NAMES_REMEMBERED = 4096  # Reading a table looks each name up several times.
 
 
 class NameLookup:
@@ -43,11 +45,10 @@ class NameLookup:
 
     def exactly(self, name: str) -> list[int]:
         """The photos whose folders are the ones in `name`."""
-        path = tidy_path(name)
-        found = self._by_whole.get(_key(path), [])
+        found = self._by_whole.get(path_key(name), [])
         if len(found) < 2:
             return found
-        return [i for i in found if self._paths[i] == path] or found
+        return [i for i in found if self._paths[i] == tidy_path(name)] or found
 
     def _loosely(self, name: str) -> list[int]:
         wanted = path_key(name)
@@ -59,6 +60,7 @@ def ambiguity_message(name: str, candidates: list[int], photos: Sequence[str]) -
     return f"{name!r} could be any of {listed(photos[i] for i in candidates)}"
 
 
+@lru_cache(maxsize=_NAMES_REMEMBERED)
 def tidy_path(name: str) -> PurePosixPath:
     """Read a name as a path, with either kind of slash."""
     return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
@@ -68,6 +70,7 @@ def has_image_suffix(name: str) -> bool:
     return f".{name.rpartition('.')[2].lower()}" in SUFFIXES and "." in name
 
 
+@lru_cache(maxsize=_NAMES_REMEMBERED)
 def path_key(name: str) -> Parts:
     """Return a path's parts in a form that ignores letter case and spacing."""
     return _key(tidy_path(name))

@@ -27,6 +27,7 @@ from c2i.xmp.packet import CREATED, FLAT, MACHINE, WRITTEN, Fields, is_same_but_
 from c2i_core.arrays import digest
 
 _CONFIG = Path(__file__).with_name("exiftool.config")  # It defines c2i's notes.
+_IN_EVERY_COMMAND = "-common_args", "-charset", "filename=utf8"
 # What exiftool reports of a file's place and layout, which any change moves.
 _LAYOUT = re.compile(
     r"SourceFile|(System|ExifTool|XMP-x|XMP-rdf):.*|.*(Offsets?|Start|IPTCDigest|MediaData(Size)?)"
@@ -85,8 +86,10 @@ def _tagged_copy(photo: Path, folder: Path, found: Embedded, after: Fields) -> P
     # Without a suffix, exiftool goes by the content.
     old, new = Path(shutil.copyfile(photo, folder / "old")), folder / "new"
     assignments = [*_assignments(found.fields, after), *_removals_of_copies(found, after)]
-    _exiftool("-E", "-overwrite_original", *assignments, shutil.copyfile(old, new))
-    metadata = json.loads(_exiftool("-json", "-a", "-G1", "-b", "-n", "-u", "-e", old, new))
+    writing = "-q", "-E", "-overwrite_original", *assignments, shutil.copyfile(old, new)
+    reading = "-json", "-a", "-G1", "-b", "-n", "-u", "-e", old, new
+    # One run does both, since starting exiftool takes longer than either.
+    metadata = json.loads(_exiftool(*writing, "-execute", *reading))
     changed = {re.split(r"-?=|\+=", own[1:])[0].casefold() for own in assignments}
     others = [_unassigned(own, changed) for own in metadata]
     if any(name.startswith("JUMBF:") for name in others[0]):
@@ -138,7 +141,7 @@ def _escaped(text: str) -> str:
 
 def _exiftool(*arguments: str | Path) -> str:
     result = subprocess.run(
-        [find_exiftool(), "-config", _CONFIG, "-charset", "filename=utf8", "-@", "-"],
+        [find_exiftool(), "-config", _CONFIG, "-@", "-", *_IN_EVERY_COMMAND],
         input="\n".join(map(str, arguments)),
         capture_output=True,
         encoding="utf-8",

@@ -8,13 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from c2i_core.arrays import (
-    as_labels,
-    as_training_vectors,
-    column_names,
-    with_label_matrix,
-)
-from c2i_core.fitting import all_or_nothing
+from c2i_core.arrays import as_labels, column_names
+from c2i_core.fitting import all_or_nothing, as_training_vectors, with_label_matrix
 from c2i_core.threads import single_threaded_blas
 
 

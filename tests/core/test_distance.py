@@ -1,16 +1,16 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from benchmarks.records import ROOT
 from c2i_core.distance import (
     c2i_distances,
     i2c_distances,
@@ -77,16 +77,23 @@ def test_the_kernel_equals_the_definition(seed):
     "setting", ["NUMBA_CPU_NAME=generic", "NUMBA_ENABLE_AVX=0", "NUMBA_DISABLE_JIT=1"]
 )
 def test_a_plainer_processor_or_no_compiler_gets_the_same_distances(setting, tmp_path):
-    settings = dict([setting.split("=")], NUMBA_CACHE_DIR=str(tmp_path))
+    variables = dict([setting.split("=")], NUMBA_CACHE_DIR=str(tmp_path))
     code = (
-        "import tests.conftest\n"
+        "from hypothesis import settings\n"
+        f"settings.register_profile('same', max_examples={settings().max_examples}, "
+        "derandomize=True, deadline=None, database=None); settings.load_profile('same')\n"
         "from c2i_core.distance.lanes import MULTIPLIES_BYTES; assert not MULTIPLIES_BYTES\n"
         "from tests.core.test_distance import *\n"
         "test_any_blocking_equals_brute_force_even_far_from_the_origin()\n"
         "test_descriptors_on_a_grid_give_exact_distances(np.float32(1 / 512), 128)\n"
         "test_a_tie_goes_to_the_first_patch()"
     )
-    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, cwd=ROOT, check=True)
+    subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | variables,
+        cwd=Path(__file__).parents[2],
+        check=True,
+    )
 
 
 @given(seed=st.integers(0, 10**6))

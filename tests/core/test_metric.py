@@ -184,8 +184,11 @@ def test_itml_reaches_the_optimum_of_bregman_projections(slack):
 
 
 @pytest.mark.parametrize("n", [1, 2, 5, 6])
-def test_itml_lists_every_pair_once_when_there_are_few(n):
+def test_itml_lists_every_pair_once_when_there_are_few(n, monkeypatch):
     inside, outside = 2.0 ** np.arange(n)[:, None], np.array([[1000.0], [3000.0]])
-    similar, dissimilar = ITML()._differences(inside, outside, np.random.default_rng(0))
+    given = []
+    monkeypatch.setattr("c2i_core.metric.itml.fit_pairs", lambda *own: given.append(own) or [[1.0]])
+    ITML().fit(np.vstack([inside, outside]), np.arange(n + 2)[:, None] < n)
+    ((similar, dissimilar, *_),) = given
     assert sorted(abs(similar.ravel())) == sorted(d for d in (inside - inside.T).ravel() if d > 0)
     assert sorted(dissimilar.ravel()) == sorted((inside - outside.T).ravel())

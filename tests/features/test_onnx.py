@@ -1,6 +1,7 @@
 """DINOv2 on ONNX Runtime, with tiny random weights. None of these needs torch or the hub."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -91,11 +92,12 @@ def test_faulty_weights_are_refused_with_the_cause(folder):
             bag(folder)
 
 
-def test_the_graph_is_built_once_and_again_if_its_copy_is_damaged(folder, empty_cache, monkeypatch):
+def test_the_graph_is_built_once_and_again_if_its_copy_is_damaged(
+    folder, empty_cache, monkeypatch, tmp_path_factory
+):
     def fresh_start():
-        on_onnx._loaded.cache_clear()
-        with uncached():
-            return bag(folder)
+        with uncached():  # A process keeps a network loaded, but only by its folder.
+            return bag(shutil.copytree(folder, tmp_path_factory.mktemp("copy") / "weights"))
 
     expected = fresh_start()
     with monkeypatch.context() as patch:

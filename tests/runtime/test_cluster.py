@@ -6,13 +6,14 @@ import re
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from threading import get_ident
+from types import SimpleNamespace
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -27,13 +28,14 @@ from c2i.notebook.parameters import Settings
 from c2i.photos.decoding import UnreadableImageError
 from c2i.photos.identity import identify
 from c2i.report.measuring import evaluate
-from c2i.runtime import cluster, scratch, tables
+from c2i.runtime import cluster, parallel, tables
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import parallel_map
 from c2i.tagger.stored_methods import model_arrays
 from c2i_core.distance import stack
 from c2i_core.threads import thread_map
 from tests.command_line import c2i
+from tests.processes import start_c2i, start_server
 from tests.tiny_dinov2 import write_tiny_dinov2
 
 ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
@@ -42,7 +44,9 @@ IN_THIS_PROCESS = ON_LOOPBACK | {"processes": False, "protocol": "tcp"}
 
 @pytest.fixture(scope="module")
 def client():
+    start_server()
     with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK) as local,
         Client(local) as own,
     ):
@@ -54,12 +58,19 @@ def nothing_here(monkeypatch):
     """After this is called, the test's own process may not describe, match or fit."""
 
     def forbid():
-        for owner, name in (Classic, "_describe"), (DenseSIFT, "_describe"), (stack, "match"):
+        for owner, name in (Classic, "describe"), (DenseSIFT, "describe"), (stack, "match"):
             monkeypatch.setattr(owner, name, None)
         monkeypatch.setattr(EvidenceProblem, "solve", None)
         monkeypatch.setattr(Penalty, "solve", None)
 
     return forbid
+
+
+def wait_until_started(client):
+    """Dask gives up a worker that dies before its nanny has heard of its start."""
+    client.wait_for_workers(2, timeout=300)
+    for nanny in client.cluster.workers.values():
+        client.sync(nanny.process.running.wait, callback_timeout=300)
 
 
 def saved(tagger, path):
@@ -77,7 +88,7 @@ def test_workers_do_the_work_and_give_the_same_model(
         assert fitted.scores(scenes).equals(scores)
     assert saved(fitted, tmp_path / "a") == saved(tagger, tmp_path / "b")
     assert len(list(empty_cache.rglob("features/*"))) == 60  # Not in the workers' own cache.
-    assert not list(scratch._root().iterdir())
+    assert not list((empty_cache / "c2i-scratch").iterdir())
 
 
 def test_workers_run_the_network(client, scenes, empty_cache, tmp_path, monkeypatch):
@@ -118,12 +129,13 @@ def test_exemplars_are_the_same_on_a_cluster(client, scenes):
 
 
 def test_a_worker_killed_in_each_stage_changes_nothing(client, scenes, tmp_path, monkeypatch):
-    photos, submitted = scenes[:40], cluster._submitted
+    photos = scenes[:40]
 
     def fit():
         return Evidence(n_candidates=200).fit(Classic().transform(photos), photos.labels)
 
-    def with_a_death(own, function, items):
+    def with_a_death(function, items):
+        wait_until_started(client)
         marker = tmp_path / f"killed-{len(list(tmp_path.glob('killed-*')))}"
 
         def fatal_once(item):
@@ -133,15 +145,15 @@ def test_a_worker_killed_in_each_stage_changes_nothing(client, scenes, tmp_path,
                 os.kill(os.getpid(), signal.SIGKILL)
             return result
 
-        return submitted(own, fatal_once, items)
+        return cluster.run_on_workers(fatal_once, items)
 
     alone, before = fit(), set(client.run(os.getpid).values())
-    monkeypatch.setattr(cluster, "_submitted", with_a_death)
+    monkeypatch.setattr(parallel, "run_on_workers", with_a_death)
     with on_cluster(client):
         shared = fit()
     for name, array in model_arrays(alone).items():
         assert_array_equal(model_arrays(shared)[name], array)
-    client.wait_for_workers(2)
+    wait_until_started(client)
     assert len(list(tmp_path.glob("killed-*"))) == 3  # Features, distances and classes.
     assert set(client.run(os.getpid).values()) != before
 
@@ -214,7 +226,8 @@ def test_faults_are_named(client, tmp_path, monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(ValueError, match="machine has 99"):
             patch.setattr(cluster, "__version__", "99")
             parallel_map(str, [1], "", cluster=True)
-        monkeypatch.setattr(cluster, "_packed", lambda _, folder: folder / "not-shared")
+        # A task's files are not where the workers look for them.
+        monkeypatch.setattr("cloudpickle.dump", lambda _, file, **__: Path(file.name).unlink())
         with pytest.raises(OSError, match="set C2I_CACHE to a folder that all machines share"):
             parallel_map(str, [1], "", cluster=True)
     assert parallel_map(str, [1], "", cluster=True) == ["1"]  # On this machine again.
@@ -230,7 +243,9 @@ def test_a_client_that_has_closed_is_named(client):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(awkward_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr(
+        "distributed.Client", lambda at, **own: Client(at, **own | {"timeout": 0.5})
+    )
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -249,7 +264,7 @@ def test_a_scheduler_that_does_not_answer_is_named(awkward_folder, tmp_path, mon
 
 
 def test_the_loss_of_the_last_worker_ends_the_wait(monkeypatch):
-    monkeypatch.setattr(cluster, "_SECONDS_WITHOUT_WORKERS", 0)
+    monkeypatch.setattr(cluster, "time", SimpleNamespace(monotonic=count(step=60).__next__))
     with LocalCluster(n_workers=1, **IN_THIS_PROCESS) as local, Client(local) as own:
 
         def items():
@@ -264,16 +279,8 @@ def test_the_loss_of_the_last_worker_ends_the_wait(monkeypatch):
 
 def test_a_lost_scheduler_gives_one_line(awkward_folder, tmp_path):
     with LocalCluster(n_workers=0, **IN_THIS_PROCESS) as local:
-        arguments = [
-            "train",
-            awkward_folder,
-            "--features",
-            "classic",
-            "--scheduler",
-            local.scheduler_address,
-        ]
-        arguments += ["--features", "classic"]
-        command = [sys.executable, "-m", "c2i", *arguments, "--out", tmp_path / "m"]
-        run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        options = "--features", "classic", "--scheduler", local.scheduler_address
+        run = start_c2i("train", awkward_folder, *options, "--out", tmp_path / "m")
         assert "Waiting for one" in run.stderr.readline()
-    assert run.communicate(timeout=120)[1] == f"Error: {cluster._LOST}\n"
+    lost = "the Dask scheduler was lost, or its client closed, or the work was cancelled"
+    assert run.finish() == (1, f"Error: {lost}\n")

@@ -3,8 +3,6 @@
 import errno
 import os
 import shutil
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,16 +13,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from c2i import Tagger, load_dataset
 from c2i.features import Classic
 from c2i.models import C2I, LC2IL1
+from c2i.photos.decoding import load_image
 from c2i.runtime import cache
 from c2i.runtime.files import check_writable, staging_folder
 from tests.command_line import c2i
+from tests.processes import start_c2i
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
 # Dies at once, just before its n-th file of features, or the model, would take its place.
 DYING = """
 import itertools, os, re, sys
-from c2i.cli.commands import main
 count, last = itertools.count(1), int(sys.argv.pop(1))
 def die(event, arguments):
     if event != "os.rename" or re.search("scans|thumbnails", str(arguments[0])):
@@ -33,7 +32,6 @@ def die(event, arguments):
         os.truncate(arguments[0], 100)
         os._exit(9)
 sys.addaudithook(die)
-main()
 """
 
 
@@ -58,8 +56,7 @@ def test_a_killed_run_spoils_nothing_and_the_next_resumes(undisturbed, awkward_f
     kept = {}
     for among_features in True, False:  # And then while the model is saved.
         last = 10 if among_features else 31 - len(kept) + 1
-        command = [sys.executable, "-c", DYING, str(last), *train(awkward_folder, out)]
-        assert subprocess.run(command, capture_output=True).returncode == 9
+        assert start_c2i(last, *train(awkward_folder, out), after=DYING).finish()[0] == 9
         assert out.read_bytes() == undisturbed
         assert kept.items() < entries().items()
         kept = entries()
@@ -72,10 +69,8 @@ def test_a_killed_run_spoils_nothing_and_the_next_resumes(undisturbed, awkward_f
 
 def test_two_runs_share_a_cold_cache(undisturbed, awkward_folder, tmp_path):
     outs = [tmp_path / name for name in ("a.c2i", "b.c2i")]
-    runs = [
-        subprocess.Popen([sys.executable, "-m", "c2i", *train(awkward_folder, out)]) for out in outs
-    ]
-    assert [run.wait() for run in runs] == [0, 0]
+    runs = [start_c2i(*train(awkward_folder, out)) for out in outs]
+    assert [run.finish()[0] for run in runs] == [0, 0]
     assert [out.read_bytes() for out in outs] == [undisturbed] * 2
     assert sum(bool(cache.read_entry(path)) for path in entries()) == 31
 
@@ -135,9 +130,10 @@ def test_an_edited_photo_is_described_anew(make_photos):
 
 
 def test_a_photo_edited_while_it_is_read_is_not_stored(make_photos, monkeypatch):
-    folder, load = make_photos("a.bmp", "b.bmp"), Classic._load
+    folder = make_photos("a.bmp", "b.bmp")
     monkeypatch.setattr(
-        Classic, "_load", lambda self, path: load(self, shutil.copy(folder / "b.bmp", path))
+        "c2i.features.base.load_image",
+        lambda path, **options: load_image(shutil.copy(folder / "b.bmp", path), **options),
     )
     Classic().transform(folder / "a.bmp")
     assert not entries()

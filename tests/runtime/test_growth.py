@@ -8,9 +8,11 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
@@ -32,6 +34,7 @@ from c2i_core.solver import paper, solve
 from c2i_core.threads import on_one_core, workers
 from tests.command_line import c2i
 from tests.label_files import write
+from tests.processes import Python
 
 
 def peak_of(work):
@@ -44,16 +47,21 @@ def peak_of(work):
         tracemalloc.stop()
 
 
-def test_a_tagger_fitted_from_disk_is_the_same(scenes, tagger, monkeypatch, tmp_path):
+def hold_at_most(monkeypatch, size):
+    monkeypatch.setattr(scratch, "free_memory", lambda: 4 * size)
+    assert scratch.memory_budget() == size
+
+
+def test_a_tagger_fitted_from_disk_is_the_same(scenes, tagger, monkeypatch, tmp_path, empty_cache):
     in_memory = Classic().patches(scenes)
-    monkeypatch.setattr(scratch, "_MOST_HELD", 100_000)
+    hold_at_most(monkeypatch, 100_000)
     for a, b in zip(in_memory, mapped := Classic().patches(scenes), strict=True):
         assert_array_equal(np.c_[a.descriptors, a.boxes], np.c_[b.descriptors, b.boxes])
     assert isinstance(mapped[-1].descriptors.base, mmap.mmap)
     tagger.save(tmp_path / "memory.c2i")
     Tagger(features="classic").fit(scenes).save(tmp_path / "disk.c2i")
     assert (tmp_path / "disk.c2i").read_bytes() == (tmp_path / "memory.c2i").read_bytes()
-    assert not list(scratch._root().iterdir())
+    assert not list((empty_cache / "c2i-scratch").iterdir())
 
 
 def test_distances_on_disk_need_less_memory_than_their_size(monkeypatch):
@@ -61,13 +69,13 @@ def test_distances_on_disk_need_less_memory_than_their_size(monkeypatch):
     labels = rng.random((3000, 1)) < 0.5
     bags = [rng.normal(3 * row, size=(4, 4)).astype("f4") for row in labels]
     model = Evidence(l1=0.3, l2=0.01).fit(bags[:30], labels[:30])  # Compiles, and imports.
-    monkeypatch.setattr(scratch, "_MOST_HELD", 1e6)
+    hold_at_most(monkeypatch, 1e6)
     assert peak_of(lambda: model.fit(bags, labels)) < 0.5 * 4 * 3000 * 6000
     assert model.score(bags, labels) > 0.99
 
 
 def test_a_full_disk_is_named_before_the_work(planted, monkeypatch):
-    monkeypatch.setattr(scratch, "_MOST_HELD", 1)
+    hold_at_most(monkeypatch, 1)
     usage = scratch.shutil.disk_usage(".")._replace(free=10)
     monkeypatch.setattr(scratch.shutil, "disk_usage", lambda _: usage)
     with pytest.raises(OSError, match=r"Learning from 24 images needs about .* set C2I_CACHE"):
@@ -80,7 +88,7 @@ def test_a_killed_runs_scratch_files_go_but_a_running_ones_stay(empty_cache):
         "with scratch_folder() as folder: (folder / 'left').touch(); os._exit(0)"
     )
     with scratch.scratch_folder() as own:
-        subprocess.run([sys.executable, "-c", killed], check=True)
+        assert Python(killed).finish() == (0, "")
         assert list(empty_cache.rglob("left"))
         c2i("cache", "--clear")
         assert (list(empty_cache.rglob("left")), own.is_dir()) == ([], True)
@@ -102,10 +110,11 @@ def test_tagging_many_photos_holds_no_more_than_a_few(tagger, make_photos, tmp_p
     assert len((tmp_path / "1280.csv").read_bytes().splitlines()) == 1281
 
 
-def test_paths_that_overlap_give_each_photo_once(make_photos):
+def test_paths_that_overlap_give_each_photo_once(tagger, make_photos, tmp_path):
     folder = make_photos("a/1.png", "a/b/2.png", "a/.3.png", "c/4.png")
     given = ["a/b/2.png", "a", "a/b", "a/.3.png", ".", "a", "c/4.png"]
-    found = [path.name for path, _ in tagging._files([folder / name for name in given])]
+    tagging.write_tags(tagger, [folder / name for name in given], tmp_path / "tags.csv")
+    found = [Path(path).name for path in pd.read_csv(tmp_path / "tags.csv")["path"]]
     assert found == ["2.png", "1.png", ".3.png", "4.png"]
 
 
@@ -117,11 +126,11 @@ def histograms():
     return vectors, labels, np.ones_like(labels)
 
 
-def test_scores_from_sorted_vectors_are_the_kernels(histograms, monkeypatch):
+def test_scores_from_sorted_vectors_are_the_kernels(histograms):
     (svms,) = fit_svms(*histograms, [1.0])
-    queries = np.random.default_rng(1).integers(0, 30, (50, 8)) / 2
+    count = 10**6 // len(svms.vectors) + 1  # Up to a million pairs, the kernel itself is used.
+    queries = np.random.default_rng(1).integers(0, 30, (count, 8)) / 2
     kernel = np.minimum(queries[:, None], svms.vectors).sum(axis=2)
-    monkeypatch.setattr(intersection_svm, "_SMALL_KERNEL", 0)
     assert_allclose(svms.scores(queries), kernel @ svms.coefficients + svms.intercepts, atol=1e-9)
 
 

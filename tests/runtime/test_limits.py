@@ -1,5 +1,6 @@
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,12 +85,25 @@ def test_estimates_lie_near_the_memory_that_is_used(monkeypatch, model, n_bags, 
         model.fit(bags, labels)
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
-    write(tmp_path / "memory.stat", "anon 3000\nfile 9000\n")
-    write(tmp_path / "memory.max", "10000\n")
+@pytest.fixture
+def cgroups(tmp_path, monkeypatch):
+    """Has Linux's files on control groups read from a folder: the groups, and "own" for ours."""
+    read, top = Path.read_text, Path("/sys/fs/cgroup")
+
+    def redirected(path, **options):
+        if path.is_relative_to(top):
+            path = tmp_path / path.relative_to(top)
+        return read(tmp_path / "own" if path == Path("/proc/self/cgroup") else path, **options)
+
+    monkeypatch.setattr(Path, "read_text", redirected)
+    return tmp_path
+
+
+def test_a_containers_limit_counts(cgroups):
+    write(cgroups / "memory.stat", "anon 3000\nfile 9000\n")
+    write(cgroups / "memory.max", "10000\n")
     assert memory.free_memory() == 7000
-    write(tmp_path / "memory.max", "max\n")
+    write(cgroups / "memory.max", "max\n")
     assert memory.free_memory() > 10**6
 
 
@@ -100,15 +114,11 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch):
         ("4:memory:/jobs/7/step", "memory", "memory.limit_in_bytes", "total_rss"),
     ],
 )
-def test_the_limit_of_any_group_above_the_process_counts(
-    tmp_path, monkeypatch, line, top, limit, counter
-):
-    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
-    write(tmp_path / "own", f"5:cpu,cpuacct:/jobs/8\n{line}\n")
+def test_the_limit_of_any_group_above_the_process_counts(cgroups, line, top, limit, counter):
+    write(cgroups / "own", f"5:cpu,cpuacct:/jobs/8\n{line}\n")
     for group, most in ("jobs/7/step", 9000), ("jobs/7", 5000), ("jobs", "max"), ("jobs/8", 2000):
-        write(tmp_path / top / group / "memory.stat", f"{counter} 1000\n")
-        write(tmp_path / top / group / limit, f"{most}\n")
+        write(cgroups / top / group / "memory.stat", f"{counter} 1000\n")
+        write(cgroups / top / group / limit, f"{most}\n")
     assert memory.free_memory() == 4000
 
 

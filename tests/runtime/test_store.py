@@ -7,11 +7,10 @@ from c2i import compare, features
 from c2i.models import C2I, I2C, LC2IL1
 from c2i.models.base import Grid
 from c2i.runtime import tables
-from c2i.runtime import tables as table_module
 from c2i.runtime.cache import clear_cache
 from c2i.runtime.tables import DistanceTable
 from c2i_core.arrays import digest
-from c2i_core.distance import stack
+from c2i_core.distance.stack import Stack
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -19,13 +18,17 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 @pytest.fixture
 def products(monkeypatch):
     """Counts the patch-to-patch distances that are computed, by any route."""
-    sizes, minima = [], stack._minima
+    sizes = []
 
-    def counting(patches, bags, *arguments, **options):
-        sizes.append(len(patches.values) * len(bags.values))
-        return minima(patches, bags, *arguments, **options)
+    def counting(method):
+        def counted(stack, bag):
+            sizes.append(stack.edges[-1] * len(bag))
+            return method(stack, bag)
 
-    monkeypatch.setattr(stack, "_minima", counting)
+        return counted
+
+    for method in Stack.distances_to, Stack.nearest_in, Stack.both_ways:
+        monkeypatch.setattr(Stack, method.__name__, counting(method))
     return sizes
 
 
@@ -43,7 +46,7 @@ def assert_correct(sources, targets, **options):
 
 @pytest.mark.parametrize("strip", [4, 25, 10**5])
 def test_any_sequence_of_subsets_is_correct(planted, monkeypatch, strip):
-    monkeypatch.setattr(table_module, "STRIP", strip)
+    monkeypatch.setattr(tables, "STRIP", strip)
     bags, rng = planted[0], np.random.default_rng(0)
     for keep_reverse in False, True, False, True:
         sources, targets = ([bags[i] for i in rng.integers(0, 24, 10)] for _ in range(2))
@@ -69,7 +72,7 @@ def test_folds_and_both_directions_share_each_product(planted, products):
 
 def test_an_interrupted_run_resumes(planted, products, monkeypatch):
     bags = planted[0]
-    monkeypatch.setattr(table_module, "STRIP", 30)
+    monkeypatch.setattr(tables, "STRIP", 30)
     write, written = tables.write_entry, []
 
     def fail_later(*arguments):
@@ -121,9 +124,9 @@ def test_an_edited_extractor_does_not_get_its_old_features(make_photos):
     for factor in 2, 4:
 
         class Classic(features.Classic):
-            def _describe(self, pixels, factor=factor):
-                entry = super()._describe(pixels)
-                return entry | {"descriptors": factor * entry["descriptors"]}
+            def describe(self, pixels, factor=factor):
+                descriptors, boxes = super().describe(pixels)
+                return factor * descriptors, boxes
 
         found.append(Classic().transform(photo)[0])
     assert_allclose(found, [2 * plain, 4 * plain])

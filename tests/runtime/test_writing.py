@@ -3,8 +3,6 @@
 import errno
 import os
 import stat
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +10,7 @@ import pytest
 from c2i import Tagger
 from c2i.runtime.files import replace_together, replacing
 from tests.command_line import c2i
+from tests.processes import start_c2i
 
 
 @pytest.fixture(scope="module")
@@ -94,21 +93,10 @@ def test_a_device_is_refused(tagger, tmp_path, monkeypatch):
 
 def test_a_pdf_that_the_disk_cannot_hold_gives_one_line(model, scenes, tmp_path):
     limited = (
-        "import resource; from c2i import plots; from c2i.cli import commands\n"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)); commands.main()"
+        "import resource; from c2i import plots\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
     )
     out = tmp_path / "why.pdf"
-    command = [
-        sys.executable,
-        "-c",
-        limited,
-        "explain",
-        model,
-        scenes.paths[0],
-        "cat",
-        "--out",
-        out,
-    ]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.stderr == f"Error: cannot write {out}: {os.strerror(errno.EFBIG)}\n"
+    run = start_c2i("explain", model, scenes.paths[0], "cat", "--out", out, after=limited)
+    assert run.finish() == (1, f"Error: cannot write {out}: {os.strerror(errno.EFBIG)}\n")
     assert not list(tmp_path.iterdir())

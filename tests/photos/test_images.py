@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -16,9 +17,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from c2i import Collection, Tagger, read_collection
-from c2i.photos import decoding
 from c2i.photos.collection import photo_names
 from c2i.photos.decoding import UnreadableImageError, capture_time, image_shape, load_image
+from tests.processes import Python
 
 pillow_heif.register_heif_opener()
 
@@ -106,12 +107,13 @@ def test_a_highlight_does_not_darken_a_float_image(tmp_path):
     assert_array_equal(load_image(tmp_path / "a.tif")[1:, :, 0], GREY[1:])
 
 
-def test_heic_is_known_by_its_content(tmp_path, monkeypatch):
+def test_heic_is_known_by_its_content(tmp_path):
     Image.fromarray(GREY).save(path := tmp_path / "a.JPG", "HEIF", quality=95)
     assert_allclose(load_image(path)[..., 0], GREY, atol=8)
-    monkeypatch.setattr(decoding, "_installed_formats", lambda: ["JPEG"])
-    with pytest.raises(UnreadableImageError, match="pip install pillow-heif"):
-        load_image(path)
+    without_it = "import sys; sys.modules['pillow_heif'] = None\n"
+    load = "from c2i.photos.decoding import load_image; load_image(sys.argv[1])"
+    _, errors = Python(without_it + load, path).finish()
+    assert re.search("UnreadableImageError: .*pip install pillow-heif", errors)
 
 
 @pytest.mark.parametrize("size", [(8660, 5774), (30000, 2000)])

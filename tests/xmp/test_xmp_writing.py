@@ -12,7 +12,7 @@ from c2i.xmp.packet import DIGIKAM, FLAT, LIGHTROOM, Packet
 from c2i.xmp.writer import TagWriter
 from tests.command_line import c2i
 from tests.exiftool import LISTS, exiftool, keyword_lists, metadata, needs_exiftool
-from tests.labels.xmp_files import contents, sidecar, trained_on, write
+from tests.xmp.xmp_files import contents, sidecar, trained_on, write
 
 AWKWARD = ["R&D <1>", "猫"]
 DARKTABLE = """<?xml version="1.0" encoding="UTF-8"?>

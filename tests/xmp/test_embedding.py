@@ -1,14 +1,14 @@
 """--embed changes the keywords and nothing else, or leaves the photo alone."""
 
 import os
+import subprocess
 
 import pytest
 from PIL import Image
 
-from c2i.xmp import embedding
 from tests.command_line import c2i
 from tests.exiftool import exiftool, keyword_lists, metadata, needs_exiftool
-from tests.labels.xmp_files import contents, trained_on, write
+from tests.xmp.xmp_files import contents, trained_on, write
 
 pytestmark = needs_exiftool
 VIDEO = b"\0\0\0\x18ftypmp42" + bytes(range(256))
@@ -78,16 +78,15 @@ def test_a_hard_link_is_not_split(make_photos):
     [("-Artist=Another", "would change its IFD0:Artist"), ("-XMP:all=", "the right keywords")],
 )
 def test_a_copy_that_differs_otherwise_is_refused(make_photos, monkeypatch, harm, message):
-    photo, run = made(make_photos, "a.jpg"), embedding._exiftool
+    photo, run = made(make_photos, "a.jpg"), subprocess.run
     exiftool("-overwrite_original", "-Artist=Owner", photo)
 
-    def careless(*arguments):
-        output = run(*arguments)
-        if "-E" in arguments:
-            run("-overwrite_original", harm, arguments[-1])
-        return output
+    def careless(command, *, input, **options):
+        writing, reading = input.split("-execute\n")
+        harming = f"-q\n-overwrite_original\n{harm}\n{writing.splitlines()[-1]}\n"
+        return run(command, input="-execute\n".join([writing, harming, reading]), **options)
 
-    monkeypatch.setattr(embedding, "_exiftool", careless)
+    monkeypatch.setattr(subprocess, "run", careless)
     before = contents(photo.parent)
     with pytest.warns(UserWarning, match=message):
         embed(photo, "dog")
@@ -95,14 +94,14 @@ def test_a_copy_that_differs_otherwise_is_refused(make_photos, monkeypatch, harm
 
 
 def test_an_edit_that_is_saved_meanwhile_is_kept(make_photos, monkeypatch):
-    photo, run, edits = made(make_photos, "a.png"), embedding._exiftool, ["-Rating=5"]
+    photo, run, edits = made(make_photos, "a.png"), subprocess.run, ["-Rating=5"]
 
-    def interrupted(*arguments):
+    def interrupted(command, **options):
         if edits:
             exiftool("-overwrite_original", edits.pop(), photo)
-        return run(*arguments)
+        return run(command, **options)
 
-    monkeypatch.setattr(embedding, "_exiftool", interrupted)
+    monkeypatch.setattr(subprocess, "run", interrupted)
     embed(photo, "dog")
     assert (metadata(photo)["XMP-xmp:Rating"], keyword_lists(photo)[0]) == (5, ["dog"])
 
@@ -123,3 +122,11 @@ def test_notes_that_a_manager_carries_into_the_photo_claim_no_keyword(make_photo
     c2i("untag", photo, "--embed")
     assert keyword_lists(photo)[:2] == [["Paris"], ["Places|Paris"]]
     assert trained_on(photo) == ["Paris"]
+
+
+def test_exiftools_refusal_is_passed_on(make_photos):
+    photo = made(make_photos, "a.bmp")
+    before = photo.read_bytes()
+    with pytest.warns(UserWarning, match="exiftool says: .*not supported"):
+        embed(photo, "dog")
+    assert photo.read_bytes() == before

@@ -6,7 +6,7 @@ from c2i.xmp import sidecars
 from c2i.xmp.packet import Packet
 from tests.command_line import c2i
 from tests.exiftool import exiftool, keyword_lists, metadata, needs_exiftool
-from tests.labels.xmp_files import contents, sidecar, trained_on, write
+from tests.xmp.xmp_files import contents, sidecar, trained_on, write
 
 pytestmark = needs_exiftool
 DESCRIBED = {"XMP-xmp:Rating": 4, "XMP-dc:Title": "Été", "XMP-dc:Rights": "Mine"}
