@@ -92,9 +92,8 @@ class ImageVectors(TransformerMixin, BaseEstimator):
 
     def _blocks(self, images: Images, bags: list[np.ndarray]) -> list[np.ndarray]:
         margins = self.patches_.margins
-        colours = np.hsplit(
-            ColourHistograms(margins=margins).transform(images), len(_COLOUR_SPACES)
-        )
+        end_to_end = ColourHistograms(margins=margins).transform(images)
+        colours = np.hsplit(end_to_end, len(_COLOUR_SPACES))
         histograms = map(np.sqrt, [*colours, self.words_.transform(bags)])
         return [
             block.astype(float) for block in (Gist(margins=margins).transform(images), *histograms)
@@ -140,11 +139,8 @@ class ColourHistograms(VectorExtractor):
 
 def _histogram(colours: np.ndarray) -> np.ndarray:
     """Return the share of the pixels in each bin. Each channel runs from 0 to 1."""
-    bins = (colours * _COLOUR_BINS).astype(int).clip(0, _COLOUR_BINS - 1) @ [
-        _COLOUR_BINS**2,
-        _COLOUR_BINS,
-        1,
-    ]
+    levels = (colours * _COLOUR_BINS).astype(int).clip(0, _COLOUR_BINS - 1)
+    bins = levels @ [_COLOUR_BINS**2, _COLOUR_BINS, 1]
     return (np.bincount(bins, minlength=_COLOUR_BINS**3) / len(bins)).astype(np.float32)
 
 
@@ -154,11 +150,8 @@ class Gist(VectorExtractor):
     max_side = 2 * _GIST_SIDE
 
     def _describe(self, pixels: np.ndarray) -> Arrays:
-        grey = (
-            Image.fromarray(pixels)
-            .convert("F")
-            .resize((_GIST_SIDE, _GIST_SIDE), Image.Resampling.BILINEAR)
-        )
+        size = _GIST_SIDE, _GIST_SIDE
+        grey = Image.fromarray(pixels).convert("F").resize(size, Image.Resampling.BILINEAR)
         spectrum = fft.fft2(_even_contrast(np.pad(np.asarray(grey), _MARGIN, "symmetric")))
         inner = slice(_MARGIN, -_MARGIN)
         energy = np.abs(fft.ifft2(spectrum * _gabor_bank(), overwrite_x=True)[:, inner, inner])

@@ -33,7 +33,7 @@ from c2i_core.distance import nearest_distances
 from c2i_core.distance.search import STRIP
 from c2i_core.distance.stack import Stack
 
-TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
+_TILE_BAGS = 128  # With STRIP, this bounds a tile's results to 32 MB.
 _MOST_SEGMENTS = 3
 _BYTES_PER_KEY = 128
 
@@ -98,9 +98,9 @@ class DistanceTable:
         reverse = _Pairs(is_target & keep_reverse, is_source)
         reverse.marks[:-1, :-1] &= ~np.outer(is_source[reverse.sources], is_target[is_source])
         bags, size = list(self._bags.values()), 0
-        for marks in wanted, reverse:
-            targets = [self._keys[i] for i in marks.targets]
-            for source, row in zip(marks.sources, marks.marks[:-1, :-1], strict=True):
+        for pairs in wanted, reverse:
+            targets = [self._keys[i] for i in pairs.targets]
+            for source, row in zip(pairs.sources, pairs.marks[:-1, :-1], strict=True):
                 stored = self._stored_targets(self._keys[source]) if row.any() else set()
                 row &= [target not in stored for target in targets]
                 size += row.sum() * (4 * len(bags[source]) + _BYTES_PER_KEY)
@@ -125,7 +125,7 @@ class DistanceTable:
 
     def _runs(self) -> list[np.ndarray]:
         """Runs of bags small enough to match in memory."""
-        sizes = [max(len(bag), STRIP // TILE_BAGS) for bag in self._bags.values()]
+        sizes = [max(len(bag), STRIP // _TILE_BAGS) for bag in self._bags.values()]
         run = (np.cumsum(sizes) - 1) // STRIP
         return [np.flatnonzero(run == number) for number in np.unique(run)]
 

@@ -86,8 +86,9 @@ def _tagged_copy(photo: Path, folder: Path, found: Embedded, after: Fields) -> P
     # Without a suffix, exiftool goes by the content.
     old, new = Path(shutil.copyfile(photo, folder / "old")), folder / "new"
     assignments = [*_assignments(found.fields, after), *_removals_of_copies(found, after)]
-    writing = "-q", "-E", "-overwrite_original", *assignments, shutil.copyfile(old, new)
-    reading = "-json", "-a", "-G1", "-b", "-n", "-u", "-e", old, new
+    shutil.copyfile(old, new)
+    writing = "-q", "-E", "-overwrite_original", *assignments, str(new)
+    reading = "-json", "-a", "-G1", "-b", "-n", "-u", "-e", str(old), str(new)
     # One run does both, since starting exiftool takes longer than either.
     metadata = json.loads(_exiftool(*writing, "-execute", *reading))
     changed = {re.split(r"-?=|\+=", own[1:])[0].casefold() for own in assignments}
@@ -139,10 +140,10 @@ def _escaped(text: str) -> str:
     return "".join(letter if letter.isalnum() else f"&#{ord(letter)};" for letter in text)
 
 
-def _exiftool(*arguments: str | Path) -> str:
+def _exiftool(*arguments: str) -> str:
     result = subprocess.run(
         [find_exiftool(), "-config", _CONFIG, "-@", "-", *_IN_EVERY_COMMAND],
-        input="\n".join(map(str, arguments)),
+        input="\n".join(arguments),
         capture_output=True,
         encoding="utf-8",
         errors="replace",
