@@ -15,6 +15,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def own_kernels(tmp_path_factory):
+    """Kernels start as quickly as the report's, and without the user's own startup files."""
+    from c2i.report.executing import QUICK_START  # Most tests need neither papermill nor plots.
+
+    folder = tmp_path_factory.mktemp("ipython")
+    (startup := folder / "profile_default" / "startup").mkdir(parents=True)
+    (startup / "quick.py").write_text(QUICK_START, "utf-8")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(folder))
+        yield
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("C2I_CACHE", str(tmp_path / "cache"))

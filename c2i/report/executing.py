@@ -14,6 +14,9 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 _PACKAGED = Path(__file__).parents[1] / "notebooks"
+# Python would search the libraries' million objects for garbage several times while they are
+# imported, and again at the end.
+QUICK_START = "import atexit, gc; gc.set_threshold(700, 10, 1000); atexit.register(gc.freeze)"
 # Their messages are written for users. Any other error is shown with its type.
 _EXPECTED_ERRORS = (
     "ValueError",
@@ -46,6 +49,7 @@ def execute(notebook: Path, parameters: Mapping[str, Any]) -> nbformat.NotebookN
             progress_bar=False,
             stderr_file=sys.stderr,
             kernel_manager_class=_ThisPython,
+            extra_arguments=[f"--IPKernelApp.exec_lines={QUICK_START}"],
         )
     except papermill.PapermillExecutionError as error:
         expected = error.ename.endswith(_EXPECTED_ERRORS)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 
+from c2i import load_dataset
 from c2i.cli.lab import lab_folder
 from c2i.report.executing import notebook_folder
 from tests.command_line import c2i
@@ -20,7 +21,7 @@ def test_inspect(awkward_folder):
 
 
 def test_cache_shows_and_clears(empty_cache):
-    c2i("inspect", "scenes")
+    load_dataset("scenes", n_images=4)
     assert "scenes" in c2i("cache").stdout.splitlines()[1]
     assert c2i("cache", "--clear").stdout.splitlines()[1].split() == ["total", "0.0", "MB"]
 

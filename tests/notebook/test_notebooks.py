@@ -39,7 +39,7 @@ def test_outputs_are_of_the_synthetic_scenes_and_hold_no_local_path(path):
 
 
 @every_notebook
-def test_nbval_reproduces_the_committed_outputs(path):
+def test_nbval_reproduces_the_committed_outputs(path, own_kernels):
     command = [sys.executable, "-m", "pytest", "-p", "nbval.plugin", "-p", "no:cacheprovider", path]
     masks = Path(__file__).with_name("nbval.cfg")
     command += ["--nbval", "--nbval-current-env", "--nbval-sanitize-with", masks]

@@ -15,7 +15,7 @@ from tests.plain_papermill import papermill
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
+def elsewhere(tmp_path, monkeypatch, own_kernels):
     monkeypatch.chdir(tmp_path)
 
 
@@ -94,9 +94,9 @@ def test_notebook_6_takes_a_saved_file_and_explains_its_own_table(few_photos, sc
     name, probability = re.search(
         r"“grass” in (\S+):.*?probability (\d\.\d+)", str(figures)
     ).groups()
-    rows = pd.read_csv(out / "predicted.csv", index_col="path")
+    rows = pd.read_csv(out / "predicted.csv", index_col="path").fillna({"tags": ""})
     assert float(probability) == pytest.approx(rows.loc[str(new / name), "p(grass)"], abs=0.0051)
-    for (path, row), label in product(rows.fillna("").iterrows(), tagger.classes_):
+    for (path, row), label in product(rows.iterrows(), tagger.classes_):
         explanation = tagger.explain(path, label)
         assert explanation.probability == pytest.approx(row[f"p({label})"], abs=2e-3)
         assert explanation.is_tagged == (label in row["tags"].split("; "))

@@ -20,7 +20,7 @@ STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
+def elsewhere(tmp_path, monkeypatch, own_kernels):
     monkeypatch.chdir(tmp_path)
 
 
