@@ -10,8 +10,12 @@ import yaml
 from c2i import read_collection, widgets
 from c2i.experiments import CurationStudy, Setting, WeightStudy, split_photos
 from c2i.features import Classic
-from c2i.notebook import check_parameters
-from c2i.notebook.parameters import checked_settings, read_parameter_file, read_with_class
+from c2i.notebook.parameters import (
+    checked_parameters,
+    checked_settings,
+    read_parameter_file,
+    read_with_class,
+)
 from c2i.photos.collection import with_classes
 from c2i_core.metric import ContextualMetric
 
@@ -134,9 +138,8 @@ def test_the_saved_class_reaches_a_notebook_and_does_not_stop_the_report(new_pan
 
     values = yaml.safe_load(path.read_bytes())  # As papermill reads it.
     assert values["label"] == "grass"
-    cells = ["source = 0", "# Parameters\n" + "\n".join(f"{name} = 0" for name in values)]
     with pytest.warns(UserWarning, match="makes no use of .*label"):
-        check_parameters({"In": cells, **values})
+        checked_parameters(values, "source")
 
 
 def test_label_in_a_typed_file_is_still_taken_for_a_slip():

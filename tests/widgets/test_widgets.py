@@ -176,11 +176,7 @@ def test_saving_replaces_no_file_and_makes_paths_absolute(tmp_path):
 
 
 def test_papermills_text_becomes_values():
-    cells = [
-        "# Mine\nsource = 0\nsweep = True\nlabel = None\nl2 = 0\nmine = 1",
-        "# Parameters\nsweep = 0\nlabel = 0\nl2 = 0\nmine = 2",
-    ]
-    namespace = {"In": cells, "source": "a", "sweep": "false", "label": 7, "l2": "1e-2", "mine": 2}
+    namespace = {"source": "a", "sweep": "false", "label": 7, "l2": "1e-2", "mine": 2}
     expected = namespace | {"sweep": False, "label": "7", "l2": 0.01}
     check_parameters(namespace)
     assert namespace == expected
