@@ -16,7 +16,10 @@ from c2i.runtime.limits import check_size
 Element: TypeAlias = etree._Element  # noqa: SLF001
 
 _UNICODE = ("utf_8", "utf_16")  # UTF-16 is known by its byte-order mark.
-_GUESS = "cp1252"  # Nearly any bytes are valid in it.
+_WINDOWS = "cp1252"  # Nearly any bytes are valid in it.
+# Without that mark, it is known by which of its first four bytes are NUL.
+_UNMARKED = {(0, 2): ["utf_16_be"], (1, 3): ["utf_16_le"]}
+_GUESSES = {_WINDOWS: "Windows-1252", "utf_16_be": "UTF-16", "utf_16_le": "UTF-16"}
 _ARCHIVE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CONTROL_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]")
 _DECLARED_ENCODING = re.compile(rb"""\A<\?xml[^>]*encoding=["']([\w.-]+)""")
@@ -38,11 +41,12 @@ def decode(
 
     `name` is for messages.
     """
+    nuls = tuple(i for i, byte in enumerate(content[:4]) if byte == 0)
     # Given a sample, the library prefers what looks most like prose, and a table of ✓ does not.
     # With a sample of one byte, validity alone decides, and UTF-8 comes before Windows-1252.
     match = charset_normalizer.from_bytes(
         content,
-        cp_isolation=[*declared, *_UNICODE, *[_GUESS] * may_guess],
+        cp_isolation=_UNMARKED.get(nuls, [*declared, *_UNICODE, *[_WINDOWS] * may_guess]),
         preemptive_behaviour=bool(declared),
         steps=1,
         chunk_size=1,
@@ -50,8 +54,9 @@ def decode(
     ).best()
     if match is None:
         raise ValueError(f"{name} {_NOT_TEXT}")
-    warning = f"{name} was read as Windows-1252, which is a guess: check its accents."
-    return Decoded(str(match), [warning] if match.encoding == _GUESS else [])
+    text, guess = str(match), _GUESSES.get(match.encoding)
+    warning = f"{name} was read as {guess}, which is a guess: check its accents."
+    return Decoded(text, [warning] if guess and not text.isascii() else [])
 
 
 def read_text_file(path: Path, max_bytes: int | None = None) -> Decoded:

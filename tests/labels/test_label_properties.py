@@ -91,8 +91,6 @@ titles = st.sampled_from([[], [["Our photos"], []], [["Exported", "1 May"]]])
 )
 def test_any_text_table(fresh_folder, tags, shape, spelling, title, encoding, dialect):
     folder, rows = fresh_folder(), dressed(shape(tags), spelling, title)
-    # Without its mark, UTF-16 gives only Latin-1. Other letters get the warning in test_text.py.
-    assume(encoding != "utf-16-le" or max(str(rows)) <= "ÿ")
     label_files.write_csv(folder / "labels.csv", rows, encoding, **dialect)
     assert_reads_as(folder, tags)
 

@@ -20,7 +20,7 @@ def test_a_short_table_with_one_accent(tmp_path, tag, encoding):
     assert bool(file.problems) == (encoding in ("utf-16-le", "cp1252"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("mark", ["✓", "✔", "€5", "🐈"])
 def test_a_table_of_symbols_is_read(tmp_path, mark, encoding):
     text = f"image,cat,dog\na.jpg,{mark},\nb.jpg,,{mark}\nc.jpg,{mark},{mark}\n"
@@ -35,8 +35,16 @@ def test_the_encoding_does_not_depend_on_how_a_text_looks(tmp_path, text, encodi
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("tag", ["кошка", "✓", "✔", "€5", "🐈", "猫"])
-def test_utf_16_without_a_mark_is_never_misread_silently(tmp_path, tag, encoding):
-    path = write(tmp_path / "labels.csv", f"image,tags\na.jpg,{tag}\n".encode(encoding))
+def test_utf_16_without_a_mark_is_read_and_named_as_a_guess(tmp_path, tag, encoding):
+    text = f"image,tags\na.jpg,{tag}\n"
+    file = read_text_file(write(tmp_path / "labels.csv", text.encode(encoding)))
+    assert file.text == text
+    assert "UTF-16, which is a guess" in file.problems[0]
+
+
+@pytest.mark.parametrize("heading", ["файл", "画像"])
+def test_utf_16_that_shows_no_sign_at_its_start_is_never_misread_silently(tmp_path, heading):
+    path = write(tmp_path / "labels.csv", f"{heading},tags\na.jpg,cat\n".encode("utf-16-le"))
     try:
         message = " ".join(read_text_file(path).problems)
     except ValueError as error:
@@ -77,6 +85,7 @@ def test_a_binary_text_file_costs_only_its_own_photo(make_photos):
         ("ISO-8859-2", "iso8859-2", "kůň"),
         ("GBK", "gbk", "猫"),
         ("UTF-16", "utf-16", "猫"),
+        ("UTF-16", "utf-16-le", "猫"),
         ("none", "utf-8", "猫"),
         ("UTF-8", "cp1252", "café"),
         ("UTF-16", "utf-8", "café"),
