@@ -118,9 +118,9 @@ class Explanation:
         canvas = self._canvas(max(self.shape) if max_side is None else max_side)
         return canvas.interpolate(*self._resemblance)
 
-    def _canvas(self, max_side: int) -> "_Canvas":
+    def _canvas(self, max_side: int) -> "Canvas":
         check_count(max_side, "max_side")
-        return _Canvas(self.shape, self._region, max_side)
+        return Canvas(self.shape, self._region, max_side)
 
 
 def _share(some: list[Match], every: list[Match]) -> float:
@@ -143,7 +143,7 @@ class VoteExplanation(Explanation):
 
 
 @dataclass(frozen=True)
-class _Canvas:
+class Canvas:
     """A photo's pixels, subsampled to `max_side`. All its maps are 0 outside `region`."""
 
     shape: tuple[int, int]

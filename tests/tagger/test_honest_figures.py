@@ -9,9 +9,10 @@ import pytest
 
 from c2i import Collection, Review, Tagger, load_dataset, read_collection
 from c2i.features import Classic
-from c2i.notebook import checked_settings, verdicts
+from c2i.notebook import checked_settings
 from c2i.photos.collection import with_classes
 from c2i.report import evaluate, sections
+from c2i.tagger import verdicts
 from c2i_core.folds import content_folds
 from tests.command_line import c2i
 
