@@ -15,7 +15,7 @@ def _means() -> pd.DataFrame:
 
 def _curve() -> str:
     f1 = _means()["F1"].unstack(sort=False).map("{:.2f}".format)
-    return from_frame(f1.rename(columns=str), "Mean F1 after so many answers")
+    return from_frame(f1.rename(columns=str), "Mean F1 by the number of answers")
 
 
 def _at_sixty() -> str:
