@@ -14,7 +14,8 @@ lab: $(READY)  ## Open the notebooks in JupyterLab
 test: lint  ## Every check; with C2I_DATA set, accuracy on real images too
 	@# The tests start dozens of Pythons, which may be set not to keep what they compile.
 	$(BIN)/python -m compileall -q c2i c2i_core
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	@# Each process has one core, on which more threads would only wait for each other.
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-browser: $(READY)  ## Move the widgets in real JupyterLab; needs Chromium
 	$(BIN)/pytest -m browser

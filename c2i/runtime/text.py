@@ -18,7 +18,7 @@ Element: TypeAlias = etree._Element  # noqa: SLF001
 _UNICODE = ("utf_8", "utf_16")  # UTF-16 is known by its byte-order mark.
 _WINDOWS = "cp1252"  # Nearly any bytes are valid in it.
 # Without that mark, it is known by which of its first four bytes are NUL.
-_UNMARKED = {(0, 2): ["utf_16_be"], (1, 3): ["utf_16_le"]}
+_UNMARKED: dict[tuple[int, ...], list[str]] = {(0, 2): ["utf_16_be"], (1, 3): ["utf_16_le"]}
 _GUESSES = {_WINDOWS: "Windows-1252", "utf_16_be": "UTF-16", "utf_16_le": "UTF-16"}
 _ARCHIVE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CONTROL_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]")

@@ -21,7 +21,7 @@ def is_marked(photos):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_mark_goes_with_cats_in_training_only(seed):
     train, test = split_photos(read_collection(watermarked_scenes(seed)), seed)
-    study = CurationStudy(train, Classic(), seed)
+    study = CurationStudy(train, Classic(step=96), seed)
     fitting, validation = study.photos, study.validation
     cat = train.classes.index("cat")
     assert is_marked(fitting).tolist() == fitting.labels[:, cat].tolist()

@@ -31,7 +31,7 @@ from c2i.tagger import tagging
 from c2i_core import threads
 from c2i_core.scoring import mean_average_precision
 from c2i_core.solver import paper, solve
-from c2i_core.threads import on_one_core, workers
+from c2i_core.threads import on_one_core
 from tests.command_line import c2i
 from tests.label_files import write
 from tests.processes import Python
@@ -185,10 +185,13 @@ def test_a_worker_process_keeps_to_its_share_of_the_cores():
     )
 
 
-def test_a_client_keeps_its_cores_when_dask_sets_the_variable(monkeypatch):
-    before = workers.__wrapped__()
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert workers.__wrapped__() == before
+def test_a_client_keeps_its_cores_when_dask_sets_the_variable():
+    code = (
+        "import os, joblib; from c2i_core.threads import workers; "
+        "os.environ['OMP_NUM_THREADS'] = '1'; assert workers() == joblib.cpu_count()"
+    )
+    unset = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    subprocess.run([sys.executable, "-c", code], env=unset, check=True)
 
 
 def test_blas_gets_its_threads_back_after_tasks_that_overlap():

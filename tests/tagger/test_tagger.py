@@ -24,7 +24,7 @@ def descriptor_at(path, box):
 def test_an_explanation_adds_up_and_points_at_the_real_patches(scenes, model):
     train, path = scenes[1:40], scenes.paths[0]
     train.known[:3] = train.labels[:3] = False
-    tagger = Tagger(features="sift", model=model).fit(train)
+    tagger = Tagger(features="sift", model=model, calibrate=False).fit(train)
     score, explanation = tagger.scores([path]).loc[str(path), "cat"], tagger.explain(path, "cat")
     contributions = [match.contribution for match in explanation.matches]
     assert explanation.bias + sum(contributions) == pytest.approx(score)
