@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from c2i.labels.predictions import UNREADABLE
+from c2i.labels.tables.predictions import UNREADABLE
 from c2i.markup.cards import Card, cards, photo_card
 from c2i.markup.text import Text, caution, say, table
 from c2i.notebook.examples import source_note

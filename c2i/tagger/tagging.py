@@ -15,10 +15,10 @@ from typing import NamedTuple, TextIO
 
 import pandas as pd
 
-from c2i.labels import predictions
 from c2i.labels.answers.overruling import AnswerLookup
 from c2i.labels.answers.table import FILE_NAME
-from c2i.labels.predictions import NO_TAG, TAGGED, UNREADABLE
+from c2i.labels.tables import predictions
+from c2i.labels.tables.predictions import NO_TAG, TAGGED, UNREADABLE
 from c2i.photos.decoding import PathLike, UnreadableImageError
 from c2i.photos.listing import Entry, walk
 from c2i.runtime.cache import entry_path, file_digest

@@ -8,14 +8,15 @@ import pytest
 from PIL import Image
 
 from c2i import Tagger, read_collection
-from c2i.photos import decoding, identity
+from c2i.photos import identity
 
 
 @pytest.fixture(params=["settled", "just written"])
 def decoded(request, monkeypatch, empty_cache):
     """The names of the photos that scans decode. Only settled files are known by their dates."""
     names, load = [], identity.load_image
-    monkeypatch.setattr(identity, "_SETTLED_NS", 0 if request.param == "settled" else 10**15)
+    now, hours = time.time_ns, 1 if request.param == "settled" else -1
+    monkeypatch.setattr(time, "time_ns", lambda: now() + hours * 3600 * 10**9)
     monkeypatch.setattr(
         identity,
         "load_image",
@@ -83,5 +84,5 @@ def test_training_again_decodes_no_photo(few_photos, monkeypatch):
         return Tagger(features="classic", calibrate=False).fit(read_collection(few_photos))
 
     expected = train().kept_patches("cat")[0].pixels()
-    monkeypatch.setattr(decoding, "_as_pixels", None)
+    monkeypatch.setattr("PIL.PngImagePlugin.PngImageFile.load", None)
     assert (train().kept_patches("cat")[0].pixels() == expected).all()

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from c2i import Collection, Tagger, compare, read_collection
-from c2i.features import Classic, DINOv2, network, on_onnx
+from c2i.features import Classic, DINOv2, on_onnx
 from c2i.notebook import checked_settings
 from c2i.report import evaluate
 from tests.command_line import c2i
@@ -27,7 +27,9 @@ def connect(tmp_path, monkeypatch):
 
     def connect(seed=0):
         folder = write_tiny_dinov2(tmp_path / f"hub{seed}", seed=seed)
-        monkeypatch.setattr(network, "_from_hub", lambda *_: folder)
+        monkeypatch.setattr(
+            "huggingface_hub.try_to_load_from_cache", lambda _, file, **__: str(folder / file)
+        )
 
     return connect
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c2i.labels import predictions
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.labels.choices import Choices, option
 from c2i.labels.matching import match_names
+from c2i.labels.tables import predictions
 from c2i.labels.tables.cells import (
     ALLOWED_CELLS,
     UNKNOWN,

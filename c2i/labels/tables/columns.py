@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from c2i.labels import predictions
 from c2i.labels.choices import Choices, option
 from c2i.labels.matching import as_stored, find_served
+from c2i.labels.tables import predictions
 from c2i.labels.tables.cells import cell_meaning, column_role
 from c2i.labels.tables.reading import Row, Sheet, find_table
 from c2i.photos.listing import Listing
