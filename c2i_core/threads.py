@@ -130,7 +130,7 @@ def thread_map(
             on_each()
         return collected
 
-    if in_worker() or len(items) < 2 or workers() == 1:
+    if in_worker() or len(items) < 2:
         return collect(map(function, items))
     pool = _pool(workers())
     try:

@@ -137,7 +137,7 @@ def _fetch(archive: Archive, target: Path) -> Path:
 
 
 def _unpack(file: Path, folder: Path) -> None:
-    """Unpack an archive whose checksum is right. Nothing is written outside `folder`."""
+    """Unpack an archive whose checksum is right."""
     title = f"Unpacking {file.name}"
     if file.suffix == ".zip":
         with zipfile.ZipFile(file) as zipped:

@@ -335,6 +335,7 @@ class Shortlist:
         noes: np.ndarray,
         is_apart: np.ndarray,
         is_typical: np.ndarray,
+        trusts_lone: bool = False,
     ) -> Self:
         """Give each candidate its σ, and turn its distances into matches.
 
@@ -349,6 +350,8 @@ class Shortlist:
             noes: likewise, to lack it.
             is_apart: candidates × images, and False within a candidate's own group.
             is_typical: a mask of the images that are a random sample. They decide each σ.
+            trusts_lone: where no other image has the same label, let a patch match itself, as the
+                only example of a class must. Otherwise all the other images stand in.
         """
         is_apart = _unless_empty(is_apart, np.ones_like(is_apart))
         near = near_distances(distances, _unless_empty(is_apart & is_typical, is_apart))
@@ -359,11 +362,10 @@ class Shortlist:
 
         matches = exponential_match(distances, scales[:, None])
         fellows = is_apart & np.where(counts_for[:, None], yeses, noes)
-        counts = fellows.sum(axis=1, keepdims=True)
-        among_fellows = (matches * fellows).sum(axis=1, keepdims=True) / counts.clip(1)
-        # A lone example has no fellow to stand in for it, so there a patch does match itself.
-        is_own = ~is_apart & (counts > 0)
-        return cls(candidates, counts_for, np.where(is_own, among_fellows, matches))
+        is_counted = is_apart | (trusts_lone & ~fellows.any(axis=1, keepdims=True))
+        fellows = _unless_empty(fellows, is_apart)
+        usual = (matches * fellows).sum(axis=1, keepdims=True) / fellows.sum(axis=1, keepdims=True)
+        return cls(candidates, counts_for, np.where(is_counted, matches, usual))
 
     def select(
         self, targets: np.ndarray, sample_weight: np.ndarray, n_patches: int, l2: float

@@ -182,6 +182,7 @@ def learn_class(
         noes=np.isin(task.rows, noes),
         is_apart=~duplicates(sources)[np.ix_(which, task.rows)],
         is_typical=task.is_typical,
+        trusts_lone=True,
     )
     defaults = Exemplars()
     l2 = defaults.l2 if with_probe else _L2_WITHOUT_PROBE

@@ -22,7 +22,7 @@ _UNMARKED: dict[tuple[int, ...], list[str]] = {(0, 2): ["utf_16_be"], (1, 3): ["
 _GUESSES = {_WINDOWS: "Windows-1252", "utf_16_be": "UTF-16", "utf_16_le": "UTF-16"}
 _ARCHIVE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CONTROL_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]")
-_DECLARED_ENCODING = re.compile(rb"""\A<\?xml[^>]*encoding=["']([\w.-]+)""")
+_DECLARED_ENCODING = re.compile(rb"""\A\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _NOT_TEXT = "cannot be read as text in UTF-8, or in UTF-16 with a byte-order mark: save it as UTF-8"
 
 

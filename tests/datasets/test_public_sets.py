@@ -212,6 +212,7 @@ def test_a_users_archive_with_another_sum_is_refused_but_kept(root, voc_archives
     assert (root / voc_archives[0].name).read_bytes() == b"mine"
 
 
+@pytest.mark.skipif(not hasattr(tarfile, "data_filter"), reason="it came with Python 3.11.4")
 def test_an_archive_cannot_unpack_outside_its_folder(root, publish):
     publish("voc2011", {"../../escaped.txt": b""})
     with pytest.raises(ValueError, match="outside the destination"):

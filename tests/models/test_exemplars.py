@@ -154,7 +154,8 @@ def test_the_probes_gradient_is_that_of_finite_differences():
     assert gradient.ravel() == pytest.approx(approx_fprime(parameters.ravel(), loss), abs=1e-4)
 
 
-def test_in_its_own_group_a_patch_gets_the_match_of_its_fellows_unless_it_has_none():
+@pytest.mark.parametrize("trusts_lone", [False, True])
+def test_in_its_own_group_a_patch_gets_the_match_of_its_fellows(trusts_lone):
     distances = np.array([[0, 1, 2, 5], [4, 3, 6, 0.0]])
     has = np.array([True, True, True, False])
     shortlist = Shortlist.of(
@@ -165,8 +166,10 @@ def test_in_its_own_group_a_patch_gets_the_match_of_its_fellows_unless_it_has_no
         noes=~has,
         is_apart=distances > 0,
         is_typical=np.ones(4, bool),
+        trusts_lone=trusts_lone,
     )
     assert shortlist.candidates.typical == pytest.approx([0.6 * 1, 0.6 * 3])
     expected = np.exp(-distances / [[0.6], [1.8]])
     expected[0, 0] = expected[0, 1:3].mean()
+    expected[1, 3] = 1 if trusts_lone else expected[1, :3].mean()  # The only image without it.
     assert shortlist.matches == pytest.approx(expected)

@@ -14,9 +14,7 @@ def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("c2i-worker")]
 
 
-def test_an_interrupt_leaves_no_worker(monkeypatch):
-    monkeypatch.setattr("c2i_core.threads.workers", lambda: 2)
-
+def test_an_interrupt_leaves_no_worker():
     def interrupt(*_):
         raise KeyboardInterrupt
 

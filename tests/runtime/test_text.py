@@ -129,3 +129,9 @@ def test_comments_and_a_plain_document_type_hide_no_text():
 def test_no_encoding_is_guessed_for_xml_that_will_be_saved():
     with pytest.raises(ValueError, match="save it as UTF-8"):
         parse_xml("<a>café</a>".encode("cp1252"), to_edit=True)
+
+
+@pytest.mark.parametrize("to_edit", [False, True])
+def test_a_declaration_counts_with_spaces_before_it_and_in_it(to_edit):
+    content = "\n<?xml version='1.0' encoding = 'ISO-8859-2'?><a>kůň</a>".encode("iso8859-2")
+    assert parse_xml(content, to_edit=to_edit).text == "kůň"
