@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from c2i.models.bag_of_words import cluster, nearest_words, sample_patches
-from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
-from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.base import Bags, Grid, Groups, Known, fit_method, tune
+from c2i.models.kept_patches import KeptPatches, KeptPatchesModel
 from c2i.models.training import Training
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.progress import progress
@@ -20,7 +20,7 @@ _OTHERS_PER_WORD = 30
 _ITERATIONS = 5
 
 
-class C2IDVWFS(Model):
+class C2IDVWFS(KeptPatchesModel):
     """Clusters each class's patches, and keeps those of the words that other images lack most.
 
     A word's merit is its count among the class's patches, over one more than its count in a
@@ -69,19 +69,6 @@ class C2IDVWFS(Model):
         self.n_kept_, self.n_candidates_ = self.kept_.counts, training.pool.sizes
         self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
         return self
-
-    @scores_bags
-    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
-        """Return images × classes: minus the C2I distance over the kept patches."""
-        return self.kept_.scores(X)
-
-    def class_patches(self, label: int) -> ClassPatches:
-        """Return the kept patches of the class in this column."""
-        return self.kept_[label]
-
-    def match(self, bag: np.ndarray, label: int) -> Matching:
-        """Match each of a class's kept patches with its nearest in the bag."""
-        return self.kept_.match(bag, label)
 
     def _ranks(self, training: Training, images: np.ndarray) -> list[np.ndarray]:
         """For each class's candidates in these images, the rank of their word; 0 is the best."""

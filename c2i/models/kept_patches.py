@@ -144,6 +144,29 @@ class KeptPatches:
         return len(self.classes)
 
 
+class KeptPatchesModel(Model):
+    """A model whose `fit` sets `kept_`, the `KeptPatches` that score and match for it."""
+
+    kept_: KeptPatches
+
+    @scores_bags
+    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
+        """Return images × classes.
+
+        For the first paper's methods that is minus the weighted C2I distance over the kept patches.
+        For `Evidence` and `Exemplars` it is the bias plus the kept patches' evidence.
+        """
+        return self.kept_.scores(X)
+
+    def class_patches(self, label: int) -> ClassPatches:
+        """Return the kept patches of the class in this column."""
+        return self.kept_[label]
+
+    def match(self, bag: np.ndarray, label: int) -> Matching:
+        """Match each of a class's kept patches with its nearest in the bag."""
+        return self.kept_.match(bag, label)
+
+
 def closer_than_typical(distances: np.ndarray, typical: np.ndarray) -> np.ndarray:
     return typical - distances
 
@@ -164,23 +187,10 @@ class PatchModel(Protocol):
 # What `Evidence` and `Exemplars` share: the score bias + Σ weight · exp(−d/σ), and its σ.
 
 
-class SaturatingModel(Model):
+class SaturatingModel(KeptPatchesModel):
     """A model whose kept patches count for a class or against it, the less the worse they match."""
 
     __metadata_request__fit: ClassVar[dict] = {"struck": UNUSED, "validate": UNUSED}
-
-    @scores_bags
-    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
-        """Return images × classes: the bias plus the kept patches' evidence."""
-        return self.kept_.scores(X)
-
-    def class_patches(self, label: int) -> ClassPatches:
-        """Return the kept patches of the class in this column."""
-        return self.kept_[label]
-
-    def match(self, bag: np.ndarray, label: int) -> Matching:
-        """Match each of a class's kept patches with its nearest in the bag."""
-        return self.kept_.match(bag, label)
 
     def _keep(self, kept: KeptPatches) -> None:
         self.kept_, projection = kept, cast(Projection, kept.project)

@@ -15,12 +15,10 @@ from c2i.models.base import (
     Grid,
     Groups,
     Known,
-    Model,
     fit_method,
-    scores_bags,
     tune,
 )
-from c2i.models.kept_patches import ClassPatches, KeptPatches, Matching
+from c2i.models.kept_patches import ClassPatches, KeptPatches, KeptPatchesModel
 from c2i.models.training import Training, evenly
 from c2i.runtime.cache import cached
 from c2i.runtime.memory import require_memory
@@ -37,7 +35,7 @@ _INNER_TOL = 0.03  # Close enough to compare rankings, and several times faster.
 _REVISION = 3  # Raise it when validation or the solver changes, to retire cached scores.
 
 
-class LC2IL1(Model):
+class LC2IL1(KeptPatchesModel):
     """Keeps the few patches of each class that rank its images first, and weighs them.
 
     Args:
@@ -101,19 +99,6 @@ class LC2IL1(Model):
         self.n_kept_, self.n_candidates_ = self.kept_.counts, training.pool.sizes
         self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
         return self
-
-    @scores_bags
-    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
-        """Return images × classes: minus the weighted C2I distance."""
-        return self.kept_.scores(X)
-
-    def class_patches(self, label: int) -> ClassPatches:
-        """Return the kept patches of the class in this column."""
-        return self.kept_[label]
-
-    def match(self, bag: np.ndarray, label: int) -> Matching:
-        """Match each of a class's kept patches with its nearest in the bag."""
-        return self.kept_.match(bag, label)
 
 
 class LC2IL1FS(LC2IL1):

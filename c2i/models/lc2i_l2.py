@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from c2i.models.base import Bags, Grid, Groups, Known, Model, fit_method, scores_bags, tune
-from c2i.models.kept_patches import ClassPatches, Matching
+from c2i.models.base import Bags, Grid, Groups, Known, fit_method, tune
+from c2i.models.kept_patches import KeptPatchesModel
 from c2i.models.lc2i import Penalty, TrainingProblems, check_C, learn_weights, scores_by_C
 from c2i.models.training import Training
 from c2i_core.solver import critical_C
@@ -16,7 +16,7 @@ from c2i_core.solver.problem import column_gains, slopes_at_zero
 _VALIDATION_PATCHES = 4000
 
 
-class LC2IL2(Model):
+class LC2IL2(KeptPatchesModel):
     """Learns the weights of Eq. 5 with ‖w‖²/2 in place of Σw. Only w ≥ 0 drops any patches.
 
     Args:
@@ -63,19 +63,6 @@ class LC2IL2(Model):
         self.n_kept_, self.n_candidates_ = self.kept_.counts, training.pool.sizes
         self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
         return self
-
-    @scores_bags
-    def decision_function(self, X: list[np.ndarray]) -> np.ndarray:
-        """Return images × classes: minus the weighted C2I distance."""
-        return self.kept_.scores(X)
-
-    def class_patches(self, label: int) -> ClassPatches:
-        """Return the kept patches of the class in this column."""
-        return self.kept_[label]
-
-    def match(self, bag: np.ndarray, label: int) -> Matching:
-        """Match each of a class's kept patches with its nearest in the bag."""
-        return self.kept_.match(bag, label)
 
 
 def _unit_C(distances: np.ndarray, relevant: np.ndarray) -> float:
