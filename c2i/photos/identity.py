@@ -141,6 +141,8 @@ class Catalogue:
         new = [
             n for n in dict.fromkeys(names) if n not in self.pictures and n not in self.unreadable
         ]
+        if not new:  # A review asks before each use of a photo.
+            return
         for name, found in zip(new, identify([self.listing.root / n for n in new]), strict=True):
             if isinstance(found, Identity):
                 self._add(name, found)
@@ -173,9 +175,9 @@ class Turn(NamedTuple):
     def moved(self, point: tuple[int, int], shape: tuple[int, int]) -> tuple[int, int]:
         """Return where an x and a y lie in the turned photo, which has this height and width."""
         (x, y), (height, width) = point[::-1] if self.swaps else point, shape
-        return max(0, width - x) if self.mirrors_x else x, max(
-            0, height - y
-        ) if self.mirrors_y else y
+        x = max(0, width - x) if self.mirrors_x else x
+        y = max(0, height - y) if self.mirrors_y else y
+        return x, y
 
 
 _TURNS = [Turn(*steps) for steps in product((False, True), repeat=3)]

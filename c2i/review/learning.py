@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from c2i.features.base import Patches
 from c2i.features.network import NetworkExtractor
 from c2i.labels.answers.table import Entry
 from c2i.models import Exemplars
@@ -79,12 +80,14 @@ class Learner:
         """Return a tagger that gives the same probabilities as these models, all of one index."""
         library, index = self._library, self._library.index
         names = sorted({n for own in histories.values() for n in own.teaching if n in index.rows})
-        selections = [self._unprojected(model.selection, names) for model in models.values()]
+        shown = {row for model in models.values() for row in model.selection.kept.images.tolist()}
+        images = {n: library.patches(n) for n in sorted(index.photos[row].name for row in shown)}
+        selections = [self._unprojected(own.selection, names, images) for own in models.values()]
         exemplars = Exemplars.from_selections(
             selections, index.bags.space.projection, random_state=self._seed
         )
         method = ByPatches(library.features, exemplars)
-        sources = self._sources(names, method.shown_photos())
+        sources = self._sources(names, images)
 
         yeses = [{n for n, e in own.teaching.items() if e.answer} for own in histories.values()]
         labels = np.array([[name in own for own in yeses] for name in names])
@@ -129,24 +132,27 @@ class Learner:
         reach = Reach.of(struck, index.bags.distances(struck, range(min(BACKGROUND, len(index)))))
         return reach._replace(limits=reach.limits + _CODING_ERROR)
 
-    def _unprojected(self, selection: Selection, names: list[str]) -> Selection:
+    def _unprojected(
+        self, selection: Selection, names: list[str], images: Mapping[str, Patches]
+    ) -> Selection:
         """Return the selection with the extractor's own descriptors, and these photos' numbers."""
         kept, photos = selection.kept, self._library.index.photos
         origins = [photos[row].name for row in kept.images]
-        bags = {name: self._library.patches(name).descriptors for name in set(origins)}
-        descriptors = np.array([bags[n][k] for n, k in zip(origins, kept.patches, strict=True)])
-        images = np.array([names.index(name) for name in origins])
-        return selection._replace(kept=replace(kept, descriptors=descriptors, images=images))
+        descriptors = [images[n].descriptors[k] for n, k in zip(origins, kept.patches, strict=True)]
+        numbers = np.array([names.index(name) for name in origins])
+        return selection._replace(
+            kept=replace(kept, descriptors=np.array(descriptors), images=numbers)
+        )
 
-    def _sources(self, names: list[str], shown: list[int]) -> list[Source]:
-        """Return what a tagger remembers of these photos. Explanations show those at `shown`."""
+    def _sources(self, names: list[str], shown: Mapping[str, Patches]) -> list[Source]:
+        """Return what a tagger remembers of these photos. Explanations show those in `shown`."""
         library, index = self._library, self._library.index
         photos = [index.photos[index.rows[name]] for name in names]
         sources = [Source(library.folder / p.name, p.shape, np.empty((0, 4)), b"") for p in photos]
-        paths, images = [sources[i].path for i in shown], [library.patches(names[i]) for i in shown]
+        paths, images = [library.folder / name for name in shown], list(shown.values())
         remembered = remembered_photos(paths, photo_digests(paths), images, range(len(shown)))
-        for i, source in zip(shown, remembered, strict=True):
-            sources[i] = source
+        for name, source in zip(shown, remembered, strict=True):
+            sources[names.index(name)] = source
         return identified(
             sources, [photo.identity.short_digest for photo in photos], library.folder
         )
