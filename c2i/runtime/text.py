@@ -22,6 +22,7 @@ _UNMARKED: dict[tuple[int, ...], list[str]] = {(0, 2): ["utf_16_be"], (1, 3): ["
 _GUESSES = {_WINDOWS: "Windows-1252", "utf_16_be": "UTF-16", "utf_16_le": "UTF-16"}
 _ARCHIVE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CONTROL_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]")
+_WIDE_LINE_BREAK = re.compile("\n\0[^\0]")  # As in UTF-16. No padding looks like this.
 _DECLARED_ENCODING = re.compile(rb"""\A\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _NOT_TEXT = "cannot be read as text in UTF-8, or in UTF-16 with a byte-order mark: save it as UTF-8"
 
@@ -73,7 +74,7 @@ def read_text_file(path: Path, max_bytes: int | None = None) -> Decoded:
     # Fixed-width exports pad with NUL, and DOS programs end a file with Ctrl-Z.
     text = file.text.replace("\0", "").rstrip("\x1a")
     if "\0" in file.text:
-        if _CONTROL_CHARACTER.search(text):
+        if _CONTROL_CHARACTER.search(text) or _WIDE_LINE_BREAK.search(file.text):
             raise ValueError(f"{path.name} {_NOT_TEXT}")
         file.problems.append(
             f"{path.name} holds NUL characters, which were dropped: check its names. "

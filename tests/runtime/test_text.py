@@ -1,7 +1,6 @@
 """Decoding and XML parsing, through each reader that uses them."""
 
 import json
-import re
 
 import pytest
 
@@ -42,14 +41,11 @@ def test_utf_16_without_a_mark_is_read_and_named_as_a_guess(tmp_path, tag, encod
     assert "UTF-16, which is a guess" in file.problems[0]
 
 
-@pytest.mark.parametrize("heading", ["файл", "画像"])
-def test_utf_16_that_shows_no_sign_at_its_start_is_never_misread_silently(tmp_path, heading):
+@pytest.mark.parametrize("heading", ["файл", "画像", "猫狗"])
+def test_utf_16_that_shows_no_sign_at_its_start_is_refused(tmp_path, heading):
     path = write(tmp_path / "labels.csv", f"{heading},tags\na.jpg,cat\n".encode("utf-16-le"))
-    try:
-        message = " ".join(read_text_file(path).problems)
-    except ValueError as error:
-        message = str(error)
-    assert re.search("UTF-16 with(out)? a byte-order mark. save it as UTF-8", message)
+    with pytest.raises(ValueError, match="UTF-16 with a byte-order mark: save it as UTF-8"):
+        read_text_file(path)
 
 
 def test_a_guessed_encoding_is_named_for_coco_and_yolo(make_photos):
