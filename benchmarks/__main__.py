@@ -13,9 +13,11 @@ from benchmarks import (
     few_photos,
     full_voc_claim,
     growth,
+    library_speed,
     msrc_variants,
     notebook_runs,
     official_voc,
+    other_domains,
     pointing,
     precisions,
     repeats,
@@ -29,7 +31,6 @@ from benchmarks import (
     widgets,
 )
 from benchmarks.pages import PAGES, refreshed
-from c2i import load_dataset
 
 
 def _with_bench_extra(module: str) -> None:
@@ -50,13 +51,20 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
         for study, source in product(tagger_study.STUDIES, notebook_runs.STEPS)
     },
     **{f"{study}-few-photos": partial(few_photos.run, study) for study in tagger_study.STUDIES},
-    "few-labels": partial(few_labels.run, "few-labels", partial(load_dataset, "voc2007")),
     "pointing": pointing.run,
     "official-voc": official_voc.run,
     "official-voc-base": official_voc.run_with_base,
-    "official-voc-few-labels": partial(
-        few_labels.run, "official-voc-few-labels", official_voc.official_photos
-    ),
+    **{
+        f"{name}-few-labels": partial(few_labels.run, f"{name}-few-labels", photos, n_draws)
+        for name, photos, n_draws in [
+            ("official-voc", official_voc.official_photos, 20),
+            ("uc-merced", other_domains.uc_merced, 8),
+            ("coffee-leaves", other_domains.coffee_leaves, 8),
+        ]
+    },
+    "other-domains": other_domains.run,
+    "official-voc-fit-speed": library_speed.run_fitting,
+    "tagging-again": library_speed.run_tagging,
     "official-voc-claim": full_voc_claim.run,
     "official-voc-review": review_curve.run,
     "official-voc-review-speed": review_speed.run,

@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 import pandas as pd
+from PIL import Image
 
 from benchmarks.records import save
 from benchmarks.timing import command_cost, empty_cache
@@ -61,16 +62,17 @@ def _labelled_folder(photos: Collection, folder: Path) -> Path:
 
 
 def _repeated(paths: list[Path], count: int, folder: Path) -> Path:
-    """Tagging keeps no descriptors, so a repeated photo costs as much as a new one."""
+    """The index knows a copy, so each round of the photos loses another column of pixels."""
     folder.mkdir()
     for number, path in enumerate(islice(cycle(paths), count)):
-        (folder / f"{number}.jpg").hardlink_to(path)
+        with Image.open(path) as photo:
+            photo.crop((number // len(paths), 0, *photo.size)).save(folder / f"{number}.jpg")
     return folder
 
 
 def _cold(count: int, command: str, *arguments: object) -> dict[str, Any]:
     with empty_cache() as cache:
         cost = command_cost("c2i", command, *arguments)
-        disk = sum(path.stat().st_size for path in Path(cache).rglob("*") if path.is_file())
+        disk = sum(512 * path.stat().st_blocks for path in Path(cache).rglob("*"))
     said = re.search(r"Expect roughly (.+?) of disk", cost.pop("messages"))
     return {"command": command, "photos": count, **cost, "disk": disk, "estimate": said and said[1]}

@@ -1,17 +1,18 @@
-"""Fit and save one tagger on VOC 2007's trainval, in a process whose memory can be watched."""
+"""Fit one tagger on VOC 2007's trainval, in a process of its own, and save it if a file is named.
+
+It imports no other benchmark, so that it also runs with an earlier release of c2i.
+"""
 
 import sys
 import time
 
-from benchmarks.official_voc import official_split
-from benchmarks.records import SEED
-from c2i import Tagger
+from c2i import Tagger, load_dataset
 
-model, out = sys.argv[1:]
-train, _ = official_split()
-tagger = Tagger(features="dinov2", model=model, check_duplicates=False, random_state=SEED)
+model, *files = sys.argv[1:]
+photos = load_dataset("voc2007")
 started = time.perf_counter()
-tagger.fit(train)
+tagger = Tagger(model=model).fit(photos[photos.split != "test"])
 seconds = time.perf_counter() - started
-tagger.save(out)
+for file in files:
+    tagger.save(file)
 print(f"\n{seconds}")

@@ -9,6 +9,7 @@ from c2i.models import Exemplars
 
 _KINDS = {"MAP": "Envelope", "MAP_uninterpolated": "Uninterpolated", "MAP_11_point": "11-point"}
 _METHODS = "Exemplars", "Patch probe", "Evidence", "Logistic probe"
+_ON_PATCHES = "Exemplars, all patches", "Patch probe, all patches"
 # docs/tagger-results.md names the sources.
 _PUBLISHED = {
     "Query2Label, fine-tuned (published)": {"MAP": 0.973},
@@ -27,7 +28,7 @@ def _figures(name: str = "official-voc") -> pd.DataFrame:
 
 def _both_networks() -> pd.DataFrame:
     base = _figures("official-voc-base").rename("{}, DINOv2-base".format, level="method")
-    return pd.concat([_figures().loc[list(_METHODS)], base])
+    return pd.concat([_figures().loc[[*_METHODS, *_ON_PATCHES]], base])
 
 
 def _maps() -> str:
@@ -42,14 +43,14 @@ def _headline() -> str:
     maps = _figures()["value"].xs("MAP", level="figure")
     kept = load("official-voc", "costs").set_index("method")["kept"].map("{:.0f}".format)
     rows = [[name, f"{maps[name]:.3f}", kept.get(name, "none")] for name in _METHODS]
-    return markdown(["Official VOC 2007, DINOv2-small", "MAP", "Patches per class"], rows)
+    return markdown(["Official VOC 2007, DINOv2-small", "MAP", "Regions per class"], rows)
 
 
 def _by_patches() -> str:
     maps, default = _figures()["value"].xs("MAP", level="figure"), Exemplars().n_patches
     cells = [maps["Exemplars" if n == default else f"Exemplars, {n}"] for n in N_PATCHES]
     return markdown(
-        ["Patches per class", *map(str, N_PATCHES)], [["MAP", *map("{:.3f}".format, cells)]]
+        ["Regions per class", *map(str, N_PATCHES)], [["MAP", *map("{:.3f}".format, cells)]]
     )
 
 
@@ -72,7 +73,7 @@ def _costs() -> str:
         "private": ("Peak private memory, MB", ".0f"),
         "megabytes": ("Peak memory including memory-mapped files, MB", ".0f"),
         "file_megabytes": ("Model file, MB", ".1f"),
-        "kept": ("Patches per class", ".0f"),
+        "kept": ("Regions per class", ".0f"),
     }
     return on_hardware("official-voc", _by_tagger("costs", rows))
 

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.records import SEED, WORK, finished_part, save
+from benchmarks.tagger_study import PATCHES, REGIONS
 from benchmarks.timing import command_cost
 from c2i import Collection, Tagger, load_dataset
 from c2i.experiments import deletion_test, pointing_game
-from c2i.features import DINOv2, DINOv2Vectors
+from c2i.features import DINOv2Vectors
 from c2i.models import Exemplars, LogisticProbe, PatchProbe
 from c2i.models.training import evenly
 from c2i.photos.collection import fingerprint
@@ -19,7 +21,7 @@ from c2i.runtime.parallel import parallel_map
 from c2i.tagger.evaluation import overall_figures
 
 TAGGERS = {"Exemplars": "exemplars", "Evidence": "evidence"}
-N_PATCHES = 3, 5, 10, 20, 40
+N_PATCHES = 1, 3, 5, 10, 20
 DELETED_PHOTOS = 200  # Each takes about four passes through the network.
 _N_PHOTOS = 9963
 _PARTS = WORK / "official-voc"
@@ -42,9 +44,10 @@ def official_split() -> tuple[Collection, Collection]:
 
 def run() -> None:
     train, test = official_split()
-    data, features = fingerprint(official_photos()), DINOv2()
+    data, features = fingerprint(official_photos()), REGIONS
     for photos in train, test:
-        features.transform(photos)  # So that the timed fits find them in the cache.
+        features.transform(photos)  # So that the timed fits find them in the index.
+    PATCHES.transform(test)  # Each map of the pointing game would run the network.
 
     def part(name: str, compute: Any, *arguments: Any) -> pd.DataFrame:
         found = finished_part(_PARTS, (data, name, compute.__name__), partial(compute, *arguments))
@@ -56,9 +59,11 @@ def run() -> None:
         tagger = Tagger.load(_PARTS / f"{model}.c2i")
         figures.append(part(name, _evaluated, tagger, test))
         explanations.append(part(name, _explained, tagger, test))
-    vectors = DINOv2Vectors(n_components=None)
+    vectors = DINOv2Vectors(patches=features, n_components=None)
     others = {
         "Patch probe": make_pipeline(features, PatchProbe(random_state=SEED)),
+        "Exemplars, all patches": make_pipeline(PATCHES, Exemplars(random_state=SEED)),
+        "Patch probe, all patches": make_pipeline(PATCHES, PatchProbe(random_state=SEED)),
         "Logistic probe": make_pipeline(vectors, LogisticProbe(random_state=SEED)),
     }
     for count in N_PATCHES:
@@ -73,9 +78,10 @@ def run() -> None:
 def run_with_base() -> None:
     """Do the same for the two best methods on the next larger network."""
     (train, test), data = official_split(), fingerprint(official_photos())
-    features, figures = DINOv2(weights="facebook/dinov2-base", precision="int8"), []
-    for name, model in {"Exemplars": Exemplars, "Patch probe": PatchProbe}.items():
-        compute = partial(_ranked, make_pipeline(features, model(random_state=SEED)), train, test)
+    features, figures = clone(REGIONS).set_params(weights="facebook/dinov2-base"), []
+    models = {"Exemplars": Exemplars(), "10 exemplars": Exemplars(n_patches=10)}
+    for name, model in (models | {"Patch probe": PatchProbe()}).items():
+        compute = partial(_ranked, make_pipeline(features, model), train, test)
         figures.append(finished_part(_PARTS, (data, name, features), compute).assign(method=name))
     save("official-voc-base", {"figures": pd.concat(figures)}, data)
 

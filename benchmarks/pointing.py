@@ -6,7 +6,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from benchmarks.records import SEED, WORK, finished_part, save
-from benchmarks.tagger_study import TAGGERS
+from benchmarks.tagger_study import PATCHES, REGIONS, TAGGERS
 from c2i import Collection, Tagger, load_dataset
 from c2i.experiments import paper_protocol, pointing_game
 from c2i.photos.collection import fingerprint
@@ -27,6 +27,7 @@ def run() -> None:
 
 def _played(tagger: Tagger, train: Collection, test: Collection) -> pd.DataFrame:
     fitted = clone(tagger).set_params(calibrate=False, check_duplicates=False).fit(train)
-    fitted.features_.transform(test)  # Explaining reads the cache, but does not fill it.
+    # Explaining reads the index of the patches, but does not fill it.
+    (PATCHES if tagger.features is REGIONS else fitted.features_).transform(test)
     game = pointing_game(fitted, test, tolerance=0)
     return game[["accuracy", "centre"]].mean().to_frame().T

@@ -17,8 +17,9 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.official_voc import official_photos, official_split
 from benchmarks.records import SEED, WORK, finished_part, save
+from benchmarks.tagger_study import REGIONS
 from c2i import Collection, Review
-from c2i.features import DINOv2, DINOv2Vectors
+from c2i.features import DINOv2Vectors
 from c2i.photos.collection import fingerprint
 from c2i.review.asking import wanted_ranks
 from c2i.runtime.progress import progress
@@ -28,7 +29,6 @@ from c2i_core.threads import single_threaded_blas
 LIBRARY, PAGE, DRAWS = 2000, 12, 3
 MEASURED = 0, 12, 24, 36, 60, 84, 120  # Numbers of answers, beside the first examples.
 _PARTS = WORK / "official-voc-review"
-_FEATURES = DINOv2(precision="int8")
 _PROBE_GRID = (1, 10, 100), (0, 4, 12, 36)  # C, and the weight of all the unanswered photos.
 _BACKGROUND, _NEVER_NEGATIVE = 300, 0.2
 
@@ -69,7 +69,7 @@ def run() -> None:
         fingerprint(official_photos()),
     )
     library, rest = trainval[:LIBRARY], trainval[LIBRARY:]
-    bags = cache(lambda: _FEATURES.transform(test))
+    bags = cache(lambda: REGIONS.transform(test))
     vectors = cache(partial(_vectors, library, rest, test))
 
     def part(name: object, photos: Collection, curve: Callable[[], Curve]) -> pd.DataFrame:
@@ -113,7 +113,7 @@ def _review_curve(
     names, rng = [path.name for path in library.paths], np.random.default_rng([SEED, draw])
     answers = pd.DataFrame(truth(library), names, library.classes)
     with TemporaryDirectory() as place:
-        review = Review(unlabelled_folder(library), features=_FEATURES, answers=f"{place}/a.csv")
+        review = Review(unlabelled_folder(library), features=REGIONS, answers=f"{place}/a.csv")
         for column, tag in enumerate(library.classes):
             first = first_examples(library, column, draw, examples)
             review.answer(tag, {names[i]: True for i in first})
@@ -131,7 +131,7 @@ def _review_curve(
 
 def _vectors(*parts: Collection) -> list[np.ndarray]:
     """Return each part's class tokens and mean patches, centred on the first and of unit length."""
-    extractor = DINOv2Vectors(patches=_FEATURES, n_components=None).fit(parts[0])
+    extractor = DINOv2Vectors(patches=REGIONS, n_components=None).fit(parts[0])
     vectors = [extractor.transform(part) for part in parts]
     centred = [own - vectors[0].mean(axis=0) for own in vectors]
     return [own / np.linalg.norm(own, axis=1, keepdims=True) for own in centred]

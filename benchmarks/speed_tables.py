@@ -91,6 +91,7 @@ def _review_speed() -> str:
         [
             f"{row.photos:,}",
             *map(_seconds, (row.page, row.slowest_page, row.answer, row.usable, row.whole)),
+            f"{row.private:,.0f} MB",
             f"{row.megabytes:,.0f} MB",
         ]
         for row in pages.itertuples()
@@ -100,14 +101,34 @@ def _review_speed() -> str:
         "Next page",
         "Slowest page",
         "An answer",
-        "First page",
-        "All loaded",
-        "Memory",
+        "Open",
+        "Ready to learn",
+        "Private memory",
+        "With mapped files",
     ]
     return on_hardware("official-voc-review-speed", markdown(header, rows))
 
 
+def _fit_speed() -> str:
+    old, new = load("official-voc-fit-speed", "fits").itertuples()
+    row = [_seconds(new.seconds), _seconds(old.seconds), f"{old.seconds / new.seconds:.1f}×"]
+    header = ["Fitting and calibrating", f"With release {old.version}", "Ratio"]
+    return on_hardware("official-voc-fit-speed", markdown(header, [row]))
+
+
+def _tagging_again() -> str:
+    runs = load("tagging-again", "runs")
+    rows = [
+        [row.run, row.photos, _seconds(row.seconds), f"{row.seconds / runs['seconds'][0]:.1%}"]
+        for row in runs.itertuples()
+    ]
+    header = ["`c2i tag`", "Photos", "Time", "Of the first run"]
+    return on_hardware("tagging-again", markdown(header, rows))
+
+
 TABLES: Tables = {
+    "fit_speed": _fit_speed,
+    "tagging_again": _tagging_again,
     "review_speed": _review_speed,
     "peers": _peers,
     "approximate": _approximate,

@@ -23,6 +23,9 @@ class Study(NamedTuple):
     baselines: dict[str, Any]
 
 
+REGIONS = DINOv2(precision="int8", regions=32)  # The default features.
+PATCHES = DINOv2(precision="int8")
+
 # Each has its own result files, so that one model can be measured anew without the other.
 STUDIES = {
     "tagger": Study(
@@ -38,8 +41,8 @@ STUDIES = {
         },
     ),
     "exemplars": Study(
-        {"Exemplars, DINOv2": Tagger(features=DINOv2(), model=Exemplars(random_state=SEED))},
-        {"Patch probe, DINOv2": make_pipeline(DINOv2(), PatchProbe())},
+        {"Exemplars, DINOv2": Tagger(features=REGIONS, model=Exemplars(random_state=SEED))},
+        {"Patch probe, DINOv2": make_pipeline(REGIONS, PatchProbe())},
     ),
 }
 TAGGERS = {name: tagger for study in STUDIES.values() for name, tagger in study.taggers.items()}

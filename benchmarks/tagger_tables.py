@@ -1,7 +1,5 @@
 """The tables and the chart of docs/tagger-results.md."""
 
-from functools import partial
-
 import pandas as pd
 
 from benchmarks.markdown import Tables, from_frame, markdown
@@ -27,6 +25,11 @@ _GAINS = {
     "Exemplars against evidence": ("Exemplars, DINOv2", "Evidence, DINOv2"),
     "Evidence against the logistic probe": ("Evidence, DINOv2", "Logistic probe, DINOv2"),
     "Evidence against the bag of words": ("Evidence, classic", "Bag of words, classic"),
+}
+_FEW_LABELS = {
+    "official-voc-few-labels": "Official VOC",
+    "uc-merced-few-labels": "UC Merced",
+    "coffee-leaves-few-labels": "Coffee leaves",
 }
 _TAGS = {
     "precision": "Precision",
@@ -107,28 +110,49 @@ def _few_photos_tags() -> str:
     return markdown(["Tagger", "Set", "Photos per class", *_TAGS.values()], rows)
 
 
-def _few_labels(name: str) -> str:
+def _few_labels() -> str:
     titles = {
-        "precision": "Precision in the library, averaged over classes",
-        "right_tags": "Precision of all tags pooled",
-        "recall": "Recall in the library",
-        "stated_precision": "Precision among the labelled photos, which is *unchecked*",
+        "precision": "Precision",
+        "recall": "Recall",
         "map": "MAP",
+        "stated_precision": "Precision among the labelled photos",
     }
     methods = {
         "Exemplars, in the library": "Exemplars, with unlabelled photos",
         "Exemplars, alone": "Exemplars, labelled photos only",
+        "Evidence": "Evidence, labelled photos only",
     }
-    draws = load(name, "draws")
-    by_method = draws.groupby("method", sort=False)[list(titles)]
-    cells = by_method.mean().map("{:.2f} ± ".format) + by_method.std().map("{:.2f}".format)
-    table = from_frame(
-        cells.rename(methods).T.rename(titles), f"Over {by_method.size().max()} draws"
-    )
-    return (
-        f"{table}\n\nOn average a class is on {draws['train_share'].mean():.0%} of the labelled "
-        f"photos, and on {draws['library_share'].mean():.0%} of the library."
-    )
+    rows = []
+    for name, title in _FEW_LABELS.items():
+        draws = load(name, "draws").groupby("method")[list(titles)]
+        cells = draws.mean().map("{:.2f} ± ".format) + draws.std().map("{:.2f}".format)
+        rows += [[title, methods[method], *cells.loc[method]] for method in methods]
+    return markdown(["Set", "Tagger", *titles.values()], rows)
+
+
+def _lacking() -> str:
+    rows = []
+    for name, title in _FEW_LABELS.items():
+        draws, lacking = load(name, "draws"), load(name, "lacking")
+        worst = lacking.groupby("class")["tagged"].mean().nlargest(3)
+        rows.append(
+            [
+                title,
+                len(draws) // draws["method"].nunique(),
+                *map("{:.0%}".format, draws[["train_share", "library_share"]].mean()),
+                f"{lacking['tagged'].mean():.2%}",
+                ", ".join(f"{label} {share:.1%}" for label, share in worst.items()),
+            ]
+        )
+    shares = ["A class's share of the labelled photos", "Of the library"]
+    return markdown(["Set", "Draws", *shares, "Tagged where it is lacking", "Most of all"], rows)
+
+
+def _other_domains() -> str:
+    runs = load("other-domains", "runs")
+    runs["set"] = runs["source"] + ", " + runs["train"].astype(str)
+    maps = runs.pivot_table("map", "method", "set", sort=False)
+    return from_frame(maps.map("{:.3f}".format, na_action="ignore"), "MAP, by the training photos")
 
 
 def _pointing() -> str:
@@ -199,8 +223,9 @@ TABLES: Tables = {
     "untouched": _untouched,
     "few_photos": _few_photos,
     "few_photos_tags": _few_photos_tags,
-    "few_labels": partial(_few_labels, "few-labels"),
-    "official_few_labels": partial(_few_labels, "official-voc-few-labels"),
+    "few_labels": _few_labels,
+    "lacking": _lacking,
+    "other_domains": _other_domains,
     "pointing": _pointing,
     "calibration": _calibration,
     "tags": lambda: _per_tagger({title: (key, ".2f") for key, title in _TAGS.items()}),

@@ -26,9 +26,9 @@
 #
 # $$b + \sum_{k=1}^{20} w_k \, e^{-d_k / \sigma_k}$$
 #
-# The changes were made for DINOv2's patches of real photos. The synthetic scenes are easy, so to
-# see what each change is worth, set `source` to `"voc2007"` or to a folder of your own. With 1000
-# training photos and 20 classes, each change and each final fit takes a minute or two.
+# The changes were made for DINOv2's features of real photos. By default, a "patch" is there one of
+# a photo's 32 **regions**: the mean of some like patches of the network. The synthetic scenes are
+# easy, so to see what each change is worth, set `source` to `"voc2007"` or to a folder of your own.
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
@@ -157,7 +157,7 @@ steps["1. Matches saturate"] = measure(recipe)
 # whitening. Then scale each patch to unit length, so that a distance measures an angle.
 
 # %%
-sample = np.vstack([bag[::10] for bag in bags])
+sample = np.vstack([bag[:: -(-len(bag) // 32)] for bag in bags])
 pca = PCA(min(256, *sample.shape), svd_solver="full").fit(sample)
 variances = np.maximum(pca.explained_variance_ratio_ / pca.explained_variance_ratio_[0], 1e-3)
 recipe["bags"] = [
@@ -169,7 +169,7 @@ steps["2. On a sphere"] = measure(recipe)
 # ## Change 3: a probe proposes the candidates
 #
 # Most random patches show background. A **patch probe** is a linear classifier of patches, whose
-# log odds for a photo are the mean of its ten highest patches. It is accurate, but it has no
+# log odds for a photo are a soft maximum of its patches' scores. It is accurate, but it has no
 # patches to show. Its direction does tell which patches are worth trying.
 #
 # Take the best patches of the photos with the class. Also take the best patch of each photo that
@@ -272,9 +272,10 @@ steps["5. Imitating the probe"] = measure(recipe)
 #
 # The library skips change 5 for a class whose probe is clearly outdone by three patches on the
 # training photos. It lets at most eleven patches count for a class, so that the strongest few carry
-# most of the evidence. It samples the photos of a large set, and it also imitates the probe on
-# photos without labels. So it keeps other patches than the recipe does, but its score is the
-# formula at the top and nothing more.
+# most of the evidence. To the principal components of change 2 it adds each probe's direction,
+# since a small object holds little of the variance. It samples the photos of a large set, and it
+# also imitates the probe on photos without labels. So it keeps other patches than the recipe does,
+# but its score is the formula at the top and nothing more.
 
 # %%
 taggers = {

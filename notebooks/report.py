@@ -35,7 +35,7 @@ classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
 
 # The tagger.
-features = "auto"  # DINOv2 in int8, but "classic" on the scenes. Or "dinov2", "sift", "hf:NAME".
+features = "auto"  # DINOv2's regions, but "classic" on the scenes. Or "dinov2", "sift", "hf:NAME".
 max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
 device = None  # For a network, such as "cuda".

@@ -28,7 +28,15 @@ STORED = Path(__file__).parent / "stored"
 FIRST, SECOND = RELEASES = STORED / "d5dbfd5", STORED / "f41ae3a"
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 # CHANGELOG.md has an upgrade step for each.
-REMOVED = "c2i.models:ITML", "c2i.report.sections:errors"
+REMOVED = (
+    "c2i.models:ITML",
+    "c2i.report.sections:errors",
+    *(
+        f"c2i.features:{extractor}.patches_by_content"
+        for extractor in ("Backbone", "Classic", "DINOv2", "DenseSIFT", "PatchExtractor")
+    ),
+)
+NEW_DEFAULTS = {"c2i.models:PatchProbe": {"top=10": "top=None"}}
 
 
 def each_stored(pattern):
@@ -111,6 +119,7 @@ def test_what_the_last_release_documented_takes_the_same_calls():
         if name.startswith("c2i "):
             is_kept = name in options and (not options[name] or set(old) <= set(options[name]))
         else:
+            old = old and [NEW_DEFAULTS.get(name, {}).get(own, own) for own in old]
             is_kept = accepts_the_same_calls(old, surface.parameters(pkgutil.resolve_name(name)))
         broken += [] if is_kept else [name]
     assert broken == []

@@ -10,7 +10,7 @@ from benchmarks.peers.row import Row
 from benchmarks.timing import agreement, race
 from c2i import Collection
 from c2i.features import DenseSIFT
-from c2i.features.base import box_centres
+from c2i.features.regions import box_centres
 from c2i.features.sift import ORIENTATIONS
 from c2i.photos.decoding import load_image
 from c2i_core.threads import thread_map, workers

@@ -241,6 +241,7 @@ def train(
     reading = {name: options.pop(name) for name in READING}
     tagger = configured_tagger(features, model, options, source=source)
     with on_cluster(scheduler):
+        reading["prepare"] = lambda early: tagger.prepare(training.training_photos(early, parts)[0])
         photos = open_source(source, labels, group_by=group_by, gap=gap, **reading)
         click.echo(as_text(photos, counts=False))
         photos, remark = training.training_photos(photos, parts)
@@ -276,8 +277,7 @@ def train(
 @click.option(
     "--keep-features",
     is_flag=True,
-    help="Cache the photos' features, so that tagging them again, also with a retrained model, "
-    "skips the network.",
+    help="Keep the photos' features for the next run even if they take over half of the cache.",
 )
 @network_options
 @scheduler_option

@@ -85,8 +85,8 @@ def features_options(command: Callable[..., None]) -> Callable[..., None]:
         default="auto",
         show_default=True,
         metavar="NAME",
-        help="auto means dinov2-int8, but classic for the synthetic scenes. Or dinov2, sift, or "
-        "hf:NAME for another network from the Hugging Face hub or a folder.",
+        help="auto means dinov2-int8-regions, but classic for the synthetic scenes. Or dinov2, "
+        "sift, or hf:NAME for another network from the Hugging Face hub or a folder.",
     )
     max_side = click.option(
         "--max-side", type=int, metavar="PIXELS", help="The photos' working size."

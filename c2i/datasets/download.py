@@ -78,10 +78,13 @@ LOCATIONS = {
 }
 
 
+def data_root() -> Path:
+    return Path(os.environ.get("C2I_DATA") or "data").expanduser().absolute()
+
+
 def locate(name: str, *, download: bool) -> Path:
     """Return the set's folder under $C2I_DATA, downloaded first if need be."""
-    root = Path(os.environ.get("C2I_DATA") or "data").expanduser().absolute()
-    location = LOCATIONS[name]
+    root, location = data_root(), LOCATIONS[name]
     inner = Path(location.inner).parts
     for folder in root / name, *(root.joinpath(*inner[i:]) for i in range(len(inner))):
         if folder.is_dir():

@@ -1,6 +1,6 @@
 """A user's folder of photos."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,6 +35,7 @@ def read_collection(
     missing: str | None = None,
     group_by: str | None = None,
     gap: float = 60.0,
+    prepare: Callable[[Collection], object] | None = None,
 ) -> Collection:
     r"""Read the photos under `folder`, and their labels.
 
@@ -55,6 +56,8 @@ def read_collection(
             photos with the same value in a column called group are grouped anyway. "none" leaves
             near-duplicates and bursts apart.
         gap: the most seconds that a burst may last. For "time", the pause that ends a group.
+        prepare: is given the photos and their labels before any is decoded. With a tagger's
+            `prepare`, reading and fitting together decode each photo only once.
 
     >>> from tempfile import TemporaryDirectory
     >>> from PIL import Image
@@ -72,19 +75,26 @@ def read_collection(
     if labels is None and choices == Choices() and is_msrc(folder):
         photos = read_msrc(folder)
     else:
-        photos = _read_folder(folder, labels, choices, gap)
+        photos = _read_folder(folder, labels, choices, gap, prepare)
     photos.root = folder
     return photos
 
 
 def _read_folder(
-    folder: Path, labels: PathLike | pd.DataFrame | None, choices: Choices, gap: float
+    folder: Path,
+    labels: PathLike | pd.DataFrame | None,
+    choices: Choices,
+    gap: float,
+    prepare: Callable[[Collection], object] | None,
 ) -> Collection:
     listing = list_files(folder)
     if not listing.photos:
         raise ValueError(f"{folder} holds no photo of a supported type, such as JPEG or PNG")
     # The labels come first, so that a fault in them shows before every photo is decoded.
     result = read_labels(listing, labels, choices)
+    if prepare and result.labels.any():
+        known, split = result.known, result.split
+        prepare(Collection(listing.photos, result.classes, result.labels, known=known, split=split))
     scan = scan_images(_without_label_files(listing, result))
     readable = set(scan.paths)
     rows = np.flatnonzero([path in readable for path in listing.photos])

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from c2i.experiments.splits import quarter_split
-from c2i.features.base import PatchExtractor, box_centres
+from c2i.features.base import PatchExtractor
 from c2i.models import EmptyClassWarning, Evidence
 from c2i.models.evidence import ClassTask, EvidenceProblem
 from c2i.models.kept_patches import ClassPatches, KeptPatches
@@ -59,7 +59,7 @@ class CurationStudy:
     def strike_of(self, label: str, kept: ClassPatches, index: int) -> StruckPatch:
         """Name a kept patch by its photo and centre, as a parameter file does."""
         image = kept.images[index]
-        x, y = box_centres(self.images[image].boxes[kept.patches[index]]).tolist()
+        x, y = self.images[image].centres[kept.patches[index]].tolist()
         return StruckPatch(label, photo_names(self.photos)[image], round(x, 1), round(y, 1))
 
     @single_threaded_blas

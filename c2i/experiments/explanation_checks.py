@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from c2i.features.base import Patches, box_centres
+from c2i.features.base import Patches
 from c2i.photos.collection import Collection
 from c2i.photos.decoding import inside_margins, load_image
 from c2i.runtime.parallel import parallel_map
@@ -175,6 +175,6 @@ def _centred_in_masks(photos: Collection, patches: list[Patches]) -> list[dict[s
     """For each image and each class marked in it, find the patches centred in its mask."""
     inside = []
     for i, image in enumerate(patches):
-        x, y = box_centres(image.boxes).astype(int).T
+        x, y = image.centres.astype(int).T
         inside.append({name: mask[y, x] for name, mask in photos.regions(i).items()})
     return inside

@@ -15,8 +15,8 @@ from c2i.features.network import (
     Weights,
     batched_by_shape,
     find_weights,
-    grid_boxes,
 )
+from c2i.features.regions import grid_boxes
 from c2i.photos.decoding import NO_MARGINS, Margins, PathLike
 from c2i.runtime.cache import Arrays
 from c2i_core.arrays import check_count, digest
@@ -40,6 +40,8 @@ class Backbone(NetworkExtractor):
         margins: the shares of each image to ignore: left, top, right, bottom.
         device: where torch runs the network, such as "cpu", "cuda" or "mps".
         batch_size: the most images that go through the network at once.
+        regions: pool each image's patches into this many regions of like ones, such as 32. Each is
+            described by its mean patch. None keeps every patch.
     """
 
     def __init__(
@@ -50,12 +52,14 @@ class Backbone(NetworkExtractor):
         margins: Margins = NO_MARGINS,
         device: str = "cpu",
         batch_size: int = 8,
+        regions: int | None = None,
     ) -> None:
         self.weights = weights
         self.max_side = max_side
         self.margins = margins
         self.device = device
         self.batch_size = batch_size
+        self.regions = regions
 
     def fingerprint(self) -> str:
         """Return a digest of the weights and the preprocessing. They are downloaded if need be."""

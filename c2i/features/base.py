@@ -6,40 +6,28 @@ A `PatchExtractor` gives a bag of patches for each photo, and a `VectorExtractor
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
+from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from c2i.features.regions import box_centres, inner_point, masks_of, region_at
 from c2i.photos.collection import Collection
-from c2i.photos.decoding import (
-    NO_MARGINS,
-    Margins,
-    PathLike,
-    image_shape,
-    inside_margins,
-    load_image,
-    photo_stream,
-    shrink,
-)
-from c2i.runtime.cache import Arrays, entry_path, is_cacheable, read_entry, write_entry
-from c2i.runtime.cluster import PHOTOS_PER_TASK, is_on_cluster, paths_for_workers
+from c2i.photos.decoding import NO_MARGINS, Margins, PathLike, UnreadableImageError, inside_margins
+from c2i.photos.identity import IDENTITY
+from c2i.photos.index import ImageLike, Keeping, Product, SmallCopy, look_up
+from c2i.runtime.cache import Arrays, is_cacheable
 from c2i.runtime.context import current
 from c2i.runtime.memory import require_memory
-from c2i.runtime.parallel import in_batches, parallel_map
-from c2i.runtime.progress import progress
 from c2i.runtime.scratch import spill_to_disk
-from c2i_core.arrays import as_matrix, check_count, digest, slices
+from c2i_core.arrays import as_matrix, check_count, digest
 from c2i_core.threads import workers
 
 _WORKING_BYTES = 150  # For each pixel, while an image is described.
 
-ImageLike = PathLike | np.ndarray
 Images = Collection | PathLike | Iterable[ImageLike]
 
 _WORK = "Holding the patches"
@@ -47,12 +35,39 @@ _WORK = "Holding the patches"
 
 @dataclass(frozen=True)
 class Patches:
-    """One image's patches, with positions in the pixels of the upright, full-size image."""
+    """One image's patches or regions, with positions in the pixels of the upright, full-size image.
 
-    descriptors: np.ndarray  # patches × d
-    boxes: np.ndarray  # patches × (left, top, right, bottom)
-    shape: tuple[int, int]  # the image's height and width
-    region: tuple[int, int, int, int]  # the box that the margins leave
+    Attributes:
+        descriptors: patches × d.
+        boxes: patches × (left, top, right, bottom). A region's box is the smallest that holds it.
+        shape: the image's height and width.
+        region: the box that the margins leave.
+        cells: for regions, rows × columns of the network's grid, with each cell's region.
+    """
+
+    descriptors: np.ndarray
+    boxes: np.ndarray
+    shape: tuple[int, int]
+    region: tuple[int, int, int, int]
+    cells: np.ndarray | None = None
+
+    @cached_property
+    def masks(self) -> list[np.ndarray]:
+        """For each descriptor, a boolean grid that spans its box and marks the cells it covers."""
+        return masks_of(self.cells, len(self.boxes))
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """For each descriptor, an x and a y for which `at` returns it."""
+        if self.cells is None:
+            return box_centres(self.boxes)
+        return np.array(list(map(inner_point, self.boxes, self.masks)))
+
+    def at(self, point: tuple[float, float]) -> int:
+        """Return the place of the region at an x and a y, or of the patch centred nearest to it."""
+        if self.cells is None:
+            return int(np.linalg.norm(self.centres - point, axis=1).argmin())
+        return region_at(self.cells, self.boxes, point)
 
 
 class Extractor(TransformerMixin, BaseEstimator):
@@ -75,21 +90,31 @@ class Extractor(TransformerMixin, BaseEstimator):
         return None
 
     def entries(self, images: Images) -> Iterator[Arrays]:
-        """Yield all that is extracted from each image, by name, as the cache holds it."""
-        store = current().caches
-        images, fingerprint = paths_for_workers(as_images(images)), self.fingerprint()
+        """Yield all that is extracted from each image, by name, as the index holds it."""
+        images, product = as_images(images), self.product()
+        besides = [IDENTITY] if product.is_kept else []
+        for found in look_up(images, [product], type(self).__name__, besides=besides):
+            if isinstance(found, UnreadableImageError):
+                raise found
+            yield found[0]
 
-        def describe(batch: Sequence[ImageLike]) -> list[Arrays]:
-            if self.fingerprint() != fingerprint:
-                raise ValueError("a worker has other weights of the network than this machine")
-            return self._describe_batch(batch, store)
+    def product(self) -> Product:
+        """Return this extractor as the index of photos takes it.
 
-        at_once = PHOTOS_PER_TASK
-        if not is_on_cluster():
-            at_once = max(at_once, 4 * workers() * self._images_together())
-        batches = (images[part] for part in slices(len(images), at_once))
-        entries = chain.from_iterable(in_batches(describe, batches))
-        return iter(progress(entries, type(self).__name__, len(images)))
+        Internal: the review asks the index itself, to pass over the photos that it cannot read.
+        """
+        if self.max_side is not None:
+            check_count(self.max_side, "max_side")
+        inside_margins((1, 1), self.margins)  # Faulty margins must not pass for a faulty photo.
+        settings = type(self).__name__, self._revision, self._cache_settings()
+        return Product(
+            digest(*settings) if is_cacheable(self) else None,
+            partial(self._entries_of, self.fingerprint()),
+            self._decoded_side(),
+            self.margins,
+            together=self._images_together(),
+            keeping=Keeping.ALWAYS if current().caches else Keeping.NEVER,
+        )
 
     def _cache_settings(self) -> object:
         """Return all that an entry depends on beside the image and the class."""
@@ -105,62 +130,27 @@ class Extractor(TransformerMixin, BaseEstimator):
     def _decoded_side(self) -> int | None:
         return self.max_side
 
-    def _describe_batch(self, images: Sequence[ImageLike], store: bool) -> list[Arrays]:
-        """Each core decodes and describes its own images, so decoding never holds the others up."""
-        settings = self._cache_settings()
+    def _working_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """Return a small copy at the size at which it is described."""
+        return pixels
 
-        def describe(own: Sequence[ImageLike]) -> list[Arrays]:
-            paths = [self._entry_path(image, settings) for image in own]
-            entries = {i: entry for i, path in enumerate(paths) if (entry := self._recall(path))}
-            loaded = {i: self._load(image) for i, image in enumerate(own) if i not in entries}
-            if loaded:
-                described = self._describe_together([pixels for pixels, _ in loaded.values()])
-                for (i, (_, frame)), entry in zip(loaded.items(), described, strict=True):
-                    entries[i] = entry | frame
-                    if store:
-                        self._store(own[i], settings, paths[i], entries[i])
-            return [entries[i] for i in range(len(own))]
-
-        parts = [images[part] for part in slices(len(images), self._images_together())]
-        return list(chain.from_iterable(parallel_map(describe, parts)))
-
-    def _entry_path(self, image: ImageLike, settings: object) -> Path:
-        if isinstance(image, np.ndarray):
-            content: object = image
-        else:
-            with photo_stream(image) as stream:
-                content = stream.read()
-        key = digest(type(self).__name__, self._revision, settings, content)
-        return entry_path("features", key)
-
-    def _recall(self, path: Path) -> Arrays | None:
-        return read_entry(path) if is_cacheable(self) else None
-
-    def _store(self, image: ImageLike, settings: object, path: Path, entry: Arrays) -> None:
-        # The path differs if the image was edited while it was described.
-        if is_cacheable(self) and self._entry_path(image, settings) == path:
-            write_entry(path, entry)
-
-    def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
-        """Return the working pixels, and their frame: the full image's "shape", the "region" of
-        it that they show, and their own "working_shape"."""
-        if self.max_side is not None:
-            check_count(self.max_side, "max_side")
-        if isinstance(image, np.ndarray):
-            picture, shape = _as_pillow(image), image.shape[:2]
-            region = inside_margins(picture.size, self.margins)
-            pixels = shrink(picture, self._decoded_side(), self.margins)
-        else:
-            shape = image_shape(image)
-            region = inside_margins(shape[::-1], self.margins)
-            pixels = load_image(image, max_side=self._decoded_side(), margins=self.margins)
+    def _entries_of(self, fingerprint: str | None, copies: Sequence[SmallCopy]) -> list[Arrays]:
+        """Describe these copies. An entry's "frame" holds the full image's height and width, the
+        box of it that was described, and the height and width at which it was."""
+        if self.fingerprint() != fingerprint:
+            raise ValueError("a worker has other weights of the network than this machine")
+        images = [self._working_pixels(copy.pixels) for copy in copies]
+        height, width = max((pixels.shape[:2] for pixels in images), key=np.prod)
         require_memory(
-            _WORKING_BYTES * pixels.shape[0] * pixels.shape[1] * workers(),
-            f"Describing photos of {pixels.shape[1]} × {pixels.shape[0]} pixels",
+            _WORKING_BYTES * height * width * workers(),
+            f"Describing photos of {width} × {height} pixels",
             "Set max_side lower.",
         )
-        frame = {"shape": shape, "region": region, "working_shape": pixels.shape[:2]}
-        return pixels, {name: np.array(values) for name, values in frame.items()}
+        entries = self._describe_together(images)
+        for entry, copy, pixels in zip(entries, copies, images, strict=True):
+            region = inside_margins(copy.shape[::-1], self.margins)
+            entry["frame"] = np.array([*copy.shape, *region, *pixels.shape[:2]])
+        return entries
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -203,37 +193,19 @@ class PatchExtractor(Extractor):
     def transform(self, images: Images) -> list[np.ndarray]:
         """Return a bag for each path or array. Beyond 1 GB, bags are mapped from disk."""
         images = as_images(images)
-        return spill_to_disk(map(self._descriptors, self.entries(images)), len(images), _WORK)
+        return spill_to_disk(map(descriptors_of, self.entries(images)), len(images), _WORK)
 
     def patches(self, images: Images) -> list[Patches]:
         """Return each image's bag, with the position of each patch."""
         images, frames = as_images(images), []
 
         def arrays() -> Iterator[np.ndarray]:
-            for image in map(self._located, self.entries(images)):
-                frames.append((image.shape, image.region))
+            for image in map(patches_of, self.entries(images)):
+                frames.append((image.shape, image.region, image.cells))
                 yield from (image.descriptors, image.boxes)
 
         parts = spill_to_disk(arrays(), 2 * len(images), _WORK)
         return [Patches(parts[2 * i], parts[2 * i + 1], *frame) for i, frame in enumerate(frames)]
-
-    def patches_by_content(self, path: Path, content: str) -> Patches:
-        """Return one photo's patches, given a digest of its pixels.
-
-        With that the cache finds them without reading the file, and after its metadata has changed.
-        """
-        settings = self._cache_settings()
-        alias = entry_path(
-            "aliases", digest(type(self).__name__, self._revision, settings, content)
-        )
-        if (known := self._recall(alias)) and (
-            entry := self._recall(entry_path("features", str(known["key"])))
-        ):
-            return self._located(entry)
-        (entry,) = self._describe_batch([path], store=True)
-        if is_cacheable(self):
-            write_entry(alias, {"key": np.array(self._entry_path(path, settings).stem)})
-        return self._located(entry)
 
     def _describe(self, pixels: np.ndarray) -> Arrays:
         described = self.describe(pixels)
@@ -241,18 +213,20 @@ class PatchExtractor(Extractor):
             _check_description(described, f"{type(self).__name__}.describe")
         return {"descriptors": np.asarray(described[0]), "boxes": np.asarray(described[1])}
 
-    def _descriptors(self, entry: Arrays) -> np.ndarray:
-        return entry["descriptors"].astype(np.float32)
 
-    def _located(self, entry: Arrays) -> Patches:
-        height, width = entry["shape"].tolist()
-        start, end = entry["region"].reshape(2, 2)
-        scale = (end - start) / entry["working_shape"][::-1]
-        corners = start + entry["boxes"].reshape(-1, 2) * scale
-        boxes = corners.clip(start, end).reshape(-1, 4)
-        return Patches(
-            self._descriptors(entry), boxes, (height, width), tuple(entry["region"].tolist())
-        )
+def descriptors_of(entry: Arrays) -> np.ndarray:
+    """Return the bag that an entry holds. Any "steps" are the units of its descriptors."""
+    descriptors = entry["descriptors"].astype(np.float32)
+    return descriptors * entry["steps"][:, None] if "steps" in entry else descriptors
+
+
+def patches_of(entry: Arrays) -> Patches:
+    """Return the bag that an entry holds, with its places in the full-size image."""
+    _, start, end, working = entry["frame"].reshape(4, 2)
+    corners = start + entry["boxes"].reshape(-1, 2) * ((end - start) / working[::-1])
+    boxes, frame = corners.clip(start, end).reshape(-1, 4), entry["frame"].tolist()
+    cells = entry["cells"].copy() if "cells" in entry else None
+    return Patches(descriptors_of(entry), boxes, tuple(frame[:2]), tuple(frame[2:6]), cells)
 
 
 class VectorExtractor(Extractor):
@@ -272,21 +246,6 @@ def as_images(images: Images) -> list[ImageLike]:
     if isinstance(images, np.ndarray) and (images.ndim == 2 or images.shape[2:] in ((3,), (4,))):
         return [images]  # One image, and not a stack of them.
     return [images] if isinstance(images, str | os.PathLike) else list(images)
-
-
-def _as_pillow(pixels: np.ndarray) -> Image.Image:
-    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
-        raise ValueError(f"an image must be height × width, grey or RGB, not {pixels.shape}")
-    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
-        pixels = np.rint(pixels * 255).astype(np.uint8)
-    if pixels.dtype != np.uint8:
-        raise ValueError(f"an image must be uint8, or floats from 0 to 1; this is {pixels.dtype}")
-    return Image.fromarray(pixels)
-
-
-def box_centres(boxes: np.ndarray) -> np.ndarray:
-    """The x and y of one box, or of each row."""
-    return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
 def _check_description(described: object, name: str) -> None:

@@ -7,16 +7,15 @@ import numpy as np
 from PIL import Image
 
 from c2i.features import on_onnx, on_torch
-from c2i.features.base import ImageLike
 from c2i.features.network import (
     DINOV2_SMALL,
     NetworkExtractor,
     Weights,
     batched_by_shape,
     find_weights,
-    grid_boxes,
 )
 from c2i.features.on_onnx import PATCH
+from c2i.features.regions import grid_boxes
 from c2i.photos.decoding import NO_MARGINS, Margins, PathLike
 from c2i.runtime.cache import Arrays
 from c2i_core.arrays import check_count
@@ -26,7 +25,7 @@ _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.flo
 
 
 class DINOv2(NetworkExtractor):
-    """Extracts a descriptor for each 14 × 14 pixels, in row order.
+    """Extracts a descriptor for each 14 × 14 pixels, in row order, or for each region.
 
     Args:
         weights: a model's name on the Hugging Face hub, such as "facebook/dinov2-base" or
@@ -38,6 +37,8 @@ class DINOv2(NetworkExtractor):
         device: "cpu" runs on ONNX Runtime. Any other, such as "cuda" or "mps", runs on torch,
             which needs that extra and always computes in float32.
         batch_size: on torch, the most images that go through the network at once.
+        regions: pool each image's patches into this many regions of like ones, such as 32. Each is
+            described by its mean patch. None keeps every patch.
     """
 
     max_side: int
@@ -52,6 +53,7 @@ class DINOv2(NetworkExtractor):
         precision: str = "float32",
         device: str = "cpu",
         batch_size: int = 8,
+        regions: int | None = None,
     ) -> None:
         self.weights = weights
         self.max_side = max_side
@@ -59,6 +61,7 @@ class DINOv2(NetworkExtractor):
         self.precision = precision
         self.device = device
         self.batch_size = batch_size
+        self.regions = regions
 
     def fingerprint(self) -> str:
         """Return a digest of the network's weights. They are downloaded if need be."""
@@ -118,10 +121,11 @@ class DINOv2(NetworkExtractor):
         # In int8 the images of a batch would share a scale, and so change each other's tokens.
         return 1 if self._is_on_onnx(self._weights()) else self.batch_size
 
-    def _load(self, image: ImageLike) -> tuple[np.ndarray, Arrays]:
+    def _decoded_side(self) -> int:
         check_count(self.max_side, "max_side", least=PATCH)
-        pixels, frame = super()._load(image)
-        shape = frame["working_shape"]
-        shape = PATCH * np.rint(shape * self.max_side / shape.max() / PATCH).clip(1).astype(int)
-        resized = Image.fromarray(pixels).resize(shape[::-1].tolist(), Image.Resampling.BICUBIC)
-        return np.asarray(resized), frame | {"working_shape": shape}
+        return self.max_side
+
+    def _working_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        size = np.array(pixels.shape[1::-1])
+        size = PATCH * np.rint(size * self.max_side / size.max() / PATCH).clip(1).astype(int)
+        return np.asarray(Image.fromarray(pixels).resize(size.tolist(), Image.Resampling.BICUBIC))

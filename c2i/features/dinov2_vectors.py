@@ -7,10 +7,11 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.features.base import Images
+from c2i.features.base import Images, descriptors_of
 from c2i.features.dinov2 import DINOv2
 from c2i.features.image_vectors import Components
 from c2i.features.network import NetworkExtractor
+from c2i.runtime.cache import Arrays
 from c2i_core.arrays import check_count
 from c2i_core.fitting import all_or_nothing
 
@@ -58,12 +59,7 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         return self._project(vectors) if len(vectors) else np.empty((0, self.n_features_out_))
 
     def _vectors(self, images: Images) -> np.ndarray:
-        return np.array(
-            [
-                np.r_[entry.get("class_token", []), entry["descriptors"].mean(axis=0, dtype=float)]
-                for entry in self.patches_.entries(images)
-            ]
-        )
+        return np.array(list(map(_vector, self.patches_.entries(images))))
 
     def _project(self, vectors: np.ndarray) -> np.ndarray:
         if self.projection_ is None:
@@ -72,3 +68,9 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
         variances = self.projection_.variances
         scales = np.maximum(variances, 1e-3 * variances.mean() or 1) ** 0.25
         return normalize(self.projection_(vectors) / scales)
+
+
+def _vector(entry: Arrays) -> np.ndarray:
+    sizes = np.bincount(entry["cells"].ravel()) if "cells" in entry else None
+    mean = np.average(descriptors_of(entry).astype(float), axis=0, weights=sizes)
+    return np.r_[entry.get("class_token", []), mean]

@@ -5,18 +5,23 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from c2i.features.base import PatchExtractor
+from c2i.features.regions import REVISION, pooled
 from c2i.photos.decoding import PathLike
+from c2i.photos.identity import COPY_SIDE
+from c2i.photos.index import Keeping, Product
 from c2i.runtime.cache import Arrays, file_digest
 from c2i.runtime.memory import size_in_words
 from c2i.runtime.wording import listed
+from c2i_core.arrays import check_count, digest
 
 CONFIG, TENSORS, PREPROCESSING = "config.json", "model.safetensors", "preprocessor_config.json"
 DINOV2_SMALL = "facebook/dinov2-small"
@@ -27,11 +32,34 @@ _REVISIONS = {DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 class NetworkExtractor(PatchExtractor):
     """An extractor with `weights` and a `device`, which a saved tagger may be given anew.
 
-    An entry also holds the "class_token", if the network has one.
+    With `regions`, it pools an image's patches into that many. An entry also holds the
+    "class_token", if the network has one.
     """
 
     weights: PathLike
     device: str
+    regions: int | None = None  # For a subclass whose `__init__` does not set it.
+
+    def product(self) -> Product:
+        """Return this extractor as the index of photos takes it.
+
+        Internal: regions are so small that they are kept even while tagging.
+        """
+        product = super().product()
+        if self.regions is None:
+            return product
+        check_count(self.regions, "regions")
+        return replace(
+            product,
+            kind=product.kind and digest(product.kind, REVISION, int(self.regions)),
+            decoded_for=COPY_SIDE,
+            keeping=Keeping.ALWAYS if product.keeping is Keeping.ALWAYS else Keeping.IF_POSSIBLE,
+        )
+
+    def without_regions(self) -> Self:
+        """Return the same extractor, but one that gives every patch."""
+        (plain := copy(self)).regions = None
+        return plain
 
     def describe(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the descriptors of RGB pixels at the working size, and their boxes."""
@@ -44,8 +72,12 @@ class NetworkExtractor(PatchExtractor):
 
     def _describe_together(self, images: Sequence[np.ndarray]) -> list[Arrays]:
         if type(self).describe is not NetworkExtractor.describe:  # A subclass's takes one image.
-            return super()._describe_together(images)
-        return self._run(images)
+            entries = super()._describe_together(images)
+        else:
+            entries = self._run(images)
+        if self.regions is None:
+            return entries
+        return [own | pooled(own["descriptors"], own["boxes"], self.regions) for own in entries]
 
 
 def batched_by_shape(
@@ -59,12 +91,6 @@ def batched_by_shape(
     for batch in batches.values():
         outputs |= zip(batch, network(np.stack([inputs[i] for i in batch])), strict=True)
     return [outputs[i] for i in range(len(inputs))]
-
-
-def grid_boxes(x_edges: np.ndarray, y_edges: np.ndarray) -> np.ndarray:
-    """Return the cells between these edges as boxes, in row order."""
-    x, y = np.meshgrid(x_edges, y_edges)
-    return np.stack([x[:-1, :-1], y[:-1, :-1], x[1:, 1:], y[1:, 1:]], axis=-1).reshape(-1, 4)
 
 
 @dataclass(frozen=True)
@@ -110,9 +136,9 @@ def find_weights(name: PathLike, *, with_preprocessing: bool = False) -> Weights
     if missing := [file for file in files if not (folder / file).is_file()]:
         raise FileNotFoundError(f"{name} holds no {' and no '.join(missing)}")
     facts = (folder / TENSORS).stat()
-    digest = _digest(folder / TENSORS, (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
+    content = _digest(folder / TENSORS, (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
     preprocessing = (folder / PREPROCESSING).read_bytes() if with_preprocessing else b""
-    return Weights(folder, digest, (folder / CONFIG).read_bytes(), preprocessing)
+    return Weights(folder, content, (folder / CONFIG).read_bytes(), preprocessing)
 
 
 def _from_hub(name: str, files: list[str]) -> Path:

@@ -61,13 +61,9 @@ class DenseSIFT(PatchExtractor):
     def _describe(self, pixels: np.ndarray) -> Arrays:
         entry = super()._describe(pixels)
         if is_cacheable(self):  # Bytes take a quarter of the room. A subclass's values may be none.
-            entry["bytes"] = (entry.pop("descriptors") * LEVELS).astype(np.uint8)
+            entry["descriptors"] = (entry["descriptors"] * LEVELS).astype(np.uint8)
+            entry["steps"] = np.full(len(entry["boxes"]), 1 / LEVELS, np.float32)
         return entry
-
-    def _descriptors(self, entry: Arrays) -> np.ndarray:
-        if "bytes" in entry:
-            return entry["bytes"] / np.float32(LEVELS)
-        return super()._descriptors(entry)
 
 
 class Grid:

@@ -1,8 +1,9 @@
 """A few real training patches for each class, chosen to imitate a patch probe.
 
 `Exemplars.fit` has three stages. A probe learns each class, and is its teacher. The patches that it
-scores highest become the candidates. A `Shortlist` then selects the few whose matches best give the
-probe's probabilities. `few_labels` has another teacher, and ends in the same selection.
+scores highest become the candidates, which are matched along the principal components and along the
+probes' own directions. A `Shortlist` then selects the few whose matches best give the probe's
+probabilities. `few_labels` has another teacher, and ends in the same selection.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from c2i.models.base import INNER_FOLDS, Bags, Groups, Known, fit_method
+from c2i.models.blocks import Block, by_blocks, unit_distances
 from c2i.models.kept_patches import (
     ClassPatches,
     KeptPatches,
@@ -27,11 +29,10 @@ from c2i.models.kept_patches import (
     near_distances,
     spherical_projection,
 )
-from c2i.models.patch_probe import TOP, PatchStatistics, ProbeProblem
+from c2i.models.patch_probe import PatchStatistics, ProbeProblem
 from c2i.models.training import Candidates, Masks, Training
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.progress import progress
-from c2i.runtime.tables import patch_table
 from c2i_core.arrays import check_count, check_number
 from c2i_core.scoring import average_precision
 from c2i_core.solver.greedy import select_columns
@@ -43,6 +44,8 @@ _FOLDS_SAVING = 3  # A fold has a third of the candidates, which costs it about 
 # A class learns from at most 500 images that its probe is least sure of, and from as many others.
 MOST_DOUBTFUL = 500
 _TRIAL_PATCHES, _CLEAR_LEAD = 3, 0.05
+# A probe's direction gets this share of the components' variance, and all together at most that.
+_DIRECTION_SHARE, _ALL_DIRECTIONS_SHARE = 0.02, 0.5
 _MOST_FOR = 11  # Or just over half of the patches, if that is more.
 
 
@@ -51,13 +54,14 @@ class Exemplars(SaturatingModel):
 
     A class's score is its bias plus, for each kept patch, weight · exp(−d/σ), where d is the
     squared distance to the image's nearest patch and σ is that patch's own scale. A `PatchProbe`
-    proposes the patches, and their weights imitate its probabilities. It has no part in the score.
-    Where no linear rule describes a class, the weights are fitted to the labels instead.
+    proposes the patches, and their weights imitate its probabilities. Where no linear rule
+    describes a class, the weights are fitted to the labels instead.
 
     Args:
         n_patches: the most patches that a class keeps, for it and against it together.
         n_candidates: about how many patches a class chooses them from.
-        n_components: patches are matched in this many principal components, at unit length.
+        n_components: patches are matched at unit length, in this many principal components and in
+            the direction of each class's probe.
         l2: the weight of the L2 term. More spreads the weight more evenly.
         random_state: the seed of the samples and of the folds.
 
@@ -118,49 +122,45 @@ class Exemplars(SaturatingModel):
         training = Training.of(X, y, groups, known, random_state=self.random_state)
         candidates = Candidates(training, struck)
         sample = candidates.descriptors(candidates.sample())
-        projection = spherical_projection(sample, self.n_components)
-
         teacher = _Teacher(candidates, sample, INNER_FOLDS if validate else 0)
-        learned = [
-            self._learn_class(candidates, projection, teacher.proposals(label, self.n_candidates))
-            for label in progress(range(training.labels.shape[1]), "Classes")
-        ]
-        final, *folds = zip(*learned, strict=True)
-        self._keep(_as_kept(final, projection))
-        self.n_candidates_ = np.array([found.n_candidates for found in final])
-        self.held_out_scores_ = _held_out(training, folds, projection) if validate else None
-        self._finish_fit(y, training.dimensions, self.n_kept_ > 0)
+        axes = _Axes(sample, self.n_components, teacher.directions)
+        final, *folds = zip(
+            *(
+                self._learn_class(candidates, axes, teacher.proposals(label, self.n_candidates))
+                for label in progress(range(training.labels.shape[1]), "Classes")
+            ),
+            strict=True,
+        )
+        self.keep_selections(final, axes.projection, y)
+        self.held_out_scores_ = _held_out(training, folds, axes) if validate else None
         return self
 
-    @classmethod
-    def from_selections(
-        cls, selections: Sequence["Selection"], projection: Projection, *, random_state: int = 0
-    ) -> Self:
-        """Return a fitted model with a class for each selection, whose patches are unprojected.
+    def keep_selections(
+        self, selections: Sequence["Selection"], projection: Projection, y: ArrayLike
+    ) -> None:
+        """Become a fitted model with a class for each selection, whose patches are unprojected.
 
-        Internal: a review selects each tag's patches on its own.
+        Internal: `few_labels` selects each class's patches on its own. `y` names the classes.
         """
-        model = cls(random_state=random_state)
-        model._keep(_as_kept(selections, projection))
-        model.n_candidates_ = np.array([found.n_candidates for found in selections])
-        model._finish_fit(np.empty((0, len(selections))), len(projection.origin))
-        return model
+        biases = np.array([found.bias for found in selections])
+        classes = [found.kept for found in selections]
+        self._keep(KeptPatches(classes, biases, exponential_match, projection))
+        self.n_candidates_ = np.array([found.n_candidates for found in selections])
+        self._finish_fit(y, len(projection.origin), self.n_kept_ > 0)
 
     def _learn_class(
-        self, candidates: Candidates, projection: Projection, proposals: list["_Proposal"]
+        self, candidates: Candidates, axes: "_Axes", proposals: list["_Proposal"]
     ) -> list["Selection"]:
-        """Select a class's patches from each of its proposals, which share a table of distances."""
-        patches = np.unique(np.concatenate([proposal.patches for proposal in proposals]))
+        """Select a class's patches from each of its proposals, in one pass over the images."""
         images, repeats = _sampled_images(candidates.shuffled, proposals[0].log_odds)
-        bags = [candidates.training.bags[i] for i in images]
-        with patch_table(candidates.descriptors(patches), bags, projection) as table:
-            distances = table.take(np.arange(len(patches)), np.ones(len(bags), bool))
+        tables = axes.distances(
+            {(own.label, own.fold): candidates.descriptors(own.patches) for own in proposals},
+            [candidates.training.bags[i] for i in images],
+        )
 
         def select(proposal: _Proposal) -> Selection:
-            rows, used = np.searchsorted(patches, proposal.patches), ~proposal.is_left_out[images]
-            return self._select(
-                candidates, proposal, images[used], repeats[used], distances[rows][:, used]
-            )
+            used, table = ~proposal.is_left_out[images], tables[proposal.label, proposal.fold]
+            return self._select(candidates, proposal, images[used], repeats[used], table[used].T)
 
         return parallel_map(select, proposals)
 
@@ -206,6 +206,7 @@ class _Proposal(NamedTuple):
     """What a probe says of one class, on all the training images or without a fold."""
 
     label: int
+    fold: int  # 0 stands for all the images.
     is_left_out: np.ndarray  # For each training image.
     log_odds: np.ndarray  # The probe's, likewise.
     patches: np.ndarray  # The candidates. There are none if the class cannot be learned.
@@ -246,12 +247,15 @@ class _Teacher:
             self._known[images],
             [struck[i] for i in images],
             PatchStatistics.of(sample),
-            TOP,
         )
-        self._probes = probes = problem.solve(training.random_state)
-        self._log_odds = np.array(
-            parallel_map(lambda i: probes.log_odds(training.bags[i], struck[i]), range(n_images))
-        )
+        self._probes = problem.solve(training.random_state)
+        self._log_odds = self._probes.log_odds(training.bags, struck)
+
+    @property
+    def directions(self) -> np.ndarray:
+        """Classes × (all the images, and then each fold) × d."""
+        weights = self._probes.weights
+        return weights.reshape(-1, self._per_class, weights.shape[1])
 
     def proposals(self, label: int, n_candidates: int) -> list[_Proposal]:
         """Return a class's proposal on all the images, and then one without each fold."""
@@ -270,7 +274,8 @@ class _Teacher:
             *self._best_patches(probe, yeses, count - n_against, _LEAST_PER_IMAGE),
             *self._best_patches(probe, noes, min(n_against, len(noes)), 1),
         ]
-        return _Proposal(label, self._is_left_out[:, probe], log_odds, np.array(patches, int))
+        is_left_out = self._is_left_out[:, probe]
+        return _Proposal(label, fold, is_left_out, log_odds, np.array(patches, int))
 
     def _best_patches(
         self, probe: int, images: np.ndarray, count: int, least_per_image: int
@@ -300,6 +305,66 @@ def _sampled_images(shuffled: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndar
     return np.r_[doubtful, rest[:MOST_DOUBTFUL]], repeats
 
 
+# The axes along which patches are matched.
+
+
+class _Axes:
+    """The principal components of a sample of patches, and each probe's direction.
+
+    What tells a class apart, such as the kind of a small lesion, may hold little of the variance.
+    The model therefore adds the direction of every class. A fold adds only that of its own probe,
+    since the other classes' have seen the images that it leaves out.
+    """
+
+    def __init__(self, sample: np.ndarray, n_components: int, directions: np.ndarray) -> None:
+        principal = spherical_projection(sample, n_components)
+        self._origin, self._components = principal.origin, principal.axes
+        centred = Block.of([sample], principal.origin).flat
+        variance = (centred @ principal.axes).var(axis=0).sum()
+        spreads = (centred @ np.concatenate(directions).T).std(axis=0).reshape(len(directions), -1)
+        share = min(_DIRECTION_SHARE, _ALL_DIRECTIONS_SHARE / len(directions))
+        scales = np.sqrt(share * variance) / np.where(spreads > 0, spreads, 1)
+        self._directions = (directions * scales[..., None]).astype(np.float32)
+
+    @property
+    def projection(self) -> Projection:
+        """That of the model itself."""
+        axes = np.c_[self._components, self._directions[:, 0].T]
+        return Projection(self._origin, np.ascontiguousarray(axes), unit_length=True)
+
+    def distances(
+        self, patches: dict[tuple[int, int], np.ndarray], bags: Sequence[np.ndarray]
+    ) -> dict[tuple[int, int], np.ndarray]:
+        """Return bags × patches, for some patches of each class and fold, along their own axes."""
+        added = [
+            self._directions[[label], fold] if fold else self._directions[:, 0]
+            for label, fold in patches
+        ]
+        axes = np.c_[self._components, np.concatenate(added).T]
+        owners = np.repeat(np.arange(-1, len(added)), [self._components.shape[1], *map(len, added)])
+        is_used = (owners == -1) | (owners == np.arange(len(added))[:, None])
+        units = [
+            Projection(self._origin, axes * used, unit_length=True)(own).T
+            for own, used in zip(patches.values(), is_used, strict=True)
+        ]
+
+        def of_block(part: slice) -> np.ndarray:
+            block = Block.of(bags[part], self._origin)
+            block = block._replace(patches=block.times(axes))
+            lengths = np.sqrt(np.square(block.patches) @ is_used.T.astype(np.float32))
+            lengths[lengths == 0] = 1
+            return np.hstack(
+                [
+                    unit_distances(block.times(own) / lengths[..., [i]])
+                    for i, own in enumerate(units)
+                ]
+            )
+
+        table = by_blocks(of_block, len(bags), max(map(len, bags)))
+        ends = np.cumsum([len(own) for own in patches.values()])
+        return dict(zip(patches, np.split(table, ends[:-1], axis=1), strict=True))
+
+
 # The selection.
 
 
@@ -314,6 +379,10 @@ class Selection(NamedTuple):
     @classmethod
     def empty(cls, candidates: ClassPatches, n_images: int = 0) -> Self:
         return cls(candidates[np.empty(0, int)], 0.0, len(candidates.images), np.zeros(n_images))
+
+    def log_odds(self, distances: np.ndarray) -> np.ndarray:
+        """Return a number for each row of images × kept patches."""
+        return exponential_match(distances, self.kept.typical) @ self.kept.weights + self.bias
 
 
 @dataclass(frozen=True)
@@ -392,20 +461,13 @@ def _unless_empty(preferred: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.where(preferred.any(axis=1, keepdims=True), preferred, otherwise)
 
 
-def _as_kept(selections: Sequence[Selection], projection: Projection) -> KeptPatches:
-    biases = np.array([found.bias for found in selections])
-    return KeptPatches([found.kept for found in selections], biases, exponential_match, projection)
-
-
-def _held_out(
-    training: Training, folds: list[tuple[Selection, ...]], projection: Projection
-) -> np.ndarray:
+def _held_out(training: Training, folds: list[tuple[Selection, ...]], axes: _Axes) -> np.ndarray:
     """Return images × classes, with NaN where a label is unknown or its fold learned nothing."""
-    rows, kept = np.flatnonzero(training.known.any(axis=1)), _as_kept(sum(folds, ()), projection)
-    found = np.where(kept.counts > 0, kept.scores([training.bags[i] for i in rows]), np.nan)
-    by_fold, scores = (
-        found.reshape(len(rows), len(folds), -1),
-        np.full(training.labels.shape, np.nan),
-    )
-    scores[rows] = np.take_along_axis(by_fold, training.class_folds[rows, None], axis=1)[:, 0]
+    rows, scores = np.flatnonzero(training.known.any(axis=1)), np.full(training.known.shape, np.nan)
+    for fold, selections in enumerate(folds, 1):
+        kept = {(label, fold): own.kept.descriptors for label, own in enumerate(selections)}
+        for (label, _), table in axes.distances(kept, [training.bags[i] for i in rows]).items():
+            is_left_out = training.class_folds[rows, label] == fold - 1
+            if table.size:
+                scores[rows[is_left_out], label] = selections[label].log_odds(table[is_left_out])
     return np.where(training.known, scores, np.nan)

@@ -1,114 +1,57 @@
 """One class's exemplars from a few labelled images, among many that have no label.
 
 The stages are those of `Exemplars`, and so is the last of them. The teacher differs: it needs no
-more than one yes, and takes the unlabelled images as weak negatives. All the bags stay projected
-in memory, so that a class is learned anew within a second of each answer.
+more than one yes, takes the unlabelled images as weak negatives, and then the surest of them as
+yeses. A review calls `learn_class` after each page of answers, and a tagger `fit_among_unlabelled`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
 
+from c2i.models.base import INNER_FOLDS
+from c2i.models.blocks import Block
 from c2i.models.exemplars import Exemplars, Selection, Shortlist
-from c2i.models.kept_patches import (
-    ClassPatches,
-    Projection,
-    exponential_match,
-    spherical_projection,
-)
-from c2i.models.patch_probe import TOP, Probes
-from c2i.models.training import evenly
+from c2i.models.kept_patches import ClassPatches, can_be_learned
+from c2i.models.patch_probe import Probes
+from c2i.models.projected_bags import ProjectedBags, Space, StoredBag
+from c2i.models.training import Candidates, evenly
 from c2i.runtime.parallel import parallel_map
-from c2i_core.arrays import slices
-from c2i_core.distance.stack import Stack
-from c2i_core.threads import single_threaded_blas, single_threaded_openmp
+from c2i_core.solver.greedy import logistic_regression
+from c2i_core.threads import single_threaded_blas
 
-Rows = Sequence[int] | np.ndarray
+# Given two lists of rows, a mask of the pairs of images that are nearly the same.
+Duplicates = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 BACKGROUND = 300  # The unlabelled images that show what is usual.
-# The teacher.
-_ROUNDS, _PROBE_L2 = 2, 0.1
-# The discriminant's score is one more feature, 2.5 times as large. Its weight is thus hardly
-# penalised, and the probe stays near it until the labels say otherwise.
-_PRIOR = 2.5
+# The teacher. An image's log odds are the mean of its best 2 of 32 regions, or 10 of 290 patches.
+_PATCHES_PER_BEST, _MOST_BEST = 16, 10
+_ROUNDS, _PROBE_L2 = 4, 0.03
+_SHRINKAGE = 3  # As a multiple of the mean variance.
+# The discriminant's score is one more feature. Its weight is thus penalised less, and the probe
+# stays near it until the labels say otherwise.
+_PRIOR = 1.0
 _UNLABELLED_WEIGHT = 12  # Together they weigh as much as 12 labels, and the yeses at least as much.
 _LIKELIEST, _UNLIKELIEST = 0.2, 0.1  # These shares of them are never, and always, negatives.
+# Unlabelled images that reach this probability top the yeses up to 25, in five more rounds.
+_SURE, _ENOUGH_YESES, _GUESSING_ROUNDS = 0.87, 25, 5
+# Unless five of them reach 0.85, the library may well lack the class. Then no yes is guessed, which
+# would teach it the class's look-alikes, and the log odds are lowered instead.
+_LEAST_LIKELY, _LIKELY, _DOUBT = 5, 0.85, 0.8
 # The candidates.
 _CANDIDATES_FOR, _CANDIDATES_AGAINST = 180, 60
 _LEAST_PER_IMAGE, _MOST_PER_IMAGE = 2, 30
 _FACTOR_WITHOUT_PROBE = 6  # With no probe to propose them, it takes six times the candidates.
 # The selection is fitted to 300 labelled images at most, 250 doubtful ones and 250 typical ones.
 _MOST_LABELLED, _DOUBTFUL, _TYPICAL = 300, 250, 250
-_MOST_UNLABELLED = 2000  # The last two kinds are drawn from a sample of this size.
 _LABEL_WEIGHT = 3
 _L2_WITHOUT_PROBE = 0.03  # Yeses and noes are fitted more easily than a probe's probabilities.
-# The bags in memory.
-_SCALE = np.float32(2**15 - 1)  # Unit vectors in 16 bits take half the memory, and lose nothing.
-_IMAGES_PER_JOB = 64
-
-
-class CodedBag(NamedTuple):
-    codes: np.ndarray  # The projected patches, as whole numbers.
-    mean: np.ndarray  # Of those patches.
-
-
-class Space(NamedTuple):
-    """The projection in which exemplars are matched, and the covariance of the patches there."""
-
-    projection: Projection
-    covariance: np.ndarray
-
-    @classmethod
-    def of(cls, sample: np.ndarray) -> Self:
-        projection = spherical_projection(sample, Exemplars().n_components)
-        return cls(projection, np.atleast_2d(np.cov(projection(sample).T, bias=True)))
-
-    @property
-    def bytes_per_patch(self) -> int:
-        return 2 * len(self.covariance)
-
-    def coded(self, descriptors: np.ndarray) -> CodedBag:
-        bag = self.projection(descriptors)
-        return CodedBag(np.rint(bag * _SCALE).astype(np.int16), bag.mean(axis=0))
-
-
-@dataclass(frozen=True, eq=False)
-class ProjectedBags:
-    """Images in a random order. Index it by a row for that image's patches, of unit length."""
-
-    coded: list[CodedBag]
-    space: Space
-
-    @cached_property
-    def means(self) -> np.ndarray:
-        return np.array([bag.mean for bag in self.coded])
-
-    def map(self, function: Callable[[np.ndarray], object], rows: Rows) -> np.ndarray:
-        """Return `function(bag)` for each of these images, computed on all cores."""
-        jobs = slices(len(rows), _IMAGES_PER_JOB)
-        parts = parallel_map(lambda job: [function(self[row]) for row in rows[job]], jobs)
-        return np.array([value for part in parts for value in part])
-
-    def distances(self, patches: np.ndarray, rows: Rows) -> np.ndarray:
-        """Return images × patches: the squared distance from each patch to the image's nearest."""
-        return self.map(Stack([patches]).distances_to, rows).reshape(len(rows), len(patches))
-
-    def probabilities(self, selection: Selection) -> np.ndarray:
-        """Return for each image how likely it is to have the class of these projected exemplars."""
-        kept = selection.kept
-        fits = exponential_match(self.distances(kept.descriptors, range(len(self))), kept.typical)
-        return expit(fits @ kept.weights + selection.bias)
-
-    def __getitem__(self, row: int | np.integer) -> np.ndarray:
-        return np.multiply(self.coded[row].codes, 1 / _SCALE, dtype=np.float32)
-
-    def __len__(self) -> int:
-        return len(self.coded)
 
 
 @dataclass(frozen=True)
@@ -119,21 +62,31 @@ class Examples:
     rows: np.ndarray
     labels: np.ndarray
     usable: list[np.ndarray]  # The places of the patches that may count.
-    unlabelled: np.ndarray  # The rows of the images without a label.
+    unlabelled: np.ndarray  # The rows of those in the bags' sample that have no label.
+    may_be_lacking: bool = False  # Whether the yeses may come from outside that library.
 
     @classmethod
     def of(
-        cls, bags: ProjectedBags, labels: Mapping[int, bool], usable: Mapping[int, np.ndarray]
+        cls,
+        bags: ProjectedBags,
+        labels: Mapping[int, bool],
+        usable: Mapping[int, np.ndarray],
+        left_out: Sequence[int] = (),
     ) -> Self:
-        """Take both by row. An image with no usable patch plays no part."""
-        rows = [row for row in sorted(labels) if len(usable[row])]
+        """Take both by row. An image that is `left_out`, or has no usable patch, plays no part."""
+        rows = [row for row in sorted(labels.keys() - set(left_out)) if len(usable[row])]
         return cls(
             bags,
             np.array(rows, int),
             np.array([labels[row] for row in rows], bool),
             [usable[row] for row in rows],
-            np.setdiff1d(np.arange(len(bags)), list(labels)),
+            np.setdiff1d(np.arange(bags.sample_size), [*labels, *left_out]),
         )
+
+    @cached_property
+    def block(self) -> Block:
+        """The usable patches of all the labelled images."""
+        return Block.of(list(map(self.bag, range(len(self.rows)))))
 
     def bag(self, example: int | np.integer) -> np.ndarray:
         """Return the usable patches of the labelled image at this place."""
@@ -156,8 +109,52 @@ class Examples:
 
 
 @single_threaded_blas
+def fit_among_unlabelled(
+    model: Exemplars, candidates: Candidates, y: ArrayLike, *, validate: bool
+) -> None:
+    """Fit a model as its own `fit` does, but let `learn_class` learn each class.
+
+    Its scores are then log odds among images like the unlabelled ones.
+    """
+    training, order = candidates.training, candidates.shuffled
+    order = order[np.argsort(training.known[order].any(axis=1), kind="stable")]  # Unlabelled first.
+    space = Space.of(candidates.descriptors(candidates.sample()), model.n_components)
+    bags = ProjectedBags(space.measured([StoredBag(training.bags[i]) for i in order]), space)
+    groups, n_classes = training.groups[order], training.labels.shape[1]
+
+    def learn(job: tuple[int, int | None]) -> Selection | None:
+        label, fold = job
+        has, known = training.labels[order, label], training.known[order, label]
+        is_left_out = training.class_folds[order, label] == fold
+        if not can_be_learned(has[known & ~is_left_out], groups[known & ~is_left_out]):
+            return None
+        rows, usable = np.flatnonzero(known).tolist(), {}
+        for row in rows:
+            struck = candidates.struck(order[row]).get(label, False)
+            usable[row] = np.flatnonzero(np.ones(bags.size_of(row), bool) > struck)
+        labels = {row: bool(has[row]) for row in rows}
+        examples = Examples.of(bags, labels, usable, np.flatnonzero(is_left_out).tolist())
+        examples = replace(examples, may_be_lacking=True)
+        return learn_class(examples, lambda a, b: groups[a, None] == groups[b], model)
+
+    jobs = list(product(range(n_classes), [None, *range(INNER_FOLDS if validate else 0)]))
+    found = dict(zip(jobs, parallel_map(learn, jobs, "Classes"), strict=True))
+    final = [found[label, None] for label in range(n_classes)]
+    nothing = Selection.empty(candidates.patches(np.empty(0, int)))
+    selections = [bags.unprojected(own, order) if own else nothing for own in final]
+    model.keep_selections(selections, space.projection, y)
+
+    scores = np.full(training.labels.shape, np.nan)
+    for (label, fold), selection in found.items():
+        if selection and len(rows := np.flatnonzero(training.class_folds[order, label] == fold)):
+            scores[order[rows], label] = bags.log_odds(selection, rows)
+    scores = np.where(training.known, scores[training.originals], np.nan)
+    model.held_out_scores_ = scores if validate else None
+
+
+@single_threaded_blas
 def learn_class(
-    examples: Examples, duplicates: Callable[[np.ndarray], np.ndarray], *, with_probe: bool
+    examples: Examples, duplicates: Duplicates, settings: Exemplars, *, with_probe: bool = True
 ) -> Selection | None:
     """Return a class's exemplars, or None without a yes, or without any image to tell it from.
 
@@ -165,7 +162,8 @@ def learn_class(
 
     Args:
         examples: the labels.
-        duplicates: given some rows, it returns a mask of the images that nearly equal each.
+        duplicates: which images nearly equal each other.
+        settings: its `n_patches` and `l2` are used.
         with_probe: let a probe teach. That needs a network's features, since among others no
             linear rule finds a class.
     """
@@ -180,13 +178,12 @@ def learn_class(
         counts_for=np.isin(task.candidates.images, yeses),
         yeses=np.isin(task.rows, yeses),
         noes=np.isin(task.rows, noes),
-        is_apart=~duplicates(sources)[np.ix_(which, task.rows)],
+        is_apart=~duplicates(sources, task.rows)[which],
         is_typical=task.is_typical,
         trusts_lone=True,
     )
-    defaults = Exemplars()
-    l2 = defaults.l2 if with_probe else _L2_WITHOUT_PROBE
-    selection = shortlist.select(task.targets, task.weights, defaults.n_patches, l2)
+    l2 = settings.l2 if with_probe else _L2_WITHOUT_PROBE
+    selection = shortlist.select(task.targets, task.weights, settings.n_patches, l2)
     return selection if len(selection.kept.weights) else None
 
 
@@ -206,16 +203,16 @@ class _Task(NamedTuple):
 def _task_of_a_probe(examples: Examples) -> _Task:
     """Let a probe propose the candidates, and say how likely the unlabelled images are."""
     probe, (yeses, noes) = _fit_probe(examples), examples.sources()
-    doubts = [-probe.log_odds(examples.bag(i)).item() for i in noes]
+    doubts = -probe.pooled(examples.block)[0][noes, 0]
     noes = noes[np.argsort(doubts, kind="stable")[:_CANDIDATES_AGAINST]]
-    per_yes = min(_CANDIDATES_FOR // len(yeses), _MOST_PER_IMAGE)
+    per_yes = min(_CANDIDATES_FOR // len(yeses), _MOST_PER_IMAGE, 4 * _n_best(examples.bags))
     best = {
         i: probe.ranked_patches(examples.bag(i), 0)[: per_yes if examples.labels[i] else 1]
         for i in (*yeses, *noes)
     }
 
-    unlabelled = examples.unlabelled[:_MOST_UNLABELLED]
-    log_odds = examples.bags.map(probe.log_odds, unlabelled).ravel()
+    unlabelled = examples.unlabelled
+    log_odds = probe.pooled(examples.bags.sample)[0][unlabelled, 0]
     by_doubt = np.argsort(np.abs(log_odds), kind="stable")
     doubtful, rest = by_doubt[:_DOUBTFUL], np.sort(by_doubt[_DOUBTFUL:])
     sample, labelled = np.r_[doubtful, rest[:_TYPICAL]], evenly(len(examples.rows), _MOST_LABELLED)
@@ -253,34 +250,56 @@ def _task_of_the_labels(examples: Examples) -> _Task:
 
 def _fit_probe(examples: Examples) -> Probes:
     """Start from a linear discriminant, and then take turns to pick patches and to fit weights."""
-    bags, labels, background = examples.bags, examples.labels, examples.unlabelled[:BACKGROUND]
-    means = [examples.bag(i).mean(axis=0) for i in np.flatnonzero(labels)]
-    covariance, gap = bags.space.covariance, np.mean(means, axis=0) - bags.means.mean(axis=0)
-    size = len(covariance)
-    shrunk = covariance + (np.trace(covariance) / size or 1) * np.eye(size)
-    discriminant = np.linalg.solve(shrunk, gap)
-    prior = _PRIOR * discriminant / (np.linalg.norm(discriminant) or 1)
-    probe = _as_probe(prior, 0.0)
+    bags, labels, unlabelled = examples.bags, examples.labels, examples.unlabelled
+    prior, top, origin = _discriminant(examples), _n_best(bags), np.zeros(1, np.float32)
+    probe, coefficients = Probes(prior[None], np.zeros(1), origin, top), np.zeros(len(prior) + 2)
+    background, room = bags.sample.take(unlabelled[:BACKGROUND]), _ENOUGH_YESES - labels.sum()
+    own_weights, other_weights = _sample_weights(labels, len(background.sizes))
 
-    def top_mean(bag: np.ndarray) -> np.ndarray:
-        return bag[probe.pooled(bag, None)[1][0]].mean(axis=0)
+    def best_mean(block: Block) -> np.ndarray:
+        return (probe.pooled(block)[1].swapaxes(1, 2) @ block.patches)[:, 0]
 
-    own_weights, other_weights = _sample_weights(labels, len(background))
-    for turn in range(_ROUNDS):
-        own = np.array([top_mean(examples.bag(i)) for i in range(len(labels))])
-        others, (direction,) = bags.map(top_mean, background).reshape(-1, size), probe.weights
+    for turn in range(_ROUNDS + _GUESSING_ROUNDS):
+        guessed = unlabelled[:0]
+        if turn >= _ROUNDS:
+            log_odds = probe.pooled(bags.sample)[0][unlabelled, 0]
+            if room > 0 and turn == _ROUNDS and np.sum(log_odds >= logit(_LIKELY)) < _LEAST_LIKELY:
+                doubt = examples.may_be_lacking * _DOUBT * room / _ENOUGH_YESES
+                return replace(probe, biases=probe.biases - doubt)
+            likeliest = np.argsort(-log_odds, kind="stable")[: max(room, 0)]
+            guessed = unlabelled[likeliest[log_odds[likeliest] >= logit(_SURE)]]
+            if len(guessed) == 0:
+                break
+        own, others, (direction,) = best_mean(examples.block), best_mean(background), probe.weights
         if turn:
             cut = -probe.biases.item()
         else:  # The discriminant has no threshold, but nearly all yeses should lie above one.
             cut = np.quantile(own[labels] @ direction, 0.1) if labels.sum() > 5 else np.inf
         negatives = others[_probable_negatives(others @ direction, cut)]
-        probe = _logistic_regression(
-            np.r_[own, negatives],
-            np.r_[labels, np.zeros(len(negatives))],
-            np.r_[own_weights, other_weights[: len(negatives)]],
-            prior,
+        vectors = np.r_[own, best_mean(bags.sample.take(guessed)), negatives]
+        coefficients = logistic_regression(
+            np.c_[vectors @ prior, vectors],
+            np.r_[labels, np.ones(len(guessed)), np.zeros(len(negatives))],
+            np.r_[own_weights, np.ones(len(guessed)), other_weights[: len(negatives)]],
+            _PROBE_L2,
+            start=coefficients,
         )
+        direction = (coefficients[1] * prior + coefficients[2:]).astype(np.float32)
+        probe = replace(probe, weights=direction[None], biases=coefficients[:1])
     return probe
+
+
+def _discriminant(examples: Examples) -> np.ndarray:
+    """Return the direction from the images' mean patch to that of the yeses, partly whitened."""
+    means = [examples.bag(i).mean(axis=0) for i in np.flatnonzero(examples.labels)]
+    space, size = examples.bags.space, len(means[0])
+    ridge = _SHRINKAGE * (np.trace(space.covariance) / size or 1) * np.eye(size)
+    direction = np.linalg.solve(space.covariance + ridge, np.mean(means, axis=0) - space.mean)
+    return (_PRIOR * direction / (np.linalg.norm(direction) or 1)).astype(np.float32)
+
+
+def _n_best(bags: ProjectedBags) -> int:
+    return min(_MOST_BEST, -(-bags.usual_size // _PATCHES_PER_BEST))
 
 
 def _sample_weights(labels: np.ndarray, n_unlabelled: int) -> tuple[np.ndarray, np.ndarray]:
@@ -296,17 +315,3 @@ def _probable_negatives(scores: np.ndarray, cut: float) -> np.ndarray:
     if len(scores) == 0:
         return np.zeros(0, bool)
     return scores <= np.clip(cut, *np.quantile(scores, [_UNLIKELIEST, 1 - _LIKELIEST]))
-
-
-def _logistic_regression(
-    vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray, prior: np.ndarray
-) -> Probes:
-    model = LogisticRegression(C=1 / _PROBE_L2, solver="newton-cholesky")
-    with single_threaded_openmp():
-        model.fit(np.c_[vectors, vectors @ prior], labels, weights)
-    return _as_probe(model.coef_[0, :-1] + model.coef_[0, -1] * prior, model.intercept_.item())
-
-
-def _as_probe(direction: np.ndarray, bias: float) -> Probes:
-    origin = np.zeros(len(direction), np.float32)
-    return Probes(direction[None].astype(np.float32), np.array([bias]), origin, TOP)

@@ -1,5 +1,6 @@
 """The one image loader. Features, masks and overlays all see a photo through it."""
 
+import io
 import os
 import re
 import stat
@@ -16,6 +17,7 @@ import numpy as np
 import tifffile
 from PIL import ExifTags, Image, IptcImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
+from PIL.PngImagePlugin import PngImageFile
 
 from c2i.runtime.cache import cache_folder
 from c2i.runtime.cluster import require_shared
@@ -38,6 +40,8 @@ _TURNS = {
 }
 _IPTC_KEYWORDS = 2, 25
 _GIF_XMP = re.compile(rb"!\xff\x0bXMP DataXMP(.*?)\x01\xff\xfe", re.DOTALL)
+_PNG_METADATA = re.compile(rb"eXIf|(tEXt|zTXt|iTXt)(XML:com.adobe.xmp|Raw profile type|exif)")
+_JPEG = "JPEG", "MPO"
 _LARGE = 30_000_000  # Pixels. Such images are decoded one at a time, whatever the cores.
 _large_image = threading.Lock()
 PathLike = str | os.PathLike[str]
@@ -75,15 +79,74 @@ def load_image(
     path: PathLike, *, max_side: int | None = None, margins: Margins = NO_MARGINS
 ) -> np.ndarray:
     """Return upright 8-bit RGB, height × width × 3, without margins and at most `max_side`."""
-    with opened(path) as file, _memory_guard(file):
-        left, top, right, bottom = inside_margins(_upright_size(file), margins)
-        size, turn = _size_within((right - left, bottom - top), max_side), _orientation(file)
+    with decoding(path) as photo:
+        return photo.pixels(max_side, margins)
+
+
+@contextmanager
+def decoding(path: PathLike, content: bytes | None = None) -> Iterator["Decoder"]:
+    """Open a photo, or the `content` of its file. Any failure is an UnreadableImageError."""
+    source = photo_stream(path) if content is None else _held_stream(path, content)
+    with _while_decoding, source as stream, _recognised(stream) as file, _memory_guard(file):
+        yield Decoder(stream, file)
+
+
+class Decoder:
+    """An open photo, which gives copies of any size from as few decodings as it can.
+
+    Attributes:
+        shape: the upright height and width.
+    """
+
+    def __init__(self, stream: BinaryIO, file: Image.Image) -> None:
+        self._stream, self._file, self._stored_size = stream, file, file.size
+        self.shape, self._turn = _upright_size(file)[::-1], _orientation(file)
+        self._decoded: dict[int, Image.Image] = {}  # By their reduction.
+
+    def pixels(
+        self, max_side: int | None, margins: Margins = NO_MARGINS, *, decoded_for: int | None = None
+    ) -> np.ndarray:
+        """Return what `load_image` does.
+
+        With `decoded_for`, shrink the decoding that a copy of that size has, if it is fine enough.
+        """
+        size, reduction = self._plan(max_side, margins)
+        if decoded_for:
+            reduction = min(reduction, self._plan(decoded_for, NO_MARGINS)[1])
+        if reduction not in self._decoded:
+            file = _recognised(self._stream) if self._decoded else self._file
+            file.draft(None, (file.width // reduction, file.height // reduction))
+            file.load()
+            turn = _TURNS.get(self._turn)
+            self._decoded[reduction] = file if turn is None else file.transpose(turn)
+        return _as_pixels(_cropped(self._decoded[reduction], margins), size)
+
+    def capture_time(self) -> datetime | None:
+        """Return when the camera says that the photo was taken."""
+        tags: dict[int, Any] = {}
+        with suppress(Exception):  # As for the orientation.
+            tags |= (exif := _exif(self._file))
+            tags |= exif.get_ifd(ExifTags.IFD.Exif)
+        # Not the plain DateTime, which editors set when they export.
+        text = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized)
+        if isinstance(text, bytes):
+            text = text.decode("ascii", "replace")
+        numbers = " ".join(re.findall(r"\d+", str(text))[:6])
+        try:
+            return datetime.strptime(numbers, "%Y %m %d %H %M %S")
+        except ValueError:
+            return None
+
+    def _plan(self, max_side: int | None, margins: Margins) -> tuple[tuple[int, int], int]:
+        """Return a copy's size, and the factor by which the photo is reduced as it is decoded."""
+        left, top, right, bottom = inside_margins(self.shape[::-1], margins)
+        size, stored = _size_within((right - left, bottom - top), max_side), self._stored_size
+        if self._file.format not in _JPEG:
+            return size, 1
         # JPEG decodes much faster at a fraction of its size; twice the goal loses no detail.
-        goal = 2 * max(size) * max(file.size) // max(right - left, bottom - top)
-        file.draft(None, _size_within(file.size, goal))
-        file.load()
-        upright = file.transpose(_TURNS[turn]) if turn in _TURNS else file
-        return _as_pixels(_cropped(upright, margins), size)
+        goal = _size_within(stored, 2 * max(size) * max(stored) // max(right - left, bottom - top))
+        most = min(stored[0] // goal[0], stored[1] // goal[1])
+        return size, next(factor for factor in (8, 4, 2, 1) if factor <= most)
 
 
 def shrink(image: Image.Image, max_side: int | None, margins: Margins = NO_MARGINS) -> np.ndarray:
@@ -112,26 +175,10 @@ def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, i
 # What a file says of its photo.
 
 
-def capture_time(path: PathLike) -> datetime | None:
-    """When the camera says that the photo was taken."""
-    tags: dict[int, Any] = {}
-    with opened(path) as file, _memory_guard(file), suppress(Exception):  # As for the orientation.
-        tags |= file.getexif()
-        tags |= file.getexif().get_ifd(ExifTags.IFD.Exif)
-    # Not the plain DateTime, which editors set when they export.
-    text = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized)
-    if isinstance(text, bytes):
-        text = text.decode("ascii", "replace")
-    try:
-        return datetime.strptime(" ".join(re.findall(r"\d+", str(text))[:6]), "%Y %m %d %H %M %S")
-    except ValueError:
-        return None
-
-
 def image_shape(path: PathLike) -> tuple[int, int]:
     """The upright height and width, from the file's header."""
-    with opened(path) as file, _memory_guard(file):
-        return _upright_size(file)[::-1]
+    with decoding(path) as photo:
+        return photo.shape
 
 
 def image_orientation(path: PathLike) -> tuple[int, tuple[int, int]]:
@@ -155,14 +202,27 @@ def embedded_keywords(path: PathLike) -> tuple[bytes, list[bytes], str]:
             )
             iptc = list(filter(None, found if isinstance(found, list) else [found]))
         with suppress(Exception):
-            windows = bytes(file.getexif()[ExifTags.Base.XPKeywords]).decode("utf-16-le")
+            windows = bytes(_exif(file)[ExifTags.Base.XPKeywords]).decode("utf-16-le")
     xmp = packet.encode() if isinstance(packet, str) else bytes(packet)
     return xmp, iptc, windows.rstrip("\0")
 
 
 def _read_metadata(image: Image.Image) -> None:
-    if image.format == "PNG":
-        image.load()  # Its metadata may follow the pixels.
+    """Decode a PNG whose metadata follow its pixels, since Pillow reaches them in no other way."""
+    if not isinstance(image, PngImageFile) or not image.tile or (stream := image.fp) is None:
+        return
+    stream.seek(image.tile[0].offset - 8)  # The first chunk of pixels.
+    while len(head := stream.read(8)) == 8 and head[4:] != b"IEND":
+        start, length = stream.tell(), int.from_bytes(head[:4])
+        if _PNG_METADATA.match(head[4:] + stream.read(32)):
+            image.load()
+            return
+        stream.seek(start + length + 4)
+
+
+def _exif(image: Image.Image) -> Image.Exif:
+    # A PNG's own method would decode it.
+    return Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
 
 
 def _orientation(image: Image.Image) -> int:
@@ -170,7 +230,7 @@ def _orientation(image: Image.Image) -> int:
     _read_metadata(image)
     if image.format != "TIFF":  # Pillow turns a TIFF by itself.
         with suppress(Exception):  # The parser raises nearly every kind.
-            return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+            return int(_exif(image).get(ExifTags.Base.Orientation, 1))
     return 1
 
 
@@ -222,7 +282,6 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
     """Open an image with Pillow. Any failure within the block is an UnreadableImageError."""
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
     with _while_decoding, photo_stream(path) as stream, _recognised(stream) as image:
-        _check_pixels(*image.size)
         yield image
 
 
@@ -230,12 +289,24 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
 def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
     """Open a photo's bytes. Any failure within the block is an UnreadableImageError."""
     require_shared(path)
-    try:
+    with _as_unreadable(path):
         if not stat.S_ISREG(Path(path).stat().st_mode):
             raise ValueError("not a regular file")
         check_size(Path(path), PHOTO_BYTES)
         with Path(path).open("rb") as stream:
             yield stream
+
+
+@contextmanager
+def _held_stream(path: PathLike, content: bytes) -> Iterator[BinaryIO]:
+    with _as_unreadable(path):
+        yield io.BytesIO(content)
+
+
+@contextmanager
+def _as_unreadable(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # The decoders raise nearly every kind on a damaged file.
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         if isinstance(error, MemoryError) and not reason:
@@ -246,6 +317,7 @@ def photo_stream(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def _recognised(stream: BinaryIO) -> Image.Image:
+    stream.seek(0)
     start = stream.read(12)
     try:
         image = Image.open(stream, formats=_installed_formats())
@@ -259,6 +331,7 @@ def _recognised(stream: BinaryIO) -> Image.Image:
         if start[8:] in _HEIF_BRANDS and "HEIF" not in _installed_formats():
             raise ValueError("a HEIC photo, which needs: pip install pillow-heif") from None
         raise ValueError("not an image in a known format") from None
+    _check_pixels(*image.size)
     return _deep_tiff(stream) if _is_misread(image) else image
 
 
@@ -266,7 +339,7 @@ def _recognised(stream: BinaryIO) -> Image.Image:
 def _memory_guard(image: Image.Image) -> Iterator[None]:
     """Refuse a large image that the memory cannot hold, and let the others in one at a time."""
     pixels = image.width * image.height
-    if image.format not in ("JPEG", "MPO"):
+    if image.format not in _JPEG:
         needed, remedy = 16 * pixels, "Save it as a JPEG."
     elif image.info.get("progressive"):  # All its coefficients are held, at any output size.
         needed, remedy = 2 * len(image.getbands()) * pixels, "Save it as a baseline JPEG."

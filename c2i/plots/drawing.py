@@ -1,6 +1,6 @@
 """How a photo is drawn, in every figure, page and widget.
 
-A `Picture` starts from a photo or a kept patch. It can be cut, outlined or laid under heat, and
+A `Picture` starts from a photo or a kept patch. It can be cut, outlined or lit by a map, and
 then goes to one of four places:
 
     photo = Picture.of_photo(path)
@@ -19,9 +19,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.patches import Rectangle
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path as Curve
 from PIL import Image, ImageDraw, ImageOps
+from PIL.ImageColor import getrgb
+from scipy import ndimage
 
+from c2i.features.regions import WHOLE, border, cell_boxes, covered
 from c2i.photos.decoding import image_shape, load_image
 from c2i.plots.figure import BLUE, INK, RED, Figure
 from c2i.tagger import KeptPatch
@@ -31,19 +35,24 @@ from c2i.tagger.sources import Box, crop
 SHOWN_SIDE = 480
 TILE_SIDE, _TILE_GAP = 128, 8
 _MASK_SIDE = 200  # A mask twice as large or more is subsampled, since contours are slow.
-_LEAST_KEPT_SIDE = 96  # Of a kept patch with its context, in the tagger's small copy of its photo.
 
-_CONTEXT = 1.5  # Patch widths shown on each side; a patch alone is hard to recognise.
+# A patch alone is hard to recognise. So 1.5 of its widths are shown on each side, or 0.15 of a
+# region's, and in all at least 3/8 of the photo.
+_CONTEXT, _REGION_CONTEXT, _LEAST_WINDOW = 1.5, 0.15, 3 / 8
+# A map leaves the photo as it is from this share of its highest value, and at 0 fades it this much.
+_FULLY_SHOWN, _MOST_FADING = 0.4, 0.45
+_CONTOURS = 0.35, 0.6, 0.85  # Shares of that value.
 MASK_COLOUR = "#00e5ff"
 _MASK_STYLE: dict[str, Any] = {"colors": MASK_COLOUR, "linewidths": 1.2, "linestyles": "dashed"}
 
 
 class Outline(NamedTuple):
-    """A marked box. Its line has a white halo, so that it shows on any photo."""
+    """A marked box, or its cells under a mask. A white halo makes the line show on any photo."""
 
     box: Box
     colour: str = RED
     strength: float = 0.5  # From 0 to 1. In a figure, it sets the line's width and opacity.
+    mask: np.ndarray = WHOLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +60,7 @@ class Picture:
     """A small copy of a photo or of a part of it, with what is marked on it.
 
     Boxes and the mask are in the units of `shape`, whatever the size of `pixels`. For a photo,
-    those are its own pixels at full size. For a patch, the unit is the patch's side.
+    those are its own pixels at full size.
     """
 
     pixels: np.ndarray  # RGB.
@@ -66,24 +75,31 @@ class Picture:
         return cls(load_image(path, max_side=max_side), image_shape(path))
 
     @classmethod
-    def of_kept(
-        cls, patch: KeptPatch, colour: str | None = None, context: float | None = None
-    ) -> Self:
+    def of_kept(cls, patch: KeptPatch, colour: str | None = None) -> Self:
         """Show a kept patch in its context, by default in the colour of its weight."""
-        context = context_of(patch) if context is None else context
-        colour = colour or colour_of(patch.weight)
-        return cls._of_patch(patch.pixels(context=context), colour, context)
+        photo = cls(patch.photo.pixels(), patch.photo.shape)
+        return photo.patch(patch.source_box, colour or colour_of(patch.weight), patch.source_mask)
 
-    @classmethod
-    def _of_patch(cls, pixels: np.ndarray, colour: str, context: float) -> Self:
-        side, box = 1 + 2 * context, (context, context, context + 1, context + 1)
-        outlines = (Outline(box, colour, 0.4),) if context else ()
-        return cls(pixels, (side, side), outlines, interpolation="bicubic")
+    def patch(
+        self, box: Box, colour: str, mask: np.ndarray = WHOLE, *, context: float | None = None
+    ) -> Self:
+        """Cut out a square round a box, with `context` times its size on each side, and outline it.
 
-    def patch(self, box: Box, colour: str, context: float = _CONTEXT) -> Self:
-        """Cut out a box with `context` times its size on each side, and outline it there."""
+        By default the context suits the box's size, and a region's square keeps within the photo.
+        """
+        (start, end), size = np.reshape(box, (2, 2)), np.array(self.shape[::-1])
+        usual = _CONTEXT if mask.size == 1 else _REGION_CONTEXT
+        side = max(end - start) * (1 + 2 * (usual if context is None else context))
+        if context is None:
+            side = min(max(side, _LEAST_WINDOW * size.max()), size.max())
+        corner = (start + end - side) / 2
+        if mask.size > 1:
+            corner = np.where(side <= size, corner.clip(0, size - side), (size - side) / 2)
         height, width = map(round, self.shape)
-        return self._of_patch(crop(self.pixels, (height, width), box, context), colour, context)
+        pixels = crop(self.pixels, (height, width), (*corner, *(corner + side)), 0)
+        outline = Outline(tuple(np.subtract(box, np.tile(corner, 2)).tolist()), colour, 0.4, mask)
+        outlines = () if context == 0 else (outline,)
+        return type(self)(pixels, (side, side), outlines, interpolation="bicubic")
 
     def outlined(self, outlines: Iterable[Outline]) -> Self:
         """Add outlines."""
@@ -94,14 +110,27 @@ class Picture:
         return replace(self, mask=mask)
 
     def under_heat(self, heat: np.ndarray, scale: ScalarMappable | None = None) -> Self:
-        """Turn the picture pale grey, under a map of any size. The map is clear where it is 0."""
+        """Fade the picture where a map of any size is near 0, and draw the map's contours."""
         scale = scale or heat_scale(heat)
-        pale = Image.fromarray(self.pixels).convert("L").point(lambda value: 82 + 0.68 * value)
-        fitted = Image.fromarray(heat.astype("f4")).resize(pale.size, Image.Resampling.BILINEAR)
-        shares = np.asarray(scale.norm(np.asarray(fitted))).clip(0, 1)  # A half stands for 0.
-        colours = scale.cmap(shares, 0.85 * np.sqrt(np.abs(2 * shares - 1)), bytes=True)
-        heated = Image.alpha_composite(pale.convert("RGBA"), Image.fromarray(colours))
-        return replace(self, pixels=np.asarray(heated.convert("RGB")))
+        shares, lit = self._shares(heat, scale), self.lit_by(heat, scale)
+        pixels, width = lit.pixels.copy(), max(1, round(max(shares.shape) / 240))
+        for level in np.outer(_CONTOURS, [-1, 1]).ravel():
+            is_beyond = shares / level >= 1
+            line = ndimage.binary_dilation(is_beyond, iterations=width) & ~is_beyond
+            pixels[line] = scale.cmap((1 + level) / 2, bytes=True)[:3]
+        return replace(lit, pixels=pixels)
+
+    def lit_by(self, heat: np.ndarray, scale: ScalarMappable) -> Self:
+        """Fade the picture where a map of any size is near 0. Elsewhere it keeps its colours."""
+        shown = (np.abs(self._shares(heat, scale)) / _FULLY_SHOWN).clip(max=1)
+        faded = self.pixels + _MOST_FADING * (1 - shown[..., None]) * (255 - self.pixels)
+        return replace(self, pixels=np.rint(faded).astype(np.uint8))
+
+    def _shares(self, heat: np.ndarray, scale: ScalarMappable) -> np.ndarray:
+        """Return a map's value at each pixel, from −1 to 1."""
+        size = self.pixels.shape[1], self.pixels.shape[0]
+        fitted = Image.fromarray(heat.astype("f4")).resize(size, Image.Resampling.BILINEAR)
+        return 2 * np.asarray(scale.norm(np.asarray(fitted))).clip(0, 1) - 1
 
     def draw(self, ax: Axes) -> None:
         """Fill `bare` axes, whose coordinates become the picture's."""
@@ -131,32 +160,28 @@ class Picture:
             step = max(1, max(self.mask.shape) // _MASK_SIDE)
             y, x = (scale * (np.arange(0, side, step) + 0.5) for side in self.mask.shape)
             ax.contour(left + x, top + y, self.mask[::step, ::step], [0.5], **_MASK_STYLE)
-        for box, colour, strength in sorted(self.outlines, key=lambda outline: outline.strength):
-            start, end = scale * np.reshape(box, (2, 2)) + (left, top)
+        for box, colour, strength, mask in sorted(self.outlines, key=lambda own: own.strength):
+            ends = (scale * border(box, mask) + (left, top)).reshape(-1, 2)
+            curve = Curve(ends, np.resize([Curve.MOVETO, Curve.LINETO], len(ends)))
             line, alpha = 0.7 + 2 * strength, min(1, 0.45 + 1.5 * strength)
             for ink, thickness in ("white", 1.5 * line), (colour, line):
-                outline = Rectangle(tuple(start), *(end - start), fill=False, alpha=alpha)
+                outline = PathPatch(curve, fill=False, alpha=alpha, capstyle="projecting")
                 outline.set(edgecolor=ink, linewidth=thickness)
                 ax.add_artist(outline)
 
     def _painted(self, image: Image.Image, line: int) -> Image.Image:
-        """Paint lines of `line` pixels just outside the boxes, so that they hide none of them."""
-        pen, scale = ImageDraw.Draw(image), max(image.size) / max(self.shape)
-        for box, colour, _ in self.outlines:
-            start, end = scale * np.reshape(box, (2, 2))
-            for ink, margin, thickness in ("white", line + 1, line + 2), (colour, line, line):
-                pen.rectangle([*(start - margin), *(end - 1 + margin)], None, ink, thickness)
-        return image
+        """Paint lines of `line` pixels just outside what they mark, so as to hide none of it."""
+        pixels, scale = np.array(image), max(image.size) / max(self.shape)
+        for box, colour, _, mask in sorted(self.outlines, key=lambda own: own.strength):
+            inside = covered(cell_boxes(scale * np.array(box), mask), pixels.shape[:2])
+            for ink, width in ("white", line + 1), (colour, line):
+                pixels[ndimage.maximum_filter(inside, 2 * width + 1) > inside] = getrgb(ink)
+        return Image.fromarray(pixels)
 
 
 def colour_of(weight: float) -> str:
     """Return red for what counts for a class, and blue for what counts against it."""
     return RED if weight > 0 else BLUE
-
-
-def context_of(patch: KeptPatch) -> float:
-    """Return how much to show round a kept patch. A network's small patches need more."""
-    return max(_CONTEXT, (_LEAST_KEPT_SIDE / max(patch.pixels().shape[:2]) - 1) / 2)
 
 
 def heat_scale(*maps: np.ndarray) -> ScalarMappable:

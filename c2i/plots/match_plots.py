@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrow
 from matplotlib.patheffects import withStroke
 
-from c2i.features.base import box_centres
+from c2i.features.regions import box_centres
 from c2i.photos.collection import Collection, class_index
 from c2i.plots.drawing import Outline, Picture, Tile, draw_tiles
 from c2i.plots.figure import INK, RED, WIDTH, Figure, literal

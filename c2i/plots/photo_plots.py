@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from c2i.photos.collection import Collection, class_index
-from c2i.plots.drawing import Outline, Picture, heat_scale
+from c2i.plots.drawing import Outline, Picture
+from c2i.plots.evidence_maps import EvidenceMap
 from c2i.plots.figure import INK, RED, Figure, evenly_spaced, literal, photo_axes
-from c2i.plots.tagger_plots import add_colour_bar, shown_map
 from c2i.tagger import Explanation, Match, Tagger
 
 __all__ = ["gallery", "heat_maps", "ranking", "selected_features"]
@@ -75,26 +75,28 @@ def selected_features(tagger: Tagger, train: Collection, test: Collection, label
     sources = sorted(shares, key=shares.__getitem__, reverse=True)
     for ax, path in zip(photo_axes(upper, 1, _COLUMNS), sources, strict=False):
         photo = Picture.of_photo(path).with_mask(train.regions(train.paths.index(path)).get(label))
-        outlines = [Outline(m.source_box, RED, m.weight / heaviest) for m in by_source[path]]
+        outlines = [
+            Outline(m.source_box, RED, m.weight / heaviest, m.source_mask) for m in by_source[path]
+        ]
         photo.outlined(outlines).draw(ax)
         ax.set_title(f"{shares[path]:.0%} of the weight", fontsize=9)
     for ax, rank, shown in zip(photo_axes(lower, 1, _COLUMNS), ranks, explanations, strict=False):
         photo = Picture.of_photo(shown.path).with_mask(test.regions(order[rank]).get(label))
-        photo.outlined(Outline(m.box, RED, m.weight / heaviest) for m in shown.matches).draw(ax)
+        outlines = [Outline(m.box, RED, m.weight / heaviest, m.mask) for m in shown.matches]
+        photo.outlined(outlines).draw(ax)
         ax.set_title(f"rank {rank + 1} of {len(test)}", fontsize=9)
     return figure
 
 
 def heat_maps(explanations: list[Explanation]) -> Figure:
-    """Draw each photo in grey under its contributions, on one colour scale."""
+    """Draw each photo with a map of its contributions, on one colour scale."""
     figure = Figure(3.4)
-    maps = [shown_map(explanation, dense=False) for explanation in explanations]
-    scale = heat_scale(*maps)
+    maps = EvidenceMap.on_one_scale([EvidenceMap.of(own) for own in explanations])
     axes = photo_axes(figure, 1, len(maps))
-    for ax, explanation, heatmap in zip(axes, explanations, maps, strict=True):
-        Picture.of_photo(explanation.path).under_heat(heatmap, scale).draw(ax)
+    for ax, explanation, shown in zip(axes, explanations, maps, strict=True):
+        shown.on(Picture.of_photo(explanation.path)).draw(ax)
         ax.set_title(
             f"score for “{literal(explanation.label)}”: {explanation.score:.2f}", fontsize=10
         )
-    add_colour_bar(axes[-1], scale, dense=False)
+    maps[-1].add_bar(axes[-1])
     return figure

@@ -1,21 +1,21 @@
 """Figures of a tagger: an explanation, its map alone, the kept patches, and reliability."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from string import ascii_letters
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.figure import SubFigure
 from numpy.typing import ArrayLike
 
 from c2i.experiments.table_text import number
-from c2i.plots.drawing import SHOWN_SIDE, Outline, Picture, context_of, heat_scale
+from c2i.features.regions import cell_boxes
+from c2i.plots.drawing import Outline, Picture, colour_of
+from c2i.plots.evidence_maps import EvidenceMap
 from c2i.plots.figure import (
     BLUE,
     GREY,
-    INK,
     RED,
     WIDTH,
     Figure,
@@ -27,7 +27,6 @@ from c2i.plots.figure import (
 )
 from c2i.runtime.wording import counted, digits_apart
 from c2i.tagger import Explanation, KeptPatch, Match, Tagger, VoteExplanation
-from c2i.tagger.sources import Box
 from c2i_core.arrays import check_count
 from c2i_core.scoring import Reliability, reliability
 
@@ -40,14 +39,14 @@ _BAR = 0.85  # Inches for the colour bar, its numbers and its title.
 def explanation_figure(
     explanation: Explanation, *, pairs: int = 5, dense: bool = False, width: float | None = None
 ) -> Figure:
-    """Draw the photo, its heat map, and the strongest pairs for and against the class.
+    """Draw the photo, a map of its evidence, and the strongest pairs for and against the class.
 
     For the `cml` model, draw the training photos with the largest votes instead.
 
     Args:
         explanation: what `Tagger.explain` returned.
         pairs: the most matches to show on each side. The figure states their share of the evidence.
-        dense: draw the dense map in place of the heat map.
+        dense: draw the dense map in place of the matched regions, or of the heat map of patches.
         width: in inches. The text is scaled with the figure. In a narrow one, the pairs against
             the class lie below those for it.
     """
@@ -77,16 +76,15 @@ def explanation_figure(
     figure.supxlabel(" ", fontsize=1)  # The layout leaves too little room for the last names.
     upper, lower = figure.subfigures(2, 1, height_ratios=heights, squeeze=False)[:, 0]
     photo, (left, right) = Picture.of_photo(explanation.path), photo_axes(upper, 1, 2)
-    add_colour_bar(right, _draw_map(right, photo, explanation, dense=dense), dense=dense)
+    shown = EvidenceMap.of(explanation, dense=dense)
+    shown.on(photo).draw(right)
+    shown.add_bar(right)
 
-    marked: dict[Box, dict[str, str]] = {}
     panels = lower.subfigures(*(2, 1) if is_narrow else (1, 2), wspace=0.04, squeeze=False).flat
     for panel, side in zip(panels, sides, strict=True):
         panel.suptitle(side.heading, color=side.colour, fontsize=10)
         _draw_pairs(panel, side, photo, bands)
-        for mark, match in zip(side.marks, side.matches, strict=False):
-            marked.setdefault(match.box, {})[mark] = side.colour
-    _draw_marked(left, photo, marked)
+    _draw_marked(left, photo, sides)
     return figure.scaled_to(width)
 
 
@@ -121,21 +119,26 @@ def _draw_pairs(panel: SubFigure, side: _Side, photo: Picture, bands: int) -> No
     for above, below, match, mark in zip(
         axes[:, 0].flat, axes[:, 1].flat, side.matches, side.marks, strict=False
     ):
-        context = context_of(match)
-        photo.patch(match.box, side.colour, context).draw(above)
+        photo.patch(match.box, side.colour, match.mask).draw(above)
         above.set_title(f"{mark}: {_signed(match.contribution)}", fontsize=9)
-        Picture.of_kept(match, side.colour, context).draw(below)
+        Picture.of_kept(match, side.colour).draw(below)
         _name_source(below, match, longest=14)
 
 
-def _draw_marked(ax: Axes, photo: Picture, marked: Mapping[Box, Mapping[str, str]]) -> None:
-    """Outline each region and list its marks, in black if it counts both for and against."""
+def _draw_marked(ax: Axes, photo: Picture, sides: Sequence[_Side]) -> None:
+    """Outline each matched part in the colour of the side that it serves more, with its marks."""
+    marked: dict[Hashable, dict[str, Match]] = {}
+    for side in sides:
+        for mark, match in zip(side.marks, side.matches, strict=False):
+            marked.setdefault(match.place, {})[mark] = match
     outlines = []
-    for box, colours in marked.items():
-        colour, *others = set(colours.values())
-        outlines.append(Outline(box, INK if others else colour))
-        plate = {"facecolor": outlines[-1].colour, "edgecolor": "none", "pad": 1}
-        ax.text(*box[:2], ",".join(colours), color="white", fontsize=8, va="bottom", bbox=plate)
+    for matches in marked.values():
+        first, *_ = matches.values()
+        colour = colour_of(sum(match.contribution for match in matches.values()))
+        outlines.append(Outline(first.box, colour, mask=first.mask))
+        x, y = cell_boxes(first.box, first.mask)[0, :2]
+        plate = {"facecolor": colour, "edgecolor": "none", "pad": 1}
+        ax.text(x, y, ",".join(matches), color="white", fontsize=8, va="bottom", bbox=plate)
     photo.outlined(outlines).draw(ax)
 
 
@@ -189,7 +192,7 @@ def map_figure(
     width: float | None = None,
     colorbar: bool = True,
 ) -> Figure:
-    """Draw the heat map alone, over the photo in grey.
+    """Draw the map alone: the photo, faded where it holds no evidence, and outlined where it does.
 
     Args:
         explanation: what `Tagger.explain` returned.
@@ -202,35 +205,11 @@ def map_figure(
     down = across * explanation.shape[0] / explanation.shape[1]
     figure = Figure(down + 2 * margin, width, by_hand=True)
     ax = bare(figure.place(0, margin, across, down))
-    scale = _draw_map(ax, Picture.of_photo(explanation.path), explanation, dense=dense)
+    shown = EvidenceMap.of(explanation, dense=dense)
+    shown.on(Picture.of_photo(explanation.path)).draw(ax)
     if colorbar:
-        _draw_bar(figure.place(across + 0.06, margin, 0.12, down), scale, dense=dense)
+        shown.draw_bar(figure.place(across + 0.06, margin, 0.12, down))
     return figure
-
-
-def shown_map(explanation: Explanation, *, dense: bool) -> np.ndarray:
-    """Return a small map, in the units that the colour bar names."""
-    if dense:
-        return explanation.dense_map(SHOWN_SIDE)
-    return explanation.small_heatmap(SHOWN_SIDE) * np.prod(explanation.shape) / 100
-
-
-def _draw_map(ax: Axes, photo: Picture, explanation: Explanation, *, dense: bool) -> ScalarMappable:
-    heat = shown_map(explanation, dense=dense)
-    photo.under_heat(heat, scale := heat_scale(heat)).draw(ax)
-    return scale
-
-
-def add_colour_bar(ax: Axes, scale: ScalarMappable, *, dense: bool) -> None:
-    """Put a colour bar to the right of a map."""
-    _draw_bar(ax.inset_axes((1.03, 0, 0.035, 1)), scale, dense=dense)
-
-
-def _draw_bar(ax: Axes, scale: ScalarMappable, *, dense: bool) -> None:
-    bar = ax.figure.colorbar(scale, cax=ax)
-    bar.set_label("resemblance" if dense else "score per 1% of area", fontsize=8)
-    ax.locator_params(nbins=5)
-    ax.tick_params(labelsize=8)
 
 
 def patches_figure(patches: Sequence[KeptPatch], *, width: float | None = None) -> Figure:

@@ -22,6 +22,7 @@ from c2i.notebook.tagger_text import MOST_ROWS
 from c2i.photos.collection import class_index, held_out_part, labelled, labelled_parts, photo_names
 from c2i.plots import charts, graph_plots
 from c2i.plots.drawing import Picture
+from c2i.plots.evidence_maps import EvidenceMap
 from c2i.plots.figure import evenly_spaced
 from c2i.report.findings import TAGGER, Findings
 from c2i.report.sharing import shareable
@@ -201,7 +202,7 @@ def evidence(findings: Findings) -> Iterator[Text]:
             label, explanation.probability or 0, explanation.threshold or np.nan
         )
         photo = Picture.of_photo(explanation.path, PHOTO_SIDE)
-        heated = photo.under_heat(explanation.small_heatmap(PHOTO_SIDE))
+        heated = EvidenceMap.of(explanation).on(photo)
         pictures = [
             Card(photo.flattened(), f"The photo {name}", [name]),
             Card(heated.flattened(), f"Its evidence for {label}", [outcome]),

@@ -1,10 +1,10 @@
 """Choosing the photos whose answers teach a tag the most."""
 
-from typing import Any
-
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from c2i.review.library import Index
+from c2i.models.training import evenly
+from c2i.review.library import Snapshot
 from c2i_core.threads import single_threaded_blas
 
 _FIRST_PAGE = 12  # Until there is a no, or 12 yeses, nothing says where the tag ends.
@@ -12,6 +12,7 @@ _FIRST_RANK, _FIRST_SHARE = 3, 0.15
 _SPREAD, _LEAST_TAGGED = 2, 10
 _SIMILAR = 0.95  # The cosine of two photos' mean patches, from which they show one scene.
 _NEIGHBOURS = 200  # The ranks round each wanted one that are searched for a fresh photo.
+_SPARE = 1000  # Further ranks, evenly spaced, in case all of those repeat other photos.
 
 
 def wanted_ranks(probabilities: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
@@ -31,25 +32,31 @@ def wanted_ranks(probabilities: np.ndarray, labels: np.ndarray, count: int) -> n
 
 @single_threaded_blas
 def fresh_photos(
-    index: Index, ranked: np.ndarray, ranks: np.ndarray, answered: np.ndarray
+    photos: Snapshot, ranked: np.ndarray, ranks: np.ndarray, answered: np.ndarray
 ) -> list[int]:
     """Return for each rank the nearest of the `ranked` rows that repeats no answered or chosen one.
 
     A photo of the same scene as one of those is taken only if there is no other.
     """
-    means = index.bags.means
-    directions = means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-9)
-
-    def repeats(rows: np.ndarray) -> tuple[Any, Any]:
-        similar = (directions @ directions[rows].T)[ranked] >= _SIMILAR
-        return np.any(index.duplicates(rows)[:, ranked], axis=0), np.any(similar, axis=1)
-
-    (is_duplicate, is_similar), places = repeats(answered), []
-    for rank in ranks.clip(0, len(ranked) - 1):
+    if len(ranked) == 0:
+        return []
+    ranks = ranks.clip(0, len(ranked) - 1)
+    near = ranks.astype(int)[:, None] + np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
+    places = np.union1d(
+        near.clip(0, len(ranked) - 1), np.arange(len(ranked))[evenly(len(ranked), _SPARE)]
+    )
+    rows = ranked[places]
+    looks, scenes = photos.looks(rows), normalize(photos.bags.means(rows))
+    is_duplicate = photos.looks(answered).repeat(looks).any(axis=0)
+    is_similar = np.zeros(len(rows), bool)
+    if len(answered):
+        is_similar = (normalize(photos.bags.means(answered)) @ scenes.T >= _SIMILAR).any(axis=0)
+    chosen = []
+    for rank in ranks:
         if is_duplicate.all():
             break
-        costs = np.abs(np.arange(len(ranked)) - rank) + _NEIGHBOURS * is_similar
-        places.append(place := int(np.where(is_duplicate, np.inf, costs).argmin()))
-        duplicates, similar = repeats(ranked[[place]])
-        is_duplicate, is_similar = is_duplicate | duplicates, is_similar | similar
-    return ranked[sorted(places)].tolist()
+        costs = np.abs(places - rank) + _NEIGHBOURS * is_similar
+        chosen.append(best := int(np.where(is_duplicate, np.inf, costs).argmin()))
+        is_duplicate |= photos.looks(rows[[best]]).repeat(looks)[0]
+        is_similar |= scenes @ scenes[best] >= _SIMILAR
+    return rows[sorted(chosen)].tolist()

@@ -2,45 +2,45 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from c2i.features.base import Patches, PatchExtractor
-from c2i.models.few_labels import CodedBag, ProjectedBags, Space
+from c2i.features.base import Patches, PatchExtractor, patches_of
+from c2i.models import Exemplars
+from c2i.models.projected_bags import MeasuredBag, ProjectedBags, Space, StoredBag
 from c2i.models.training import seeded_by
 from c2i.photos.decoding import PathLike, UnreadableImageError
-from c2i.photos.identity import Catalogue, Identity
+from c2i.photos.identity import IDENTITY, Catalogue, Identity
+from c2i.photos.index import look_up
 from c2i.photos.listing import list_files
+from c2i.runtime.cache import Arrays
 from c2i.runtime.memory import require_memory
-from c2i.runtime.parallel import parallel_map
 from c2i.runtime.progress import progress
-from c2i_core.arrays import digest
+from c2i_core.arrays import digest, slices
 from c2i_core.threads import single_threaded_blas, workers
 
 _ALIKE = 0.8  # The correlation of two signatures from which one photo stands for the other.
-# The principal components come from 80 patches of each of the first 256 photos.
-_BASIS_PHOTOS, _BASIS_PATCHES = 256, 80
+# The principal components come from at most 80 patches of each of the first 512 photos.
+_BASIS_PHOTOS, _BASIS_PATCHES = 512, 80
 _PHOTOS_PER_CORE = 8
 
 
-@dataclass(frozen=True)
-class IndexedPhoto:
+class ReadyPhoto(NamedTuple):
     name: str
     identity: Identity
-    shape: tuple[int, int]
-    bag: CodedBag
+    bag: MeasuredBag
 
 
-class Index:
+class Snapshot:
     """The photos that have been described so far, in an order that goes by their content.
 
     That order is as good as random, so the first photos are a sample of the library.
     """
 
-    def __init__(self, photos: Iterable[IndexedPhoto], space: Space) -> None:
+    def __init__(self, photos: Iterable[ReadyPhoto], space: Space) -> None:
         self.photos = sorted(photos, key=lambda photo: (photo.identity.content, photo.name))
         self.rows = {photo.name: row for row, photo in enumerate(self.photos)}
         self.bags = ProjectedBags([photo.bag for photo in self.photos], space)
@@ -48,34 +48,43 @@ class Index:
     def __len__(self) -> int:
         return len(self.photos)
 
-    def duplicates(self, rows: np.ndarray) -> np.ndarray:
-        """Return these photos × all: whether two are nearly the same, or one and the same."""
-        are_alike = self._signatures[rows] @ self._signatures.T >= _ALIKE
-        return are_alike | (self._contents[rows, None] == self._contents)
+    def looks(self, rows: np.ndarray) -> "Looks":
+        identities = [self.photos[row].identity for row in rows]
+        size = len(self.photos[0].identity.signature)
+        signatures = np.reshape([own.signature for own in identities], (len(rows), size))
+        return Looks(signatures, np.array([own.content for own in identities], str))
 
-    @cached_property
-    def _signatures(self) -> np.ndarray:
-        return np.array([photo.identity.signature for photo in self.photos])
+    def duplicates(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return self.looks(rows).repeat(self.looks(others))
 
-    @cached_property
-    def _contents(self) -> np.ndarray:
-        return np.unique([photo.identity.content for photo in self.photos], return_inverse=True)[1]
+
+class Looks(NamedTuple):
+    """What tells whether photos are nearly the same."""
+
+    signatures: np.ndarray
+    contents: np.ndarray
+
+    def repeat(self, others: "Looks") -> np.ndarray:
+        """Return these photos × the others: whether two are nearly or wholly the same."""
+        are_alike = self.signatures @ others.signatures.T >= _ALIKE
+        return are_alike | (self.contents[:, None] == others.contents)
 
 
 class Library:
     """The photos under a folder, by their names within it.
 
-    `catalogue` holds the identities of those that have been opened, and `index` the patches of
-    those that have been described.
+    `catalogue` holds the identities of those that have been opened, and `ready` the patches of
+    those that have been described. Both are mapped from the index of photos.
     """
 
     def __init__(self, folder: Path, features: PatchExtractor, random_state: int) -> None:
         self.folder, self.features, self._seed = folder, features, random_state
-        self._indexed: dict[str, IndexedPhoto] = {}
-        self._samples: dict[str, np.ndarray] = {}
+        self._product = features.product()
+        self._described: dict[str, tuple[Identity, Arrays]] = {}
         self._basis: list[str] = []
         self._space: Space | None = None
-        self._index: Index | None = None
+        self._measured: dict[str, ReadyPhoto] = {}  # In that space.
+        self._ready: Snapshot | None = None
         self.listings = 0  # How often the folder has been listed.
         self.refresh()
 
@@ -90,17 +99,19 @@ class Library:
         self.paths = dict(zip(listing.photo_names, listing.photos, strict=True))
         # In a random order, so that the part that is ready stands for the whole.
         self._queue = sorted(catalogue.names, key=lambda name: digest(self._seed, name))
-        catalogue.recall()
-        catalogue.open(name for name in catalogue.names if name in self._indexed)
-        count = len(self._indexed)
-        self._indexed = {
-            name: photo
-            for name, photo in self._indexed.items()
-            if catalogue.pictures.get(name) == photo.identity.picture
+        indexed, earlier = catalogue.recall(self._product), self._described
+        catalogue.open(name for name in catalogue.names if name in earlier)
+        kept = {
+            name: own
+            for name, own in earlier.items()
+            if name in catalogue.identities and catalogue.identities[name].is_like(own[0])
         }
-        self._samples = {name: own for name, own in self._samples.items() if name in self._indexed}
-        if len(self._indexed) < count:
-            self._index = None
+        new = {n: (catalogue.identities[n], own[0]) for n, own in indexed.items() if n not in kept}
+        self._described = kept | new
+        self._measured = {name: own for name, own in self._measured.items() if name in kept}
+        self._waiting = dict.fromkeys(n for n in self._queue if n not in self._described)
+        if new or len(kept) < len(earlier):
+            self._ready = None
 
     @property
     def unreadable(self) -> dict[str, str]:
@@ -110,19 +121,19 @@ class Library:
     @property
     def waiting(self) -> list[str]:
         """The photos that the first pass has yet to describe."""
-        return [n for n in self._queue if n not in self._indexed and n not in self.unreadable]
+        return [name for name in self._waiting if name not in self.unreadable]
 
     @property
-    def index(self) -> Index:
-        """The photos that are ready. It is a new object whenever they have changed."""
-        while not self._indexed and self.waiting:
+    def ready(self) -> Snapshot:
+        """The photos that have been described. It is a new object whenever they have changed."""
+        while not self._described and self.waiting:
             self.describe(seconds=0)
-        if not self._indexed or self._space is None:
+        if not self._described:
             name, reason = next(iter(self.unreadable.items()))
             raise ValueError(f"{self.folder} holds no readable photo; {name}: {reason}")
-        if self._index is None:
-            self._index = Index(self._indexed.values(), self._space)
-        return self._index
+        if self._ready is None:
+            self._ready = self._snapshot()
+        return self._ready
 
     def name_of(self, photo: PathLike) -> str:
         """Return a photo's name, from its path or from its name within the folder."""
@@ -146,68 +157,69 @@ class Library:
         self.catalogue.open(name for name in names if name in self.paths)
 
     def patches(self, name: str) -> Patches:
-        """Return a photo's descriptors and boxes, from the cache if they are there."""
-        self.catalogue.open([name])
-        if name in self.unreadable:
-            raise UnreadableImageError(self.folder / name, self.unreadable[name])
-        content = self.catalogue.identities[name].content
-        return self.features.patches_by_content(self.folder / name, content)
+        """Return a photo's descriptors and their places, and describe it if need be."""
+        self.describe([name])
+        if name not in self._described:
+            reason = self.unreadable.get(name, "it was moved or changed")
+            raise UnreadableImageError(self.folder / name, reason)
+        return patches_of(self._described[name][1])
 
     def describe(self, names: Iterable[str] | None = None, *, seconds: float | None = None) -> None:
-        """Add these photos to the index, or the waiting ones. With `seconds`, stop soon after."""
-        new = self.waiting if names is None else [n for n in names if n not in self._indexed]
-        started, size = time.monotonic(), _PHOTOS_PER_CORE * workers()
+        """Describe these photos, or the waiting ones. With `seconds`, stop soon after."""
+        new = self.waiting if names is None else [n for n in names if n not in self._described]
+        if not new:
+            return
+        started = time.monotonic()
         with progress(None, "Describing photos", len(new)) as bar:
-            for start in range(0, len(new), size):
-                self._add(batch := new[start : start + size])
-                bar.update(len(batch))
+            for part in slices(len(new), _PHOTOS_PER_CORE * workers()):
+                self._add(new[part])
+                bar.update(len(new[part]))
                 if seconds is not None and time.monotonic() - started >= seconds:
                     break
 
-    @single_threaded_blas
     def _add(self, names: Sequence[str]) -> None:
-        images = self._described(names)
-        wanted = [name for name in self._queue if name not in self.unreadable][:_BASIS_PHOTOS]
-        for name in images.keys() & wanted if self._space else images:
-            rng = seeded_by(self.catalogue.identities[name].content, self._seed)
-            self._samples[name] = rng.permutation(images[name].descriptors)[:_BASIS_PATCHES]
-        basis = [name for name in wanted if name in self._samples] or list(self._samples)
-        if (
-            basis
-            and basis != self._basis
-            and (basis == wanted or len(basis) >= 2 * len(self._basis))
-        ):
-            self._fit_space(basis)
-        self._project(images)
+        found, has_changed = (
+            look_up([self.folder / n for n in names], [IDENTITY, self._product]),
+            False,
+        )
+        for name, entries in zip(names, found, strict=True):
+            if isinstance(entries, UnreadableImageError):
+                self.unreadable[name] = entries.reason
+            elif (identity := Identity.of(entries[0])).is_like(
+                self.catalogue.identities.get(name, identity)
+            ):
+                if not (self._described or self._product.is_kept):
+                    size = sum(array.nbytes for array in entries[1].values()) * len(self._queue)
+                    work = f"Reviewing {len(self._queue):,} photos with features of your own"
+                    require_memory(size, work, "Review a subfolder.")
+                self.catalogue.add(name, identity)
+                self._described[name], self._ready = (identity, entries[1]), None
+                self._waiting.pop(name, None)
+            else:
+                has_changed = True
+        if has_changed:
+            self.refresh()
 
-    def _fit_space(self, basis: list[str]) -> None:
-        space = Space.of(np.concatenate([self._samples[name] for name in basis]))
-        room = space.bytes_per_patch * len(self.patches(basis[0]).descriptors) * len(self.waiting)
-        require_memory(room, f"Reviewing {len(self._queue):,} photos", "Review a subfolder.")
-        self._basis, self._space = basis, space
-        earlier, self._indexed = list(self._indexed), {}
-        for start in range(0, len(earlier), _BASIS_PHOTOS):
-            self._project(self._described(earlier[start : start + _BASIS_PHOTOS]))
+    @single_threaded_blas
+    def _snapshot(self) -> Snapshot:
+        wanted = list(islice((n for n in self._queue if n not in self.unreadable), _BASIS_PHOTOS))
+        basis = [name for name in wanted if name in self._described]
+        basis = basis or list(self._described)[:_BASIS_PHOTOS]
+        # While the first of them are still being described, the space follows only as they double.
+        is_due = basis != self._basis and (basis == wanted or len(basis) >= 2 * len(self._basis))
+        if is_due or self._space is None:
+            sample = np.concatenate(list(map(self._sampled, basis)))
+            self._space = Space.of(sample, Exemplars().n_components)
+            self._basis, self._measured = basis, {}
+        new = [n for n in self._queue if n in self._described and n not in self._measured]
+        for name, bag in zip(new, self._space.measured(list(map(self._bag, new))), strict=True):
+            self._measured[name] = ReadyPhoto(name, self._described[name][0], bag)
+        return Snapshot(self._measured.values(), self._space)
 
-    def _described(self, names: Sequence[str]) -> dict[str, Patches]:
-        def describe(name: str) -> Patches | None:
-            try:
-                return self.patches(name)
-            except UnreadableImageError as error:
-                self.unreadable[name] = error.reason
-                return None
+    def _sampled(self, name: str) -> np.ndarray:
+        rng = seeded_by(self._described[name][0].content, self._seed)
+        return rng.permutation(self._bag(name).descriptors)[:_BASIS_PATCHES]
 
-        self.catalogue.open(names)
-        images = zip(names, parallel_map(describe, names), strict=True)
-        return {name: image for name, image in images if image}
-
-    def _project(self, images: dict[str, Patches]) -> None:
-        if (space := self._space) is None:
-            return
-
-        def indexed(name: str) -> IndexedPhoto:
-            identity, image = self.catalogue.identities[name], images[name]
-            return IndexedPhoto(name, identity, image.shape, space.coded(image.descriptors))
-
-        self._indexed |= {photo.name: photo for photo in parallel_map(indexed, list(images))}
-        self._index = None
+    def _bag(self, name: str) -> StoredBag:
+        entry = self._described[name][1]
+        return StoredBag(entry["descriptors"], entry.get("steps"))

@@ -4,21 +4,19 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from c2i.features.regions import inner_point
 from c2i.labels.answers.overruling import AnswerLookup
 from c2i.labels.answers.table import CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
 from c2i.labels.formats.keywords import read_keywords
 from c2i.photos.decoding import PathLike
 from c2i.photos.listing import photo_folder
 from c2i.review.arguments import as_answer, as_point, as_tag
-from c2i.review.asking import (
-    fresh_photos,
-    wanted_ranks,
-)
+from c2i.review.asking import fresh_photos, wanted_ranks
 from c2i.review.journal import History, Journal, Precision
 from c2i.review.learning import Learner, TagModel
 from c2i.review.library import Library
@@ -33,6 +31,14 @@ from c2i_core.arrays import check_count, digest
 from c2i_core.threads import single_threaded_blas
 
 Point = tuple[float, float]
+
+
+class Part(NamedTuple):
+    """A patch or a region of a photo, and what it adds to a score."""
+
+    box: Box
+    mask: np.ndarray
+    value: float = 0.0
 
 
 class Review:
@@ -111,7 +117,7 @@ class Review:
     def describe(self, *, seconds: float | None = None) -> int:
         """Extract the features of the photos that lack them, and return how many still do.
 
-        With `seconds`, stop soon after that time. Features are cached, so this always resumes.
+        With `seconds`, stop soon after that time. Features are indexed, so this always resumes.
         """
         self._library.describe(seconds=seconds)
         return len(self._library.waiting)
@@ -136,6 +142,7 @@ class Review:
             tag: a new tag, or a known one in any letter case.
             answers: True or False for each photo, or None to withdraw an answer.
             points: for some of the yeses, where the object is: x and y in the upright photo.
+                That picks the region there.
         """
         tag, name_of = self._spelled(tag), self._name_of
         given = {name_of(photo): as_answer(answer) for photo, answer in answers.items()}
@@ -218,16 +225,16 @@ class Review:
         """
         check_count(count, "count")
         history, model = self._learned(tag)
-        index, skipped = self._library.index, set(map(self._library.name_of, skip))
-        answered = np.array([index.rows[n] for n in history.answers if n in index.rows], int)
-        closed = [*answered, *(index.rows[name] for name in skipped if name in index.rows)]
-        rows, ranks = np.setdiff1d(np.arange(len(index)), closed), np.arange(count)
+        ready, skipped = self._library.ready, set(map(self._library.name_of, skip))
+        answered = np.array([ready.rows[n] for n in history.answers if n in ready.rows], int)
+        closed = [*answered, *(ready.rows[name] for name in skipped if name in ready.rows)]
+        rows, ranks = np.setdiff1d(np.arange(len(ready)), closed), np.arange(count)
         if model:
             rows = rows[np.argsort(-model.probabilities[rows], kind="stable")]
             labels = np.array([entry.answer for entry in history.answers.values()], bool)
             ranks = wanted_ranks(model.probabilities[rows], labels, count)
-        chosen = fresh_photos(index, rows, ranks, answered)
-        return self.shown(index.photos[row].name for row in chosen)
+        chosen = fresh_photos(ready, rows, ranks, answered)
+        return self.shown(ready.photos[row].name for row in chosen)
 
     @single_threaded_blas
     def similar(self, photo: PathLike, point: Point, count: int = 12) -> list[Path]:
@@ -236,17 +243,17 @@ class Review:
         name = self._library.name_of(photo)
         point = as_point(point, self.folder / name)
         self._library.describe(None if self._waits else [name])
-        index = self._library.index
+        ready = self._library.ready
         meant = self._learner.meant_patches(name, point)
-        patches = index.bags[index.rows[name]][meant]
-        distances = index.bags.distances(patches, range(len(index))).mean(axis=1)
-        names = (index.photos[row].name for row in np.argsort(distances, kind="stable"))
+        patches = ready.bags[ready.rows[name]][meant]
+        distances = ready.bags.distances(patches, range(len(ready))).mean(axis=1)
+        names = (ready.photos[row].name for row in np.argsort(distances, kind="stable"))
         return self._paths(other for other in names if other != name)[:count]
 
     def probabilities(self, tag: str) -> pd.Series:
         """Return the model's probability for each photo, by its path. Answers do not replace it."""
         model = self._model(tag)
-        paths = self._paths(photo.name for photo in model.index.photos)
+        paths = self._paths(photo.name for photo in model.ready.photos)
         return pd.Series(model.probabilities, pd.Index(paths, name="path"), name=self._spelled(tag))
 
     def evidence(self, tag: str, photo: PathLike) -> list[tuple[Box, float]]:
@@ -254,14 +261,35 @@ class Review:
 
         The strongest for the tag come first. `tagger().explain` also gives the patches they match.
         """
-        name = self._library.name_of(photo)
-        model = self._model(tag)
-        if name not in model.index.rows:
+        return [(part.box, part.value) for part in self.parts(tag, photo)]
+
+    def parts(self, tag: str, photo: PathLike) -> list[Part]:
+        """Return what `evidence` does, with the mask of each region.
+
+        Internal: the widget outlines them.
+        """
+        name, model = self._library.name_of(photo), self._model(tag)
+        if name not in model.ready.rows:
             return []
-        places, contributions = model.matches(model.index.rows[name])
-        totals, boxes = np.bincount(places, contributions), self._library.patches(name).boxes
+        places, contributions = model.matches(model.ready.rows[name])
+        totals, image = np.bincount(places, contributions), self._library.patches(name)
         ranked = sorted(set(places.tolist()), key=lambda place: -totals[place])
-        return [(tuple(boxes[place].tolist()), float(totals[place])) for place in ranked]
+        return [
+            Part(tuple(image.boxes[k].tolist()), image.masks[k], float(totals[k])) for k in ranked
+        ]
+
+    def picked(self, photo: PathLike, point: Point) -> Part | None:
+        """Return the region that a click picks, or None if the features are plain patches.
+
+        Internal: the widget outlines it.
+        """
+        image = self._library.patches(self._library.name_of(photo))
+        place = image.at(point)
+        return (
+            None
+            if image.cells is None
+            else Part(tuple(image.boxes[place].tolist()), image.masks[place])
+        )
 
     def search(self, *tags: str) -> list[Path]:
         """Return the photos that have all these tags, by an answer or else by the model.
@@ -310,8 +338,7 @@ class Review:
 
     def strike(self, patch: KeptPatch) -> None:
         """Bar a patch and its look-alikes from its tag. It is one of `tagger().kept_patches`."""
-        left, top, right, bottom = patch.source_box
-        point = as_point(((left + right) / 2, (top + bottom) / 2), patch.source)
+        point = as_point(tuple(inner_point(patch.source_box, patch.source_mask)), patch.source)
         tag, name = self._known(patch.label), self._library.name_of(patch.source)
         self._teach(tag, [Entry(name, tag, kind=STRIKE, point=point)])
 
@@ -324,7 +351,7 @@ class Review:
         learned = self._learned_tags() if tags is None else list(map(self._spelled, tags))
         if not learned:
             raise ValueError("no tag is learned yet: answer yes for at least one photo")
-        # Every answered photo is described first, so that the models share one index.
+        # Every answered photo is described first, so that the models share one snapshot.
         self._library.describe(dict.fromkeys(e.image for e in self._journal.entries if e.image))
         histories = {tag: self._history(tag) for tag in learned}
         models = {tag: self._model(tag) for tag in histories}
@@ -370,7 +397,7 @@ class Review:
         """Return the photos that the models see."""
         if self._waits:
             self.describe()
-        return self._library.index.rows
+        return self._library.ready.rows
 
     def _spelled(self, tag: str) -> str:
         tag = as_tag(tag)
@@ -411,7 +438,7 @@ class Review:
         """Return the photos that a check samples from, in their random order."""
         history, model = self._history(tag), self._model(tag)
         rows = np.flatnonzero(model.probabilities >= history.threshold)
-        photos = [model.index.photos[row] for row in rows]
+        photos = [model.ready.photos[row] for row in rows]
         photos.sort(key=lambda photo: digest(self._seed, photo.identity.content))
         earlier = history.answers.keys() - history.checks.keys()
         # A copy is no second draw.
@@ -425,6 +452,6 @@ class Review:
         if model is None:
             return having
         for row in np.flatnonzero(model.probabilities >= history.threshold):
-            if (name := model.index.photos[row].name) not in history.answers:
+            if (name := model.ready.photos[row].name) not in history.answers:
                 having[name] = float(model.probabilities[row])
         return having

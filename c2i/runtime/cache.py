@@ -23,12 +23,14 @@ from c2i_core.arrays import digest
 
 # All entries lie in this subfolder, so clearing never touches other files in $C2I_CACHE.
 LAYOUT = "c2i-v1"
+CATALOGUE = Path("index", "catalogue.sqlite")  # That of the `Store`.
 
 Arrays = dict[str, np.ndarray]
 
 _DEFAULT_LIMIT = 20e9
 # A collection points at the scenes' files, and older receipts of `c2i tag` cannot be made again.
-_KEPT = ("scenes", "outputs")
+# Without its catalogue, all of the store would be lost at once.
+_KEPT = (f"scenes{os.sep}", f"outputs{os.sep}", str(CATALOGUE))
 _SLACK = 0.05  # The share of the limit that a process writes between two looks at the total.
 
 _started = time.time()
@@ -82,12 +84,17 @@ def write_entry(path: Path, arrays: dict[str, Any]) -> None:
         # Another process has cleared the cache, or on Windows has this same entry open.
         if isinstance(error.__cause__, FileNotFoundError | FileExistsError) or path.is_file():
             return
-        cause = getattr(error.__cause__, "strerror", None) or error
-        raise OSError(
-            f"cannot write to the cache in {cache_folder()}: {cause}. "
-            "Make room, or set C2I_CACHE to another folder."
-        ) from error
-    _note_written(cache_folder(), size)
+        raise cannot_write(error.__cause__ or error) from error
+    note_written(size)
+
+
+def cannot_write(cause: BaseException) -> OSError:
+    """Return the error for a cache that cannot be written."""
+    return OSError(
+        f"cannot write to the cache in {cache_folder()}: "
+        f"{getattr(cause, 'strerror', None) or cause}. "
+        "Make room, or set C2I_CACHE to another folder."
+    )
 
 
 def cache_folder() -> Path:
@@ -143,9 +150,9 @@ def clear_cache() -> None:
             Path(parent).rmdir()
 
 
-def _note_written(folder: Path, size: int) -> None:
+def note_written(size: int) -> None:
     """Trim at a process's first entry, and then whenever it has written enough to matter."""
-    limit = cache_limit()
+    folder, limit = cache_folder(), cache_limit()
     with _lock:
         left = _allowances.get((folder, limit), 0) - size
         if left < 0:
@@ -158,7 +165,7 @@ def _trim(folder: Path, goal: float) -> None:
     """Remove the entries that were used longest ago, until `goal` bytes are left."""
     files = sorted(_files_in(folder), key=lambda file: file[1].st_mtime_ns)
     total = sum(facts.st_size for _, facts in files)
-    kept = tuple(f"{folder / section}{os.sep}" for section in _KEPT)
+    kept = tuple(f"{folder}{os.sep}{start}" for start in _KEPT)
     lost_own = False
     for path, facts in files:
         if path.endswith(".partial"):

@@ -3,21 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from c2i.features.base import ImageLike, PatchExtractor
-from c2i.models import C2I, I2C
+from c2i.features.base import Patches, PatchExtractor
+from c2i.features.network import NetworkExtractor
+from c2i.models import C2I, I2C, Exemplars
+from c2i.models.few_labels import fit_among_unlabelled
 from c2i.models.kept_patches import ClassPatches, PatchModel, SaturatingModel
+from c2i.models.training import Candidates, Training
 from c2i.photos.collection import Collection
+from c2i.photos.index import ImageLike
+from c2i.runtime.context import uncached
 from c2i.runtime.parallel import parallel_map
+from c2i.tagger.calibration import AMONG_UNLABELLED, USUAL
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, Resemblance
-from c2i.tagger.sources import Source, photo_digests, remembered_photos
+from c2i.tagger.rarity import care_for
+from c2i.tagger.sources import Source, remembered_photos, short_digests
 from c2i.tagger.striking import Strike, struck_patches
 from c2i.tagger.validation import Validation, out_of_fold_scores
 from c2i_core.arrays import digest
@@ -43,7 +51,7 @@ class ByPatches:
         validate: bool,
     ) -> tuple[list[Source], Validation | None]:
         """Fit the model. Return what is remembered of the labelled photos, and the calibration."""
-        model, digests = self.model, photo_digests(photos.paths)
+        model, digests = self.model, short_digests(photos.paths)
         images = self.features.patches([*photos.paths, *unlabelled])
         bags, count = [image.descriptors for image in images], len(photos)
         struck = struck_patches(strikes, images, photos.classes)
@@ -69,7 +77,16 @@ class ByPatches:
         # The default projections have no preference for the training photos, so folds can share
         # them and the distances. With a given `variance`, each fold of `Evidence` fits its own.
         can_share = has_fit_parameter(model, "validate") and not getattr(model, "variance", None)
-        fit_on(model, range(len(bags)), **({"validate": True} if validate and can_share else {}))
+        # Only with a network's features does a linear rule describe a class, as few labels need.
+        is_taught = isinstance(self.features, NetworkExtractor) and type(model) is Exemplars
+        care = care_for(count, len(unlabelled)) if is_taught else USUAL
+        if care is AMONG_UNLABELLED and isinstance(model, Exemplars):
+            training = Training.of(bags, labels, groups, known, random_state=model.random_state)
+            named = pd.DataFrame(labels, columns=photos.classes)
+            fit_among_unlabelled(model, Candidates(training, struck), named, validate=validate)
+        else:
+            options = {"validate": True} if validate and can_share else {}
+            fit_on(model, range(len(bags)), **options)
         validation = None
         if validate:
             contents = parallel_map(digest, bags[:count])
@@ -78,9 +95,12 @@ class ByPatches:
             else:
                 scores = out_of_fold_scores(fold_scores, photos, contents, model.random_state)
             scores = np.where(model.n_kept_ > 0, scores, np.nan)
-            library = model.decision_function(bags[count:]) if unlabelled else None
-            validation = Validation.of(scores, photos, contents, library)
-        sources = remembered_photos(photos.paths, digests, images[:count], self.shown_photos())
+            library = model.decision_function(bags[count:])
+            validation = Validation.of(scores, photos, contents, library, care)
+        shapes, shown = [image.shape for image in images[:count]], self.shown_photos()
+        sources = remembered_photos(
+            photos.paths, digests, shapes, {i: images[i] for i in shown}, self.features.margins
+        )
         return sources, validation
 
     def shown_photos(self) -> list[int]:
@@ -117,6 +137,7 @@ class ByPatches:
                 contribution=float(matching.contributions[i]),
                 distance=float(matching.distances[i]),
                 box=tuple(image.boxes[matching.image_patches[i]].tolist()),
+                mask=image.masks[matching.image_patches[i]],
             )
             for i, patch in zip(order, _with_photos(kept, label, sources), strict=True)
         ]
@@ -126,8 +147,14 @@ class ByPatches:
         )
         if not isinstance(self.model, SaturatingModel):
             return explanation
-        values = self.model.kept_.resemblance(image.descriptors, column)
-        return replace(explanation, _resemblance=Resemblance(image.boxes, values))
+        return replace(explanation, _resemblance=partial(self._resemblance, path, image, column))
+
+    def _resemblance(self, path: Path, image: Patches, column: int) -> Resemblance:
+        """The index holds only a photo's regions, so its patches need the network again."""
+        if image.cells is not None:
+            with uncached():
+                (image,) = cast(NetworkExtractor, self.features).without_regions().patches([path])
+        return Resemblance(image.boxes, self.model.kept_.resemblance(image.descriptors, column))
 
 
 def _comparable(model: PatchModel, scores: np.ndarray) -> np.ndarray:
@@ -148,7 +175,15 @@ def _comparable(model: PatchModel, scores: np.ndarray) -> np.ndarray:
 def _with_photos(kept: ClassPatches, label: str, sources: list[Source]) -> list[KeptPatch]:
     photos = [sources[i] for i in kept.images]
     return [
-        KeptPatch(label, weight, photo.path, tuple(photo.boxes[k].tolist()), photo, descriptor)
+        KeptPatch(
+            label,
+            weight,
+            photo.path,
+            tuple(photo.boxes[k].tolist()),
+            photo,
+            descriptor,
+            source_mask=photo.masks[k],
+        )
         for photo, k, weight, descriptor in zip(
             photos, kept.patches, kept.weights.tolist(), kept.descriptors, strict=True
         )

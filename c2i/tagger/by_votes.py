@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,15 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from c2i.features import DenseSIFT, DINOv2, DINOv2Vectors, ImageVectors
-from c2i.features.base import ImageLike, Patches, PatchExtractor
+from c2i.features.base import Patches, PatchExtractor
 from c2i.features.network import NetworkExtractor
 from c2i.models import Annotator
 from c2i.photos.collection import Collection
 from c2i.photos.decoding import image_shape, inside_margins
-from c2i.runtime.parallel import parallel_map
+from c2i.photos.identity import readable
+from c2i.photos.index import ImageLike
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, VoteExplanation
-from c2i.tagger.sources import Source, photo_digests, remembered_photos
+from c2i.tagger.sources import Source, remembered_photos
 from c2i.tagger.striking import Strike
 from c2i.tagger.validation import Validation, out_of_fold_scores
 from c2i_core.metric.voting import EPSILON
@@ -45,7 +47,7 @@ class ByVotes:
 
     @property
     def extractor(self) -> PatchExtractor:
-        return self.features.patches_
+        return cast(PatchExtractor, getattr(self.features, "patches_", self.features.patches))
 
     def fit(
         self,
@@ -56,9 +58,10 @@ class ByVotes:
         validate: bool,
     ) -> tuple[list[Source], Validation | None]:
         """Fit both parts. Return what is remembered of the photos, and the calibration."""
-        digests = photo_digests(photos.paths)
-        _fit(self.features, self.model, photos)
-        frames = parallel_map(self._whole_photo, photos.paths)
+        identities = readable(photos.paths)
+        _fit(self.features, self.model, photos)  # This names any photo that cannot be read.
+        digests = [identities[path].short_digest for path in photos.paths]
+        shapes = [identities[path].shape for path in photos.paths]
 
         def fold_scores(train: np.ndarray, held_out: np.ndarray) -> np.ndarray | float:
             if len(train) < 2:
@@ -73,7 +76,8 @@ class ByVotes:
         if validate:
             scores = out_of_fold_scores(fold_scores, photos, digests, self.model.random_state)
             validation = Validation.of(scores, photos, digests)
-        return remembered_photos(photos.paths, digests, frames, self.shown_photos()), validation
+        shown, margins = dict(enumerate(map(self._whole_photo, shapes))), self.extractor.margins
+        return remembered_photos(photos.paths, digests, shapes, shown, margins), validation
 
     def shown_photos(self) -> list[int]:
         """Return the training photos that an explanation may show, which is all of them."""
@@ -93,7 +97,7 @@ class ByVotes:
         raise ValueError("the cml model keeps no patches; explain shows the photos that voted")
 
     def explain(self, path: Path, label: str, column: int, sources: list[Source]) -> Explanation:
-        (vector,), frame = self.features.transform([path]), self._whole_photo(path)
+        (vector,), frame = self.features.transform([path]), self._whole_photo(image_shape(path))
         voters = self.model.voters_
         images, shares = self.model.neighbors(vector, column)
         weights = np.where(voters.labels[images, column], shares, -shares)
@@ -117,11 +121,10 @@ class ByVotes:
         score = bias + sum(match.contribution for match in matches)
         return VoteExplanation(path, label, score, None, bias, frame.shape, matches, frame.region)
 
-    def _whole_photo(self, path: Path) -> Patches:
-        """Return the photo as one patch: all that its margins leave."""
-        height, width = image_shape(path)
-        region = inside_margins((width, height), self.extractor.margins)
-        return Patches(np.empty((1, 0)), np.array([region], float), (height, width), region)
+    def _whole_photo(self, shape: tuple[int, int]) -> Patches:
+        """Return a photo of this height and width as one patch: all that its margins leave."""
+        region = inside_margins(shape[::-1], self.extractor.margins)
+        return Patches(np.empty((1, 0)), np.array([region], float), shape, region)
 
 
 def _fit(features: VectorFeatures, model: Annotator, photos: Collection) -> None:

@@ -1,7 +1,7 @@
 """From out-of-fold scores to probabilities, thresholds, and a verdict on each class."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,29 @@ SIGNIFICANCE = 0.01
 QUALITY = ["photos", "average_precision", "threshold", "precision", "recall", "flag"]
 
 
+class Care(NamedTuple):
+    """What it takes for a class to be given as a tag."""
+
+    significance: float = SIGNIFICANCE  # At which its scores must beat chance.
+    by_ranks: bool = True  # Or else by the scores themselves, which tell more of a few photos.
+    least_cut: float = -np.inf  # Its cut reaches this score, or else its positives' median.
+
+
+USUAL = Care()
+# A few negatives include hardly a look-alike, so their best cut lets in a library's. The exemplars'
+# score of 0.4 stands for a probability of 0.69 from their probe.
+FEW_LABELS = Care(least_cut=0.4)
+# Here a tag must stand out from the unlabelled photos too, so the labels need prove less.
+AMONG_UNLABELLED = Care(0.05, by_ranks=False)
+
+
 def calibrate(
     scores: np.ndarray,
     labels: np.ndarray,
     known: np.ndarray,
     groups: np.ndarray,
     classes: Sequence[str],
+    care: Care = USUAL,
 ) -> pd.DataFrame:
     """A row per class: `QUALITY`, the slope and intercept of its log odds, and how many
     `independent` photos its scored positives are worth.
@@ -31,7 +48,7 @@ def calibrate(
     A score of NaN is left out. A class whose threshold is NaN is never given as a tag.
     """
     rows = [
-        _calibrate_class(s[k], y[k], groups[k])
+        _calibrate_class(s[k], y[k], groups[k], care)
         for s, y, k in zip(scores.T, labels.T, known.T, strict=True)
     ]
     columns = [*QUALITY, "slope", "intercept", "independent"]
@@ -102,7 +119,9 @@ def tags(probabilities: pd.DataFrame, thresholds: pd.Series) -> list[list[str]]:
     ]
 
 
-def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> dict:
+def _calibrate_class(
+    scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray, care: Care
+) -> dict:
     positives, negatives = independent_photos(relevant, groups)
     row = dict.fromkeys(QUALITY, np.nan) | {"photos": int(relevant.sum()), "slope": 0.0}
     row["intercept"] = logit((relevant.sum() + 1) / (len(relevant) + 2))
@@ -118,9 +137,10 @@ def _calibrate_class(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarra
         row["independent"] = independent_photos(relevant, groups)[0]
         row["average_precision"] = float(average_precision(relevant, scores))
         slope, intercept = _platt(scores, relevant, groups)
-        if slope > 0 and _beats_chance(scores, relevant, groups):
+        if slope > 0 and _beats_chance(scores, relevant, groups, care):
             row |= {"slope": slope, "intercept": intercept}
-            cut, row["precision"], row["recall"] = _best_cut(scores, relevant)
+            cut = max(_best_cut(scores, relevant), min(care.least_cut, np.median(scores[relevant])))
+            row |= figures_at(cut, scores, relevant)
             return row | {"threshold": expit(slope * cut + intercept), "flag": flag}
     return row | {"flag": flag or CHANCE}
 
@@ -138,21 +158,28 @@ def _platt(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> tupl
     return slope, model.intercept_.item() - slope * scores.mean()
 
 
-def _best_cut(scores: np.ndarray, relevant: np.ndarray) -> tuple[float, float, float]:
-    """The cut with the best F1, halfway between two scores, and its precision and recall."""
+def _best_cut(scores: np.ndarray, relevant: np.ndarray) -> float:
+    """Return the cut with the best F1, halfway between two scores."""
     precision, recall, cuts = precision_recall_curve(relevant, scores)
     best = np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])
-    return cuts[max(best - 1, 0) : best + 1].mean(), precision[best], recall[best]
+    return cuts[max(best - 1, 0) : best + 1].mean()
 
 
-def _beats_chance(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> bool:
-    """A one-sided rank-sum test, in which photos that repeat each other count once."""
-    ranks = rankdata(scores)
-    # Repeats only matter as far as both labels and ranks repeat.
-    alike = _likeness(relevant, groups) * _likeness(ranks, groups)
+def figures_at(cut: float, scores: np.ndarray, relevant: np.ndarray) -> dict[str, float]:
+    """Return the "precision" and the "recall" of the scores that reach a cut."""
+    is_tagged = scores >= cut
+    precision = relevant[is_tagged].mean() if is_tagged.any() else np.nan
+    return {"precision": precision, "recall": is_tagged[relevant].mean()}
+
+
+def _beats_chance(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray, care: Care) -> bool:
+    """A one-sided test of their correlation, in which photos that repeat each other count once."""
+    values = rankdata(scores) if care.by_ranks else scores
+    # Repeats only matter as far as both labels and values repeat.
+    alike = _likeness(relevant, groups) * _likeness(values, groups)
     independent = _worth(np.bincount(groups), alike)
-    z = np.corrcoef(ranks, relevant)[0, 1] * np.sqrt(max(independent - 1, 0))
-    return bool(norm.sf(z) < SIGNIFICANCE)
+    z = np.corrcoef(values, relevant)[0, 1] * np.sqrt(max(independent - 1, 0))
+    return bool(norm.sf(z) < care.significance)
 
 
 def independent_photos(relevant: np.ndarray, groups: np.ndarray) -> tuple[float, float]:

@@ -16,10 +16,13 @@ from c2i.tagger.by_votes import ByVotes, VectorFeatures, vector_features
 from c2i_core.metric import ContextualMetric
 
 AUTO, _BACKBONE = "auto", "hf:"
+_REGIONS = 32
 FEATURES: dict[str, Any] = {
     "classic": Classic,
     "dinov2": DINOv2,
     "dinov2-int8": partial(DINOv2, precision="int8"),
+    "dinov2-regions": partial(DINOv2, regions=_REGIONS),
+    "dinov2-int8-regions": partial(DINOv2, precision="int8", regions=_REGIONS),
     "sift": DenseSIFT,
 }
 MODELS: dict[str, Any] = {
@@ -69,7 +72,8 @@ def automatic_features(
     """
     if device is None and weights is None and are_scenes(source):
         return "classic"
-    name = "dinov2-int8" if device in (None, "cpu") and on_onnx.is_installed() else "dinov2"
+    is_on_onnx = device in (None, "cpu") and on_onnx.is_installed()
+    name = "dinov2-int8-regions" if is_on_onnx else "dinov2-regions"
     if weights is None:
         try:
             FEATURES[name]().fingerprint()

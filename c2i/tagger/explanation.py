@@ -1,22 +1,31 @@
 """A score taken apart into matches between a photo and kept training patches."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
+from c2i.features.regions import WHOLE, box_centres, cell_boxes
 from c2i.tagger.sources import Box, Source, crop
 from c2i_core.arrays import check_count, check_number
 
 _BLUR = 0.06  # The heat map's least standard deviation, as a share of the photo's longer side.
 _WIDENINGS = 50
+_LEAST_RESEMBLANCE = 0.01
 
 
 @dataclass(frozen=True)
 class KeptPatch:
-    """A patch of a training photo that a class looks for. A negative weight counts against."""
+    """A patch or region of a training photo that a class looks for.
+
+    A negative weight counts against the class. `source_mask` is a boolean grid that spans
+    `source_box`, and marks the cells that a region covers. A plain patch has one cell.
+    """
 
     label: str
     weight: float
@@ -24,11 +33,22 @@ class KeptPatch:
     source_box: Box
     _photo: Source = field(repr=False, compare=False)
     _descriptor: np.ndarray = field(repr=False, compare=False)
+    source_mask: np.ndarray = field(
+        default_factory=WHOLE.copy, repr=False, compare=False, kw_only=True
+    )
 
     @property
     def descriptor(self) -> np.ndarray:
         """The vector that describes the patch."""
         return self._descriptor
+
+    @property
+    def photo(self) -> Source:
+        """What the tagger remembers of the training photo.
+
+        Internal: figures cut their own window from it.
+        """
+        return self._photo
 
     def pixels(self, *, context: float = 0.0) -> np.ndarray:
         """Return the patch in RGB, from a small copy of the training photo.
@@ -42,11 +62,20 @@ class KeptPatch:
 
 @dataclass(frozen=True)
 class Match(KeptPatch):
-    """A kept patch, and the region of the photo that it was matched with."""
+    """A kept patch, and the part of the photo that it was matched with: a `box` and its `mask`."""
 
     contribution: float
     distance: float
     box: Box
+    mask: np.ndarray = field(default_factory=WHOLE.copy, repr=False, compare=False, kw_only=True)
+
+    @property
+    def place(self) -> Hashable:
+        """A key that is equal for the matches with one part of a photo.
+
+        Internal: figures draw each part once.
+        """
+        return self.box, self.mask.tobytes()
 
 
 class Resemblance(NamedTuple):
@@ -69,7 +98,7 @@ class Explanation:
     matches: list[Match] = field(repr=False)  # The largest contribution first.
     _region: Box = field(repr=False)  # What the margins leave of the photo.
     threshold: float | None = None  # The probability from which the class is given, if it ever is.
-    _resemblance: Resemblance | None = field(default=None, repr=False, compare=False)
+    _resemblance: Callable[[], Resemblance] | None = field(default=None, repr=False, compare=False)
 
     @property
     def is_tagged(self) -> bool:
@@ -96,27 +125,45 @@ class Explanation:
 
     @property
     def heatmap(self) -> np.ndarray:
-        """Height × width. Each contribution is blurred round its box; the sum is score − bias."""
+        """Height × width. Each contribution is blurred round its place; the sum is score − bias.
+
+        A region's contribution goes mostly to those of its patches that are high in the dense map.
+        """
         return self.small_heatmap(max(self.shape))
 
     def small_heatmap(self, max_side: int) -> np.ndarray:
         """Return the heat map, subsampled to `max_side`. A large photo's whole map takes 400 MB."""
-        boxes = np.reshape([match.box for match in self.matches], (-1, 4))
+        cells = [cell_boxes(match.box, match.mask) for match in self.matches]
+        amounts = np.concatenate([np.empty(0), *map(self._shared_out, self.matches, cells)])
+        boxes = np.vstack([np.empty((0, 4)), *cells])
         boxes, shared = np.unique(boxes, axis=0, return_inverse=True)
-        totals = np.bincount(shared.ravel(), [match.contribution for match in self.matches])
-        return self._canvas(max_side).spread(boxes, totals)
+        return self._canvas(max_side).spread(boxes, np.bincount(shared.ravel(), amounts))
+
+    def _shared_out(self, match: Match, cells: np.ndarray) -> np.ndarray:
+        """Return what each cell of a region gets of its match: most, where it resembles it most."""
+        weights = np.ones(len(cells))
+        if len(cells) > 1 and self._resemblance:
+            boxes, values = self._dense
+            own = values[cdist(box_centres(cells), box_centres(boxes)).argmin(axis=1)]
+            weights = np.maximum(np.sign(match.contribution) * own, _LEAST_RESEMBLANCE) ** 2
+        return match.contribution * weights / weights.sum()
 
     def dense_map(self, max_side: int | None = None) -> np.ndarray:
         """Return height × width, or subsampled to `max_side`: where the photo resembles the class.
 
         Each patch of the photo gets Σ weight · exp(−d/σ) over all the kept patches; with
         exemplars, less what an unrelated patch gets. The score uses only each kept patch's best
-        match, so the heat map may mark one of several objects, and this marks them all.
+        match, so the heat map may mark one of several objects, and this marks them all. It is as
+        fine as the patches even if the features are regions, and then runs the network again.
         """
+        canvas = self._canvas(max(self.shape) if max_side is None else max_side)
+        return canvas.interpolate(*self._dense)
+
+    @cached_property
+    def _dense(self) -> Resemblance:
         if self._resemblance is None:
             raise ValueError("only the models exemplars and evidence have a dense map")
-        canvas = self._canvas(max(self.shape) if max_side is None else max_side)
-        return canvas.interpolate(*self._resemblance)
+        return self._resemblance()
 
     def _canvas(self, max_side: int) -> "Canvas":
         check_count(max_side, "max_side")

@@ -44,7 +44,8 @@ from c2i.tagger.validation import Validation
 from c2i_core import __version__
 from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
 
-FORMAT, _FORMAT_WITH_PHOTOS = 3, 2  # Format 1 is read as format 2, of which it is a part.
+# Each file has the lowest format that can hold it. Format 1 is read as 2, of which it is a part.
+FORMAT, _FORMAT_WITH_CROPS, _FORMAT_WITH_PHOTOS = 4, 3, 2
 MANIFEST = "c2i-model.json"
 _EXTRACTORS = {"classic": Classic, "dinov2": DINOv2, "sift": DenseSIFT, "backbone": Backbone}
 _VECTORS = {"paper": ImageVectors, "dinov2": DINOv2Vectors}
@@ -98,6 +99,8 @@ def write(path: Path, fitted: Fitted, *, with_photos: bool) -> None:
         arrays["crops/places"] = np.array([(i, *crop.box) for i, crop in crops], int).reshape(-1, 5)
         pictures = {f"crops/{number}.jpg": crop.jpeg for number, (_, crop) in enumerate(crops)}
         manifest = _without_paths(manifest, sources)
+    if "regions" in manifest["features"].get("parameters", {}):
+        manifest["format"] = FORMAT
     members = {MANIFEST: json.dumps(manifest, indent=1, default=_plain).encode()}
     for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
@@ -193,7 +196,7 @@ def _without_paths(manifest: dict[str, Any], sources: list[Source]) -> dict[str,
     elif (weights := Path(features["parameters"].get("weights", ""))).is_absolute():
         write_note("weights", f"{features['network']} {weights.name}", str(weights))
         features["parameters"] = features["parameters"] | {"weights": weights.name}
-    return manifest | {"format": FORMAT, "features": features, "photos": names}
+    return manifest | {"format": _FORMAT_WITH_CROPS, "features": features, "photos": names}
 
 
 def _arrays(fitted: Fitted) -> Arrays:
@@ -202,6 +205,9 @@ def _arrays(fitted: Fitted) -> Arrays:
     arrays["photos/shapes"] = np.array([source.shape for source in sources])
     arrays["photos/sizes"] = np.array([len(source.boxes) for source in sources])
     arrays["photos/boxes"] = np.vstack([source.boxes for source in sources])
+    if grids := [source.cells for source in sources if source.cells is not None]:
+        arrays["photos/grids"] = np.array([cells.shape for cells in grids])
+        arrays["photos/cells"] = np.concatenate([cells.ravel() for cells in grids])
     arrays["strikes"] = np.array([strike.descriptor for strike in fitted.strikes])
     if fitted.validation:
         arrays["validation/scores"] = fitted.validation.scores
@@ -245,7 +251,11 @@ def _sources(
     boxes = np.split(arrays["photos/boxes"], arrays["photos/sizes"].cumsum()[:-1])
     photos = zip(names, arrays["photos/shapes"].tolist(), boxes, digests, strict=True)
     sources = [Source(Path(n), tuple(shape), own, b"", content=c) for n, shape, own, c in photos]
-    if manifest["format"] <= _FORMAT_WITH_PHOTOS:
+    if (grids := arrays.get("photos/grids")) is not None:
+        parts = np.split(arrays["photos/cells"], grids.prod(axis=1).cumsum()[:-1])
+        for i, cells, grid in zip(method.shown_photos(), parts, grids, strict=True):
+            sources[i] = replace(sources[i], cells=cells.reshape(grid))
+    if "crops/places" not in arrays:
         thumbnails = {i: archive.read(f"photos/{i}.jpg") for i in method.shown_photos()}
         return [replace(own, thumbnail=thumbnails.get(i, b"")) for i, own in enumerate(sources)]
     crops: list[list[Crop]] = [[] for _ in sources]
@@ -287,7 +297,8 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 def _described_extractor(extractor: PatchExtractor) -> dict[str, Any]:
     if type(extractor) in _EXTRACTORS.values():
-        return _described(extractor, _EXTRACTORS)
+        unset = "regions" if getattr(extractor, "regions", None) is None else ""
+        return _described(extractor, _EXTRACTORS, without=unset)
     return {"own": " ".join(repr(extractor).split())}
 
 

@@ -1,33 +1,47 @@
-"""Correcting a calibration by unlabelled photos, which show how rare each class really is.
+"""What unlabelled photos do to a calibration, since they show how rare each class really is.
 
 People label mostly photos that have a class, so a threshold that suits those floods a library with
-false tags. The left-out positives tell what share of a class lies above any cut. The unlabelled
-photos tell what share of the library does. The ratio of the two bounds how common the class is.
+false tags. With few labels the model is learned among the unlabelled photos, and its own log odds
+hold there. With many, its calibration is corrected: the left-out positives tell what share of a
+class lies above any cut, the unlabelled photos tell what share of the library does, and the ratio
+of the two bounds how common the class is.
 """
 
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import binomtest, norm
 
+from c2i.features.base import Extractor
 from c2i.models.training import evenly
 from c2i.photos.collection import Collection, photo_names
-from c2i.photos.identity import readable
+from c2i.photos.identity import IDENTITY, readable
+from c2i.photos.index import fill
 from c2i.photos.listing import masks_among
 from c2i.runtime.wording import listed
+from c2i.tagger.calibration import AMONG_UNLABELLED, FEW_LABELS, USUAL, Care, figures_at
 
 LEAST_UNLABELLED = 50
 TOO_MANY = "tags implausibly many"
 _LEAST_RECALL = 0.6  # Above a higher cut lie too few of the labelled positives to judge by.
-_AS_LABELLED = {"labelled_threshold": "threshold", "labelled_intercept": "intercept"}
+_AS_LABELLED = {f"labelled_{name}": name for name in ("threshold", "intercept", "slope")}
 
 MOST_UNLABELLED = 1000
+_FEW_LABELLED = 300
 
 
-def unlabelled_sample(photos: Collection) -> list[Path]:
+def care_for(n_labelled: int, n_unlabelled: int) -> Care:
+    """Return how exemplars of a network's features are learned and given from so many photos."""
+    if n_labelled > _FEW_LABELLED:
+        return USUAL
+    return AMONG_UNLABELLED if n_unlabelled >= max(LEAST_UNLABELLED, n_labelled) else FEW_LABELS
+
+
+def unlabelled_sample(photos: Collection, extractor: Extractor) -> list[Path]:
     """Return evenly spaced photos with no known label: one of a group, and no mask or broken file.
 
     Those in a group with a labelled photo are left out, since they would score too well. A warning
@@ -39,7 +53,8 @@ def unlabelled_sample(photos: Collection) -> list[Path]:
     apart = photos[is_apart]
     firsts = apart[np.sort(np.unique(apart.groups, return_index=True)[1])]
     paths = firsts[evenly(len(firsts), MOST_UNLABELLED)].paths
-    found = readable(paths, "Unlabelled photos")
+    fill(paths, [IDENTITY, extractor.product()], "Unlabelled photos")
+    found = readable(paths)
     sample = list({identity.content: path for path, identity in found.items()}.values())
     if len(sample) < LEAST_UNLABELLED <= (count := int((~is_labelled).sum())):
         warnings.warn(
@@ -57,11 +72,12 @@ def for_library(
     labels: np.ndarray,
     known: np.ndarray,
     library: np.ndarray,
+    care: Care = USUAL,
 ) -> pd.DataFrame:
     """Return the calibration for photos like the unlabelled ones, whose scores are `library`.
 
-    `scores` are the labelled photos', out of fold. Thresholds only rise, and probabilities only
-    fall. A warning names the classes that would still tag an implausible share.
+    `scores` are the labelled photos', out of fold. A warning names the classes that would still
+    tag an implausible share.
     """
     if len(library) < LEAST_UNLABELLED:
         return calibration
@@ -72,7 +88,21 @@ def for_library(
     )
     for i in np.flatnonzero(table["threshold"].notna()):
         scored = known[:, i] & np.isfinite(scores[:, i])
-        changes = _corrected(table.iloc[i], scores[scored, i], labels[scored, i], library[:, i])
+        own, relevant, others = scores[scored, i], labels[scored, i], library[:, i]
+        if care is AMONG_UNLABELLED:
+            odds = _Odds(1.0, 0.0, 0.0, expit(others).mean())
+        else:
+            odds = _corrected(table.iloc[i], own, relevant, others)
+        tagged = others >= odds.cut
+        changes = {
+            "slope": odds.slope,
+            "intercept": odds.intercept,
+            "threshold": expit(odds.slope * odds.cut + odds.intercept),
+            **figures_at(odds.cut, own, relevant),
+            "unlabelled_estimate": odds.share,
+            "unlabelled_tagged": tagged.mean(),
+            "flag": TOO_MANY if _is_implausible(tagged, relevant) else table["flag"].iloc[i],
+        }
         for name, value in changes.items():
             table.loc[table.index[i], name] = value
     if len(shares := table.loc[table["flag"] == TOO_MANY, "unlabelled_tagged"]):
@@ -91,36 +121,34 @@ def as_labelled(calibration: pd.DataFrame) -> pd.DataFrame:
     return calibration.assign(**kept)
 
 
+class _Odds(NamedTuple):
+    """A class's log odds in the library, the score from which it is given, and its share."""
+
+    slope: float
+    intercept: float
+    cut: float
+    share: float
+
+
 def _corrected(
     row: pd.Series, scores: np.ndarray, relevant: np.ndarray, library: np.ndarray
-) -> dict[str, float | str]:
-    positives, slope = scores[relevant], row["slope"]
-    cut = (logit(row["threshold"]) - row["intercept"]) / slope
-    changes: dict[str, float | str] = {}
-    if np.ptp(positives) > 0:
-        # A few positives give a ragged curve of recall, so a normal distribution stands for them.
-        recall_at = norm(positives.mean(), positives.std(ddof=1)).sf
-        ranked = np.sort(library)
-        cuts = np.r_[ranked[0], (ranked[:-1] + ranked[1:]) / 2]
-        tagged = np.asarray(1 - np.searchsorted(ranked, cuts) / len(ranked))
-        recalls = recall_at(cuts)
-        is_judged = recalls >= _LEAST_RECALL
-        share = (tagged[is_judged] / recalls[is_judged]).min(initial=1)
-        f1 = 2 * np.minimum(share * recalls, tagged) / (share + tagged)
-        cut = max(cut, cuts[f1.argmax()])
-
-        is_tagged = scores >= cut
-        intercept = row["intercept"] + min(0, logit(share) - logit(relevant.mean()))
-        changes = {
-            "intercept": intercept,
-            "threshold": expit(slope * cut + intercept),
-            "precision": relevant[is_tagged].mean() if is_tagged.any() else np.nan,
-            "recall": np.mean(positives >= cut),
-            "unlabelled_estimate": share,
-        }
-    if _is_implausible(library >= cut, relevant):
-        changes["flag"] = TOO_MANY
-    return changes | {"unlabelled_tagged": np.mean(library >= cut)}
+) -> _Odds:
+    """Raise the cut and lower the log odds, as far as the class is rarer in the library."""
+    positives, slope, intercept = scores[relevant], row["slope"], row["intercept"]
+    cut = (logit(row["threshold"]) - intercept) / slope
+    if np.ptp(positives) == 0:
+        return _Odds(slope, intercept, cut, np.nan)
+    # A few positives give a ragged curve of recall, so a normal distribution stands for them.
+    recall_at = norm(positives.mean(), positives.std(ddof=1)).sf
+    ranked = np.sort(library)
+    cuts = np.r_[ranked[0], (ranked[:-1] + ranked[1:]) / 2]
+    tagged = np.asarray(1 - np.searchsorted(ranked, cuts) / len(ranked))
+    recalls = recall_at(cuts)
+    is_judged = recalls >= _LEAST_RECALL
+    share = (tagged[is_judged] / recalls[is_judged]).min(initial=1)
+    f1 = 2 * np.minimum(share * recalls, tagged) / (share + tagged)
+    intercept += min(0, logit(share) - logit(relevant.mean()))
+    return _Odds(slope, intercept, max(cut, cuts[f1.argmax()]), share)
 
 
 def _is_implausible(tagged: np.ndarray, relevant: np.ndarray) -> bool:

@@ -8,7 +8,8 @@ import io
 import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,20 +19,22 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from c2i.features.base import Patches
-from c2i.photos.decoding import Margins, UnreadableImageError, inside_margins, load_image
-from c2i.photos.identity import photo_digest, readable
-from c2i.runtime.cache import entry_path, read_entry, write_entry
-from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
+from c2i.features.base import Extractor, Patches
+from c2i.features.regions import cell_boxes, covered, masks_of
+from c2i.photos.decoding import Margins, UnreadableImageError, inside_margins
+from c2i.photos.identity import COPY_SIDE, IDENTITY, Identity, readable
+from c2i.photos.index import Keeping, Product, SmallCopy, fill, look_up
+from c2i.runtime.cache import Arrays
 from c2i.runtime.files import read_note, write_note
-from c2i.runtime.parallel import parallel_map
+from c2i.runtime.store import Store
 from c2i.runtime.wording import listed
 from c2i_core.arrays import digest
 
 GREY = 224
 _MOST_CROP_SIDE = 128
 _SURROUNDINGS = 40, 28, 18, 10, 4  # Pixels on each side of a patch, of which the most that fit.
-_MOST_WITH_SURROUNDINGS, _MOST_BARE = 1 / 3, 1 / 2  # Shares of the photo.
+# Shares of the photo. JPEG smears the edges, so the second stays a little below a half.
+_MOST_WITH_SURROUNDINGS, _MOST_BARE = 1 / 3, 0.47
 
 _THUMBNAIL_SIDE = 256
 
@@ -58,6 +61,11 @@ class Source:
     content: str = ""  # A digest of its pixels.
     crops: Sequence[Crop] = ()
     margins: Margins = (0, 0, 0, 0)  # What stays blank of it, if it is read again.
+    cells: np.ndarray | None = None  # As in `Patches`, if it has boxes and they are regions'.
+
+    @cached_property
+    def masks(self) -> list[np.ndarray]:
+        return masks_of(self.cells, len(self.boxes))
 
     def pixels(self) -> np.ndarray:
         """Return a small copy. Without a thumbnail or the photo, it is grey but for the crops."""
@@ -69,8 +77,10 @@ class Source:
         if not (self.thumbnail and patches):
             return self.crops
         pixels = np.asarray(Image.fromarray(self.pixels()).resize(self._small_shape[::-1]))
-        scales = np.divide(self._small_shape, self.shape)[::-1]
-        return _crops_of(pixels, self.boxes[list(patches)] * np.tile(scales, 2))
+        scales = np.tile(np.divide(self._small_shape, self.shape)[::-1], 2)
+        return _crops_of(
+            pixels, [cell_boxes(self.boxes[k] * scales, self.masks[k]) for k in patches]
+        )
 
     @property
     def _small_shape(self) -> tuple[int, int]:
@@ -79,35 +89,42 @@ class Source:
 
     @cached_property
     def _thumbnail_of_file(self) -> bytes | None:
-        if not (
-            self.content and self.path.is_file() and short_digests([self.path]) == [self.content]
-        ):
+        if not (self.content and self.path.is_file()):
             return None
-        region = inside_margins(self.shape[::-1], self.margins)
-        return _new_thumbnail(self.path, photo_digest(self.path), self.shape, region)
+        return _thumbnails([self.path], [self.content], self.margins, Keeping.NEVER)[0]
+
+
+def index_for_training(paths: Sequence[Path], extractor: Extractor) -> None:
+    """Decode each new photo once, for all that a tagger may need of it."""
+    thumbnail = _thumbnail_product(extractor.margins)
+    fill(paths, [IDENTITY, extractor.product()], "Describing photos", besides=[thumbnail])
 
 
 def remembered_photos(
-    paths: Sequence[Path], digests: Sequence[str], images: Sequence[Patches], used: Sequence[int]
+    paths: Sequence[Path],
+    digests: Sequence[str],
+    shapes: Sequence[tuple[int, int]],
+    shown: Mapping[int, Patches],
+    margins: Margins,
 ) -> list[Source]:
-    """Return a source for each photo, with boxes and a thumbnail for those at the indices `used`.
+    """Return a source for each photo, with boxes and a thumbnail for those that are `shown`.
 
-    A photo that has changed since it was described no longer shows what was learned from it, so
-    its thumbnail is plain grey.
+    `digests` are the photos' `short_digests` from before they were described. One that has changed
+    since no longer shows what was learned from it, so its thumbnail is plain grey.
     """
     sources = [
-        Source(path, image.shape, np.empty((0, 4)), b"")
-        for path, image in zip(paths, images, strict=True)
+        Source(path, shape, np.empty((0, 4)), b"", content=content)
+        for path, shape, content in zip(paths, shapes, digests, strict=True)
     ]
-    thumbnails = parallel_map(
-        lambda i: _thumbnail(paths[i], digests[i], images[i]), used, "Thumbnails"
-    )
+    thumbnails = _kept_thumbnails([paths[i] for i in shown], [digests[i] for i in shown], margins)
     changed = []
-    for i, small in zip(used, thumbnails, strict=True):
+    for (i, image), small in zip(shown.items(), thumbnails, strict=True):
         if small is None:
             changed.append(paths[i].name)
             small = as_jpeg(np.full((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE, 3), GREY, np.uint8))
-        sources[i] = replace(sources[i], boxes=images[i].boxes.copy(), thumbnail=small)
+        sources[i] = replace(
+            sources[i], boxes=image.boxes.copy(), cells=image.cells, thumbnail=small
+        )
     if changed:
         warnings.warn(
             f"these photos were edited or removed during training, so their patches show as grey "
@@ -117,37 +134,56 @@ def remembered_photos(
     return sources
 
 
-def photo_digests(paths: Sequence[Path]) -> list[str]:
-    """Return the digests that `remembered_photos` needs. Take them before extracting features."""
-    return parallel_map(
-        photo_digest, paths_for_workers(paths), "Reading", per_task=PHOTOS_PER_TASK, cluster=True
+def _kept_thumbnails(
+    paths: Sequence[Path], digests: Sequence[str], margins: Margins
+) -> list[bytes | None]:
+    """Return `_thumbnails`. Those that a model has shown before do not need their files again."""
+    kind = digest("shown", _thumbnail_product(margins).kind)
+    with Store() as store:
+        jpegs = {key: own["jpeg"].tobytes() for key, own in store.get(kind, digests).items()}
+        new = {key: path for key, path in zip(digests, paths, strict=True) if key not in jpegs}
+        for key, jpeg in zip(new, _thumbnails([*new.values()], [*new], margins), strict=True):
+            if jpeg:
+                jpegs[key] = jpeg
+                with suppress(OSError):
+                    store.add(kind, [key], {"jpeg": np.frombuffer(jpeg, np.uint8)})
+    return list(map(jpegs.get, digests))
+
+
+def _thumbnails(
+    paths: Sequence[Path],
+    digests: Sequence[str],
+    margins: Margins,
+    keeping: Keeping = Keeping.IF_POSSIBLE,
+) -> list[bytes | None]:
+    """Return a small JPEG of each photo, or None if it no longer has its short digest."""
+    product = replace(_thumbnail_product(margins), keeping=keeping)
+    return [
+        None
+        if isinstance(found, UnreadableImageError) or Identity.of(found[0]).short_digest != content
+        else found[1]["jpeg"].tobytes()
+        for found, content in zip(
+            look_up(paths, [IDENTITY, product], "Thumbnails"), digests, strict=True
+        )
+    ]
+
+
+def _thumbnail_product(margins: Margins) -> Product:
+    def thumbnail(copy: SmallCopy) -> Arrays:
+        # The margins stay blank, since a banner may say where the photo was taken.
+        corners = np.reshape(inside_margins(copy.shape[::-1], margins), (2, 2))
+        scales = np.divide(copy.pixels.shape[:2], copy.shape)[::-1]
+        (left, top), (right, bottom) = np.rint(corners * scales).astype(int)
+        shown = np.full_like(copy.pixels, GREY)
+        shown[top:bottom, left:right] = copy.pixels[top:bottom, left:right]
+        return {"jpeg": np.frombuffer(as_jpeg(shown), np.uint8)}
+
+    return Product(
+        digest("thumbnail", _THUMBNAIL_SIDE, np.array(margins, float)),
+        lambda copies: list(map(thumbnail, copies)),
+        _THUMBNAIL_SIDE,
+        decoded_for=COPY_SIDE,
     )
-
-
-def _thumbnail(path: Path, content: str, patches: Patches) -> bytes | None:
-    """Return a small JPEG of the photo that has this digest, from the cache or else its file."""
-    entry = entry_path("thumbnails", digest(_THUMBNAIL_SIDE, content, patches.region))
-    if cached := read_entry(entry):
-        return cached["jpeg"].tobytes()
-    if jpeg := _new_thumbnail(path, content, patches.shape, patches.region):
-        write_entry(entry, {"jpeg": np.frombuffer(jpeg, np.uint8)})
-    return jpeg
-
-
-def _new_thumbnail(path: Path, content: str, shape: tuple[int, int], region: Box) -> bytes | None:
-    """Return a small JPEG of the photo, or None if its file no longer has this digest."""
-    try:
-        pixels = load_image(path, max_side=_THUMBNAIL_SIDE)
-        if photo_digest(path) != content:
-            return None
-    except UnreadableImageError:
-        return None
-    # The margins stay blank, since a banner may say where the photo was taken.
-    corners = np.reshape(region, (2, 2)) * np.divide(pixels.shape[:2], shape)[::-1]
-    (left, top), (right, bottom) = np.rint(corners).astype(int)
-    shown = np.full_like(pixels, GREY)
-    shown[top:bottom, left:right] = pixels[top:bottom, left:right]
-    return as_jpeg(shown)
 
 
 # Recognising the photos, and finding them again without naming their owner.
@@ -167,13 +203,10 @@ def learned_from(sources: Sequence[Source], paths: Sequence[Path]) -> np.ndarray
     return np.array([content in digests or path.resolve() in places for path, content in pairs])
 
 
-def identified(
-    sources: Sequence[Source], digests: Sequence[str], root: Path | None
-) -> list[Source]:
-    """Return the sources with their names, and with these results of `short_digests`."""
+def with_names(sources: Sequence[Source], root: Path | None) -> list[Source]:
+    """Return the sources with their names within the collection."""
     names = names_within([source.path for source in sources], root)
-    triples = zip(sources, names, digests, strict=True)
-    return [replace(source, name=name, content=content) for source, name, content in triples]
+    return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
 
 
 def names_within(paths: Sequence[Path], root: Path | None = None) -> list[str]:
@@ -210,9 +243,9 @@ def recalled_places(names: Sequence[str], digests: Sequence[str], model: Path) -
 # The crops that a model's file holds by default.
 
 
-def _crops_of(pixels: np.ndarray, boxes: np.ndarray) -> list[Crop]:
-    """Return the parts of a picture that show these boxes, which come strongest first."""
-    parts, _ = ndimage.label(_shown(pixels.shape[:2], np.rint(boxes).astype(int)))
+def _crops_of(pixels: np.ndarray, patches: Sequence[np.ndarray]) -> list[Crop]:
+    """Return the parts of a picture that show patches, given by their cells, strongest first."""
+    parts, _ = ndimage.label(_shown(pixels.shape[:2], patches))
     crops = []
     for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
         is_shown = parts[rows, columns, None] == number
@@ -223,21 +256,17 @@ def _crops_of(pixels: np.ndarray, boxes: np.ndarray) -> list[Crop]:
     return crops
 
 
-def _shown(shape: tuple[int, ...], boxes: np.ndarray) -> np.ndarray:
-    """Return a mask of the boxes with their surroundings, or else of the strongest boxes alone."""
-
-    def covering(chosen: np.ndarray, margin: int) -> np.ndarray:
-        mask = np.zeros(shape, bool)
-        for left, top, right, bottom in (chosen + margin * np.array([-1, -1, 1, 1])).clip(0):
-            mask[top:bottom, left:right] = True
-        return mask
-
+def _shown(shape: tuple[int, ...], patches: Sequence[np.ndarray]) -> np.ndarray:
+    """Return a mask of the patches with their surroundings, or else of the strongest alone."""
+    cells = np.concatenate(patches)
     for margin in _SURROUNDINGS:
-        if (mask := covering(boxes, margin)).mean() <= _MOST_WITH_SURROUNDINGS:
+        if (
+            mask := covered(cells + margin * np.array([-1, -1, 1, 1]), shape)
+        ).mean() <= _MOST_WITH_SURROUNDINGS:
             return mask
     mask = np.zeros(shape, bool)
-    for box in boxes:
-        if (wider := mask | covering(box[None], 0)).mean() <= _MOST_BARE:
+    for own in patches:
+        if (wider := mask | covered(own, shape)).mean() <= _MOST_BARE:
             mask = wider
     return mask
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from c2i.features.base import Patches, PatchExtractor, box_centres
+from c2i.features.base import Patches, PatchExtractor
 from c2i.photos.collection import Collection, class_index, photo_names
 from c2i.runtime.progress import progress
 from c2i_core.distance import nearest_distances
@@ -30,7 +30,7 @@ class Strike(NamedTuple):
     @classmethod
     def at(cls, label: str, image: Patches, point: tuple[float, float]) -> Self:
         """Return the strike that a file gives by its place: an x and a y in a photo."""
-        return cls(label, image.descriptors[patch_at(image, point)])
+        return cls(label, image.descriptors[image.at(point)])
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,6 @@ def as_strikes(
         (image,) = features.patches([paths[patch.photo]])
         strikes.append(Strike.at(patch.label, image, (patch.x, patch.y)))
     return strikes
-
-
-def patch_at(image: Patches, point: tuple[float, float]) -> int:
-    """Return the place of the patch whose centre is nearest to an x and a y."""
-    return int(np.linalg.norm(box_centres(image.boxes) - point, axis=1).argmin())
 
 
 class Reach(NamedTuple):
@@ -95,11 +90,13 @@ def struck_patches(
     nearest = nearest_distances(descriptors, [image.descriptors for image in images])
     reach = Reach.of(descriptors, nearest)
     for i, k in progress(np.argwhere(nearest <= reach.limits).tolist(), "Striking"):
-        boxes, (alike,) = images[i].boxes, reach.look_alikes(images[i].descriptors, [k])
-        starts, ends = boxes[:, None, :2], boxes[:, None, 2:]
-        overlaps = ((starts < boxes[alike, 2:]) & (boxes[alike, :2] < ends)).all(axis=2).any(axis=1)
+        (struck,) = reach.look_alikes(images[i].descriptors, [k])
+        if images[i].cells is None:  # Only the boxes of regions overlap, and never their cells.
+            boxes, alike = images[i].boxes[:, None], images[i].boxes[struck]
+            overlaps = (boxes[..., :2] < alike[:, 2:]) & (alike[:, :2] < boxes[..., 2:])
+            struck = overlaps.all(axis=2).any(axis=1)
         for label in columns[k]:
-            masks[i][label] = masks[i].get(label, False) | overlaps
+            masks[i][label] = masks[i].get(label, False) | struck
     return masks
 
 

@@ -11,13 +11,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from c2i.features.base import ImageLike, Images, PatchExtractor, as_images
+from c2i.features.base import Images, PatchExtractor, as_images
 from c2i.features.network import NetworkExtractor
 from c2i.models import Exemplars
 from c2i.models.kept_patches import MatchFunction, SaturatingModel
 from c2i.photos.collection import Collection, class_index, in_parts, labelled
 from c2i.photos.decoding import PathLike
 from c2i.photos.groups import grouped
+from c2i.photos.index import ImageLike
 from c2i.runtime.cluster import paths_for_workers
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import in_batches
@@ -28,8 +29,8 @@ from c2i.tagger.choices import AUTO, Method, automatic_features, build_method
 from c2i.tagger.evaluation import Evaluation, with_classes_of
 from c2i.tagger.explanation import Explanation, KeptPatch
 from c2i.tagger.model_file import Fitted
-from c2i.tagger.rarity import as_labelled, unlabelled_sample
-from c2i.tagger.sources import identified, learned_from, short_digests
+from c2i.tagger.rarity import MOST_UNLABELLED, as_labelled, unlabelled_sample
+from c2i.tagger.sources import index_for_training, learned_from, with_names
 from c2i.tagger.striking import Strike
 from c2i.tagger.validation import Validation, disagreements
 from c2i_core.arrays import check_count, slices
@@ -41,10 +42,10 @@ class Tagger(BaseEstimator):
     """Tags photos, and shows the evidence behind each score.
 
     Args:
-        features: "auto" means "dinov2-int8", whose weights are downloaded once, but "classic" for
-            the synthetic scenes. The other names are "dinov2", "sift", and "hf:NAME"
-            for a `Backbone`. A configured extractor may be your own `PatchExtractor`. "cml" also
-            takes `ImageVectors` and `DINOv2Vectors`.
+        features: "auto" means "dinov2-int8-regions", whose weights are downloaded once, but
+            "classic" for the synthetic scenes. The other names are "dinov2-regions", "dinov2-int8",
+            "dinov2", "sift", and "hf:NAME" for a `Backbone`. A configured extractor may be your own
+            `PatchExtractor`. "cml" also takes `ImageVectors` and `DINOv2Vectors`.
         model: "auto" means "exemplars" with a network's features, and "evidence" with others.
             Or the first paper's "lc2i-l1" or another of its models, the second paper's "cml", or
             a configured model.
@@ -90,9 +91,23 @@ class Tagger(BaseEstimator):
         """Learn from the photos that have a known label.
 
         The exemplars model also looks at a sample of the others. They show it what is usual, and
-        how rare each class is, but never count as negatives.
+        how rare each class is. With few labels it learns from them too, as a review does.
         """
         return self._fit(photos, self.features, _as_strikes(self.strike))
+
+    def prepare(self, photos: Collection) -> None:
+        """Extract the features that `fit` will need of these photos, and skip unreadable ones.
+
+        Give this method to `read_collection`, so that a photo is decoded once for both.
+        """
+        features = automatic_features(photos) if self.features == AUTO else self.features
+        method = build_method(features, self.model, self.random_state)
+        index_for_training(labelled(photos).paths, method.extractor)
+        # Of more, `fit` takes a sample that depends on their groups, which are not known yet.
+        others = photos[~photos.known.any(axis=1)]
+        if isinstance(method.model, Exemplars) and len(others) <= MOST_UNLABELLED:
+            with warnings.catch_warnings(action="ignore"):  # `fit` will say the same.
+                unlabelled_sample(photos, method.extractor)
 
     def refit(
         self, photos: Collection, *, strike: Iterable[KeptPatch] = (), every_class: bool = False
@@ -115,7 +130,8 @@ class Tagger(BaseEstimator):
     def scores(self, paths: Images) -> pd.DataFrame:
         """Return images × classes. Higher is likelier, and each class has its own scale.
 
-        It uses cached features, but adds none. `features_.transform` adds them.
+        It adds the photos' regions to the index. Patches, which take ten times the room, are only
+        read from it; `features_.transform` adds those.
         """
         check_is_fitted(self)
         images, method, network = as_images(paths), self._fitted.method, self._fitted.network
@@ -312,19 +328,28 @@ class Tagger(BaseEstimator):
         )
         return tagger._adopt(fitted)
 
+    @property
+    def extractor(self) -> PatchExtractor:
+        """The fitted tagger's extractor of patches, which for "cml" lies within its features.
+
+        Internal: tagging asks what the patches take of the cache.
+        """
+        return self._fitted.method.extractor
+
     def _fit(self, photos: Collection, features: Any, strikes: list[Strike]) -> Self:
         _check_collection(photos, "fit")
         features = automatic_features(photos) if features == AUTO else features
         method = build_method(features, self.model, self.random_state)
         if strikes and not isinstance(method.model, SaturatingModel):
             raise ValueError("only the exemplars and evidence models can have patches struck out")
-        unlabelled = unlabelled_sample(photos) if isinstance(method.model, Exemplars) else []
-        everything, photos = photos, labelled(photos)
+        everything, photos, unlabelled = photos, labelled(photos), []
+        index_for_training(photos.paths, method.extractor)
+        if isinstance(method.model, Exemplars):
+            unlabelled = unlabelled_sample(everything, method.extractor)
         if self.check_duplicates:
             photos = grouped(photos)
-        digests = short_digests(photos.paths)  # Before the features, like the digests of the files.
         sources, validation = method.fit(photos, unlabelled, strikes, validate=self.calibrate)
-        sources = identified(sources, digests, photos.root)
+        sources = with_names(sources, photos.root)
         network, classes = method.extractor.fingerprint(), list(photos.classes)
         validation = validation and validation.among(everything)
         return self._adopt(Fitted(method, network, classes, sources, validation, strikes))

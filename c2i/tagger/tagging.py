@@ -21,7 +21,7 @@ from c2i.labels.tables import predictions
 from c2i.labels.tables.predictions import NO_TAG, TAGGED, UNREADABLE
 from c2i.photos.decoding import PathLike, UnreadableImageError
 from c2i.photos.listing import Entry, walk
-from c2i.runtime.cache import entry_path, file_digest
+from c2i.runtime.cache import cache_folder, cache_limit, entry_path, file_digest
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.files import check_writable, failures_in_words, replacing, unused_name
 from c2i.runtime.formulas import as_cell
@@ -65,7 +65,7 @@ def write_tags(
     If photos are moved or removed meanwhile, this fails, and an earlier table stays as it was.
 
     Args:
-        keep_features: cache the photos' features, so that no tagger extracts them again.
+        keep_features: add the photos' features to the index even if they take much of the cache.
         min_probability: a threshold for all classes, as in `Tagger.tag`.
         answers: a review's table, if it is not in the photos' folder. Answers overrule the model.
         writer: also hand the tags to this writer of XMP.
@@ -89,6 +89,7 @@ def write_tags(
         ) as table,
     ):
         total = _list_photos(paths, out, listing)
+        keep_features = keep_features or _have_room(tagger, listing, total)
         work = partial(_rows, tagger, thresholds, keep_features=keep_features)
         rows = chain.from_iterable(in_batches(work, _batches(listing)))
         delivered = (_delivered(row, tagger.classes_, lookup, writer) for row in rows)
@@ -102,11 +103,30 @@ def write_tags(
     return ", ".join(counts)
 
 
+def _have_room(tagger: Tagger, listing: TextIO, total: int) -> bool:
+    """Tell whether the cache can hold all the photos' features, judging by the first that it reads.
+
+    If it cannot, they would push out each other and all else, and spare no later run any work.
+    """
+    product = tagger.extractor.product()
+    for _, path in chain.from_iterable(_batches(listing)) if product.is_kept else ():
+        try:
+            (entry,) = tagger.extractor.entries([path])
+        except UnreadableImageError:
+            continue
+        except OSError:  # The cache cannot be written, and tagging does not need it.
+            break
+        room = min(cache_limit() / 2, shutil.disk_usage(cache_folder()).free / 4)
+        needed = total * sum(array.nbytes for array in entry.values())
+        return needed <= room and os.access(cache_folder(), os.W_OK)
+    return False
+
+
 def _rows(tagger: Tagger, thresholds: pd.Series, photos: Batch, keep_features: bool) -> list[_Row]:
     names, paths = zip(*photos, strict=True)
     try:
         if keep_features:
-            tagger.features_.transform(paths)  # This caches them, and tagging finds them there.
+            tagger.features_.transform(paths)  # This indexes them, and tagging finds them there.
         scores = tagger.scores(paths)
     except UnreadableImageError as error:
         if half := len(photos) // 2:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from c2i.experiments.curation import CurationStudy, StruckPatch
 from c2i.experiments.table_text import number
-from c2i.features.base import box_centres
+from c2i.features.base import Patches
 from c2i.models.kept_patches import ClassPatches
 from c2i.photos.collection import class_index, photo_names
 from c2i.plots.drawing import Picture, Tile, colour_of, draw_row
@@ -103,8 +104,8 @@ def _page_row(
     first, tiles = patch - patch % _PER_ROW, []
     for i in range(first, min(first + _PER_ROW, len(kept.weights))):
         image, weight = kept.images[i], kept.weights[i]
-        box = study.images[image].boxes[kept.patches[i]]
-        picture = Picture.of_photo(study.photos.paths[image]).patch(box, colour_of(weight))
+        path, colour = study.photos.paths[image], colour_of(weight)
+        picture = _patch(path, study.images[image], kept.patches[i], colour)
         tiles.append(Tile(picture, f"[{i}] {number(weight, '+.3f')}", INK if i == patch else None))
     return f"Patches for “{literal(label)}” (red) and against it (blue)", tiles
 
@@ -116,8 +117,7 @@ def _matches_row(
     column, colour = class_index(photos.classes, label), colour_of(kept.weights[patch])
     tiles = []
     for i in np.argsort(distances, kind="stable")[:_PER_ROW].tolist():
-        box = study.validation_images[i].boxes[nearest[i]]
-        picture = Picture.of_photo(photos.paths[i]).patch(box, colour)
+        picture = _patch(photos.paths[i], study.validation_images[i], nearest[i], colour)
         verdict = "✓ has it" if photos.labels[i, column] else "✗ lacks it"
         tiles.append(Tile(picture, verdict if photos.known[i, column] else "unknown"))
     title = f"The closest matches of [{patch}] in validation photos, and whether each has the class"
@@ -132,10 +132,13 @@ def _struck_row(study: CurationStudy, struck: Sequence[StruckPatch]) -> tuple[st
     tiles = []
     for patch in struck[::-1][:_PER_ROW]:
         i = names.index(patch.photo)
-        boxes = images[i].boxes
-        box = boxes[np.linalg.norm(box_centres(boxes) - (patch.x, patch.y), axis=1).argmin()]
-        tiles.append(Tile(Picture.of_photo(paths[i]).patch(box, GREY), literal(paths[i].name, 16)))
+        picture = _patch(paths[i], images[i], images[i].at((patch.x, patch.y)), GREY)
+        tiles.append(Tile(picture, literal(paths[i].name, 16)))
     title = "Struck out with their look-alikes, the latest first"
     if len(struck) > _PER_ROW:
         title += f" ({_PER_ROW} of {len(struck)})"
     return title, tiles
+
+
+def _patch(path: Path, image: Patches, place: int, colour: str) -> Picture:
+    return Picture.of_photo(path).patch(image.boxes[place], colour, image.masks[place])

@@ -86,6 +86,17 @@ def select_columns(
     return Selection(columns, weights, float(coefficients[0] - weights @ means[columns]))
 
 
+@single_threaded_blas
+def logistic_regression(
+    table: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray, l2: float, start: np.ndarray
+) -> np.ndarray:
+    """Return the bias and then a weight for every column, by Newton's method from `start`.
+
+    The loss is that of `select_columns`.
+    """
+    return _Loss(np.c_[np.ones(len(table)), table], targets, sample_weight, l2).minimised(start)
+
+
 class _Loss(NamedTuple):
     design: np.ndarray  # Images × coefficients.
     targets: np.ndarray

@@ -4,16 +4,19 @@ import re
 import shutil
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
 from c2i import Collection, Tagger, read_collection
+from c2i.features import Classic
 from c2i.plots import tagger_plots as plots
-from c2i.runtime.cache import entry_path, file_digest, write_entry
+from c2i.runtime.cache import clear_cache, entry_path, file_digest, write_entry
 from c2i.tagger import tagging
 from c2i_core.arrays import digest
 from tests.command_line import c2i
+from tests.indexing import indexed
 from tests.label_files import tags_of
 
 AWKWARD = "=$\\oops{$"
@@ -98,9 +101,40 @@ def test_a_model_that_learned_nothing_replaces_none(model, make_photos):
     assert model.read_bytes() == before
 
 
-def test_tagging_fills_no_cache_of_features(model, scenes, empty_cache, tmp_path):
-    assert c2i("tag", model, scenes.paths[50], "--out", tmp_path / "out.csv").exit_code == 0
-    assert not list(empty_cache.rglob("features"))
+def test_tagging_keeps_features_only_if_they_fit(model, scenes, empty_cache, tmp_path, monkeypatch):
+    def tag(*options):
+        result = c2i("tag", model, *scenes.paths[50:56], *options, "--out", tmp_path / "out.csv")
+        assert result.exit_code == 0
+        return len(indexed(features))
+
+    features = Tagger.load(model).features_
+    (entry,) = features.entries(np.zeros((240, 320, 3), np.uint8))
+    clear_cache()
+    monkeypatch.setenv("C2I_CACHE_GB", str(10 * sum(a.nbytes for a in entry.values()) / 1e9))
+    assert (tag(), tag("--keep-features")) == (1, 6)  # The first photo shows their size.
+    monkeypatch.delenv("C2I_CACHE_GB")
+    clear_cache()
+    assert tag() == 6
+
+
+def test_an_interrupted_tagging_resumes(model, scenes, empty_cache, tmp_path, monkeypatch):
+    def counted(*arguments):
+        if len(calls) >= most:
+            raise KeyboardInterrupt
+        calls.append(1)
+        return describe(*arguments)
+
+    calls, describe, most = [], Classic.describe, 4
+    monkeypatch.setattr(Classic, "describe", counted)
+    command = "tag", model, *scenes.paths[50:], "--out", tmp_path / "out.csv"
+    assert c2i(*command).exit_code != 0
+    most = 100
+    assert (c2i(*command).exit_code, len(calls)) == (0, 10)
+
+
+def test_tagging_needs_no_cache(model, scenes, empty_cache, tmp_path):
+    empty_cache.touch()
+    assert c2i("tag", model, *scenes.paths[50:53], "--out", tmp_path / "out.csv").exit_code == 0
 
 
 def test_mistakes_are_named_before_any_work(model, folder, tmp_path):

@@ -154,3 +154,11 @@ def test_it_trains_saves_loads_and_explains(request, kind, model, few_photos, tm
     (moved / "preprocessor_config.json").write_text(json.dumps(SQUASH), "utf-8")
     with pytest.raises(ValueError, match="not the ones that the tagger was trained on"):
         loaded.scores([photo])
+
+
+def test_regions_pool_the_cells_of_any_network(vit, resnet):
+    for folder in vit, resnet:
+        (cells,), (image,) = (Backbone(folder, regions=n).patches([PIXELS]) for n in (None, 5))
+        means = [cells.descriptors[image.cells.ravel() == n].mean(axis=0) for n in range(5)]
+        assert_allclose(image.descriptors, means, atol=np.abs(means).max() / 250)
+        assert [image.at(centre) for centre in cells.centres] == image.cells.ravel().tolist()

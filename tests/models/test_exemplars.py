@@ -65,7 +65,9 @@ def test_unlabelled_images_give_no_patch_and_are_no_negatives():
 
 def test_held_out_scores_know_nothing_of_their_own_labels():
     bags, labels = marked_bags(90)
-    labels[:, 0] = np.random.default_rng(1).random(90) < 0.5
+    labels[:, 0] = (rng := np.random.default_rng(1)).random(90) < 0.5
+    # With more dimensions than images, random labels can be learned by heart.
+    bags = [np.c_[bag, rng.normal(0, 0.5, (len(bag), 112))] for bag in bags]
     model = Exemplars().fit(bags, labels, validate=True)
     held_out, fitted = model.held_out_scores_, model.decision_function(bags)
 
@@ -130,14 +132,22 @@ def test_a_bad_setting_is_named(name, planted):
         Exemplars(**{name: 0}).fit(*planted)
 
 
-def test_the_probes_log_odds_are_the_mean_of_its_highest_patches():
+def pooled(scores, top):
+    if top is None:
+        return np.log(np.exp(2 * scores.astype(float)).mean(axis=0)) / 2
+    return np.sort(scores, axis=0)[-top:].mean(axis=0)
+
+
+@pytest.mark.parametrize("top", [None, 4])
+def test_the_probes_log_odds_pool_its_highest_patches(top):
     bags, labels = marked_bags(30)
-    probe = PatchProbe(top=4).fit(bags, labels)
-    expected = [np.sort(bag @ probe.coef_.T, axis=0)[-4:].mean(axis=0) for bag in bags]
+    probe = PatchProbe(top=top).fit(bags, labels)
+    expected = [pooled(bag @ probe.coef_.T, top) for bag in bags]
     assert probe.decision_function(bags) == pytest.approx(expected + probe.intercept_, abs=1e-4)
 
 
-def test_the_probes_gradient_is_that_of_finite_differences():
+@pytest.mark.parametrize("top", [None, 3])
+def test_the_probes_gradient_is_that_of_finite_differences(top):
     bags, labels = marked_bags(6)
     known, statistics = np.arange(18).reshape(6, 3) % 4 > 0, PatchStatistics.of(np.vstack(bags))
     parameters = np.random.default_rng(0).normal(0, 0.2, (3, 17))
@@ -145,11 +155,11 @@ def test_the_probes_gradient_is_that_of_finite_differences():
     def loss(flat):
         weights = flat.reshape(3, 17)
         standard = [(bag - np.vstack(bags).mean(axis=0)) / statistics.deviations for bag in bags]
-        tops = [np.sort(bag @ weights[:, :-1].T, axis=0)[-3:].mean(axis=0) for bag in standard]
+        tops = [pooled(bag @ weights[:, :-1].T, top) for bag in standard]
         log_odds = tops + weights[:, -1]
         return np.sum(known * (np.logaddexp(0, log_odds) - labels * log_odds)) / 6
 
-    problem = ProbeProblem(bags, labels, known, [{}] * 6, statistics, 3)
+    problem = ProbeProblem(bags, labels, known, [{}] * 6, statistics, top)
     gradient = problem.gradient(parameters, np.arange(6))
     assert gradient.ravel() == pytest.approx(approx_fprime(parameters.ravel(), loss), abs=1e-4)
 

@@ -8,20 +8,16 @@ import pytest
 from PIL import Image
 
 from c2i import Tagger, read_collection
-from c2i.photos import identity
+from c2i.photos import identity, index
 
 
 @pytest.fixture(params=["settled", "just written"])
 def decoded(request, monkeypatch, empty_cache):
     """The names of the photos that scans decode. Only settled files are known by their dates."""
-    names, load = [], identity.load_image
     now, hours = time.time_ns, 1 if request.param == "settled" else -1
     monkeypatch.setattr(time, "time_ns", lambda: now() + hours * 3600 * 10**9)
-    monkeypatch.setattr(
-        identity,
-        "load_image",
-        lambda path, **options: names.append(path.name) or load(path, **options),
-    )
+    names, decode = [], index.decoding
+    monkeypatch.setattr(index, "decoding", lambda p, c: names.append(p.name) or decode(p, c))
     return names
 
 
@@ -34,7 +30,7 @@ def test_only_new_content_is_decoded(make_photos, decoded):
     shutil.copy(folder / "a.png", folder / "copy.png")
     Image.new("RGB", (40, 30)).save(folder / "blank.png")
     first = facts(read_collection(folder))
-    assert len(decoded) == 6
+    assert len(decoded) in (5, 6)  # Another thread may have the copy before it is indexed.
     decoded.clear()
     assert facts(read_collection(folder)) == first
     (folder / "b.png").rename(folder / "renamed.png")
@@ -55,15 +51,15 @@ def test_an_edit_that_keeps_the_size_and_the_date_is_seen(make_photos, decoded):
     assert (len(set(photos.groups)), list(photos.skipped)) == (1, ["c.bmp"])
 
 
-def test_a_photo_that_changes_while_it_is_decoded_is_not_remembered(
-    make_photos, empty_cache, monkeypatch
-):
+def test_a_photo_that_changes_while_it_is_read_is_never_mistaken(make_photos, decoded, monkeypatch):
     folder = make_photos("a.bmp", "b.bmp")
     a, b = sorted(folder.iterdir())
-    original, load = b.read_bytes(), identity.load_image
+    original, stream = b.read_bytes(), index.photo_stream
+    time.sleep(0.05)  # Past a tick of the file system's clock.
     with monkeypatch.context() as patch:
-        patch.setattr(identity, "load_image", lambda p, **o: load(shutil.copy(a, b), **o))
+        patch.setattr(index, "photo_stream", lambda _: stream(shutil.copy(a, b)))
         identity.identify([b], "")
+    assert len(set(read_collection(folder).groups)) == 1
     b.write_bytes(original)
     assert len(set(read_collection(folder).groups)) == 2
 
@@ -71,9 +67,10 @@ def test_a_photo_that_changes_while_it_is_decoded_is_not_remembered(
 def test_a_damaged_or_unwritable_cache_changes_nothing(make_photos, empty_cache):
     folder = make_photos("a.png", "b.png")
     expected = facts(read_collection(folder))
-    for entry in list(empty_cache.rglob("scans/*")):
-        entry.write_bytes(entry.read_bytes()[:100])
-    assert facts(read_collection(folder)) == expected
+    for pattern in "scans/*", "*.segment", "*.sqlite":
+        for entry in list(empty_cache.rglob(pattern)):
+            entry.write_bytes(entry.read_bytes()[:100])
+        assert facts(read_collection(folder)) == expected
     shutil.rmtree(empty_cache)
     empty_cache.touch()
     assert facts(read_collection(folder)) == expected

@@ -18,7 +18,7 @@ from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from c2i import Collection, Tagger, read_collection
 from c2i.photos.collection import photo_names
-from c2i.photos.decoding import UnreadableImageError, capture_time, image_shape, load_image
+from c2i.photos.decoding import UnreadableImageError, decoding, image_shape, load_image
 from tests.processes import Python
 
 pillow_heif.register_heif_opener()
@@ -87,7 +87,8 @@ def test_broken_exif_never_costs_the_photo(tmp_path_factory, suffix, place, nois
     whole = exif.tobytes()
     Image.fromarray(GREY).save(path, exif=whole[:place] + noise + whole[place + 8 :] * (not cut))
     assert load_image(path).shape[:2] == image_shape(path) in [(12, 20), (20, 12)]
-    assert capture_time(path) is None or capture_time(path).year > 0
+    with decoding(path) as photo:
+        assert photo.capture_time() is None or photo.capture_time().year > 0
 
 
 @pytest.mark.parametrize("planar", [False, True])

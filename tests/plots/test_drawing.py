@@ -59,12 +59,28 @@ def test_a_patch_lies_in_the_middle_of_its_context(photo):
     assert box_of(tile, ImageColor.getrgb(RED)) == pytest.approx(expected, abs=3)
 
 
-def test_heat_is_red_for_and_blue_against_and_clear_at_zero(photo):
-    heat = np.repeat([[-1.0, 0, 1]], 4, axis=1)
-    against, neutral, in_favour = photo.under_heat(heat).pixels[0, [10, 90, 190]].tolist()
-    assert against[2] > 200 > 20 > against[0]
-    assert in_favour[0] > 200 > 20 > in_favour[2]
-    assert neutral == [82] * 3  # Black, made pale.
-    weaker = photo.under_heat(heat, heat_scale(heat, 4 * heat)).pixels[0, 190]
-    assert weaker[0] < in_favour[0]
-    assert np.all(photo.under_heat(0 * heat).pixels[0] == 82)
+@pytest.mark.parametrize("show", [Picture.flattened, drawn])
+def test_a_regions_outline_follows_its_mask(photo, show):
+    image = show(photo.outlined([Outline(BOX, mask=np.array([[True, False], [True, True]]))]))
+    is_red = np.abs(np.asarray(image, int) - ImageColor.getrgb(RED)).sum(axis=2) < 90
+
+    def is_lined(x, y):
+        x, y = (round(value * image.width / 800) for value in (x, y))
+        return is_red[y - 3 : y + 4, x - 3 : x + 4].any()
+
+    round_the_mask = [(450, 100), (500, 150), (550, 200), (600, 250), (500, 300), (400, 200)]
+    assert all(is_lined(*point) for point in round_the_mask)
+    assert not any(is_lined(*point) for point in [(560, 100), (600, 140), (450, 200), (500, 250)])
+
+
+def test_a_map_leaves_the_evidence_as_it_is_and_fades_the_rest(photo):
+    heat = np.repeat([[-1.0, 0, 0, 0, 1, 1, 0, 0]], 4, axis=1)
+    pixels = photo.under_heat(heat).pixels.astype(int)
+    assert pixels[50, 125].tolist() == list(GREEN)
+    assert pixels[50, 5].tolist() == [0, 0, 0]
+    assert pixels[50, 60].min() > 100
+    redness = pixels[0, :, 0] - pixels[0, :, 2]
+    assert abs(redness.argmin() - 25) < 5  # The contours lie at the edges of the evidence.
+    assert abs(redness.argmax() - 100) < 5
+    weaker = photo.under_heat(heat, heat_scale(heat, 8 * heat)).pixels[50, 125]
+    assert weaker[0] > 50

@@ -9,7 +9,7 @@ from c2i.models import Exemplars
 from c2i.photos.collection import with_classes
 from c2i.plots import explanation_figure, map_figure, patches_figure
 from c2i.plots.drawing import Picture
-from c2i.plots.tagger_plots import shown_map
+from c2i.plots.evidence_maps import EvidenceMap
 from tests.command_line import c2i
 
 
@@ -65,7 +65,7 @@ def test_figures_have_the_chosen_width_and_no_type_3_font(tagger, explanation, t
 
 def test_the_colour_bar_is_in_the_units_of_the_score(explanation):
     photo, bar = map_figure(explanation).axes
-    shown = shown_map(explanation, dense=False)
+    shown = EvidenceMap.of(explanation).values
     heated = Picture.of_photo(explanation.path).under_heat(shown)
     assert np.array_equal(photo.images[0].get_array(), heated.pixels)
     assert 100 * shown.mean() == pytest.approx(explanation.score - explanation.bias)

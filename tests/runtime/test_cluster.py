@@ -35,6 +35,7 @@ from c2i.tagger.stored_methods import model_arrays
 from c2i_core.distance import stack
 from c2i_core.threads import thread_map
 from tests.command_line import c2i
+from tests.indexing import indexed
 from tests.processes import start_c2i, start_server
 from tests.tiny_dinov2 import write_tiny_dinov2
 
@@ -87,7 +88,7 @@ def test_workers_do_the_work_and_give_the_same_model(
         fitted = Tagger(features="classic").fit(scenes)
         assert fitted.scores(scenes).equals(scores)
     assert saved(fitted, tmp_path / "a") == saved(tagger, tmp_path / "b")
-    assert len(list(empty_cache.rglob("features/*"))) == 60  # Not in the workers' own cache.
+    assert len(indexed(Classic())) == 60  # Not in the workers' own cache.
     assert not list((empty_cache / "c2i-scratch").iterdir())
 
 

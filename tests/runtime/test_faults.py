@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,22 +14,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 from c2i import Tagger, load_dataset
 from c2i.features import Classic
 from c2i.models import C2I, LC2IL1
-from c2i.photos.decoding import load_image
 from c2i.runtime import cache
 from c2i.runtime.files import check_writable, staging_folder
 from tests.command_line import c2i
+from tests.indexing import indexed
 from tests.processes import start_c2i
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
-# Dies at once, just before its n-th file of features, or the model, would take its place.
+# Dies at once, after it has written its n-th entry but before the catalogue knows of it. Or for 0,
+# just before the model would take its place.
 DYING = """
-import itertools, os, re, sys
+import itertools, os, sys, types, zlib
+import c2i.runtime.store as store
 count, last = itertools.count(1), int(sys.argv.pop(1))
+def crc32(content):
+    if isinstance(content, bytes) and next(count) == last:
+        os._exit(9)
+    return zlib.crc32(content)
+store.zlib = types.SimpleNamespace(crc32=crc32)
 def die(event, arguments):
-    if event != "os.rename" or re.search("scans|thumbnails", str(arguments[0])):
-        return
-    if str(arguments[0]).endswith(".partial") and next(count) == last:
+    if event == "os.rename" and str(arguments[1]).endswith(".c2i"):
         os.truncate(arguments[0], 100)
         os._exit(9)
 sys.addaudithook(die)
@@ -40,8 +46,7 @@ def train(folder, out):
 
 
 def entries():
-    paths = cache.cache_folder().rglob("*.npz")
-    return {p: p.stat().st_ino for p in paths if p.parent.name not in ("scans", "thumbnails")}
+    return indexed(Classic(max_side=100))
 
 
 @pytest.fixture(scope="module")
@@ -53,46 +58,45 @@ def undisturbed(awkward_folder, tmp_path_factory):
 
 def test_a_killed_run_spoils_nothing_and_the_next_resumes(undisturbed, awkward_folder, tmp_path):
     (out := tmp_path / "model.c2i").write_bytes(undisturbed)
-    kept = {}
-    for among_features in True, False:  # And then while the model is saved.
-        last = 10 if among_features else 31 - len(kept) + 1
+    kept = set()
+    for last in 30, 0:
         assert start_c2i(last, *train(awkward_folder, out), after=DYING).finish()[0] == 9
         assert out.read_bytes() == undisturbed
-        assert kept.items() < entries().items()
+        assert kept < entries()
         kept = entries()
-        assert all(cache.read_entry(path) for path in kept)
+    assert len(kept) == 31
     assert len(list(tmp_path.glob("*.partial"))) == 1
     out.unlink()
     assert c2i(*train(awkward_folder, out)).exit_code == 0
     assert (out.read_bytes(), entries()) == (undisturbed, kept)
 
 
-def test_two_runs_share_a_cold_cache(undisturbed, awkward_folder, tmp_path):
+def test_two_runs_share_a_cold_cache(undisturbed, awkward_folder, tmp_path, monkeypatch):
     outs = [tmp_path / name for name in ("a.c2i", "b.c2i")]
     runs = [start_c2i(*train(awkward_folder, out)) for out in outs]
     assert [run.finish()[0] for run in runs] == [0, 0]
     assert [out.read_bytes() for out in outs] == [undisturbed] * 2
-    assert sum(bool(cache.read_entry(path)) for path in entries()) == 31
+    monkeypatch.setattr(Classic, "describe", None)
+    assert len(Classic(max_side=100).transform(sorted(awkward_folder.glob("*.png"))[:31])) == 31
 
 
 def test_a_full_disk_is_named_and_leaves_no_part(
     undisturbed, awkward_folder, tmp_path, monkeypatch
 ):
-    save, calls = np.savez, []
+    open_file, calls = Path.open, []
 
-    def fill_up(file, **arrays):
-        calls.append(file)
-        if len(calls) > 5:
-            file.write(b"PK")
+    def fill_up(path, mode="r", *arguments, **options):
+        calls.extend([path] * (mode == "r+b"))
+        if mode == "r+b" and len(calls) > 15:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        save(file, **arrays)
+        return open_file(path, mode, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", fill_up)
+        patch.setattr(Path, "open", fill_up)
         result = c2i(*train(awkward_folder, out := tmp_path / "model.c2i"))
     assert result.exit_code == 1
     assert "No space left on device. Make room, or set C2I_CACHE" in result.output
-    assert {path.suffix for path in tmp_path.rglob("*") if path.is_file()} == {".npz"}
+    assert {path.parent.name for path in tmp_path.rglob("*") if path.is_file()} == {"index"}
     c2i(*train(awkward_folder, out))
     assert out.read_bytes() == undisturbed
 
@@ -129,16 +133,6 @@ def test_an_edited_photo_is_described_anew(make_photos):
     assert_array_equal(Classic().transform(folder / "a.bmp")[0], other)
 
 
-def test_a_photo_edited_while_it_is_read_is_not_stored(make_photos, monkeypatch):
-    folder = make_photos("a.bmp", "b.bmp")
-    monkeypatch.setattr(
-        "c2i.features.base.load_image",
-        lambda path, **options: load_image(shutil.copy(folder / "b.bmp", path), **options),
-    )
-    Classic().transform(folder / "a.bmp")
-    assert not entries()
-
-
 def test_the_cache_keeps_to_its_limit_and_to_what_is_in_use(monkeypatch):
     def use(key):
         cache.cached("any", key, lambda: computed.append(key) or {"x": np.zeros(10_000, "u1")})
@@ -152,7 +146,7 @@ def test_the_cache_keeps_to_its_limit_and_to_what_is_in_use(monkeypatch):
             use("often")
             assert sum(cache.section_sizes().values()) <= 300_000
     assert computed.count("often") == 1
-    assert {"receipt", "99"} <= {path.stem for path in entries()}
+    assert {"receipt", "99"} <= {path.stem for path in cache.cache_folder().glob("*/**/*.*")}
     monkeypatch.setenv("C2I_CACHE_GB", "lots")
     assert "C2I_CACHE_GB must be a number" in c2i("cache").output
 

@@ -1,142 +1,119 @@
+"""The store that holds the index of photos."""
+
+import mmap
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy.spatial.distance import cdist
+from numpy.testing import assert_array_equal
 
-from c2i import compare, features
-from c2i.models import C2I, I2C, LC2IL1
-from c2i.models.base import Grid
-from c2i.runtime import tables
-from c2i.runtime.cache import clear_cache
-from c2i.runtime.tables import DistanceTable
-from c2i_core.arrays import digest
-from c2i_core.distance.stack import Stack
+from c2i.runtime.cache import CATALOGUE, cache_folder, clear_cache
+from c2i.runtime.store import Store
+from tests.processes import Python
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
+WRITER = """
+import os, sys
+import numpy as np
+from c2i.runtime import store
 
-@pytest.fixture
-def products(monkeypatch):
-    """Counts the patch-to-patch distances that are computed, by any route."""
-    sizes = []
+def die_at_40(record, checksum=store.zlib.crc32):
+    if number == 40 and sys.argv[2] == "killed":  # The bytes are written, but not yet their row.
+        os._exit(9)
+    return checksum(record)
 
-    def counting(method):
-        def counted(stack, bag):
-            sizes.append(stack.edges[-1] * len(bag))
-            return method(stack, bag)
-
-        return counted
-
-    for method in Stack.distances_to, Stack.nearest_in, Stack.both_ways:
-        monkeypatch.setattr(Stack, method.__name__, counting(method))
-    return sizes
-
-
-def each_pair_once(bags):
-    sizes = np.array([len(bag) for bag in bags])
-    return np.triu(np.outer(sizes, sizes)).sum()
+store.zlib.crc32 = die_at_40
+with store.Store() as own:
+    for number in range(int(sys.argv[1]), 80, 2):
+        own.add("kind", [str(number)], {"values": np.full(3000, number)})
+"""
 
 
-def assert_correct(sources, targets, **options):
-    table = DistanceTable(sources, targets, **options)
-    for i, source in enumerate(sources):
-        expected = [cdist(source, target, "sqeuclidean").min(axis=1) for target in targets]
-        assert_allclose(table.from_source(i), expected, atol=1e-3)
+def add(number, *keys, kind="kind"):
+    with Store() as store:
+        store.add(kind, keys or [str(number)], {"values": np.full(3000, number)})
 
 
-@pytest.mark.parametrize("strip", [4, 25, 10**5])
-def test_any_sequence_of_subsets_is_correct(planted, monkeypatch, strip):
-    monkeypatch.setattr(tables, "STRIP", strip)
-    bags, rng = planted[0], np.random.default_rng(0)
-    for keep_reverse in False, True, False, True:
-        sources, targets = ([bags[i] for i in rng.integers(0, 24, 10)] for _ in range(2))
-        assert_correct(sources, targets, keep_reverse=keep_reverse)
+def held(keys=range(80), kind="kind"):
+    """The values under each key that has an entry."""
+    with Store() as store:
+        found = store.get(kind, list(map(str, keys)))
+    return {key: set(entry["values"].tolist()) for key, entry in found.items()}
 
 
-def test_a_second_fit_computes_no_distance(planted, products):
-    bags, labels = planted
-    LC2IL1().fit(bags, labels)
-    assert 0 < sum(products) <= each_pair_once(bags)
-    products.clear()
-    LC2IL1(relative_C=100, l2=1).fit(bags, labels)
-    LC2IL1().fit([bag.copy() for bag in bags[::-2]], labels[::-2])
-    assert sum(products) == 0
+def each_its_own(numbers):
+    return {str(number): {number} for number in numbers}
 
 
-def test_folds_and_both_directions_share_each_product(planted, products):
-    bags, labels = planted
-    compare({"C2I": C2I(), "I2C": I2C()}, bags, labels, cv=3)
-    LC2IL1().fit(bags, labels)
-    assert 0 < sum(products) <= each_pair_once(bags)
+def segments():
+    return sorted(cache_folder().rglob("*.segment"), key=lambda path: path.stat().st_size)
 
 
-def test_an_interrupted_run_resumes(planted, products, monkeypatch):
-    bags = planted[0]
-    monkeypatch.setattr(tables, "STRIP", 30)
-    write, written = tables.write_entry, []
-
-    def fail_later(*arguments):
-        if len(written) == 60:
-            raise KeyboardInterrupt
-        written.append(write(*arguments))
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(tables, "write_entry", fail_later)
-        DistanceTable(bags, bags)
-    products.clear()
-    assert_correct(bags, bags)
-    assert 0 < sum(products) < 0.8 * each_pair_once(bags)
+def test_arrays_come_back_mapped_and_read_only():
+    arrays = {"a": np.int8([[1, -2, 3]]), "none": np.empty((0, 4)), "b": np.float16([0.5, 7])}
+    with Store() as store:
+        store.add("kind", ["key"], arrays)
+        found = store.get("kind", ["key", "missing"])
+    assert list(found) == ["key"]
+    for name, array in arrays.items():
+        assert_array_equal(found["key"][name], array, strict=True)
+        assert isinstance(found["key"][name].base, mmap.mmap)
+        assert not found["key"][name].flags.writeable
 
 
-def test_damaged_entries_are_computed_again(planted, empty_cache):
-    bags = planted[0]
-    DistanceTable(bags, bags)
-    first, second, third, *_ = empty_cache.rglob("*.npz")
-    first.write_bytes(b"")
-    second.write_bytes(second.read_bytes()[:300])
-    content = bytearray(third.read_bytes())
-    content[-300] ^= 0xFF
-    third.write_bytes(content)
-    assert_correct(bags, bags)
+def test_an_entry_has_any_number_of_keys_within_its_kind():
+    add(1, "a", "b")
+    add(2, "a", kind="other")
+    add(3, "b")
+    with Store() as store:
+        store.add_keys("kind", ["c"], "a")
+    assert held("abc") == {"a": {1}, "b": {3}, "c": {1}}
+    assert held("abc", "other") == {"a": {2}}
 
 
-def test_keys_tell_shape_and_type_apart():
-    zeros = np.zeros((2, 4), np.float32)
-    assert len({digest(zeros), digest(zeros.reshape(4, 2)), digest(zeros.view(np.int32))}) == 3
+def test_entries_are_appended_to_a_few_files():
+    add(0)
+    (first,) = segments()
+    start = first.read_bytes()[:24_000]
+    with Store() as store, ThreadPoolExecutor(3) as pool:
+        work = [("kind", [str(n)], {"values": np.full(3000, n)}) for n in range(1, 80)]
+        list(pool.map(store.add, *zip(*work, strict=True)))
+    assert held() == each_its_own(range(80))
+    assert first.read_bytes().startswith(start)
+    assert len(segments()) <= 5
 
 
-def test_clearing_leaves_other_files_alone(planted, empty_cache):
-    DistanceTable(planted[0], planted[0])
-    (empty_cache / "mine.txt").touch()
-    clear_cache()
-    assert [path.name for path in empty_cache.rglob("*")] == ["mine.txt"]
+def test_two_processes_write_at_once_and_a_kill_loses_one_entry():
+    writers = Python(WRITER, 0, "killed"), Python(WRITER, 1, "")
+    assert [writer.finish()[0] for writer in writers] == [9, 0]
+    assert held() == each_its_own([*range(0, 40, 2), *range(1, 80, 2)])
+    add(40)
+    assert held([38, 40]) == each_its_own([38, 40])
 
 
-def test_an_unusable_cache_names_the_remedy(planted, empty_cache):
-    empty_cache.touch()
-    with pytest.raises(OSError, match="set C2I_CACHE"):
-        DistanceTable(planted[0], planted[0])
+def test_a_damaged_entry_is_missing_and_its_neighbours_are_not():
+    for number in range(3):
+        add(number)
+    with segments()[0].open("r+b") as file:
+        file.seek(30_000)
+        file.write(b"noise")
+    assert held() == each_its_own([0, 2])
 
 
-def test_an_edited_extractor_does_not_get_its_old_features(make_photos):
-    photo, found = make_photos("a.png") / "a.png", []
-    plain = features.Classic().transform(photo)[0]
-    for factor in 2, 4:
-
-        class Classic(features.Classic):
-            def describe(self, pixels, factor=factor):
-                descriptors, boxes = super().describe(pixels)
-                return factor * descriptors, boxes
-
-        found.append(Classic().transform(photo)[0])
-    assert_allclose(found, [2 * plain, 4 * plain])
-    assert_allclose(features.Classic().transform(photo)[0], plain)
-
-
-def test_a_subclass_makes_its_own_choice_of_C(planted):
-    class Mine(LC2IL1):
-        grid = Grid("relative_C", (0.5, 0.6, 0.7, 100.0))  # Only the last keeps any patch.
-
-    parents = LC2IL1().fit(*planted).relative_C_
-    assert Mine().fit(*planted).relative_C_ == 100 != parents
-    assert LC2IL1().fit(*planted).relative_C_ == parents
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda: segments()[0].unlink(),
+        lambda: segments()[0].write_bytes(b""),
+        lambda: (cache_folder() / CATALOGUE).write_bytes(b"noise" * 1000),
+        clear_cache,
+    ],
+    ids=["segment removed", "segment emptied", "catalogue damaged", "cleared"],
+)
+def test_what_is_lost_can_be_added_again(harm):
+    add(0)
+    harm()
+    assert held() == {}
+    add(0)
+    assert held() == each_its_own([0])

@@ -94,13 +94,13 @@ def test_a_busy_hub_is_asked_again_and_a_failing_one_is_named(train_with_hub, tm
     assert (again.returncode, "Downloading" in again.stderr) == (0, False)
 
 
-def test_it_is_int8_dinov2(connect, few_photos, tmp_path):
+def test_it_is_the_regions_of_int8_dinov2(connect, few_photos, tmp_path):
     connect()
     tagger = Tagger(calibrate=False).fit(photos := read_collection(few_photos))
     tagger.save(path := tmp_path / "model.c2i")
     loaded = Tagger.load(path)
     assert loaded.scores(photos[:3]).equals(tagger.scores(photos[:3]))
-    assert loaded.features_.get_params() == DINOv2(precision="int8").get_params()
+    assert loaded.features_.get_params() == DINOv2(precision="int8", regions=32).get_params()
 
 
 def test_a_model_in_float32_says_so(connect, scenes, tmp_path):
@@ -143,29 +143,33 @@ def test_the_report_records_what_it_used(connect, few_photos, tmp_path):
     findings = evaluate(read_collection(few_photos), settings)
     findings.save(tmp_path)
     results = json.loads((tmp_path / "results.json").read_bytes())
-    assert results["parameters"]["features"] == "dinov2-int8"
+    assert results["parameters"]["features"] == "dinov2-int8-regions"
     assert results["network"] == manifest(tmp_path / "model.c2i")["features"]["network"]
     assert results["network"]
     assert "Patch probe" in results["methods"]
 
 
-def test_kept_features_spare_a_retrained_model_the_network(
+def test_tagging_again_or_with_a_new_model_runs_the_network_on_new_photos_only(
     connect, few_photos, scenes, empty_cache, tmp_path, monkeypatch
 ):
     def train(*options):
-        c2i("train", few_photos, "--max-side", 56, *options, "--out", tmp_path / "model.c2i")
+        c2i("train", few_photos, "--max-side", 112, *options, "--out", tmp_path / "model.c2i")
 
-    def tag(*options):
-        arguments = tmp_path / "model.c2i", *scenes.paths[40:45], "--out", tmp_path / "tags.csv"
-        assert c2i("tag", *arguments, *options).exit_code == 0
-        return len(list(empty_cache.rglob("features/*")))
+    def tag(paths):
+        runs.clear()
+        arguments = tmp_path / "model.c2i", *paths, "--out", tmp_path / "tags.csv"
+        assert c2i("tag", *arguments).exit_code == 0
+        return len(runs)
 
     connect()
+    runs, tokens = [], on_onnx.tokens
+    monkeypatch.setattr(on_onnx, "tokens", lambda *a: runs.append(1) or tokens(*a))
     train()
-    assert (tag(), tag("--keep-features")) == (36, 41)
-    monkeypatch.setattr(on_onnx, "tokens", None)
+    assert len(runs) == 36
+    assert (tag(scenes.paths[40:45]), tag(scenes.paths[40:47])) == (5, 2)
     train("--model", "c2i")
-    assert tag() == 41
+    assert len(runs) == 2
+    assert tag(scenes.paths[40:47]) == 0
 
 
 def test_a_comparison_does_not_resume_from_other_weights(connect, few_photos, tmp_path):

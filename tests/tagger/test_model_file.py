@@ -63,8 +63,8 @@ def rewrite(path, name, change):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, MANIFEST, lambda text: json.dumps(json.loads(text) | {"format": 4}))
-    with pytest.raises(ValueError, match=r"format 4.*upgrade"):
+    rewrite(saved, MANIFEST, lambda text: json.dumps(json.loads(text) | {"format": 5}))
+    with pytest.raises(ValueError, match=r"format 5.*upgrade"):
         Tagger.load(saved)
 
 

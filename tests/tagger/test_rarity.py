@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 from c2i import Collection, Tagger
 from c2i.cli.training import summary
+from c2i.features import Classic
 from c2i.tagger.calibration import calibrate, probabilities
 from c2i.tagger.rarity import TOO_MANY, as_labelled, for_library, unlabelled_sample
 
@@ -91,4 +92,4 @@ def test_a_group_of_unlabelled_photos_counts_once_and_the_loss_is_named(scenes):
     groups = np.r_[0, 1, [1] * 28, [2] * 29, 3]
     photos = Collection(scenes.paths, ["a"], known, known=known, groups=groups)
     with pytest.warns(UserWarning, match="only 2 of the 58 unlabelled photos"):
-        assert unlabelled_sample(photos) == [scenes.paths[30], scenes.paths[59]]
+        assert unlabelled_sample(photos, Classic()) == [scenes.paths[30], scenes.paths[59]]

@@ -167,7 +167,8 @@ def stamped(photos, folder, where):
 
 
 @pytest.mark.parametrize("model", ["evidence", "exemplars"])
-def test_striking_one_patch_rids_a_class_of_a_watermark_for_good(scenes, unseen, tmp_path, model):
+def test_striking_one_patch_rids_a_class_of_a_watermark_for_good(unseen, tmp_path, model):
+    scenes = load_dataset("scenes", n_images=90)
     cats = [photos.labels[:, photos.classes.index("cat")] for photos in (scenes, unseen)]
     train, test = (
         stamped(scenes, tmp_path / "a", cats[0]),

@@ -1,6 +1,7 @@
 """All that the review widget does, without a browser."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from c2i.features.regions import border
 from c2i.photos.decoding import UnreadableImageError
 from c2i.plots.drawing import Picture
 from c2i.plots.figure import Encoded
 from c2i.review import Review
 from c2i.review.arguments import as_tag
+from c2i.review.review import Part, Point
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.wording import counted, listed
 from c2i.tagger import KeptPatch, check_destination
@@ -24,7 +27,6 @@ _MOST_SIMILAR = 10 * _PAGE
 _SMALL, _LARGE = 360, 1400  # The longer side of a photo on a page, and of an enlarged one.
 _MARKS_FOR, _MARKS_AGAINST = 3, 1
 _WEAKEST_MARK = 0.25  # As a share of the photo's strongest.
-_CONTEXT = 2  # Patch widths shown on each side of a kept patch.
 
 Json = dict[str, Any]
 
@@ -77,7 +79,7 @@ class ReviewController:
         keyworded = {word.casefold(): n for word, n in (self._keywords or {}).items()}
         return state | {
             "answers": {name: answers[name] for name in shown & answers.keys()},
-            "points": {name: points[name] for name in shown & points.keys()},
+            "points": {name: self._click(name, points[name]) for name in shown & points.keys()},
             "yes": yeses,
             "no": len(answers) - yeses,
             "keyworded": keyworded.get(self.tag.casefold(), 0),
@@ -230,7 +232,7 @@ class ReviewController:
             for path, card in zip(paths, cards, strict=True):
                 if path in likely.index and "problem" not in card:
                     card["probability"] = float(likely[path])
-                    card["marks"] = _marks(self.review.evidence(self.tag, path))
+                    card["marks"] = _marks(self.review.parts(self.tag, path))
             if self._view == "patches":
                 self._patches = self.review.tagger([self.tag]).kept_patches(self.tag)
         self.page = {
@@ -242,6 +244,13 @@ class ReviewController:
             "cards": cards,
             "patches": [_patch_card(own, self._name(own.source)) for own in self._patches],
         }
+
+    def _click(self, name: str, point: Point) -> Json:
+        """Return where the owner has clicked, and the outline of any region that this picks."""
+        with suppress(UnreadableImageError):  # Its card says so.
+            if part := self.review.picked(name, point):
+                return {"point": point, "outline": _outline(part.box, part.mask)}
+        return {"point": point}
 
     def _reach(self) -> Json:
         """Return how many photos would get the tag at each threshold, in percent."""
@@ -282,16 +291,24 @@ def _card(path: Path, name: str, max_side: int) -> Json:
 
 def _patch_card(patch: KeptPatch, name: str) -> Json:
     """Return a kept patch in its context."""
-    picture = _address(Picture.of_kept(patch, context=_CONTEXT))
-    return {"name": name, "weight": patch.weight, "picture": picture, "context": _CONTEXT}
+    picture = Picture.of_kept(patch)
+    ((box, _, _, mask),) = picture.outlines
+    shown = {"picture": _address(picture), "side": picture.shape[0], "outline": _outline(box, mask)}
+    return {"name": name, "weight": patch.weight} | shown
 
 
-def _marks(evidence: Sequence[tuple[Box, float]]) -> list[Json]:
-    """Return the few regions that count most, from `Review.evidence`."""
-    least = _WEAKEST_MARK * max((abs(value) for _, value in evidence), default=0)
-    strongest = [pair for pair in evidence[:_MARKS_FOR] if pair[1] > least]
-    strongest += [pair for pair in evidence[-_MARKS_AGAINST:] if pair[1] < -least]
-    return [{"box": box, "isFor": value > 0} for box, value in strongest]
+def _marks(parts: Sequence[Part]) -> list[Json]:
+    """Return the few regions that count most."""
+    least = _WEAKEST_MARK * max((abs(part.value) for part in parts), default=0)
+    strongest = [part for part in parts[-_MARKS_AGAINST:] if part.value < -least]
+    strongest += [part for part in parts[:_MARKS_FOR] if part.value > least]
+    return [{"outline": _outline(box, mask), "isFor": value > 0} for box, mask, value in strongest]
+
+
+def _outline(box: Box, mask: np.ndarray) -> str:
+    """Return the lines round a region, as the path of an SVG."""
+    lines = border(box, mask).reshape(-1, 4)
+    return "".join("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*line) for line in lines)
 
 
 def _address(picture: Picture) -> str:

@@ -3,7 +3,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 
 function element(tag, attributes = {}, ...children) {
-  const isDrawing = ["svg", "image", "rect", "circle"].includes(tag);
+  const isDrawing = ["svg", "image", "path", "circle"].includes(tag);
   const node = isDrawing ? document.createElementNS(SVG, tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
@@ -33,13 +33,11 @@ function choice(label, options, value, change) {
   return element("select", { "aria-label": label, "data-key": label, change }, items);
 }
 
-function mark([left, top, right, bottom], kind) {
-  const place = { x: left, y: top, width: right - left, height: bottom - top };
-  return ["c2i-halo", kind].map((name) => element("rect", { ...place, class: name }));
-}
+const mark = (outline, kind) =>
+  ["c2i-halo", kind].map((name) => element("path", { d: outline, class: name }));
 
-/** A photo with its evidence and the owner's point. A click gives x and y in its own pixels. */
-function photo(card, point, onPoint) {
+/** A photo with its evidence and what the owner picked. A click gives x and y in its own pixels. */
+function photo(card, picked, onPoint) {
   if (card.problem) return element("div", { class: "c2i-broken" }, `Unreadable: ${card.problem}`);
   const { width, height } = card;
   const click = (event) => {
@@ -47,12 +45,15 @@ function photo(card, point, onPoint) {
     const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(toPhoto);
     onPoint([Math.min(Math.max(x, 0), width), Math.min(Math.max(y, 0), height)]);
   };
-  const ring = point && { cx: point[0], cy: point[1], r: Math.max(width, height) / 25 };
+  const ring = ([cx, cy]) =>
+    ["c2i-halo", "c2i-point"].map((name) =>
+      element("circle", { cx, cy, r: Math.max(width, height) / 25, class: name }),
+    );
   return element(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": card.name },
     element("image", { href: card.picture, width, height, preserveAspectRatio: "none", click }),
-    (card.marks ?? []).flatMap(({ box, isFor }) => mark(box, isFor ? "c2i-for" : "c2i-against")),
-    ring && ["c2i-halo", "c2i-point"].map((name) => element("circle", { ...ring, class: name })),
+    (card.marks ?? []).flatMap(({ outline, isFor }) => mark(outline, isFor ? "c2i-for" : "c2i-against")),
+    picked && (picked.outline ? mark(picked.outline, "c2i-point") : ring(picked.point)),
   );
 }

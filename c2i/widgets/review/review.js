@@ -187,7 +187,7 @@ class Page {
     }
     const texts = {
       questions: found
-        ? `Which of these show ${tag}? Red boxes speak for it, and blue ones against it.`
+        ? `Which of these show ${tag}? Red outlines speak for it, and blue ones against it.`
         : "There is nothing left to ask. Go on to Check.",
       check: found
         ? `A random sample of the photos that would get the tag. It counts once you have answered them all. ` +
@@ -261,16 +261,15 @@ class Page {
   }
 
   grid(unsaved) {
-    const tile = ({ name, weight, picture, context }, number) => {
-      const size = 1 + 2 * context;
-      return element(
+    const tile = ({ name, weight, picture, side, outline }, number) =>
+      element(
         "figure",
         { class: "c2i-patch" },
         element(
           "svg",
-          { viewBox: `0 0 ${size} ${size}`, role: "img", "aria-label": `A patch of ${name}` },
-          element("image", { href: picture, width: size, height: size }),
-          mark([context, context, context + 1, context + 1], weight > 0 ? "c2i-for" : "c2i-against"),
+          { viewBox: `0 0 ${side} ${side}`, role: "img", "aria-label": `A patch of ${name}` },
+          element("image", { href: picture, width: side, height: side }),
+          mark(outline, weight > 0 ? "c2i-for" : "c2i-against"),
         ),
         element(
           "figcaption",
@@ -279,7 +278,6 @@ class Page {
           button("Strike", () => this.send("strike", { number }), { "data-key": `strike ${number}` }),
         ),
       );
-    };
     this.parts.grid.classList.toggle("c2i-dense", this.page.view === "patches");
     return [
       ...this.page.patches.map(tile),
@@ -290,7 +288,7 @@ class Page {
   card(card, place, unsaved, isLarge) {
     const { name, probability } = card;
     const { tag, answers, points } = this.state;
-    const [said, point] = [answers, points].map((own) => (Object.hasOwn(own, name) ? own[name] : null));
+    const [said, picked] = [answers, points].map((own) => (Object.hasOwn(own, name) ? own[name] : null));
     const key = isLarge ? "large" : `card ${place}`;
     const onPoint = (point) =>
       tag
@@ -301,7 +299,7 @@ class Page {
         ...{ class: `c2i-${title.toLowerCase()}`, "data-key": key, tabindex: -1 },
         "aria-pressed": String(said === value),
       });
-    const findSimilar = () => this.send("find_similar", { name, point });
+    const findSimilar = () => this.send("find_similar", { name, point: picked.point });
     const small = { "data-key": key, tabindex: -1 };
     return element(
       "figure",
@@ -310,7 +308,7 @@ class Page {
         "data-answer": unsaved.includes(name) ? "unsaved" : String(said),
         focusin: () => (this.cursor = place),
       },
-      photo(card, point, onPoint),
+      photo(card, picked, onPoint),
       element(
         "figcaption",
         { title: name },
@@ -322,7 +320,7 @@ class Page {
           tag && [reply("Yes", true), reply("No", false)],
           button(isLarge ? "Close" : "Enlarge", () => this.enlarge(isLarge ? null : name), small),
         ),
-      point && button("Find similar", findSimilar, { ...small, class: "c2i-similar" }),
+      picked && button("Find similar", findSimilar, { ...small, class: "c2i-similar" }),
     );
   }
 
