@@ -85,6 +85,7 @@ def _timed_pages(folder: Path) -> dict[str, float]:
             raise ValueError("some photos are not in the index")
         review.ask(_TAGS[0])  # This projects the whole library.
         whole, pages, clicks = time.perf_counter() - started, [], []
+        keywords = timed("choose_tag", name=_TAGS[0])  # The first new tag reads them all.
         for tag in _TAGS:
             timed("choose_tag", name=tag)
             first = answers.index[answers[tag]][:3]
@@ -95,7 +96,7 @@ def _timed_pages(folder: Path) -> dict[str, float]:
                     clicks.append(timed("answer", answers={name: answers.loc[name, tag]}))
                 pages.append(timed("turn", pages=1))
     figures = {"page": np.median(pages), "slowest_page": max(pages), "answer": np.median(clicks)}
-    return {"usable": usable, "whole": whole, "pages": len(pages), **figures}
+    return {"usable": usable, "whole": whole, "keywords": keywords, "pages": len(pages), **figures}
 
 
 if __name__ == "__main__":

@@ -91,6 +91,7 @@ def _review_speed() -> str:
         [
             f"{row.photos:,}",
             *map(_seconds, (row.page, row.slowest_page, row.answer, row.usable, row.whole)),
+            _seconds(row.keywords),
             f"{row.private:,.0f} MB",
             f"{row.megabytes:,.0f} MB",
         ]
@@ -103,6 +104,7 @@ def _review_speed() -> str:
         "An answer",
         "Open",
         "Ready to learn",
+        "Keywords",
         "Private memory",
         "With mapped files",
     ]

@@ -130,6 +130,7 @@ class Catalogue:
         names: all the photos, without the masks.
         identities: of those that have been opened.
         pictures: the `Identity.picture` of the same ones.
+        copies: for each of those pictures, the photos that have it.
         unreadable: the reason for each that could not be opened.
     """
 
@@ -138,6 +139,7 @@ class Catalogue:
         self.names = [n for i, n in enumerate(listing.photo_names) if i not in listing.masks]
         self.identities: dict[str, Identity] = {}
         self.pictures: dict[str, str] = {}
+        self.copies: dict[str, list[str]] = {}
         self.unreadable: dict[str, str] = {}
 
     def recall(self, *others: Product) -> dict[str, list[Arrays]]:
@@ -175,7 +177,10 @@ class Catalogue:
 
     def add(self, name: str, identity: Identity) -> None:
         """Note a photo's identity."""
-        self.identities[name], self.pictures[name] = identity, identity.picture
+        if name in self.pictures:
+            self.copies[self.pictures[name]].remove(name)
+        self.identities[name], self.pictures[name] = identity, (picture := identity.picture)
+        self.copies.setdefault(picture, []).append(name)
 
 
 # Recognising a photo that has been edited or turned.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from c2i.labels.answers.table import Entry
 from c2i.photos.decoding import UnreadableImageError, image_shape
@@ -32,16 +33,19 @@ def relocated(entries: Sequence[Entry], photos: Catalogue) -> list[Entry]:
         photos.open(photos.names)
 
     pictures, answered = photos.pictures, {entry.picture for entry in entries}
-    places = {picture: name for name, picture in reversed(pictures.items())}
-    namesakes = defaultdict(list)
-    for name in (name for name, picture in pictures.items() if picture not in answered):
-        namesakes[name.rpartition("/")[2]].append(name)
     unmoved = {
         (own.picture, step)
         for own in entries
         if pictures.get(spellings[own.image]) == own.picture
         for step in (own.step, 0)
     }
+
+    @cache
+    def namesakes() -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in (name for name, picture in pictures.items() if picture not in answered):
+            found[name.rpartition("/")[2]].append(name)
+        return found
 
     def follow(entry: Entry) -> list[Entry]:
         name = spellings[entry.image]
@@ -50,12 +54,12 @@ def relocated(entries: Sequence[Entry], photos: Catalogue) -> list[Entry]:
         is_by_name = not entry.picture or (entry.picture, entry.step) in unmoved
         if there and (is_by_name or there == entry.picture):
             return [replace(entry, image=name, picture=there)]
-        if entry.picture in places:
-            moved = [replace(entry, image=places[entry.picture])]
+        if places := photos.copies.get(entry.picture):
+            moved = [replace(entry, image=places[0])]
             if there and there not in answered:  # What was found may be a copy of a turned photo.
                 moved += _if_edited(entry, photos, name, in_place=False, only_turned=True)
             return moved
-        candidates = namesakes.get((name or entry.image).rpartition("/")[2], [])
+        candidates = namesakes().get((name or entry.image).rpartition("/")[2], [])
         for other in sorted(candidates, key=lambda own: own != name)[:_MOST_NAMESAKES]:
             if edited := _if_edited(entry, photos, other, in_place=other == name):
                 return edited
@@ -80,12 +84,9 @@ def present_and_gone(
 
 def on_every_copy(entries: Iterable[Entry], photos: Catalogue) -> list[Entry]:
     """Return the entries, with each answer repeated for the known photos that have its pixels."""
-    copies = defaultdict(list)
-    for name, picture in photos.pictures.items():
-        copies[picture].append(name)
     spread = []
     for entry in entries:
-        others = copies.get(entry.picture, []) if entry.is_answer else []
+        others = photos.copies.get(entry.picture, []) if entry.is_answer else []
         spread += [entry, *(replace(entry, image=name) for name in others if name != entry.image)]
     return spread
 
