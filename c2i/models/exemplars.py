@@ -140,7 +140,7 @@ class Exemplars(SaturatingModel):
     ) -> None:
         """Become a fitted model with a class for each selection, whose patches are unprojected.
 
-        Internal: `few_labels` selects each class's patches on its own. `y` names the classes.
+        Internal: a review selects each class's patches on its own. `y` names the classes.
         """
         biases = np.array([found.bias for found in selections])
         classes = [found.kept for found in selections]

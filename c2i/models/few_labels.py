@@ -2,27 +2,23 @@
 
 The stages are those of `Exemplars`, and so is the last of them. The teacher differs: it needs no
 more than one yes, takes the unlabelled images as weak negatives, and then the surest of them as
-yeses. A review calls `learn_class` after each page of answers, and a tagger `fit_among_unlabelled`.
+yeses. A review calls `learn_class` after each page of answers, and a tagger for its `rare_classes`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from c2i.models.base import INNER_FOLDS
 from c2i.models.blocks import Block
 from c2i.models.exemplars import Exemplars, Selection, Shortlist
-from c2i.models.kept_patches import ClassPatches, can_be_learned
+from c2i.models.kept_patches import ClassPatches
 from c2i.models.patch_probe import Probes
-from c2i.models.projected_bags import ProjectedBags, Space, StoredBag
-from c2i.models.training import Candidates, evenly
-from c2i.runtime.parallel import parallel_map
+from c2i.models.projected_bags import ProjectedBags
+from c2i.models.training import evenly
 from c2i_core.solver.greedy import logistic_regression
 from c2i_core.threads import single_threaded_blas
 
@@ -40,10 +36,10 @@ _PRIOR = 1.0
 _UNLABELLED_WEIGHT = 12  # Together they weigh as much as 12 labels, and the yeses at least as much.
 _LIKELIEST, _UNLIKELIEST = 0.2, 0.1  # These shares of them are never, and always, negatives.
 # Unlabelled images that reach this probability top the yeses up to 25, in five more rounds.
-_SURE, _ENOUGH_YESES, _GUESSING_ROUNDS = 0.87, 25, 5
+_SURE, ENOUGH_YESES, _GUESSING_ROUNDS = 0.87, 25, 5
 # Unless five of them reach 0.85, the library may well lack the class. Then no yes is guessed, which
-# would teach it the class's look-alikes, and the log odds are lowered instead.
-_LEAST_LIKELY, _LIKELY, _DOUBT = 5, 0.85, 0.8
+# would teach it the class's look-alikes.
+_LEAST_LIKELY, _LIKELY = 5, 0.85
 # The candidates.
 _CANDIDATES_FOR, _CANDIDATES_AGAINST = 180, 60
 _LEAST_PER_IMAGE, _MOST_PER_IMAGE = 2, 30
@@ -63,7 +59,6 @@ class Examples:
     labels: np.ndarray
     usable: list[np.ndarray]  # The places of the patches that may count.
     unlabelled: np.ndarray  # The rows of those in the bags' sample that have no label.
-    may_be_lacking: bool = False  # Whether the yeses may come from outside that library.
 
     @classmethod
     def of(
@@ -106,50 +101,6 @@ class Examples:
                 ClassPatches(self.bag(i)[places], rows, self.usable[i][places], unset, unset)
             )
         return ClassPatches.joined(parts)
-
-
-@single_threaded_blas
-def fit_among_unlabelled(
-    model: Exemplars, candidates: Candidates, y: ArrayLike, *, validate: bool
-) -> None:
-    """Fit a model as its own `fit` does, but let `learn_class` learn each class.
-
-    Its scores are then log odds among images like the unlabelled ones.
-    """
-    training, order = candidates.training, candidates.shuffled
-    order = order[np.argsort(training.known[order].any(axis=1), kind="stable")]  # Unlabelled first.
-    space = Space.of(candidates.descriptors(candidates.sample()), model.n_components)
-    bags = ProjectedBags(space.measured([StoredBag(training.bags[i]) for i in order]), space)
-    groups, n_classes = training.groups[order], training.labels.shape[1]
-
-    def learn(job: tuple[int, int | None]) -> Selection | None:
-        label, fold = job
-        has, known = training.labels[order, label], training.known[order, label]
-        is_left_out = training.class_folds[order, label] == fold
-        if not can_be_learned(has[known & ~is_left_out], groups[known & ~is_left_out]):
-            return None
-        rows, usable = np.flatnonzero(known).tolist(), {}
-        for row in rows:
-            struck = candidates.struck(order[row]).get(label, False)
-            usable[row] = np.flatnonzero(np.ones(bags.size_of(row), bool) > struck)
-        labels = {row: bool(has[row]) for row in rows}
-        examples = Examples.of(bags, labels, usable, np.flatnonzero(is_left_out).tolist())
-        examples = replace(examples, may_be_lacking=True)
-        return learn_class(examples, lambda a, b: groups[a, None] == groups[b], model)
-
-    jobs = list(product(range(n_classes), [None, *range(INNER_FOLDS if validate else 0)]))
-    found = dict(zip(jobs, parallel_map(learn, jobs, "Classes"), strict=True))
-    final = [found[label, None] for label in range(n_classes)]
-    nothing = Selection.empty(candidates.patches(np.empty(0, int)))
-    selections = [bags.unprojected(own, order) if own else nothing for own in final]
-    model.keep_selections(selections, space.projection, y)
-
-    scores = np.full(training.labels.shape, np.nan)
-    for (label, fold), selection in found.items():
-        if selection and len(rows := np.flatnonzero(training.class_folds[order, label] == fold)):
-            scores[order[rows], label] = bags.log_odds(selection, rows)
-    scores = np.where(training.known, scores[training.originals], np.nan)
-    model.held_out_scores_ = scores if validate else None
 
 
 @single_threaded_blas
@@ -253,7 +204,7 @@ def _fit_probe(examples: Examples) -> Probes:
     bags, labels, unlabelled = examples.bags, examples.labels, examples.unlabelled
     prior, top, origin = _discriminant(examples), _n_best(bags), np.zeros(1, np.float32)
     probe, coefficients = Probes(prior[None], np.zeros(1), origin, top), np.zeros(len(prior) + 2)
-    background, room = bags.sample.take(unlabelled[:BACKGROUND]), _ENOUGH_YESES - labels.sum()
+    background, room = bags.sample.take(unlabelled[:BACKGROUND]), ENOUGH_YESES - labels.sum()
     own_weights, other_weights = _sample_weights(labels, len(background.sizes))
 
     def best_mean(block: Block) -> np.ndarray:
@@ -264,8 +215,7 @@ def _fit_probe(examples: Examples) -> Probes:
         if turn >= _ROUNDS:
             log_odds = probe.pooled(bags.sample)[0][unlabelled, 0]
             if room > 0 and turn == _ROUNDS and np.sum(log_odds >= logit(_LIKELY)) < _LEAST_LIKELY:
-                doubt = examples.may_be_lacking * _DOUBT * room / _ENOUGH_YESES
-                return replace(probe, biases=probe.biases - doubt)
+                break
             likeliest = np.argsort(-log_odds, kind="stable")[: max(room, 0)]
             guessed = unlabelled[likeliest[log_odds[likeliest] >= logit(_SURE)]]
             if len(guessed) == 0:

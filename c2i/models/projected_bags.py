@@ -46,7 +46,11 @@ class Space(NamedTuple):
 
     @classmethod
     def of(cls, sample: np.ndarray, n_components: int) -> Self:
-        projected = (projection := spherical_projection(sample, n_components))(sample)
+        return cls.along(spherical_projection(sample, n_components), sample)
+
+    @classmethod
+    def along(cls, projection: Projection, sample: np.ndarray) -> Self:
+        projected = projection(sample)
         covariance = np.atleast_2d(np.cov(projected.T, bias=True))
         return cls(projection, projected.mean(axis=0), covariance)
 

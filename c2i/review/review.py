@@ -350,7 +350,7 @@ class Review:
             tags = [tags]
         learned = self._learned_tags() if tags is None else list(map(self._spelled, tags))
         if not learned:
-            raise ValueError("no tag is learned yet: answer yes for at least one photo")
+            raise ValueError("no tag is learned yet: answer yes for a photo, or undo a strike")
         # Every answered photo is described first, so that the models share one snapshot.
         self._library.describe(dict.fromkeys(e.image for e in self._journal.entries if e.image))
         histories = {tag: self._history(tag) for tag in learned}

@@ -34,6 +34,7 @@ _KEPT = (f"scenes{os.sep}", f"outputs{os.sep}", str(CATALOGUE))
 _SLACK = 0.05  # The share of the limit that a process writes between two looks at the total.
 
 _started = time.time()
+_reported: set[tuple[Path, float]] = set()  # The caches that were said to be full, with their size.
 _lock = threading.Lock()
 _allowances: dict[tuple[Path, float], float] = {}
 
@@ -177,7 +178,8 @@ def _trim(folder: Path, goal: float) -> None:
                 Path(path).unlink(missing_ok=True)
                 total -= facts.st_size
                 lost_own |= facts.st_mtime > _started
-    if lost_own:
+    if lost_own and (folder, goal) not in _reported:
+        _reported.add((folder, goal))
         warnings.warn(
             f"the cache is full at {size_in_words(cache_limit())}, so some work will be done "
             "twice: set C2I_CACHE_GB higher",

@@ -15,14 +15,15 @@ from sklearn.utils.validation import has_fit_parameter
 from c2i.features.base import Patches, PatchExtractor
 from c2i.features.network import NetworkExtractor
 from c2i.models import C2I, I2C, Exemplars
-from c2i.models.few_labels import fit_among_unlabelled
 from c2i.models.kept_patches import ClassPatches, PatchModel, SaturatingModel
+from c2i.models.rare_classes import relearn_rare_classes
 from c2i.models.training import Candidates, Training
 from c2i.photos.collection import Collection
+from c2i.photos.decoding import UnreadableImageError
 from c2i.photos.index import ImageLike
 from c2i.runtime.context import uncached
 from c2i.runtime.parallel import parallel_map
-from c2i.tagger.calibration import AMONG_UNLABELLED, USUAL
+from c2i.tagger.calibration import AMONG_UNLABELLED, FEW_LABELS, USUAL
 from c2i.tagger.explanation import Explanation, KeptPatch, Match, Resemblance
 from c2i.tagger.rarity import care_for
 from c2i.tagger.sources import Source, remembered_photos, short_digests
@@ -80,13 +81,14 @@ class ByPatches:
         # Only with a network's features does a linear rule describe a class, as few labels need.
         is_taught = isinstance(self.features, NetworkExtractor) and type(model) is Exemplars
         care = care_for(count, len(unlabelled)) if is_taught else USUAL
+        validates = (validate or care is AMONG_UNLABELLED) and can_share
+        fit_on(model, range(len(bags)), **({"validate": True} if validates else {}))
+        cares = [care] * len(photos.classes)
         if care is AMONG_UNLABELLED and isinstance(model, Exemplars):
             training = Training.of(bags, labels, groups, known, random_state=model.random_state)
             named = pd.DataFrame(labels, columns=photos.classes)
-            fit_among_unlabelled(model, Candidates(training, struck), named, validate=validate)
-        else:
-            options = {"validate": True} if validate and can_share else {}
-            fit_on(model, range(len(bags)), **options)
+            are_rare = relearn_rare_classes(model, Candidates(training, struck), named)
+            cares = [care if is_rare else FEW_LABELS for is_rare in are_rare]
         validation = None
         if validate:
             contents = parallel_map(digest, bags[:count])
@@ -96,7 +98,7 @@ class ByPatches:
                 scores = out_of_fold_scores(fold_scores, photos, contents, model.random_state)
             scores = np.where(model.n_kept_ > 0, scores, np.nan)
             library = model.decision_function(bags[count:])
-            validation = Validation.of(scores, photos, contents, library, care)
+            validation = Validation.of(scores, photos, contents, library, cares)
         shapes, shown = [image.shape for image in images[:count]], self.shown_photos()
         sources = remembered_photos(
             photos.paths, digests, shapes, {i: images[i] for i in shown}, self.features.margins
@@ -149,11 +151,20 @@ class ByPatches:
             return explanation
         return replace(explanation, _resemblance=partial(self._resemblance, path, image, column))
 
-    def _resemblance(self, path: Path, image: Patches, column: int) -> Resemblance:
-        """The index holds only a photo's regions, so its patches need the network again."""
+    def _resemblance(self, path: Path, image: Patches, column: int) -> Resemblance | None:
+        """Return None if the photo no longer has these regions.
+
+        The index holds only those, so its patches need the network again.
+        """
         if image.cells is not None:
-            with uncached():
-                (image,) = cast(NetworkExtractor, self.features).without_regions().patches([path])
+            extractor = cast(NetworkExtractor, self.features)
+            try:
+                with uncached():
+                    if not np.array_equal(extractor.transform([path])[0], image.descriptors):
+                        return None
+                    (image,) = extractor.without_regions().patches([path])
+            except UnreadableImageError:
+                return None
         return Resemblance(image.boxes, self.model.kept_.resemblance(image.descriptors, column))
 
 

@@ -40,16 +40,17 @@ def calibrate(
     known: np.ndarray,
     groups: np.ndarray,
     classes: Sequence[str],
-    care: Care = USUAL,
+    cares: Sequence[Care] = (),
 ) -> pd.DataFrame:
     """A row per class: `QUALITY`, the slope and intercept of its log odds, and how many
     `independent` photos its scored positives are worth.
 
     A score of NaN is left out. A class whose threshold is NaN is never given as a tag.
     """
+    cares = cares or [USUAL] * len(classes)
     rows = [
         _calibrate_class(s[k], y[k], groups[k], care)
-        for s, y, k in zip(scores.T, labels.T, known.T, strict=True)
+        for s, y, k, care in zip(scores.T, labels.T, known.T, cares, strict=True)
     ]
     columns = [*QUALITY, "slope", "intercept", "independent"]
     return pd.DataFrame(rows, pd.Index(classes, name="class"), columns)

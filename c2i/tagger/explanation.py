@@ -98,7 +98,9 @@ class Explanation:
     matches: list[Match] = field(repr=False)  # The largest contribution first.
     _region: Box = field(repr=False)  # What the margins leave of the photo.
     threshold: float | None = None  # The probability from which the class is given, if it ever is.
-    _resemblance: Callable[[], Resemblance] | None = field(default=None, repr=False, compare=False)
+    _resemblance: Callable[[], Resemblance | None] | None = field(
+        default=None, repr=False, compare=False
+    )
 
     @property
     def is_tagged(self) -> bool:
@@ -142,7 +144,7 @@ class Explanation:
     def _shared_out(self, match: Match, cells: np.ndarray) -> np.ndarray:
         """Return what each cell of a region gets of its match: most, where it resembles it most."""
         weights = np.ones(len(cells))
-        if len(cells) > 1 and self._resemblance:
+        if len(cells) > 1 and self._dense:
             boxes, values = self._dense
             own = values[cdist(box_centres(cells), box_centres(boxes)).argmin(axis=1)]
             weights = np.maximum(np.sign(match.contribution) * own, _LEAST_RESEMBLANCE) ** 2
@@ -156,14 +158,16 @@ class Explanation:
         match, so the heat map may mark one of several objects, and this marks them all. It is as
         fine as the patches even if the features are regions, and then runs the network again.
         """
+        if self._resemblance is None:
+            raise ValueError("only the models exemplars and evidence have a dense map")
+        if self._dense is None:
+            raise ValueError(f"{self.path} was changed or removed after it was explained")
         canvas = self._canvas(max(self.shape) if max_side is None else max_side)
         return canvas.interpolate(*self._dense)
 
     @cached_property
-    def _dense(self) -> Resemblance:
-        if self._resemblance is None:
-            raise ValueError("only the models exemplars and evidence have a dense map")
-        return self._resemblance()
+    def _dense(self) -> Resemblance | None:
+        return self._resemblance() if self._resemblance else None
 
     def _canvas(self, max_side: int) -> "Canvas":
         check_count(max_side, "max_side")

@@ -1,13 +1,14 @@
 """What unlabelled photos do to a calibration, since they show how rare each class really is.
 
 People label mostly photos that have a class, so a threshold that suits those floods a library with
-false tags. With few labels the model is learned among the unlabelled photos, and its own log odds
-hold there. With many, its calibration is corrected: the left-out positives tell what share of a
+false tags. With few labels a rare class is learned among the unlabelled photos, and its log odds
+hold there. Otherwise its calibration is corrected: the left-out positives tell what share of a
 class lies above any cut, the unlabelled photos tell what share of the library does, and the ratio
 of the two bounds how common the class is.
 """
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ def for_library(
     labels: np.ndarray,
     known: np.ndarray,
     library: np.ndarray,
-    care: Care = USUAL,
+    cares: Sequence[Care] = (),
 ) -> pd.DataFrame:
     """Return the calibration for photos like the unlabelled ones, whose scores are `library`.
 
@@ -86,10 +87,10 @@ def for_library(
         unlabelled_estimate=np.nan,
         unlabelled_tagged=np.nan,
     )
-    for i in np.flatnonzero(table["threshold"].notna()):
+    for i in np.flatnonzero(table["threshold"].notna()).tolist():
         scored = known[:, i] & np.isfinite(scores[:, i])
         own, relevant, others = scores[scored, i], labels[scored, i], library[:, i]
-        if care is AMONG_UNLABELLED:
+        if cares and cares[i] is AMONG_UNLABELLED:
             odds = _Odds(1.0, 0.0, 0.0, expit(others).mean())
         else:
             odds = _corrected(table.iloc[i], own, relevant, others)

@@ -13,7 +13,7 @@ from c2i.models.base import INNER_FOLDS, EmptyClassWarning
 from c2i.models.training import originals
 from c2i.photos.collection import Collection
 from c2i.runtime.progress import progress
-from c2i.tagger.calibration import USUAL, Care, calibrate
+from c2i.tagger.calibration import FEW_LABELS, Care, calibrate
 from c2i.tagger.rarity import for_library
 from c2i_core.arrays import join_groups
 from c2i_core.folds import content_folds
@@ -36,7 +36,7 @@ class Validation:
         photos: Collection,
         contents: list[str],
         library: np.ndarray | None = None,
-        care: Care = USUAL,
+        cares: Sequence[Care] = (),
     ) -> Self:
         """Calibrate on out-of-fold scores. Photos with the same digest in `contents` count once.
 
@@ -44,9 +44,14 @@ class Validation:
         """
         is_original = originals(contents, photos.labels, photos.known) == np.arange(len(photos))
         counted, groups = photos.known & is_original[:, None], join_groups(photos.groups, contents)
-        table = calibrate(scores, photos.labels, counted, groups, photos.classes, care)
+        table = calibrate(scores, photos.labels, counted, groups, photos.classes, cares)
         if library is not None:
-            table = for_library(table, scores, photos.labels, counted, library, care)
+            table = for_library(table, scores, photos.labels, counted, library, cares)
+        if FEW_LABELS in cares:  # A cautious threshold is no reason to doubt a label.
+            plain = calibrate(scores, photos.labels, counted, groups, photos.classes)
+            judged = table.get("labelled_threshold", table["threshold"])
+            is_cautious = np.array([care is FEW_LABELS for care in cares])
+            table["labelled_threshold"] = judged.mask(is_cautious, plain["threshold"])
         return cls(table, np.where(photos.known, scores, np.nan), photos.labels)
 
     def among(self, photos: Collection) -> "Validation":

@@ -159,3 +159,20 @@ def test_training_tagging_and_a_review_decode_and_describe_a_photo_once(
     trained[0].tag(sorted(moved.rglob(f"*{suffix}")))
     assert Review(moved, features=trained[0].features_).describe() == 0
     assert calls == {"decoded": 16, "described": 16}
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_map_never_mixes_in_a_later_picture(fitted, scenes, tmp_path, is_replaced):
+    why = fitted.explain(shutil.copy(scenes.paths[50], path := tmp_path / "a.png"), "cat")
+    path.unlink()
+    if is_replaced:
+        shutil.copy(scenes.paths[51], path)
+    assert why.heatmap.sum() == pytest.approx(why.score - why.bias, abs=1e-3)
+    with pytest.raises(ValueError, match="changed or removed"):
+        why.dense_map()
+
+
+def test_a_cautious_threshold_casts_no_doubt_on_labels(fitted):
+    gaps = (fitted.quality()["threshold"] - fitted.doubt_thresholds()).dropna()
+    assert gaps.min() > -1e-9
+    assert gaps.max() > 0.05

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from c2i.models import Exemplars
-from c2i.models.few_labels import fit_among_unlabelled
+from c2i.models.rare_classes import relearn_rare_classes
 from c2i.models.training import Candidates, Training
 from c2i.tagger.calibration import AMONG_UNLABELLED, FEW_LABELS, USUAL, calibrate, probabilities
 from c2i.tagger.rarity import care_for
@@ -25,9 +25,12 @@ def fitted(library, *, unknown_as=False, struck=None):
     labelled = np.arange(25) < 5
     bags = bags_with(labelled, 1) + bags_with(library, 2)
     labels = np.c_[np.r_[labelled, np.full(len(library), unknown_as)]]
-    training = Training.of(bags, labels, None, np.c_[np.arange(len(bags)) < 25], random_state=0)
-    struck = struck and [struck] * len(bags)
-    fit_among_unlabelled(model := Exemplars(), Candidates(training, struck), labels, validate=True)
+    known, struck = np.c_[np.arange(len(bags)) < 25], struck and [struck] * len(bags)
+    model = Exemplars().fit(bags, labels, known=known, struck=struck, validate=True)
+    training = Training.of(bags, labels, None, known, random_state=0)
+    assert relearn_rare_classes(model, Candidates(training, struck), labels) == [
+        library.mean() < 0.25
+    ]
     return model, bags
 
 
@@ -43,6 +46,13 @@ def test_a_rare_class_is_found_with_patches_of_the_labelled_images_only():
     assert np.isfinite(model.held_out_scores_[:, 0]).tolist() == [True] * 25 + [False] * 200
 
 
+@pytest.mark.parametrize("share", [0.2, 0.35, 0.9])
+def test_a_class_that_is_common_in_the_library_is_found_too(share):
+    model, bags = fitted(has := np.arange(200) < share * 200)
+    is_tagged = model.decision_function(bags[25:])[:, 0] >= 0
+    assert min(has[is_tagged].mean(), is_tagged[has].mean()) > 0.8
+
+
 def test_a_class_that_the_library_lacks_is_not_invented():
     model, bags = fitted(np.zeros(200, bool))
     assert (model.decision_function(bags[25:]) >= 0).mean() <= 0.01
@@ -50,12 +60,12 @@ def test_a_class_that_the_library_lacks_is_not_invented():
 
 
 def test_the_value_of_an_unknown_label_plays_no_part():
-    (first, bags), (second, _) = (fitted(np.arange(60) < 6, unknown_as=v) for v in (False, True))
+    (first, bags), (second, _) = (fitted(np.arange(60) < 3, unknown_as=v) for v in (False, True))
     assert_allclose(first.decision_function(bags), second.decision_function(bags), atol=1e-4)
 
 
 def test_struck_patches_are_never_kept():
-    model, _ = fitted(np.arange(60) < 6, struck={0: np.arange(16) < 2})
+    model, _ = fitted(np.arange(60) < 3, struck={0: np.arange(16) < 2})
     assert model.class_patches(0).patches.min() == 2  # The object's other patches.
 
 
@@ -79,5 +89,5 @@ def test_the_learner_goes_by_the_counts_of_photos(labelled, unlabelled, care):
 def test_few_labels_raise_the_cut_but_keep_half_of_the_positives(lowest, care, cut):
     scores = np.c_[np.r_[np.linspace(lowest, lowest + 1, 5), np.linspace(-5, -3, 20)]]
     labels = np.c_[np.arange(25) < 5]
-    table = calibrate(scores, labels, np.ones_like(labels), np.arange(25), ["cat"], care)
+    table = calibrate(scores, labels, np.ones_like(labels), np.arange(25), ["cat"], [care])
     assert table["threshold"].item() == pytest.approx(probabilities(table, np.array([cut])).item())
