@@ -1,6 +1,7 @@
 """Seeded folds that balance every label, and seeded resamples. Both keep groups together."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,12 +73,20 @@ def content_folds(
     has_relevant, fold_of = set(groups[relevant].tolist()), {}
     for side in has_relevant, keys.keys() - has_relevant:
         (size, spare), counts = divmod(len(side), n_folds), [0] * n_folds
-        for group in sorted(side, key=lambda own: digest(int(seed), keys[own])):
+        for group in sorted(side, key=lambda own: _draws(int(seed), keys[own], n_folds)[-1]):
             free = [fold for fold in range(n_folds) if counts[fold] < size + (spare > 0)]
-            fold_of[group] = fold = min(free, key=lambda own: digest(int(seed), keys[group], own))
+            fold_of[group] = fold = min(
+                free, key=_draws(int(seed), keys[group], n_folds).__getitem__
+            )
             counts[fold] += 1
             spare -= counts[fold] > size
     return np.array([fold_of[group] for group in groups.tolist()], int)
+
+
+@lru_cache(maxsize=2**15)  # Every class asks about the same images.
+def _draws(seed: int, content: str, n_folds: int) -> list[str]:
+    """Return a random key for each fold, and last one for the content's turn."""
+    return [*(digest(seed, content, fold) for fold in range(n_folds)), digest(seed, content)]
 
 
 def bootstrap(groups: np.ndarray, labels: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -217,7 +217,9 @@ class PatchExtractor(Extractor):
 def descriptors_of(entry: Arrays) -> np.ndarray:
     """Return the bag that an entry holds. Any "steps" are the units of its descriptors."""
     descriptors = entry["descriptors"].astype(np.float32)
-    return descriptors * entry["steps"][:, None] if "steps" in entry else descriptors
+    if "steps" in entry:
+        descriptors *= entry["steps"][:, None]
+    return descriptors
 
 
 def patches_of(entry: Arrays) -> Patches:

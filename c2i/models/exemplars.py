@@ -32,7 +32,6 @@ from c2i.models.kept_patches import (
 from c2i.models.patch_probe import PatchStatistics, ProbeProblem
 from c2i.models.training import Candidates, Masks, Training
 from c2i.runtime.parallel import parallel_map
-from c2i.runtime.progress import progress
 from c2i_core.arrays import check_count, check_number
 from c2i_core.scoring import average_precision
 from c2i_core.solver.greedy import select_columns
@@ -41,7 +40,7 @@ _TEMPERATURE = 2.0  # Softer probabilities say more about the probe's ranking.
 _SHARE_AGAINST = 0.3  # Of the candidates.
 _LEAST_PER_IMAGE = 2  # Of the candidates for a class, where there are images enough.
 _FOLDS_SAVING = 3  # A fold has a third of the candidates, which costs it about 0.001 of MAP.
-# A class learns from at most 500 images that its probe is least sure of, and from as many others.
+# A class learns from at most 500 images that its probe is least sure of, and half as many more.
 MOST_DOUBTFUL = 500
 _TRIAL_PATCHES, _CLEAR_LEAD = 3, 0.05
 # A probe's direction gets this share of the components' variance, and all together at most that.
@@ -124,13 +123,12 @@ class Exemplars(SaturatingModel):
         sample = candidates.descriptors(candidates.sample())
         teacher = _Teacher(candidates, sample, INNER_FOLDS if validate else 0)
         axes = _Axes(sample, self.n_components, teacher.directions)
-        final, *folds = zip(
-            *(
-                self._learn_class(candidates, axes, teacher.proposals(label, self.n_candidates))
-                for label in progress(range(training.labels.shape[1]), "Classes")
-            ),
-            strict=True,
-        )
+
+        def learn(label: int) -> list[Selection]:
+            return self._learn_class(candidates, axes, teacher.proposals(label, self.n_candidates))
+
+        learned = parallel_map(learn, range(training.labels.shape[1]), "Classes")
+        final, *folds = zip(*learned, strict=True)
         self.keep_selections(final, axes.projection, y)
         self.held_out_scores_ = _held_out(training, folds, axes) if validate else None
         return self
@@ -296,13 +294,14 @@ class _Teacher:
 
 def _sampled_images(shuffled: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the images that a class learns from, and how many images each stands for."""
-    if len(shuffled) <= 2 * MOST_DOUBTFUL:
+    n_typical = MOST_DOUBTFUL // 2
+    if len(shuffled) <= MOST_DOUBTFUL + n_typical:
         return shuffled, np.ones(len(shuffled))
     is_doubtful = np.zeros(len(shuffled), bool)
     is_doubtful[np.argsort(np.abs(log_odds[shuffled]), kind="stable")[:MOST_DOUBTFUL]] = True
     doubtful, rest = shuffled[is_doubtful], shuffled[~is_doubtful]
-    repeats = np.repeat([1, len(rest) / MOST_DOUBTFUL], MOST_DOUBTFUL)
-    return np.r_[doubtful, rest[:MOST_DOUBTFUL]], repeats
+    repeats = np.repeat([1, len(rest) / n_typical], [MOST_DOUBTFUL, n_typical])
+    return np.r_[doubtful, rest[:n_typical]], repeats
 
 
 # The axes along which patches are matched.
@@ -343,25 +342,25 @@ class _Axes:
         axes = np.c_[self._components, np.concatenate(added).T]
         owners = np.repeat(np.arange(-1, len(added)), [self._components.shape[1], *map(len, added)])
         is_used = (owners == -1) | (owners == np.arange(len(added))[:, None])
-        units = [
-            Projection(self._origin, axes * used, unit_length=True)(own).T
-            for own, used in zip(patches.values(), is_used, strict=True)
-        ]
+        units = np.vstack(
+            [
+                Projection(self._origin, axes * used, unit_length=True)(own)
+                for own, used in zip(patches.values(), is_used, strict=True)
+            ]
+        )
+        ends = np.cumsum([len(own) for own in patches.values()])
 
         def of_block(part: slice) -> np.ndarray:
             block = Block.of(bags[part], self._origin)
             block = block._replace(patches=block.times(axes))
             lengths = np.sqrt(np.square(block.patches) @ is_used.T.astype(np.float32))
             lengths[lengths == 0] = 1
-            return np.hstack(
-                [
-                    unit_distances(block.times(own) / lengths[..., [i]])
-                    for i, own in enumerate(units)
-                ]
-            )
+            products = block.times(units.T)
+            for i, own in enumerate(np.split(products, ends[:-1], axis=2)):
+                own /= lengths[..., i, None]
+            return unit_distances(products)
 
         table = by_blocks(of_block, len(bags), max(map(len, bags)))
-        ends = np.cumsum([len(own) for own in patches.values()])
         return dict(zip(patches, np.split(table, ends[:-1], axis=1), strict=True))
 
 
@@ -464,10 +463,13 @@ def _unless_empty(preferred: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
 def _held_out(training: Training, folds: list[tuple[Selection, ...]], axes: _Axes) -> np.ndarray:
     """Return images × classes, with NaN where a label is unknown or its fold learned nothing."""
     rows, scores = np.flatnonzero(training.known.any(axis=1)), np.full(training.known.shape, np.nan)
-    for fold, selections in enumerate(folds, 1):
-        kept = {(label, fold): own.kept.descriptors for label, own in enumerate(selections)}
-        for (label, _), table in axes.distances(kept, [training.bags[i] for i in rows]).items():
+    kept = {
+        (label, fold): own.kept.descriptors
+        for fold, selections in enumerate(folds, 1)
+        for label, own in enumerate(selections)
+    }
+    for (label, fold), table in axes.distances(kept, [training.bags[i] for i in rows]).items():
+        if table.size:
             is_left_out = training.class_folds[rows, label] == fold - 1
-            if table.size:
-                scores[rows[is_left_out], label] = selections[label].log_odds(table[is_left_out])
+            scores[rows[is_left_out], label] = folds[fold - 1][label].log_odds(table[is_left_out])
     return np.where(training.known, scores, np.nan)

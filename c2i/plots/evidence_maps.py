@@ -1,6 +1,6 @@
 """Where a photo's evidence lies, drawn so that the evidence itself stays in view."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +12,7 @@ from matplotlib.colors import to_hex
 from c2i.features.regions import cell_boxes, covered
 from c2i.plots.drawing import SHOWN_SIDE, Outline, Picture, heat_scale
 from c2i.tagger import Explanation, Match
+from c2i.tagger.explanation import summed_by_place
 
 _WEAKEST_OUTLINE = 0.2  # As a share of the scale's highest value.
 
@@ -38,7 +39,7 @@ class EvidenceMap:
             values = explanation.small_heatmap(SHOWN_SIDE) * np.prod(explanation.shape) / 100
             unit = "score per 1% of area"
         else:
-            regions, unit = _summed(explanation.matches), "score of a region"
+            regions, unit = summed_by_place(explanation.matches), "score of a region"
             values = _painted(regions, explanation.shape)
         return cls(values, heat_scale(values), unit, regions)
 
@@ -67,14 +68,6 @@ class EvidenceMap:
         ax.figure.colorbar(self.scale, cax=ax).set_label(self.unit, fontsize=8)
         ax.locator_params(nbins=5)
         ax.tick_params(labelsize=8)
-
-
-def _summed(matches: Sequence[Match]) -> list[Match]:
-    regions: dict[Hashable, Match] = {}
-    for match in matches:
-        earlier = regions[match.place].contribution if match.place in regions else 0
-        regions[match.place] = replace(match, contribution=earlier + match.contribution)
-    return list(regions.values())
 
 
 def _painted(regions: Sequence[Match], shape: tuple[int, int]) -> np.ndarray:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import beta, norm, rankdata
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 
 from c2i_core.scoring import average_precision
+from c2i_core.solver.greedy import logistic_regression
+from c2i_core.threads import single_threaded_blas
 
 TOO_RARE, TOO_COMMON, CHANCE = "too rare", "too common", "no better than chance"
 LEAST_EXAMPLES = 5  # Independent photos with a class, and without it.
@@ -34,6 +35,7 @@ FEW_LABELS = Care(least_cut=0.4)
 AMONG_UNLABELLED = Care(0.05, by_ranks=False)
 
 
+@single_threaded_blas
 def calibrate(
     scores: np.ndarray,
     labels: np.ndarray,
@@ -152,11 +154,9 @@ def _platt(scores: np.ndarray, relevant: np.ndarray, groups: np.ndarray) -> tupl
         return 0.0, 0.0
     positives, negatives = independent_photos(relevant, groups)
     targets = np.where(relevant, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    values = np.tile((scores - scores.mean()) / deviation, 2)[:, None]
-    model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
-    model.fit(values, np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets])
-    slope = model.coef_.item() / deviation
-    return slope, model.intercept_.item() - slope * scores.mean()
+    values = np.c_[(scores - scores.mean()) / deviation].astype(float)
+    bias, weight = logistic_regression(values, targets, np.ones(len(values)), 1e-6, np.zeros(2))
+    return weight / deviation, bias - weight / deviation * scores.mean()
 
 
 def _best_cut(scores: np.ndarray, relevant: np.ndarray) -> float:

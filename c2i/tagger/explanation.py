@@ -1,7 +1,8 @@
 """A score taken apart into matches between a photo and kept training patches."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -78,6 +79,16 @@ class Match(KeptPatch):
         return self.box, self.mask.tobytes()
 
 
+def summed_by_place(matches: Sequence[Match]) -> list[Match]:
+    """Return a match for each part of the photo, with the sum of that part's contributions."""
+    firsts: dict[Hashable, Match] = {}
+    sums: dict[Hashable, float] = defaultdict(float)
+    for match in matches:
+        firsts.setdefault(place := match.place, match)
+        sums[place] += match.contribution
+    return [replace(match, contribution=sums[place]) for place, match in firsts.items()]
+
+
 class Resemblance(NamedTuple):
     """For each patch of a photo: its box, and the evidence if all kept patches matched it."""
 
@@ -135,8 +146,12 @@ class Explanation:
 
     def small_heatmap(self, max_side: int) -> np.ndarray:
         """Return the heat map, subsampled to `max_side`. A large photo's whole map takes 400 MB."""
-        cells = [cell_boxes(match.box, match.mask) for match in self.matches]
-        amounts = np.concatenate([np.empty(0), *map(self._shared_out, self.matches, cells)])
+        sides = (
+            [m for m in self.matches if (m.contribution > 0) == side] for side in (True, False)
+        )
+        matches = [match for side in sides for match in summed_by_place(side)]
+        cells = [cell_boxes(match.box, match.mask) for match in matches]
+        amounts = np.concatenate([np.empty(0), *map(self._shared_out, matches, cells)])
         boxes = np.vstack([np.empty((0, 4)), *cells])
         boxes, shared = np.unique(boxes, axis=0, return_inverse=True)
         return self._canvas(max_side).spread(boxes, np.bincount(shared.ravel(), amounts))
