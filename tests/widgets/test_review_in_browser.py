@@ -78,7 +78,7 @@ def test_from_an_unlabelled_folder_to_sidecars(library, scenes, tmp_path):
         page.keyboard.press("u")
         widget.says("Undid the answer")
         page.keyboard.press("e")
-        expect(widget.root.locator(".c2i-large rect").first).to_be_visible()
+        expect(widget.root.locator(".c2i-large path").first).to_be_visible()
         page.keyboard.press("Escape")
         expect(widget.cards.first).to_be_visible()
         answered = widget.root.locator(".c2i-answered").inner_text()
