@@ -276,7 +276,10 @@ def spherical_projection(patches: np.ndarray, n_components: int) -> Projection:
 
 
 def _centred(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    origin = patches.mean(axis=0, dtype=float).astype(np.result_type(patches, np.float32))
+    mean = patches.mean(axis=0, dtype=float)
+    origin = mean.astype(np.result_type(patches, np.float32))
+    if np.abs(origin - mean).max() > 1e-4 * np.ptp(patches, axis=0).max():
+        origin = mean  # Far from 0, rounding would move it enough to change the patches' angles.
     return origin, (patches - origin).astype(float)
 
 

@@ -54,7 +54,7 @@ _CLEARED = "SQLITE_READONLY_DBMOVED", "SQLITE_IOERR_FSTAT", "SQLITE_IOERR_DELETE
 # Checksums notice what a power cut loses, so nothing waits for the disk. A write-ahead log would
 # not work across machines.
 _SETTINGS = "PRAGMA page_size = 1024; PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;"
-_SECONDS_TO_WAIT = 60
+_SECONDS_TO_WAIT, _TRIES = 60, 5
 _KEYS_AT_ONCE = 500
 _ALIGNMENT = 16
 # A segment has its full size from the start, so that one map serves it for good. Each doubles the
@@ -159,16 +159,21 @@ class Store:
     def _run(self, step: Callable[[Connection], object]) -> None:
         """Give one thread at a time the catalogue, and commit. Any failure is an OSError."""
         with self._lock:
-            try:
-                with self._catalogue or self._connected() as catalogue:
-                    step(catalogue)
-            except (sqlite3.Error, OSError) as error:
-                self._close()
-                code = getattr(error, "sqlite_errorname", "")
-                if code.startswith(_DAMAGED):
-                    self._path.unlink(missing_ok=True)  # The next step starts a new one.
-                elif not (isinstance(error, FileNotFoundError) or code in _CLEARED):
-                    raise cannot_write(error) from error
+            # A cache that is cleared meanwhile fails in many ways, but only a real fault lasts.
+            for tries_left in reversed(range(_TRIES)):
+                try:
+                    with self._catalogue or self._connected() as catalogue:
+                        step(catalogue)
+                    return
+                except (sqlite3.Error, OSError) as error:
+                    self._close()
+                    code = getattr(error, "sqlite_errorname", "")
+                    if code.startswith(_DAMAGED):
+                        self._path.unlink(missing_ok=True)  # The next try starts a new one.
+                    elif isinstance(error, FileNotFoundError) or code in _CLEARED:
+                        return
+                    elif code == "SQLITE_BUSY" or not tries_left:
+                        raise cannot_write(error) from error
 
     def _connected(self) -> Connection:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
