@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.data_sets import coffee_leaves, uc_merced
 from benchmarks.records import SEED, WORK, finished_part, save
 from benchmarks.tagger_study import PATCHES, REGIONS
 from c2i import Collection, compare
-from c2i.datasets.download import data_root
 from c2i.models import LC2IL1, Exemplars, PatchProbe
 from c2i.photos.collection import fingerprint
 
 FEWER = 300  # Training photos.
-_STRESSES = ["miner", "rust", "phoma", "cercospora"]
 _METHODS = {
     "Exemplars": make_pipeline(REGIONS, Exemplars(random_state=SEED)),
     "Patch probe": make_pipeline(REGIONS, PatchProbe(random_state=SEED)),
@@ -28,28 +27,7 @@ _METHODS = {
 _WITH_FEWER = {"LC2I-L1, all patches": make_pipeline(PATCHES, LC2IL1(random_state=SEED))}
 
 
-def uc_merced() -> Collection:
-    folder = data_root() / "ucm"
-    table = pd.read_csv(folder / "LandUse_Multilabeled.txt", sep="\t", index_col=0)
-    paths = sorted((folder / "data").rglob("*.jpg"))
-    return _halved(Collection(paths, table.columns, table.loc[[p.stem for p in paths]] > 0))
-
-
-def coffee_leaves() -> Collection:
-    folder = data_root() / "leaves"
-    table = pd.read_csv(folder / "dataset-full.csv", index_col="id").sort_index()
-    paths = [folder / "leaf" / f"{number}.jpg" for number in table.index]
-    return _halved(Collection(paths, _STRESSES, table[_STRESSES] > 0))
-
-
 SETS = {"UC Merced": uc_merced, "Coffee leaves": coffee_leaves}
-
-
-def _halved(photos: Collection) -> Collection:
-    """Return the photos in a random order, with the first half to train."""
-    photos = photos[np.random.default_rng(SEED).permutation(len(photos))]
-    photos.split = np.where(np.arange(len(photos)) < len(photos) // 2, "train", "test")
-    return photos
 
 
 def run() -> None:

@@ -35,9 +35,17 @@ source = "scenes"  # The built-in synthetic set, another such as "msrc", or a fo
 labels = None  # For a folder: its labels, if they are not found in it.
 group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
 gap = 60.0  # For "time": the pause in seconds that ends a group.
+features = "sift"  # The paper's. Or "auto" for the tagger's, "dinov2", "classic" or "hf:NAME".
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
 random_state = 0
+
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
 
 # %%
 import numpy as np
@@ -46,17 +54,24 @@ import pandas as pd
 from c2i import Tagger, compare, widgets
 from c2i.datasets import labelled, open_source
 from c2i.experiments import chance_map, crowding, missing_classes, split_indices, split_photos
-from c2i.features import DenseSIFT
 from c2i.models import C2I, I2C, LC2IL1
-from c2i.notebook import describe, example_class, example_photo, say, table
+from c2i.notebook import (
+    basis,
+    configured_features,
+    describe,
+    example_class,
+    example_photo,
+    say,
+    table,
+)
 from c2i.notebook.equalities import assert_equal
-from c2i.notebook.parameters import checked_parameters
+from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.plots import charts, match_plots, photo_plots
 from c2i_core.distance import c2i_distances, i2c_distances
 from c2i_core.scoring import average_precision
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source labels group_by gap label patches_per_image random_state"
+parameters = "origin features label patches_per_image random_state"
 globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
@@ -66,7 +81,8 @@ globals().update(checked_parameters(globals(), parameters))
 # part in training.
 
 # %%
-photos = labelled(open_source(source, labels, group_by=group_by, gap=gap))
+photos = labelled(open_source(**origin_of(globals())))
+extractor, caption = configured_features(features, {}, photos), basis(photos, features).caption
 train, test = split_photos(photos, random_state)
 say(describe(photos), f"{len(test)} are held out.", *missing_classes(train, test))
 
@@ -85,14 +101,13 @@ say(f"The class to follow is “{label}”.")
 # %% [markdown]
 # ## The two distances, by hand
 #
-# The descriptor is SIFT, taken every 10 pixels. For now the class's pile comes from just a few
-# training images, so that plain loops are fast enough.
+# The paper's descriptor is SIFT, taken every 10 pixels, and `features` may name another. For now
+# the class's pile comes from just a few training images, so that plain loops are fast enough.
 
 # %%
-sift = DenseSIFT()
-class_bags = sift.transform(train[train.labels[:, column]][:4])
+class_bags = extractor.transform(train[train.labels[:, column]][:4])
 pile = np.vstack(class_bags)
-few_bags = sift.transform(test[:3])
+few_bags = extractor.transform(test[:3])
 print("one image's bag, patches × dimensions:", few_bags[0].shape)
 print("the class's pile:", pile.shape)
 
@@ -111,7 +126,7 @@ def nearest(patches: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 i2c = np.array([nearest(bag, pile).sum() for bag in few_bags])
 c2i = np.array([nearest(pile, bag).sum() for bag in few_bags])
-table(pd.DataFrame({"I2C": i2c, "C2I": c2i}).rename_axis("held-out image"), ".1f")
+table(pd.DataFrame({"I2C": i2c, "C2I": c2i}).rename_axis("held-out image"), ".1f", caption)
 
 # %% [markdown]
 # The library computes the same with matrix products, in single precision. Its models turn the
@@ -144,7 +159,7 @@ assert_equal("equal to the scores of C2I", -c2i, c2i_scores, **close)
 sample = {"patches_per_image": patches_per_image, "random_state": random_state}
 models = {"I2C": I2C(**sample), "C2I": C2I(**sample), "LC2I-L1": LC2IL1(**sample)}
 taggers = {
-    name: Tagger(features="sift", model=model, calibrate=False).fit(train)
+    name: Tagger(features=extractor, model=model, calibrate=False).fit(train)
     for name, model in models.items()
 }
 photo = example_photo(test, label)
@@ -179,14 +194,14 @@ models["I2C, relative"] = I2C(relative=True, **sample)
 models["C2I, relative"] = C2I(relative=True, **sample)
 result = compare(
     models,
-    sift.transform(photos),
+    extractor.transform(photos),
     photos.labels,
     cv=[split_indices(photos, random_state)],
     groups=photos.groups,
     known=photos.known,
     classes=photos.classes,
 )
-table(result.summary[["map"]].rename(columns={"map": "held-out MAP"}))
+table(result.summary[["map"]].rename(columns={"map": "held-out MAP"}), caption=caption)
 
 # %%
 charts.per_class_dots(result.per_class, "average precision", sort_by="LC2I-L1")
@@ -199,7 +214,11 @@ charts.per_class_dots(result.per_class, "average precision", sort_by="LC2I-L1")
 # distance that ignored the other objects would keep its average precision.
 
 # %%
-test_bags, has_class, known = sift.transform(test), test.labels[:, column], test.known[:, column]
+test_bags, has_class, known = (
+    extractor.transform(test),
+    test.labels[:, column],
+    test.known[:, column],
+)
 without_class = np.flatnonzero(known & ~has_class)
 class_pile = taggers["C2I"].model_.class_patches(column).descriptors
 rng, precisions = np.random.default_rng(random_state), {}
@@ -211,7 +230,8 @@ for added in 0, 2:
         scores["I2C"].append(-i2c_distances(class_pile, [bag])[0] / len(bag))
         scores["C2I"].append(-c2i_distances(class_pile, [bag])[0])
     precisions[added] = {n: average_precision(has_class, s, known=known) for n, s in scores.items()}
-table(pd.DataFrame(precisions).T.rename_axis("images added").add_suffix(f", AP of “{label}”"))
+by_added = pd.DataFrame(precisions).T.rename_axis("images added")
+table(by_added.add_suffix(f", AP of “{label}”"), caption=caption)
 
 # %% [markdown]
 # One class and one draw say little. `crowding` runs this experiment for every class and ten draws,

@@ -32,12 +32,20 @@ source = "scenes"  # The built-in synthetic set, another such as "msrc", or a fo
 labels = None  # For a folder: its labels, if they are not found in it.
 group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
 gap = 60.0  # For "time": the pause in seconds that ends a group.
+features = "sift"  # The paper's. Or "auto" for the tagger's, "dinov2", "classic" or "hf:NAME".
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
 relative_C = 10  # C over the critical C. This and the next two are where the widget starts.
 l2 = 0
 solver = "exact"  # Or "paper", for Algorithm 1.
 random_state = 0
+
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
 
 # %%
 import numpy as np
@@ -46,38 +54,47 @@ import pandas as pd
 from c2i import widgets
 from c2i.datasets import open_source
 from c2i.experiments import Setting, WeightStudy, split_photos, sweep_C, trace
-from c2i.features import DenseSIFT
 from c2i.models import LC2IL1
-from c2i.notebook import class_input, describe, example_class, say, table
+from c2i.notebook import (
+    basis,
+    class_input,
+    configured_features,
+    describe,
+    example_class,
+    say,
+    table,
+)
 from c2i.notebook.equalities import assert_equal
-from c2i.notebook.parameters import checked_parameters
+from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.plots import charts
 from c2i_core.distance import c2i_distances, mask_own_group, nearest_distances
 from c2i_core.solver import critical_C, solve
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source labels group_by gap label patches_per_image relative_C l2 solver"
+parameters = "origin features label patches_per_image relative_C l2 solver"
 parameters += " random_state"
 globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## One class's problem
 #
-# Each class is learned by itself. Its input is a **bag** of SIFT patches for each training image,
+# Each class is learned by itself. Its input is a **bag** of patches for each training image,
 # and whether that image is `relevant`, which means that it shows the class. The **candidates** are
 # a random sample of the relevant images' patches.
 
 # %%
-origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
+origin = origin_of(globals())
 photos = open_source(**origin)
 train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
 sample = {"patches_per_image": patches_per_image, "random_state": random_state}
-bags, relevant, groups, candidates, candidate_groups = class_input(train, label, **sample)
+extractor, about = configured_features(features, {}, photos), basis(photos, features)
+given = class_input(train, label, features=extractor, **sample)
+bags, relevant, groups, candidates, candidate_groups = given
 n_with, n_without = relevant.sum(), (~relevant).sum()
 say(
     describe(photos),
-    f"“{label}” has {len(candidates)} candidates,",
+    f"With {about.features} features, “{label}” has {len(candidates)} candidates,",
     f"and {n_with} × {n_without} = {n_with * n_without} triplets.",
 )
 
@@ -100,7 +117,7 @@ def row_of_D(candidates: np.ndarray, bag: np.ndarray) -> np.ndarray:
 first_rows = np.array([row_of_D(candidates, bag) for bag in bags[:10]])
 unmasked = nearest_distances(candidates, bags)
 print("D is", " × ".join(map(str, unmasked.shape)))
-assert_equal("equal to nearest_distances", first_rows, unmasked[:10], atol=1e-5)
+assert_equal("equal to nearest_distances", first_rows, unmasked[:10], atol=1e-5 * unmasked.max())
 
 # %% [markdown]
 # ## Masking a patch's own group
@@ -216,7 +233,7 @@ rows = {
 }
 columns = ["iterations", "objective", "certified gap", "patches kept"]
 formats = {"objective": ".4f", "certified gap": ".1e"}
-table(pd.DataFrame.from_dict(rows, orient="index", columns=columns), formats)
+table(pd.DataFrame.from_dict(rows, orient="index", columns=columns), formats, about.caption)
 
 # %% [markdown]
 # Algorithm 1 becomes sparse only as it converges, so stopping it early keeps many more patches.
@@ -239,7 +256,7 @@ charts.weight_profile(solution.weights)
 # should give the test images the same scores.
 
 # %%
-test_bags = DenseSIFT().transform(test)
+test_bags = extractor.transform(test)
 kept = solution.weights > 0
 patches, weights = candidates[kept], solution.weights[kept]
 scores = np.array([-weights @ row_of_D(patches, bag) for bag in test_bags])
@@ -263,7 +280,7 @@ assert_equal("equal to LC2IL1's", scores, model_scores, rtol=1e-3)
 # all images the same score, and still counts: leaving it out would reward a method for failing.
 
 # %%
-swept = sweep_C(train, [1.5, 3, 10, 30, 100, 1000], **sample)
+swept = sweep_C(train, [1.5, 3, 10, 30, 100, 1000], features=extractor, **sample)
 charts.sweep(swept)
 
 # %%
@@ -282,9 +299,9 @@ say(
 # *Save settings* writes a parameter file for `c2i report -f` or `papermill -f`. *Load* reads it.
 
 # %%
-study = WeightStudy(train, **sample)
+study = WeightStudy(train, features=extractor, **sample)
 start = Setting(relative_C, l2, solver)
-widgets.weights_panel(study, label, start, origin | sample)
+widgets.weights_panel(study, label, start, origin | sample | {"paper_features": about.features})
 
 # %% [markdown]
 # ## Summary

@@ -29,6 +29,7 @@ group_by = None  # "folder", "time" or a column: related photos stay on one side
 gap = 60.0  # For "time": the pause in seconds that ends a group.
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
+paper_features = None  # Those of LC2I-L1. None takes `features` if you name any, and else "sift".
 features = "auto"  # Those of the tagger in the widget: DINOv2, but "classic" on the scenes.
 max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
@@ -36,6 +37,13 @@ device = None  # For a network, such as "cuda".
 weights = None  # For a network: a folder with its weights.
 strike = []  # Patches that the widget starts without, as it saves them.
 random_state = 0
+
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
 
 # %%
 import numpy as np
@@ -48,6 +56,7 @@ from c2i.experiments import CurationStudy, split_photos, weight_on_object
 from c2i.features import Classic
 from c2i.models import LC2IL1
 from c2i.notebook import (
+    basis,
     configured_features,
     describe,
     example_class,
@@ -57,24 +66,28 @@ from c2i.notebook import (
     watermarked_scenes,
 )
 from c2i.notebook.equalities import assert_equal
-from c2i.notebook.parameters import checked_parameters
+from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.plots import charts, explanation_figure, photo_plots
 from c2i.tagger.configuring import features_name
 from c2i_core.scoring import average_precision
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source labels group_by gap label patches_per_image features max_side margins"
+parameters = "origin label patches_per_image paper_features features max_side margins"
 parameters += " device weights strike random_state"
 globals().update(checked_parameters(globals(), parameters))
 
 # %%
-origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
+origin = origin_of(globals())
 photos = open_source(**origin)
 train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
 model = LC2IL1(patches_per_image=patches_per_image, random_state=random_state)
-tagger = Tagger(features="sift", model=model, calibrate=False).fit(train)
-say(describe(photos), f"The tagger learns from {len(train)} of them.")
+about = basis(photos, paper_features or ("sift" if features == "auto" else features))
+tagger = Tagger(features=about.features, model=model, calibrate=False).fit(train)
+say(
+    describe(photos),
+    f"The tagger learns from {len(train)} of them, with {about.features} features.",
+)
 
 # %% [markdown]
 # ## The paper's Fig. 2
@@ -122,7 +135,7 @@ assert_equal("the same contributions", np.sort(contributions)[::-1], explained, 
 # %% tags=["nbval-ignore-output"]
 strongest = pd.DataFrame(explanation.matches[:5])
 strongest.index = pd.Index([match.source.name for match in explanation.matches[:5]], name="from")
-table(strongest[["weight", "distance", "contribution"]])
+table(strongest[["weight", "distance", "contribution"]], caption=about.caption)
 
 # %% [markdown]
 # The heat map blurs each contribution round the patch that it matched. Beside it is a photo
@@ -144,7 +157,7 @@ if shares.empty:
     display(say("These images have no masks, so there is nothing to measure here."))
 else:
     display(charts.per_class_dots(shares, "share inside the mask", sort_by="kept patches"))
-    display(table(shares.mean().to_frame("mean over classes").T, ".1%"))
+    display(table(shares.mean().to_frame("mean over classes").T, ".1%", about.caption))
 
 # %% [markdown]
 # The figure at the top may flatter, so here is the class with the least weight on its object.

@@ -30,18 +30,31 @@ source = "scenes"  # The built-in synthetic set, "corel5k", "mirflickr", or a fo
 labels = None  # For a folder: its labels, if they are not found in it.
 group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
 gap = 60.0  # For "time": the pause in seconds that ends a group.
-vectors = "paper"  # Or "dinov2", whose weights are downloaded once.
+features = "sift"  # The paper's. Or "auto" for the tagger's, "dinov2", "classic" or "hf:NAME".
+vectors = None  # "paper" or "dinov2": build the vectors on those, whatever `features` says.
 label = None  # The class to look at closely. None picks one.
 n_classes = 70  # Only this many of the commonest classes are used, as in the paper.
 n_tags = None  # Tags per image. None takes the paper's number, or the usual number of labels.
 context_weight = 0.1  # λ. This and the next two are where the widget starts.
 threshold = 0.1  # P0.
 dissimilar_weight = 0  # γd.
+scale = None  # The vectors' variance per dimension, for CML. None chooses it on training folds.
+out = None  # A folder for the results.
 random_state = 0
 
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
 # %%
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+from IPython.display import display
 
 from c2i import widgets
 from c2i.datasets import open_source
@@ -49,14 +62,17 @@ from c2i.experiments import AnnotationTask, annotation_split, missing_classes
 from c2i.models import Annotator
 from c2i.notebook import (
     annotation_text,
+    basis,
+    configured_features,
     describe,
     example_class,
     example_photo,
+    saved_in,
     say,
     table,
 )
 from c2i.notebook.equalities import assert_equal
-from c2i.notebook.parameters import checked_parameters
+from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.plots import annotation_plots, graph_plots
 from c2i_core.metric import (
     ITML,
@@ -64,25 +80,27 @@ from c2i_core.metric import (
     DiscriminantMetric,
     context_graph,
     contextual_metrics,
+    distance_from_identity,
     vote,
 )
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source labels group_by gap vectors label n_classes n_tags context_weight threshold"
-parameters += " dissimilar_weight random_state"
+parameters = "origin features vectors label n_classes n_tags context_weight threshold"
+parameters += " dissimilar_weight scale out random_state"
 globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
 # ## One vector per image
 #
 # There are no patches here. An image is its Gist, three colour histograms and a bag of SIFT words,
-# each reduced by PCA. With `vectors = "dinov2"` it is a pretrained network's vector instead.
+# each reduced by PCA. With `features = "dinov2"` it is a pretrained network's vector instead.
 
 # %%
-origin = {"source": source, "labels": labels, "group_by": group_by, "gap": gap}
+origin = origin_of(globals())
 photos = open_source(**origin)
 train, test = annotation_split(photos, random_state, n_classes)
-task = AnnotationTask.of(train, test, vectors=vectors, n_tags=n_tags, random_state=random_state)
+built_on = vectors or configured_features(features, {}, photos)
+task = AnnotationTask.of(train, test, vectors=built_on, n_tags=n_tags, random_state=random_state)
 X, Y, known = task.train.features.astype(float), train.labels, train.known
 say(
     describe(photos),
@@ -187,7 +205,7 @@ for weight in 0.01, 0.1, 1.0:
     relative = differences / np.linalg.norm(exact.metrics_, axis=(1, 2))
     rows[f"λ = {weight:g}"] = [exact.history_[0], exact.history_[-1], np.median(relative)]
 formats = {"Eq. 17, closed form": ".1f", "Eq. 17, minimum": ".1f", "median difference in M": ".1%"}
-table(pd.DataFrame(rows, list(formats)).T, formats)
+table(pd.DataFrame(rows, list(formats)).T, formats, task.basis.caption)
 
 # %% [markdown]
 # ## The vote, by hand
@@ -232,6 +250,25 @@ assert_equal("equal to vote", probabilities, vote(distances, has_class, decay))
 assert_equal("equal to Annotator", probabilities, from_annotator, rtol=1e-3)
 
 # %% [markdown]
+# ## The scale of the vectors
+#
+# Eq. 20 adds a covariance to the identity, so the vectors' **scale**, their mean variance per
+# dimension, decides how much is learned. The paper does not say what its own was. Small vectors
+# leave every metric at the identity, and CML then cannot differ from Euclidean distance. Large ones
+# whiten each class, noise and all. A fair test therefore tunes the scale, on folds of the training
+# images, and says how far from the identity the metrics ended.
+
+# %%
+chosen_scale = scale or task.best_scale(ContextualMetric())
+rows = {}
+for variance in 0.004, 0.04, 0.2, 1, 5:
+    scaled = ContextualMetric(scale=variance).fit(X, Y, known=known).metrics_
+    rows[f"{variance:g}"] = np.median(distance_from_identity(scaled))
+by_scale = pd.Series(rows, name="distance from the identity").rename_axis("scale")
+display(table(by_scale.to_frame(), ".0%", task.basis.caption))
+say(f"From here on the scale is {chosen_scale:g}.")
+
+# %% [markdown]
 # ## What a metric does to a neighbourhood
 #
 # The paper's metric ignores where most other images lie. The **discriminant** metric, which is not
@@ -249,8 +286,8 @@ assert_equal("equal to Annotator", probabilities, from_annotator, rtol=1e-3)
 metrics = {
     "Euclidean": None,
     "ITML": ITML(random_state=random_state),
-    "CML, λ = 0": ContextualMetric(context_weight=0),
-    "CML, λ = 0.1": ContextualMetric(context_weight=0.1),
+    "CML, λ = 0": ContextualMetric(context_weight=0, scale=chosen_scale),
+    "CML, λ = 0.1": ContextualMetric(context_weight=0.1, scale=chosen_scale),
     "Discriminant": DiscriminantMetric(),
 }
 result = task.compare(metrics)
@@ -299,11 +336,18 @@ annotation_plots.score_bars(result.summary)
 annotation_text.scores_table(result)
 
 # %% tags=["nbval-ignore-output"]
-say(
-    annotation_text.verdict(result, "CML, λ = 0.1", "CML, λ = 0"),
-    annotation_text.verdict(result, "CML, λ = 0.1", "Euclidean"),
-    annotation_text.verdict(result, "Discriminant", "Euclidean"),
-)
+display(say(annotation_text.verdict(result, "CML, λ = 0.1", "CML, λ = 0")))
+annotation_text.differences(result)
+
+# %% [markdown]
+# `export` writes the table as CSV and LaTeX, with every test image's scores and tags.
+
+# %%
+folder = Path(out).expanduser() if out else None
+if folder:
+    result.export(folder / "metrics", image_names=test.paths)
+    annotation_plots.score_bars(result.summary).save(folder / "metrics" / "summary.pdf")
+say(saved_in(folder))
 
 # %% [markdown]
 # ## A sweep of λ
@@ -312,7 +356,8 @@ say(
 # the vocabulary and the PCA, which see no labels.
 
 # %%
-swept = {f"{w:g}": ContextualMetric(context_weight=w) for w in (0, 0.01, 0.03, 0.1, 0.3, 1, 3)}
+lambdas = 0, 0.01, 0.03, 0.1, 0.3, 1, 3
+swept = {f"{w:g}": ContextualMetric(context_weight=w, scale=chosen_scale) for w in lambdas}
 folds = task.cross_validate({"Euclidean": None, **swept}, 3)
 annotation_plots.context_sweep(folds, "Euclidean")
 
@@ -325,11 +370,11 @@ annotation_plots.context_sweep(folds, "Euclidean")
 # a parameter file for `c2i report -f` or `papermill -f`, and *Load* reads it back.
 
 # %%
-start = ContextualMetric(
-    context_weight=context_weight, threshold=threshold, dissimilar_weight=dissimilar_weight
-)
-shared = origin | {"vectors": vectors, "n_classes": n_classes}
-widgets.context_panel(task, label, start, shared | {"n_tags": n_tags, "random_state": random_state})
+start = ContextualMetric(context_weight=context_weight, threshold=threshold, scale=chosen_scale)
+start.set_params(dissimilar_weight=dissimilar_weight)
+shared = {"paper_features": basis(photos, features).features, "vectors": vectors}
+shared |= {"n_classes": n_classes, "n_tags": n_tags, "random_state": random_state}
+widgets.context_panel(task, label, start, origin | shared)
 
 # %% [markdown]
 # ## Summary
@@ -339,9 +384,8 @@ widgets.context_panel(task, label, start, shared | {"n_tags": n_tags, "random_st
 #   is near the minimum of its objective, but not at it.
 # - Differences between metrics can be smaller than the noise of a test set, so read the paired
 #   intervals before the bars.
-# - The synthetic scenes only show the workings. For the paper's experiment set
-#   `source = "corel5k"`; [the annotation results](../docs/annotation-results.md) say which claims
-#   hold there.
+# - The synthetic scenes only show the workings. [The claims notebook](claims.ipynb) tunes every
+#   metric with the same care, and says which of the paper's claims hold on any data.
 #
 # ## Things to try
 #

@@ -21,25 +21,32 @@
 # the fastest and the smallest. Does that hold when every rival gets the same descriptors and the
 # same tuning? This notebook reruns Tables 1 to 5.
 #
-# The defaults give a quick look at synthetic images. `make reproduce` runs the notebook in full on
-# the paper's three data sets, and [the class-to-image results](../docs/class-to-image-results.md)
-# have what it found.
+# The defaults give a quick look at synthetic images. Use this notebook to see how the tables are
+# made, and to add methods of your own. For a verdict on each claim, run
+# [the claims notebook](claims.ipynb).
 
 # %% tags=["parameters"]
-source = "scenes"  # Or "msrc", "voc2007", "voc2011", "mirflickr", or a folder of photos.
+source = "scenes"  # Or "msrc", "voc2011", "mirflickr", a folder of photos, or a .npz file.
 labels = None  # For a folder: its file of labels. For "mirflickr": "tags" takes the user tags.
 group_by = None  # "folder", "time" or a column: related photos stay on one side of a split.
 gap = 60.0  # For "time": the pause in seconds that ends a group.
+features = "sift"  # The paper's. Or "auto" for the tagger's, "dinov2", "classic" or "hf:NAME".
 n_splits = 1  # None takes the paper's number: 10 for MSRC, and otherwise 5.
-step = 20  # Pixels between patches, for all methods alike. The paper has 10.
+step = 20  # Pixels between patches, for "sift" and "classic". The paper has 10.
 sweep = True  # Whether to run Table 5.
 out = None  # A folder for the results. A run that was stopped goes on from what it finds there.
 random_state = 0
 
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
 # %%
 import warnings
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from IPython.display import display
@@ -53,16 +60,16 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from c2i import compare
 from c2i.datasets import open_source
 from c2i.experiments import missing_classes, paper_methods, paper_protocol, published
-from c2i.features import DenseSIFT
-from c2i.models import BagOfWords, EmptyClassWarning
-from c2i.notebook import bullets, describe, say, table
+from c2i.experiments import sweep as sweep_parameter
+from c2i.models import LC2IL1, BagOfWords, EmptyClassWarning
+from c2i.notebook import basis, bullets, describe, saved_in, say, table
 from c2i.notebook.equalities import assert_equal
-from c2i.notebook.parameters import checked_parameters
-from c2i.plots import paper_charts, paper_tables
+from c2i.notebook.parameters import checked_parameters, origin_of
+from c2i.plots import paper_charts, paper_tables, sweeps
 from c2i_core.scoring import mean_average_precision
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source labels group_by gap n_splits step sweep out random_state"
+parameters = "origin features n_splits step sweep out random_state"
 globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
@@ -71,18 +78,20 @@ globals().update(checked_parameters(globals(), parameters))
 # MSRC is cut into ten folds. From VOC and MIRFlickr the paper draws about 100 images per class,
 # and makes five random 50/50 splits. Every split here is seeded, balances the labels, and keeps
 # copies of an image on one side.
+#
+# For descriptors of your own, save them with their labels, as in
+# `np.savez("mine.npz", *bags, labels=labels, classes=names)`, and make that file the `source`.
 
 # %%
-protocol = paper_protocol(
-    open_source(source, labels, group_by=group_by, gap=gap), n_splits, random_state
-)
+protocol = paper_protocol(open_source(**origin_of(globals()), or_bags=True), n_splits, random_state)
 photos = protocol.photos
-bags = paper_methods.matched_bags(protocol, step)
+bags, about = paper_methods.matched_bags(protocol, step, features), basis(photos, features, step)
 gaps = [missing_classes(photos[train], photos[test]) for train, test in protocol.splits]
 say(
     describe(photos),
     f"The protocol is {protocol.description}.",
     f"An image has {np.mean([len(bag) for bag in bags]):.0f} patches on average.",
+    f"The features are {about.features}.",
     *(f"Split {number}: {' '.join(gap)}" for number, gap in enumerate(gaps) if gap),
 )
 
@@ -91,10 +100,10 @@ say(
 # its own data sets.
 
 # %%
-paper_set = published.paper_set_of(photos)
+paper_set = published.paper_set_of(photos) if features == "sift" else None
 paper = published.tables_1_to_4(paper_set) if paper_set else None
 if paper_set is None:
-    note = "The paper did not use these images, so its figures are not shown."
+    note = "The paper did not use these images and features, so its figures are not shown."
 elif published.is_the_papers(photos):
     note = f"The paper's figures below are those for {paper_set}."
 else:
@@ -185,10 +194,9 @@ else:
 # for the test images.
 
 # %%
-scratch = TemporaryDirectory()
-folder = Path(out or scratch.name).expanduser()
 about_photos = {"groups": photos.groups, "known": photos.known, "classes": photos.classes}
-shared = {"cv": protocol.splits, "resume": folder / "parts", **about_photos}
+about_photos |= {"source": about.source, "features": about.features}
+shared = {"cv": protocol.splits, "resume": Path(out, "parts") if out else None, **about_photos}
 result = compare(methods, bags, photos.labels, costs=True, **shared)
 
 # %% [markdown]
@@ -197,7 +205,8 @@ result = compare(methods, bags, photos.labels, costs=True, **shared)
 # differ only in the weights.
 
 # %% tags=["nbval-ignore-output"]
-table(paper_tables.chosen_settings(result.runs).to_frame("Chosen, and on how many splits"), "")
+chosen = paper_tables.chosen_settings(result.runs)
+table(chosen.to_frame("Chosen, and on how many splits"), "", about.caption)
 
 # %% [markdown]
 # ## Average precision, by hand
@@ -234,7 +243,7 @@ assert_equal("equal to every MAP of Table 1", by_hand, result.summary["map"])
 # test images; with more, from the spread across them, which the table then shows too.
 
 # %%
-table(paper_tables.accuracy(result, paper), "")
+table(paper_tables.accuracy(result, paper), "", about.caption)
 
 # %% tags=["nbval-ignore-output"]
 figures = {"table-1": paper_charts.accuracy(result, paper, paper_set)}
@@ -249,7 +258,8 @@ bullets(paper_tables.standings(result), if_none="")
 # and approximate search, so compare the ratios between methods.
 
 # %% tags=["nbval-ignore-output"]
-table(paper_tables.beside_paper(result.runs, paper, ["kept", "seconds_per_image", "megabytes"]), "")
+costs = paper_tables.beside_paper(result.runs, paper, ["kept", "seconds_per_image", "megabytes"])
+table(costs, "", about.caption)
 
 # %% tags=["nbval-ignore-output"]
 figures["tables-2-to-4"] = paper_charts.costs(result, paper, paper_set)
@@ -272,45 +282,57 @@ if sweep:
     with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
         swept = compare(paper_methods.table_5(), bags, photos.labels, **shared)
     figures["table-5"] = paper_charts.sweep(swept, with_paper=on_msrc)
-    display(table(paper_tables.sweep(swept.runs, with_paper=on_msrc), ""), figures["table-5"])
+    cells = paper_tables.sweep(swept.runs, with_paper=on_msrc)
+    display(table(cells, "", about.caption), figures["table-5"])
 
 # %% [markdown]
-# ## Your own descriptors and splits
+# ## Your own ideas and splits
 #
-# `compare` takes any array per image, and any scikit-learn splitter or pairs of training and test
-# indices. Here are the square roots of a coarser SIFT, on four random splits.
+# Eq. 3 adds up *squared* distances, so one bad match can outweigh many good ones.
+# `distance_transform` puts any function of them in their place, and keeps the search for C, the
+# cached distances and the explanations. `compare` takes any array per image, and any scikit-learn
+# splitter or pairs of training and test indices.
 
 # %%
-root_sift = [np.sqrt(bag) for bag in DenseSIFT(step=20, bin_size=8).transform(photos)]
 mine = compare(
-    {"BoW": BagOfWords(n_words=200), "Nearest mean": NearestMean()},
-    root_sift,
+    {"LC2I-L1": LC2IL1(), "Plain distances": LC2IL1(distance_transform=np.sqrt)},
+    bags,
     photos.labels,
-    cv=GroupShuffleSplit(4, test_size=0.25, random_state=random_state),
+    cv=GroupShuffleSplit(1, test_size=0.25, random_state=random_state),
     **about_photos,
 )
-table(mine.summary[["map", "map_sd"]].join(mine.gains("BoW")))
+table(mine.summary[["map"]].join(mine.gains("LC2I-L1")), caption=about.caption)
+
+# %% [markdown]
+# ## A sweep of any parameter
+#
+# Each value is tried with several seeds. A method that lacks the parameter is fitted only once for
+# each seed, and shows as a level line. These too are test scores, so do not choose a value by them.
+
+# %%
+by_words = None
+if sweep:
+    rivals = {"BoW": BagOfWords(), "Nearest mean": NearestMean()}
+    by_words = sweep_parameter(rivals, "n_words", [10, 30, 100], bags, photos.labels, **shared)
+    display(sweeps.figure(by_words))
 
 # %% [markdown]
 # ## Files for a paper
 #
-# `export` writes any comparison's per-image scores, splits and summary, with a fingerprint of the
-# data and the versions used. The tables above go out as CSV and LaTeX, and the charts as PDF and
-# SVG. Set `out` to keep them.
+# `export` writes any comparison's per-image scores, splits and summary, with the names of the data
+# and the features, and the versions used. The tables above go out as CSV and LaTeX, and the charts
+# as PDF and SVG.
 
 # %%
-result.export(folder / "comparison", image_names=photos.paths)
-mine.export(folder / "own-descriptors", image_names=photos.paths)
-if swept is not None:
+folder = Path(out).expanduser() if out else None
+if folder:
+    result.export(folder / "comparison", image_names=photos.paths)
+    mine.export(folder / "own-ideas", image_names=photos.paths)
+    paper_tables.export(folder / "tables", result, paper, swept, figures, sweep_with_paper=on_msrc)
+if folder and sweep:
     swept.export(folder / "sweep", baseline="0.01", image_names=photos.paths)
-paper_tables.export(folder / "tables", result, paper, swept, figures, sweep_with_paper=on_msrc)
-bullets(
-    (
-        f"{part}/: " + ", ".join(sorted(file.name for file in (folder / part).iterdir()))
-        for part in ("comparison", "own-descriptors", "tables")
-    ),
-    if_none="",
-)
+    sweeps.export(by_words, folder / "n_words")
+say(saved_in(folder))
 
 # %% [markdown]
 # ## Summary
@@ -320,8 +342,8 @@ bullets(
 # - Paired intervals say which differences are more than the luck of a split.
 # - L1 selection makes C2I small and fast whatever its accuracy: a test image meets only the few
 #   patches that were kept.
-# - The synthetic scenes show how the comparison works, not how it ends. For the verdict on real
-#   images, see [the class-to-image results](../docs/class-to-image-results.md).
+# - The synthetic scenes show how the comparison works, not how it ends. For real images, see
+#   [the verdicts](../docs/claims-results.md).
 #
 # ## Things to try
 #

@@ -39,6 +39,13 @@ features = "auto"  # DINOv2, which is downloaded once. Or "classic", or "hf:NAME
 label = None  # The class to look at closely. None picks one.
 random_state = 0
 
+# How to read the labels, where that is not plain.
+image_column = None
+tags_column = None
+separator = None  # What separates the tags in a cell.
+classes = None  # The only classes to keep.
+missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
 # %%
 from collections.abc import Callable
 
@@ -53,16 +60,16 @@ from c2i import Tagger, widgets
 from c2i.datasets import open_source
 from c2i.experiments import split_photos
 from c2i.models import Exemplars, PatchProbe
-from c2i.notebook import configured_features, describe, example_class, say, table
+from c2i.notebook import basis, configured_features, describe, example_class, say, table
 from c2i.notebook.equalities import assert_equal
-from c2i.notebook.parameters import checked_parameters
+from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.plots import charts, explanation_figure
 from c2i_core.distance import mask_own_group, nearest_distances
 from c2i_core.scoring import mean_average_precision
 from c2i_core.solver import critical_C, select_columns, solve
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source labels group_by gap features label random_state"
+parameters = "origin features label random_state"
 globals().update(checked_parameters(globals(), parameters))
 
 # %% [markdown]
@@ -72,7 +79,7 @@ globals().update(checked_parameters(globals(), parameters))
 # **validation** photos, which are set aside from the training photos.
 
 # %%
-photos = open_source(source, labels, group_by=group_by, gap=gap)
+photos = open_source(**origin_of(globals()))
 train, validation = split_photos(split_photos(photos, random_state)[0], random_state)
 label = example_class(train, validation, label)
 extractor = configured_features(features, {}, source)
@@ -306,7 +313,8 @@ probe_scores = probe.decision_function(new_bags)
 probe_map = mean_average_precision(validation.labels, probe_scores, known=validation.known)
 steps["Exemplars"] = {"MAP": maps[20], "patches per class": model.n_kept_.mean()}
 steps["The patch probe"] = {"MAP": probe_map, "patches per class": 0}
-table(pd.DataFrame(steps).T, {"MAP": ".3f", "patches per class": ".0f"})
+formats = {"MAP": ".3f", "patches per class": ".0f"}
+table(pd.DataFrame(steps).T, formats, basis(photos, features).caption)
 
 # %% [markdown]
 # A change need not help on every set, and on a few dozen validation photos a difference of 0.01 is

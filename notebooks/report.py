@@ -26,6 +26,7 @@ protocol = "quick"  # "quick": one split and a sample of patches. "paper": ten f
 random_state = 0
 out = None  # A folder for results.json and model.c2i.
 scheduler = None  # The address of a Dask cluster to work on.
+reuse = None  # A private folder in which the reports of a sweep share what they fit.
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -42,6 +43,8 @@ device = None  # For a network, such as "cuda".
 weights = None  # For a network: a folder with its weights.
 strike = []  # Patches to do without, as notebook 3 saves them.
 
+paper_features = None  # For the papers' methods, such as "sift". None takes the tagger's.
+
 # The class-to-image paper's methods; see notebook 2.
 patches_per_image = 100
 C = None
@@ -50,12 +53,13 @@ l2 = 0.0
 solver = "exact"  # Or "paper", for Algorithm 1.
 
 # Annotation; see notebook 4.
-vectors = "paper"
+vectors = None  # "paper" or "dinov2". None builds them on the papers' methods' features.
 n_classes = 70
 n_tags = None
 context_weight = 0.1
 threshold = 0.1
 dissimilar_weight = 0.0
+scale = None  # None chooses it inside the training images.
 
 # %%
 from pathlib import Path
@@ -64,21 +68,19 @@ from IPython.display import display
 
 from c2i import on_cluster
 from c2i.datasets import open_source
-from c2i.notebook import Settings, checked_settings
-from c2i.notebook.parameters import checked_parameters
+from c2i.notebook import Settings, checked_settings, saved_in, say
+from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.report import evaluate, sections
 from c2i.tagger import check_destination
 
 # %% tags=["nbval-ignore-output"]
-parameters = checked_parameters(globals(), [*Settings.model_fields, "out", "scheduler"])
+parameters = checked_parameters(globals(), [*Settings.model_fields, "out", "scheduler", "reuse"])
 settings = checked_settings({name: parameters[name] for name in Settings.model_fields})
-folder = parameters["out"] and Path(parameters["out"]).expanduser()
-if folder:
-    check_destination(folder / "model.c2i")
-reading = {"group_by", "gap", "image_column", "tags_column", "separator", "classes", "missing"}
+if parameters["out"]:
+    check_destination(Path(parameters["out"]).expanduser() / "model.c2i")
 with on_cluster(parameters["scheduler"]):
-    photos = open_source(settings.source, settings.labels, **settings.model_dump(include=reading))
-    findings = evaluate(photos, settings)
+    photos = open_source(**origin_of(parameters))
+    findings = evaluate(photos, settings, parameters["reuse"] and Path(parameters["reuse"]))
 display(*sections.summary(findings))
 
 # %% [markdown]
@@ -160,5 +162,9 @@ display(*sections.context(findings))
 
 # %% tags=["nbval-ignore-output"]
 display(*sections.rerun(findings))
+
+# %% tags=["saves-files"]
+folder = Path(out).expanduser() if out else None
 if folder:
     findings.save(folder)
+say(saved_in(folder))

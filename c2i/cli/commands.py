@@ -22,6 +22,7 @@ from c2i.cli.options import (
     labels_options,
     model_argument,
     network_options,
+    parameter_options,
     paths_argument,
     scheduler_option,
 )
@@ -75,24 +76,36 @@ def _check_new(out: Path, what_it_could_be: str) -> None:
         raise FileExistsError(f"{out} exists, and could be {what_it_could_be}: choose another name")
 
 
+def _parameters(
+    pairs: tuple[tuple[str, str], ...], files: tuple[Path, ...], **options: Any
+) -> dict[str, Any]:
+    """Return a notebook's parameters from its files, then from -p, and last from named options."""
+    from c2i.notebook.parameters import read_parameter_file
+
+    values = {name: value for file in files for name, value in read_parameter_file(file).items()}
+    values |= dict(pairs)
+    values |= {name: own for name in ("source", "labels") if (own := options.pop(name))}
+    return values | {name: value for name, value in options.items() if value is not None}
+
+
 @main.command()
 @click.argument("source", required=False)
 @labels_options
-@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
-@click.option(
-    "-f",
-    "files",
-    multiple=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Read parameters from a YAML file. A later file, and -p, override it.",
-)
+@parameter_options
 @click.option(
     "--sweep",
     "sweeps",
     nargs=2,
     multiple=True,
     metavar="NAME A,B,...",
-    help="Write a report for each value, and index.html to compare them.",
+    help="Write a report for each value, and a page, a figure and tables that compare them.",
+)
+@click.option(
+    "--seeds",
+    default=3,
+    show_default=True,
+    type=click.IntRange(1),
+    help="How many seeds a sweep averages over.",
 )
 @scheduler_option
 @click.option(
@@ -102,31 +115,56 @@ def _check_new(out: Path, what_it_could_be: str) -> None:
     help="The folder for report.html, report.ipynb, results.json and model.c2i.",
 )
 def report(
-    source: str | None,
-    labels: str | None,
-    pairs: tuple[tuple[str, str], ...],
-    files: tuple[Path, ...],
-    sweeps: tuple[tuple[str, str], ...],
-    scheduler: str | None,
-    out: Path,
-    **reading: Any,
+    sweeps: tuple[tuple[str, str], ...], seeds: int, scheduler: str | None, out: Path, **given: Any
 ) -> None:
     """Train the tagger on SOURCE, compare it with other methods, and write a report.
 
     SOURCE is a folder of photos or the name of a data set. The default is the synthetic "scenes".
     """
-    from c2i.notebook.parameters import checked_settings, read_parameter_file
+    from c2i.notebook.parameters import checked_settings
     from c2i.report.runner import write_report
     from c2i.report.sweep import write_sweep
 
-    values = {name: value for file in files for name, value in read_parameter_file(file).items()}
-    values |= dict(pairs)
-    values |= {name: value for name, value in [("source", source), ("labels", labels)] if value}
-    values |= {name: value for name, value in reading.items() if value is not None}
+    values = _parameters(**given)
     if sweeps:
-        click.echo(write_sweep(values, sweeps, out, scheduler))
+        click.echo(write_sweep(values, sweeps, out, scheduler, seeds))
     else:
         click.echo(write_report(checked_settings(values), out, scheduler))
+
+
+@main.command()
+@click.argument("source", required=False)
+@labels_options
+@click.option(
+    "--features",
+    metavar="A,B,...",
+    help="The kinds of features to test with, such as sift,dinov2. The default, sift,auto, is the "
+    "papers' and the tagger's.",
+)
+@click.option(
+    "--protocol",
+    type=click.Choice(["quick", "paper"]),
+    help="quick, the default, has one split. paper has the papers' five or ten, and all patches.",
+)
+@click.option("--group-by", metavar="WHAT", help="Keep related photos together, as for train.")
+@parameter_options
+@scheduler_option
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for claims.html, claims.ipynb and claims.json. A stopped run goes on from it.",
+)
+def claims(scheduler: str | None, out: Path, **given: Any) -> None:
+    """Test each claim of the two papers on SOURCE, and write a page of verdicts.
+
+    SOURCE is a folder of labelled photos, the name of a data set, or a .npz file of bags and their
+    labels. The default is the synthetic "scenes".
+    """
+    from c2i.notebook.parameters import checked_claims_settings
+    from c2i.report.runner import write_claims
+
+    click.echo(write_claims(checked_claims_settings(_parameters(**given)), out, scheduler))
 
 
 @main.command()

@@ -62,6 +62,20 @@ def labels_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def parameter_options(command: Callable[..., None]) -> Callable[..., None]:
+    pairs = click.option(
+        "-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter."
+    )
+    files = click.option(
+        "-f",
+        "files",
+        multiple=True,
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Read parameters from a YAML file. A later file, and -p, override it.",
+    )
+    return pairs(files(command))
+
+
 def grouping_options(command: Callable[..., None]) -> Callable[..., None]:
     group_by = click.option(
         "--group-by",

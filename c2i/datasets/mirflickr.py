@@ -68,8 +68,13 @@ def _tagged(folder: Path, numbers: list[int]) -> Members:
         # The archive's tags come in any encoding, but those that are looked for are ASCII.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         tags[number] = {line.strip().lower() for line in text.splitlines()}
+    return content_tag_members(tags)
+
+
+def content_tag_members(tags: dict[int, set[str]]) -> Members:
+    """Return the images of each of the 30 classes, given each image's user tags."""
     return {
-        name.partition("/")[0]: [n for n in numbers if tags[n].intersection(name.split("/"))]
+        name.partition("/")[0]: [n for n in tags if tags[n].intersection(name.split("/"))]
         for name in CONTENT_TAGS
     }
 

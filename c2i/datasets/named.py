@@ -3,10 +3,12 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from c2i.datasets.bags import read_bags
 from c2i.datasets.corel import read_corel
 from c2i.datasets.download import locate
 from c2i.datasets.folder import read_collection
@@ -71,18 +73,25 @@ def load_dataset(name: str, **options: Any) -> Collection:
     return photos
 
 
-def open_source(source: str, labels: Any = None, **grouping: Any) -> Collection:
+def open_source(
+    source: str, labels: Any = None, *, or_bags: bool = False, **grouping: Any
+) -> Collection:
     """Load the data set called `source`, or else read the folder of that name.
 
     This is how the commands and notebooks open their input. `labels` and the other options are
     passed to `read_collection`. For a folder that is called like a data set, write "./msrc".
+    With `or_bags`, the source may also be a .npz file for `read_bags`.
     """
-    if source not in LOADERS:
+    path = Path(source).expanduser()
+    is_bags = path.suffix.lower() == ".npz" and not path.is_dir()
+    if is_bags and not or_bags:
+        raise ValueError(f"this needs photos. A file such as {path.name} serves c2i claims")
+    if source not in LOADERS and not is_bags:
         return read_collection(source, labels=labels, **grouping)
+    name = path.name if is_bags else f"the data set {source}"
+    advice = "" if is_bags else f"; for a folder, write ./{source}"
     if grouping.get("group_by"):
-        raise ValueError(
-            f"the data set {source} has its own groups; for a folder, write ./{source}"
-        )
+        raise ValueError(f"{name} has its own groups{advice}")
     options = {}
     if source == "mirflickr" and isinstance(labels, str) and labels:
         options["labels"], labels = labels, None
@@ -90,10 +99,8 @@ def open_source(source: str, labels: Any = None, **grouping: Any) -> Collection:
         grouping.get(name) for name in ("image_column", "tags_column", "separator", "missing")
     )
     if any(value is not None and str(value) for value in (labels, *reading)):
-        raise ValueError(
-            f"the data set {source} has its own labels; for a folder, write ./{source}"
-        )
-    photos = load_dataset(source, **options)
+        raise ValueError(f"{name} has its own labels{advice}")
+    photos = read_bags(path) if is_bags else load_dataset(source, **options)
     if (classes := class_names(grouping.get("classes"))) is None:
         return photos
     return with_classes(photos, np.array(class_columns(photos.classes, classes)))

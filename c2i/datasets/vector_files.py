@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -102,12 +103,19 @@ def _read_inria(path: Path) -> VectorTable:
     return VectorTable(path.name, _matrix(read_inria(path)))
 
 
-def _read_npz(path: Path) -> VectorTable:
+def read_arrays(path: Path, advice: str = "") -> dict[str, np.ndarray]:
+    """Return the arrays of a .npz file, by their names in lower case. It may hold no pickle."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = {name.lower(): archive[name] for name in archive.files}
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path.name} is not an archive of plain arrays: {error}") from error
+            return {name.lower(): np.asarray(archive[name]) for name in archive.files}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        advice = f". {advice}" if advice and "allow_pickle" in str(error) else ""
+        message = f"{path.name} is not an archive of plain arrays: {error}{advice}"
+        raise ValueError(message) from error
+
+
+def _read_npz(path: Path) -> VectorTable:
+    arrays = read_arrays(path)
     X, Y = arrays.get("x", arrays.get("features")), arrays.get("y", arrays.get("labels"))
     if X is None or X.ndim != 2:
         raise ValueError(f"{path.name} needs an images × d array called X; it holds {list(arrays)}")

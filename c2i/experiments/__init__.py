@@ -7,6 +7,7 @@ from c2i.experiments.annotation import (
     annotation_split,
     compare_metrics,
 )
+from c2i.experiments.claims.study import ClaimStudy, check_claims
 from c2i.experiments.comparison import Comparison, compare
 from c2i.experiments.crowded_images import crowding
 from c2i.experiments.curation import CurationStudy
@@ -18,17 +19,21 @@ from c2i.experiments.splits import (
     split_indices,
     split_photos,
 )
+from c2i.experiments.sweeps import Sweep, sweep
 from c2i.experiments.weights import Setting, WeightStudy, sweep_C, trace
 
 __all__ = [
     "AnnotationTask",
+    "ClaimStudy",
     "Comparison",
     "CurationStudy",
     "MetricComparison",
     "Setting",
+    "Sweep",
     "WeightStudy",
     "annotation_split",
     "chance_map",
+    "check_claims",
     "compare",
     "compare_metrics",
     "crowding",
@@ -40,6 +45,7 @@ __all__ = [
     "published",
     "split_indices",
     "split_photos",
+    "sweep",
     "sweep_C",
     "trace",
     "weight_on_object",

@@ -1,36 +1,41 @@
 """Metrics compared by how well they annotate (§4.3 of the contextual-metrics paper)."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import ceil
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from c2i.datasets import Collection, Vectors
-from c2i.experiments.intervals import percentile_interval
+from c2i.datasets.mirflickr import TAGGED_NAME
+from c2i.experiments.exports import image_table, label_table, write_export
+from c2i.experiments.intervals import percentile_interval, resampled_annotation
 from c2i.experiments.splits import quarter_split, split_indices
-from c2i.features import DINOv2Vectors, ImageVectors
-from c2i.models import Annotator
+from c2i.experiments.table_text import Basis, significant_differences
+from c2i.features import DINOv2Vectors, ImageVectors, PatchExtractor
+from c2i.features.network import NetworkExtractor
+from c2i.models import Annotator, TunedAnnotator
+from c2i.models.tuned_annotator import SCALES
 from c2i.photos.collection import commonest_classes, labelled
+from c2i.photos.decoding import PathLike
 from c2i.runtime.progress import progress
-from c2i_core.arrays import check_count
-from c2i_core.folds import bootstrap, stratified_folds
-from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric
+from c2i_core.arrays import check_count, digest
+from c2i_core.folds import stratified_folds
+from c2i_core.metric import ITML, ContextualMetric, DiscriminantMetric, distance_from_identity
 from c2i_core.metric.voting import vote_probabilities
 from c2i_core.scoring import (
     annotation_scores,
     mean_average_precision,
-    scores_from_counts,
     top_tags,
 )
 
 EUCLIDEAN, NO_CONTEXT, CML, DISCRIMINANT = "Euclidean", "CML, λ = 0", "CML, λ = 0.1", "Discriminant"
-_RESAMPLES = 2000
 
 # Dimensions per block and tags per image, as in the paper. MIRFlickr stands in for TRECVID.
 _PAPER_SETTINGS = {"corel5k": (10, 5), "mirflickr": (20, 6)}
@@ -53,6 +58,7 @@ class MetricComparison:
     Attributes:
         annotators: the fitted annotator of each metric.
         scores: each metric's probabilities, test images × classes.
+        basis: the names of the `source` and the `features`, and a `caption` that gives both.
     """
 
     annotators: dict[str, Annotator]
@@ -60,11 +66,19 @@ class MetricComparison:
     _log_odds: dict[str, np.ndarray]  # These rank the images and the tags.
     _test: Vectors
     _random_state: int
+    basis: Basis = field(default_factory=Basis)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row per metric: precision, recall, f1, n_plus, map, f1_low and f1_high."""
-        return self.point_estimates.join(percentile_interval(self._resampled_f1).add_prefix("f1_"))
+        """A row per metric: precision, recall, f1, n_plus, map, f1_low, f1_high, from_identity.
+
+        The last is the median of `distance_from_identity` over the classes.
+        """
+        distances = [
+            np.median(distance_from_identity(a.metrics_)) for a in self.annotators.values()
+        ]
+        bounds = percentile_interval(self._resampled_f1).add_prefix("f1_")
+        return self.point_estimates.join(bounds).assign(from_identity=distances)
 
     @property
     def point_estimates(self) -> pd.DataFrame:
@@ -87,6 +101,52 @@ class MetricComparison:
             baseline
         )
 
+    def differences(self) -> list[str]:
+        """Return sentences that name every significant difference in F1 between two metrics."""
+        return significant_differences({name: self.gains(name) for name in self.scores}, "F1")
+
+    def export(
+        self,
+        folder: PathLike,
+        *,
+        baseline: str | None = None,
+        image_names: Sequence[object] | None = None,
+    ) -> None:
+        """Write the test images' scores, tags and labels as CSV, and the summary as LaTeX too.
+
+        Args:
+            folder: where to write. Files of an earlier export are replaced.
+            baseline: the metric against which gains are measured; by default the first.
+            image_names: a name or path for each test image, to go beside its number.
+        """
+        baseline = next(iter(self.scores)) if baseline is None else baseline
+        gains, test = self.gains(baseline), self._test
+        classes = self.scores[baseline].columns
+        tags = {n: pd.DataFrame(self._tags(n).astype(int), columns=classes) for n in self.scores}
+        tables = {
+            "summary": self.basis.beside(self.summary.join(gains)),
+            "scores": pd.concat(self.scores, names=["metric", "image"]),
+            "tags": pd.concat(tags, names=["metric", "image"]),
+            "images": image_table(image_names, test.groups),
+            "labels": label_table(test.labels, test.known, classes),
+        }
+        titles = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+        cells = self.summary[list(titles)].rename(columns=titles).map("{:.3f}".format)
+        write_export(
+            Path(folder).expanduser(),
+            tables,
+            cells.rename_axis("Metric"),
+            gains,
+            baseline=baseline,
+            basis=self.basis,
+            fingerprint=digest(test.features, test.labels, test.known, test.groups),
+        )
+
+    def __or__(self, other: "MetricComparison") -> "MetricComparison":
+        """Join the results of other metrics on the same images."""
+        names = "annotators", "scores", "_log_odds"
+        return replace(self, **{own: getattr(self, own) | getattr(other, own) for own in names})
+
     def __repr__(self) -> str:
         return repr(self.summary)
 
@@ -96,14 +156,8 @@ class MetricComparison:
     @cached_property
     def _resampled_f1(self) -> pd.DataFrame:
         """Resamples × metrics. Every metric is scored on the same resamples."""
-        truth, groups = self._test.labels, self._test.groups
-        repeats = bootstrap(groups, truth, _RESAMPLES, self._random_state).astype(np.float32)
-        columns = {}
-        for name in self.scores:
-            tags = self._tags(name)
-            counts = zip(repeats @ (truth & tags), repeats @ tags, repeats @ truth, strict=True)
-            columns[name] = [scores_from_counts(*words).f1 for words in counts]
-        return pd.DataFrame(columns)
+        tags, test = {name: self._tags(name) for name in self.scores}, self._test
+        return resampled_annotation(tags, test.labels, test.groups, self._random_state)["f1"]
 
 
 def compare_metrics(
@@ -112,6 +166,8 @@ def compare_metrics(
     *,
     metrics: Mapping[str, Any] | None = None,
     n_tags: int = 5,
+    source: str | None = None,
+    features: str | None = None,
     random_state: int = 0,
 ) -> MetricComparison:
     """Fit an annotator under each metric on `train`, and give each test image `n_tags` tags.
@@ -122,6 +178,8 @@ def compare_metrics(
         metrics: by name, whatever `Annotator` takes as a metric, or a whole `Annotator`. By
             default Euclidean, ITML, CML with λ = 0 and 0.1, and `DiscriminantMetric`.
         n_tags: tags per image, for every metric and annotator.
+        source: the name of the data, for tables and exports.
+        features: the name of the features, likewise.
         random_state: the seed of the resamples, and of the estimators made here.
     """
     if not isinstance(train, Vectors) or not isinstance(test, Vectors):
@@ -156,7 +214,9 @@ def compare_metrics(
         name: pd.DataFrame(vote_probabilities(values), columns=classes)
         for name, values in log_odds.items()
     }
-    return MetricComparison(annotators, scores, log_odds, test, random_state)
+    return MetricComparison(
+        annotators, scores, log_odds, test, random_state, Basis(source, features)
+    )
 
 
 def _spelled_like(part: Vectors, classes: list[str]) -> Vectors:
@@ -192,6 +252,7 @@ class AnnotationTask:
     test: Vectors
     n_tags: int
     random_state: int
+    basis: Basis = field(default_factory=Basis)
 
     @classmethod
     def of(
@@ -199,28 +260,42 @@ class AnnotationTask:
         train: Collection,
         test: Collection,
         *,
-        vectors: str = "paper",
+        vectors: Any = "paper",
         n_tags: int | None = None,
         random_state: int = 0,
     ) -> Self:
         """Extract the vectors of both parts, with a reduction that is fitted on `train`.
 
-        Outside the paper's sets, `n_tags` defaults to the mean number of labels, rounded up.
+        Args:
+            train: the training photos.
+            test: the test photos.
+            vectors: "paper" or "dinov2"; or an extractor of patches, on which the vectors are
+                built; or any transformer from photos to vectors.
+            n_tags: tags per image. None takes the paper's number on its data sets, and elsewhere
+                the nearest to the mean number of labels.
+            random_state: the seed of the vocabulary, and later of the folds.
         """
-        usual = max(1, min(ceil(train.labels.sum(axis=1).mean()), len(train.classes) - 1))
-        n_components, usual = _PAPER_SETTINGS.get(train.dataset or "", (10, usual))
-        extractors: dict[str, Any] = {
-            "paper": ImageVectors(n_components=n_components, random_state=random_state),
-            "dinov2": DINOv2Vectors(),
-        }
-        if (extractor := extractors.get(vectors)) is None:
-            raise ValueError(f"vectors must be one of {', '.join(extractors)}, not {vectors!r}")
+        extractor = vector_extractor(vectors, train, random_state)
         described = extractor.fit_transform(train), extractor.transform(test)
         first, second = (
             Vectors(x, part.classes, part.labels, known=part.known, groups=part.groups)
             for x, part in zip(described, (train, test), strict=True)
         )
-        return cls(train, test, first, second, usual if n_tags is None else n_tags, random_state)
+        n_tags = usual_n_tags(train) if n_tags is None else n_tags
+        basis = Basis(train.name, vectors_in_words(extractor, first.features.shape[1]))
+        return cls(train, test, first, second, n_tags, random_state, basis)
+
+    def best_scale(self, metric: ContextualMetric) -> float:
+        """Return the `scale` that gives the metric its best F1 on folds of the training images."""
+        search = TunedAnnotator(
+            metric=metric,
+            grids={"scale": SCALES},
+            n_tags=self.n_tags,
+            random_state=self.random_state,
+        )
+        labels = pd.DataFrame(self.train.labels, columns=self.train.classes)
+        search.fit(self.train.features, labels, groups=self.train.groups, known=self.train.known)
+        return search.best_params_["scale"]
 
     def compare(self, metrics: Mapping[str, Any] | None = None) -> MetricComparison:
         """Fit an annotator under each metric, and score it on the test images."""
@@ -252,9 +327,44 @@ class AnnotationTask:
     def _compare(
         self, train: Vectors, test: Vectors, metrics: Mapping[str, Any] | None
     ) -> MetricComparison:
-        return compare_metrics(
-            train, test, metrics=metrics, n_tags=self.n_tags, random_state=self.random_state
-        )
+        options: dict[str, Any] = {"n_tags": self.n_tags, "random_state": self.random_state}
+        return compare_metrics(train, test, metrics=metrics, **options, **self.basis._asdict())
+
+
+def vector_extractor(vectors: Any, train: Collection, seed: int) -> Any:
+    """Return the new extractor that `AnnotationTask.of` makes of its argument `vectors`."""
+    n_components = _paper_settings(train)[0]
+    if isinstance(vectors, NetworkExtractor):
+        return DINOv2Vectors(patches=vectors)
+    if isinstance(vectors, PatchExtractor) or vectors == "paper":
+        patches = None if vectors == "paper" else vectors
+        return ImageVectors(patches=patches, n_components=n_components, random_state=seed)
+    if vectors == "dinov2":
+        return DINOv2Vectors()
+    if not hasattr(vectors, "fit_transform"):
+        raise ValueError(f"vectors must be one of paper, dinov2, or an extractor, not {vectors!r}")
+    return clone(vectors)
+
+
+def vectors_in_words(extractor: Any, dimensions: int) -> str:
+    """Say what an extractor's vectors are made of."""
+    kind = type(getattr(extractor, "patches_", extractor)).__name__
+    if isinstance(extractor, ImageVectors):
+        return f"Gist, colours and {kind} words, in {dimensions} dimensions"
+    return f"{kind} vectors in {dimensions} dimensions"
+
+
+def usual_n_tags(train: Collection) -> int:
+    """Return the paper's number of tags on its sets, or else the usual number of labels."""
+    usual = int(train.labels.sum(axis=1).mean() + 0.5)
+    return max(1, min(_paper_settings(train)[1] or usual, len(train.classes) - 1))
+
+
+def _paper_settings(photos: Collection) -> tuple[int, int | None]:
+    """Return the dimensions of each block of a vector, and the paper's number of tags, if any."""
+    # User tags are too sparse to stand in for TRECVID's concepts.
+    name = None if photos.name == TAGGED_NAME else photos.dataset
+    return _PAPER_SETTINGS.get(name or "", (10, None))
 
 
 def annotation_split(
@@ -264,12 +374,18 @@ def annotation_split(
 
     Of the paper's data sets, images that then have no tag are left out.
     """
+    photos, common = with_common_classes(photos, n_classes)
+    train, test = split_indices(photos, random_state)
+    return labelled(common[train]), labelled(common[test])
+
+
+def with_common_classes(photos: Collection, n_classes: int | None) -> tuple[Collection, Collection]:
+    """Return the photos to split, and the same photos with only the commonest classes."""
     photos = labelled(photos)
     common = commonest_classes(photos, n_classes) if n_classes else photos
     if photos.dataset in _PAPER_SETTINGS:
         photos = common = common[common.labels.any(axis=1)]  # The paper leaves out untagged images.
-    train, test = split_indices(photos, random_state)
-    return labelled(common[train]), labelled(common[test])
+    return photos, common
 
 
 def _rows(part: Vectors, rows: np.ndarray) -> Vectors:

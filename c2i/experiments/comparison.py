@@ -1,9 +1,8 @@
 """Running several estimators on the same splits, and the tables and intervals that result."""
 
-import json
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -14,24 +13,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from c2i.experiments.environment import environment
-from c2i.experiments.intervals import across_splits, percentile_interval, resampled_maps
+from c2i.experiments.exports import image_table, label_table, write_export
+from c2i.experiments.intervals import Estimates, resampled_maps
 from c2i.experiments.resuming import data_fingerprint, resumed
 from c2i.experiments.run import Data, Run, accepted, run
-from c2i.experiments.table_text import interval, with_spread, write_latex
+from c2i.experiments.table_text import Basis, with_spread
 from c2i.models.base import EmptyClassWarning, Model
 from c2i.photos.decoding import PathLike
-from c2i.runtime.files import write_text
-from c2i.runtime.formulas import write_csv
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed
 from c2i.tagger import Tagger
 from c2i.tagger.choices import AUTO, automatic_features, build_features
-from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order
+from c2i_core.arrays import as_bags, as_groups, as_labels, check_column_order, digest
 from c2i_core.folds import Split, stratified_folds
 from c2i_core.scoring import average_precision
-
-EXPORT_FORMAT = 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +42,7 @@ class Comparison:
         scores: (method, split, image) × classes, for the test images.
         splits: the (train, test) indices.
         estimators: with `return_estimators`, each method's fitted copy for each split.
+        basis: the names of the `source` and the `features`, and a `caption` that gives both.
     """
 
     runs: pd.DataFrame
@@ -56,12 +52,12 @@ class Comparison:
     _data: Data  # Without the bags.
     _fingerprint: str | None
     estimators: dict[str, list[Any]] = field(default_factory=dict)
+    basis: Basis = field(default_factory=Basis)
 
     @property
     def labels(self) -> pd.DataFrame:
         """Images × classes: 1, 0, or missing where the label is unknown."""
-        table = pd.DataFrame(self._data.labels, columns=self.scores.columns, dtype="Int8")
-        return table.where(self._data.known).rename_axis("image")
+        return label_table(self._data.labels, self._data.known, self.scores.columns)
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -83,26 +79,19 @@ class Comparison:
         names = self.summary.index.tolist()
         if baseline not in names:
             raise ValueError(f"{baseline!r} is not among the methods: {names}")
-        maps = self.runs["map"].unstack("method")
-        gains = maps.sub(maps[baseline], axis=0).mean().to_frame("gain")
-        return gains.join(self.intervals(baseline)).drop(baseline)
+        return self._maps.gains(baseline)
 
     def intervals(self, baseline: str | None = None) -> pd.DataFrame:
         """Return the 95% interval, low to high, of each MAP or of its gain over a baseline."""
-        several = len(self.splits) > 1
-        maps = self.runs["map"].unstack("method") if several else self._resampled
-        if baseline is not None:
-            maps = maps.sub(maps[baseline], axis=0)
-        ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
-        return across_splits(maps, ratio) if several else percentile_interval(maps)
+        return self._maps.intervals(baseline)
 
     @cached_property
-    def _resampled(self) -> pd.DataFrame:
+    def _maps(self) -> Estimates:
         scores = {name: self.scores.loc[name].to_numpy() for name in self.summary.index}
         data, test = self._data, self.splits[0][1]
-        maps = resampled_maps(scores, data.labels[test], data.known[test], data.groups[test])
-        # Resampling raises interpolated AP, and more for a weak method than for a strong one.
-        return maps - maps.mean() + self.summary["map"]
+        truth = data.labels[test], data.known[test], data.groups[test]
+        maps = self.runs["map"].unstack("method")
+        return Estimates(maps, self.splits, partial(resampled_maps, scores, *truth))
 
     def export(
         self,
@@ -118,10 +107,6 @@ class Comparison:
             baseline: the method against which gains are measured; by default the first.
             image_names: a name or path for each image, to go beside its number.
         """
-        folder, labels, groups = Path(folder).expanduser(), self.labels, self._data.groups
-        names = range(len(labels)) if image_names is None else image_names
-        if len(names) != len(labels):
-            raise ValueError(f"there are {len(labels)} images, but {len(names)} image_names")
         baseline = self.summary.index[0] if baseline is None else baseline
         gains = self.gains(baseline)
         parts = [
@@ -130,26 +115,24 @@ class Comparison:
             for part, images in zip(("train", "test"), split, strict=True)
             for image in images
         ]
-        images = pd.DataFrame({"name": map(str, names), "group": groups})
         tables = {
-            "summary": self.summary.join(gains),
-            "runs": self.runs,
+            "summary": self.basis.beside(self.summary.join(gains)),
+            "runs": self.basis.beside(self.runs),
             "average_precisions": self.average_precisions,
             "scores": self.scores,
             "splits": pd.DataFrame(parts, columns=["split", "image", "part"]).set_index("split"),
-            "images": images.rename_axis("image"),
-            "labels": labels,
+            "images": image_table(image_names, self._data.groups),
+            "labels": self.labels,
         }
-        for name, table in tables.items():
-            write_csv(folder / f"{name}.csv", table)
-        cells = with_spread(self.runs["map"], ".3f").to_frame("MAP").rename_axis("Method")
-        cells[f"Gain over {baseline} (95%)"] = pd.Series(
-            {name: interval(*row) for name, *row in gains.itertuples()}, dtype=object
+        write_export(
+            Path(folder).expanduser(),
+            tables,
+            with_spread(self.runs["map"], ".3f").to_frame("MAP").rename_axis("Method"),
+            gains,
+            baseline=baseline,
+            basis=self.basis,
+            fingerprint=self._fingerprint,
         )
-        write_latex(folder / "summary.tex", cells.fillna(""))
-        record = {"format": EXPORT_FORMAT, "baseline": str(baseline), "data": self._fingerprint}
-        text = json.dumps(record | {"environment": environment()}, indent=2, ensure_ascii=False)
-        write_text(folder / "export.json", text + "\n")
 
     def __repr__(self) -> str:
         return repr(self.summary)
@@ -167,6 +150,8 @@ def compare(
     costs: bool = False,
     resume: PathLike | None = None,
     return_estimators: bool = False,
+    source: str | None = None,
+    features: str | None = None,
     random_state: int = 0,
 ) -> Comparison:
     """Fit a fresh copy of each method on each split, and score it on the held-out images.
@@ -187,6 +172,8 @@ def compare(
             defines always runs anew.
         return_estimators: keep each fitted copy, as `estimators[name][split]`. The `resume`
             folder holds no estimators, so every part then runs anew.
+        source: the name of the data, for tables and exports.
+        features: the name of the features, likewise.
         random_state: the seed of the folds, when `cv` is a number.
 
     >>> from c2i.models import C2I, I2C
@@ -262,18 +249,40 @@ def compare(
             EmptyClassWarning,
             stacklevel=2,
         )
+    tables = _tables(list(methods), len(splits), runs, precisions, scores)
+    basis = Basis(source, features)
+    return Comparison(*tables, splits, data._replace(bags=None), fingerprint, estimators, basis)
+
+
+def joined(parts: Sequence[Comparison]) -> Comparison:
+    """Return one comparison from those of other methods, or of other splits, of the same images."""
+    splits: dict[str, Split] = {}
+    runs, precisions, scores = {}, {}, {}
+    for part in parts:
+        for name, own in part.runs.index:
+            splits.setdefault(key := digest(*part.splits[own]), part.splits[own])
+            place = name, list(splits).index(key)
+            runs[place] = part.runs.loc[name, own].to_dict()
+            precisions[place] = part.average_precisions.loc[name, own]
+            scores[place] = part.scores.loc[name, own]
+    names = list(dict.fromkeys(name for name, _ in runs))
+    tables = _tables(names, len(splits), runs, precisions, scores)
+    fields = dict(zip(["runs", "average_precisions", "scores"], tables, strict=True))
+    return replace(parts[0], **fields, splits=list(splits.values()), estimators={})
+
+
+def _tables(
+    names: list[str], n_splits: int, runs: dict, precisions: dict, scores: dict
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return a comparison's three tables, from their parts by (method, split)."""
     # Levels in the given order keep the index sorted, which pandas needs for fast look-ups.
-    levels = [list(methods), range(len(splits))]
-    codes = np.indices((len(methods), len(splits))).reshape(2, -1)
+    levels = [names, range(n_splits)]
+    codes = np.indices((len(names), n_splits)).reshape(2, -1)
     index = pd.MultiIndex(levels, codes, names=["method", "split"])
-    return Comparison(
-        pd.DataFrame(list(runs.values()), index),
-        pd.DataFrame(list(precisions.values()), index),
-        pd.concat(scores, levels=levels, names=["method", "split", "image"]),
-        splits,
-        data._replace(bags=None),
-        fingerprint,
-        estimators,
+    return (
+        pd.DataFrame([runs[key] for key in index], index),
+        pd.DataFrame([precisions[key] for key in index], index),
+        pd.concat(scores, keys=list(index), levels=levels, names=["method", "split", "image"]),
     )
 
 

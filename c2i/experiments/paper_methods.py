@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from c2i.datasets import StoredBags
 from c2i.experiments.splits import Protocol
-from c2i.features import DenseSIFT
 from c2i.models import (
     C2I,
     C2IDVWFS,
@@ -19,6 +19,8 @@ from c2i.models import (
     NBNNKernel,
 )
 from c2i.runtime.tables import distance_table
+from c2i.tagger.configuring import configured_features
+from c2i_core.folds import Split
 
 __all__ = ["matched_bags", "table_1", "table_5"]
 
@@ -51,9 +53,25 @@ def table_5() -> dict[str, LC2IL1]:
     return {f"{C:g}": LC2IL1(C=C) for C in SWEPT_CS}
 
 
-def matched_bags(protocol: Protocol, step: int) -> list[np.ndarray]:
-    """Extract SIFT bags, and cache all distances that the splits need, which is faster at once."""
-    bags = DenseSIFT(step=step).transform(protocol.photos)
-    for images in dict.fromkeys(tuple(np.union1d(*split)) for split in protocol.splits):
+def matched_bags(protocol: Protocol, step: int, features: str = "sift") -> list[np.ndarray]:
+    """Return the photos' bags, and cache all distances that the splits need, which is faster so.
+
+    `step` is the pixels between patches, for features that have one. Stored bags stay as they are.
+    """
+    if isinstance(protocol.photos, StoredBags):
+        if features != "sift":
+            raise ValueError(
+                f"{protocol.photos.name} holds its own features, so leave out features"
+            )
+        return with_distances(protocol.photos.bags, protocol.splits)
+    extractor = configured_features(features, {}, protocol.photos)
+    if "step" in extractor.get_params():
+        extractor.set_params(step=step)
+    return with_distances(extractor.transform(protocol.photos), protocol.splits)
+
+
+def with_distances(bags: list[np.ndarray], splits: list[Split]) -> list[np.ndarray]:
+    """Return the bags, once the cache has their distances within each split."""
+    for images in dict.fromkeys(tuple(np.union1d(*split)) for split in splits):
         distance_table([bags[i] for i in images], [bags[i] for i in images])
     return bags

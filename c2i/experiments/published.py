@@ -15,7 +15,8 @@ PAPER_SETS = {
     "mirflickr": "MIRFlickr",
 }
 
-# Tables 1 to 4, for MSRC, VOC 2011 and MIRFlickr.
+_SETS = "MSRC", "VOC 2011", "MIRFlickr"
+# Tables 1 to 4, for those sets.
 _TABLES = {
     "map": {
         "LC2I-L1": (0.6379, 0.3522, 0.2561),
@@ -64,9 +65,14 @@ def is_the_papers(photos: Collection) -> bool:
     return photos.dataset in ("msrc", "voc2011") or photos.name == TAGGED_NAME
 
 
+def figures_of(measure: str, method: str) -> dict[str, float]:
+    """Return the paper's figure for each of its sets."""
+    return dict(zip(_SETS, _TABLES[measure][method], strict=True))
+
+
 def tables_1_to_4(paper_set: str) -> pd.DataFrame:
     """Return the paper's figures for one set: methods × measures, with NaN where it has none."""
-    place = ("MSRC", "VOC 2011", "MIRFlickr").index(paper_set)
+    place = _SETS.index(paper_set)
     return pd.DataFrame(
         {
             measure: {name: row[place] for name, row in rows.items()}

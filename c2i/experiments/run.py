@@ -63,7 +63,7 @@ def run(method: Any, data: Data, split: Split, *, costs: bool) -> Run:
         facts |= {"seconds_per_image": seconds / len(sample), "megabytes": _megabytes(model)}
     for name in "n_kept", "n_candidates":
         facts[name] = float(np.sum(getattr(last, f"{name}_", np.nan)))
-    return Run(scores, facts, model)
+    return Run(scores, facts | getattr(last, "measures_", {}), model)
 
 
 def _kept_share(model: Any) -> float:

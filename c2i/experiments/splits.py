@@ -1,10 +1,12 @@
 """Holding out part of a collection: by its own split, at random, or as the first paper does."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from c2i.datasets.mirflickr import TAGGED_NAME
 from c2i.photos.collection import Collection, held_out_part, labelled, part_of_each
 from c2i.photos.identity import readable
 from c2i.runtime.wording import counted, listed
@@ -89,6 +91,17 @@ def _check_groups(photos: Collection) -> None:
         )
 
 
+def thinned(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Return all the rows, or else up to `most` of them, with each class in proportion."""
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    # Ten small folds come near to `most`, where one large fold may have only half as many.
+    n_taken = min(10, most) if len(labels) < 10 * most else 1
+    n_folds = -(-n_taken * len(labels) // most)
+    folds = stratified_folds(labels, n_folds, random_state=seed)[:n_taken]
+    return np.sort(np.concatenate([rows for _, rows in folds])[:most])
+
+
 # What a split can measure.
 
 
@@ -137,6 +150,13 @@ class Protocol:
     splits: list[Split]
     description: str
 
+    @classmethod
+    def of(cls, photos: Collection, splits: list[Split], description: str) -> Self:
+        """Return the protocol of just those photos that lie in some split."""
+        used = np.unique(np.concatenate([part for split in splits for part in split]))
+        places = [(used.searchsorted(train), used.searchsorted(test)) for train, test in splits]
+        return cls(photos[used], places, description)
+
 
 def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 0) -> Protocol:
     """Split a collection as the paper does.
@@ -162,19 +182,23 @@ def paper_protocol(photos: Collection, n_splits: int | None = None, seed: int = 
         subsets = [draw_subset(photos, _PER_CLASS, s, multi_label_first=True) for s in seeds]
         description = f"of a random subset each, {rule}"
     elif photos.dataset == "mirflickr":
-        subsets = [draw_subset(photos, _PER_CLASS, seed)] * len(seeds)
+        # User tags are so sparse that a plain draw has 1.6 labels an image, and the paper's 2.47.
+        is_sparse = photos.name == TAGGED_NAME
+        subsets = [draw_subset(photos, _PER_CLASS, seed, multi_label_first=is_sparse)] * len(seeds)
         description = f"of one subset, {rule}"
     else:
         subsets, description = [np.arange(len(photos))] * len(seeds), "of all the images"
-    used = np.unique(np.concatenate(subsets))
     splits = []
     for subset, split_seed in zip(subsets, seeds, strict=True):
-        part, places = photos[subset], np.searchsorted(used, subset)
-        halves = stratified_folds(part.labels, 2, groups=part.groups, random_state=split_seed)
-        train, test = halves[0]
-        splits.append((places[train], places[test]))
+        train, test = halves(photos[subset], split_seed)
+        splits.append((subset[train], subset[test]))
     count = counted(len(splits), "random 50/50 split")
-    return Protocol(photos[used], splits, f"{count} {description}")
+    return Protocol.of(photos, splits, f"{count} {description}")
+
+
+def halves(photos: Collection, seed: int) -> Split:
+    """Split the photos in two at random, with each class in proportion."""
+    return stratified_folds(photos.labels, 2, groups=photos.groups, random_state=seed)[0]
 
 
 def draw_subset(

@@ -1,12 +1,31 @@
-"""Measured figures as the text of a table's cells, and tables as LaTeX."""
+"""Measured figures as the text of a table's cells, what they are of, and tables as LaTeX."""
 
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from c2i.runtime.files import write_text
+
+
+class Basis(NamedTuple):
+    """The names of the data and of the features on which figures were measured, if known."""
+
+    source: str | None = None
+    features: str | None = None
+
+    @property
+    def caption(self) -> str:
+        names = {"Data": self.source, "Features": self.features}
+        return " ".join(f"{title}: {name}." for title, name in names.items() if name)
+
+    def beside(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the table with a last column for each name."""
+        return table.assign(**{key: name for key, name in self._asdict().items() if name})
 
 
 def number(value: float, form: str) -> str:
@@ -45,6 +64,35 @@ def lead(gain: float, low: float, high: float) -> int:
     return signs.pop() if len(signs) == 1 else 0
 
 
+def significant_differences(gains: Mapping[str, pd.DataFrame], measure: str) -> list[str]:
+    """Return a sentence for each method that beats any other, from the `gains` over each."""
+    beaten = defaultdict(list)
+    for baseline, rows in gains.items():
+        for name, *row in rows.itertuples():
+            if lead(*row) > 0:
+                beaten[name].append(f"“{baseline}” by {interval(*row)}")
+    return [f"In {measure}, “{name}” beats {'; '.join(own)}." for name, own in beaten.items()]
+
+
+def chosen_settings(runs: pd.DataFrame) -> pd.Series:
+    """Return each tuned method's chosen settings, and on how many splits each was chosen."""
+    settings = runs.loc[runs["setting"] != "", "setting"]
+    tallies = {name: _tally(own) for name, own in settings.groupby("method", sort=False)}
+    return pd.Series(tallies, name="setting", dtype=object).rename_axis("method")
+
+
+def _tally(settings: pd.Series) -> str:
+    """Count settings such as "C=0.1, k=3". Where all values are numbers, each name stands once."""
+    pairs = settings.str.split(", ").explode().str.partition("=")
+    numbers = pd.to_numeric(pairs[2], errors="coerce")
+    if numbers.isna().any():
+        return "; ".join(f"{setting} ({n}×)" for setting, n in Counter(settings).most_common())
+    return "; ".join(
+        f"{name}: " + ", ".join(f"{value:g} ({n}×)" for value, n in sorted(Counter(own).items()))
+        for name, own in numbers.groupby(pairs[0].to_numpy(), sort=False)
+    )
+
+
 def _greek(letter: str) -> str:
     name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
     return rf"$\{name.title() if letter.isupper() else name}$"
@@ -61,12 +109,16 @@ _LATEX = {
 }
 
 
-def write_latex(path: Path, cells: pd.DataFrame) -> None:
-    """Write a booktabs tabular of cells that are already formatted."""
+def write_latex(path: Path, cells: pd.DataFrame, caption: str = "") -> None:
+    """Write a booktabs tabular of cells that are already formatted, with a caption below."""
+    escapes = str.maketrans(_LATEX)
     header, *rows = (
-        " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in line) + r" \\"
+        " & ".join(str(cell).translate(escapes) for cell in line) + r" \\"
         for line in [[cells.index.name or "", *cells.columns], *cells.itertuples()]
     )
     start = rf"\begin{{tabular}}{{l{'r' * cells.shape[1]}}}"
-    lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-    write_text(path, "\n".join(["% Needs \\usepackage{booktabs}.", *lines, ""]))
+    lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    if caption:
+        note = caption.translate(escapes)
+        lines.append(rf"\multicolumn{{{1 + cells.shape[1]}}}{{l}}{{\footnotesize {note}}} \\")
+    write_text(path, "\n".join(["% Needs \\usepackage{booktabs}.", *lines, r"\end{tabular}", ""]))

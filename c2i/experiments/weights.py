@@ -11,13 +11,14 @@ import pandas as pd
 
 from c2i.experiments.comparison import compare
 from c2i.experiments.splits import quarter_split
-from c2i.features import DenseSIFT
+from c2i.features import PatchExtractor
 from c2i.models import LC2IL1, LC2IL1FS
 from c2i.models.kept_patches import ClassPatches
 from c2i.models.lc2i import ClassProblem, TrainingProblems
 from c2i.models.training import Training
 from c2i.photos.collection import Collection, class_index, labelled, with_classes
 from c2i.runtime.parallel import parallel_map
+from c2i.tagger.choices import build_features
 from c2i_core.scoring import average_precision
 from c2i_core.solver import Method, Solution, critical_C, solve
 from c2i_core.solver.problem import Callback
@@ -38,14 +39,19 @@ class ClassInput(NamedTuple):
 
 
 def class_input(
-    photos: Collection, label: str, *, patches_per_image: int | None = None, random_state: int = 0
+    photos: Collection,
+    label: str,
+    *,
+    features: str | PatchExtractor = "sift",
+    patches_per_image: int | None = None,
+    random_state: int = 0,
 ) -> ClassInput:
-    """Return the photos' SIFT bags, and the candidate patches that LC2I-L1 draws for one class.
+    """Return the photos' bags, and the candidate patches that LC2I-L1 draws for one class.
 
     The candidates are a seeded sample of the patches of each photo that shows the class. Photos
     with equal bags join one group, as they do in a model's `fit`.
     """
-    training = _sift_training(_with_one_class(photos, label), patches_per_image, random_state)
+    training = _training(_with_one_class(photos, label), features, patches_per_image, random_state)
     rows, candidates = np.flatnonzero(training.known[:, 0]), training.pool.of_class(0)
     return ClassInput(
         bags=[training.bags[i] for i in rows],
@@ -73,6 +79,7 @@ def sweep_C(
     train: Collection,
     relative_Cs: Iterable[float],
     *,
+    features: str | PatchExtractor = "sift",
     patches_per_image: int | None = None,
     random_state: int = 0,
 ) -> pd.DataFrame:
@@ -83,7 +90,8 @@ def sweep_C(
     """
     train = labelled(train)
     models = {"LC2I-L1": LC2IL1, "LC2I-L1-FS": LC2IL1FS}
-    bags, splits, rows = DenseSIFT().transform(train), [quarter_split(train, random_state)], {}
+    bags = build_features(features).transform(train)
+    splits, rows = [quarter_split(train, random_state)], {}
     for C in relative_Cs:
         methods = {
             name: model(
@@ -106,11 +114,14 @@ def sweep_C(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("relative C")
 
 
-def _sift_training(
-    photos: Collection, patches_per_image: int | None = None, random_state: int = 0
+def _training(
+    photos: Collection,
+    features: str | PatchExtractor,
+    patches_per_image: int | None,
+    random_state: int,
 ) -> Training:
-    """Describe the photos with dense SIFT, and draw the candidate patches."""
-    bags = DenseSIFT().transform(photos)
+    """Describe the photos, and draw the candidate patches."""
+    bags = build_features(features).transform(photos)
     return Training.of(
         bags, photos.labels, photos.groups, photos.known, patches_per_image, random_state
     )
@@ -202,12 +213,17 @@ class WeightStudy:
     """
 
     def __init__(
-        self, train: Collection, *, patches_per_image: int | None = None, random_state: int = 0
+        self,
+        train: Collection,
+        *,
+        features: str | PatchExtractor = "sift",
+        patches_per_image: int | None = None,
+        random_state: int = 0,
     ) -> None:
         self.photos = labelled(train)
         self.training, self.validation = quarter_split(self.photos, random_state)
-        self.boxes = [image.boxes for image in DenseSIFT().patches(self.photos)]
-        training = _sift_training(self.photos, patches_per_image, random_state)
+        self.boxes = [image.boxes for image in build_features(features).patches(self.photos)]
+        training = _training(self.photos, features, patches_per_image, random_state)
         self._problems = TrainingProblems(training)
         distances_per_class = len(self.photos) * training.pool.sizes.mean()
         cached_classes = max(1, int(_MOST_CACHED_DISTANCES / distances_per_class))

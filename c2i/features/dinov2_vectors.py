@@ -64,10 +64,7 @@ class DINOv2Vectors(TransformerMixin, BaseEstimator):
     def _project(self, vectors: np.ndarray) -> np.ndarray:
         if self.projection_ is None:
             return normalize(vectors)
-        # Whitening in full would put a small set's images all equally far apart.
-        variances = self.projection_.variances
-        scales = np.maximum(variances, 1e-3 * variances.mean() or 1) ** 0.25
-        return normalize(self.projection_(vectors) / scales)
+        return self.projection_.half_whitened(vectors)
 
 
 def _vector(entry: Arrays) -> np.ndarray:

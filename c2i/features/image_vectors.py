@@ -125,6 +125,12 @@ class Components:
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         return vectors @ self.axes.T - self.mean[None] @ self.axes.T
 
+    def half_whitened(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the coordinates over the roots of their standard deviations, at length 1."""
+        # Whitening in full would put a small set's images all equally far apart.
+        scales = np.maximum(self.variances, 1e-3 * self.variances.mean() or 1) ** 0.25
+        return normalize(self(vectors) / scales)
+
 
 class ColourHistograms(VectorExtractor):
     """RGB, Lab and HSV histograms, end to end. Each has 8 × 8 × 8 bins and sums to 1."""

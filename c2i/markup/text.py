@@ -31,6 +31,11 @@ def say(*sentences: str) -> Text:
     return Text(_HTML.paragraph(text), text)
 
 
+def heading(text: str) -> Text:
+    """Show the title of a part of a section."""
+    return Text(_HTML.heading(text), text)
+
+
 def caution(*sentences: str) -> Text:
     """Join sentences into a paragraph that stands out as a warning."""
     text = " ".join(filter(None, sentences))
@@ -60,7 +65,7 @@ def folded(content: Text, title: str) -> Text:
     return Text(_HTML.folded(content.html, title), f"{title}\n{content.plain}")
 
 
-def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Text:
+def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f", caption: str = "") -> Text:
     """Show a DataFrame with formatted numbers, and a dash for NaN. A long one is folded.
 
     `formats` is a format specification for every column, or one for each that needs it.
@@ -76,5 +81,7 @@ def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ".3f") -> Text
     cells = cells.rename_axis(index=None, columns=frame.index.name)
     headings = ["" if frame.index.name is None else frame.index.name, *cells.columns]
     rows = cells.set_axis(cells.index.astype(str)).itertuples(name=None)
-    shown = Text(_HTML.table(headings, rows), cells.to_string())
+    shown = Text(
+        _HTML.table(headings, rows, caption), f"{cells.to_string()}\n{caption}".rstrip("\n")
+    )
     return folded(shown, f"A table of {len(cells)} rows") if len(cells) > _MOST_OPEN_ROWS else shown

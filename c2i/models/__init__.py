@@ -15,6 +15,7 @@ from c2i.models.local_nbnn import LocalNBNN
 from c2i.models.logistic_probe import LogisticProbe
 from c2i.models.nbnn_kernel import NBNNKernel
 from c2i.models.patch_probe import PatchProbe
+from c2i.models.tuned_annotator import TunedAnnotator
 
 __all__ = [
     "C2I",
@@ -33,4 +34,5 @@ __all__ = [
     "LogisticProbe",
     "NBNNKernel",
     "PatchProbe",
+    "TunedAnnotator",
 ]

@@ -11,7 +11,6 @@ from c2i.models.base import Bags, Grid, Groups, Known, fit_method, tune
 from c2i.models.kept_patches import KeptPatches, KeptPatchesModel
 from c2i.models.training import Training
 from c2i.runtime.parallel import parallel_map
-from c2i.runtime.progress import progress
 from c2i.runtime.tables import distance_table
 from c2i_core.arrays import check_count
 
@@ -72,15 +71,16 @@ class C2IDVWFS(KeptPatchesModel):
 
     def _ranks(self, training: Training, images: np.ndarray) -> list[np.ndarray]:
         """For each class's candidates in these images, the rank of their word; 0 is the best."""
-        ranks = []
-        for label in progress(range(training.labels.shape[1]), "Words"):
+
+        def ranks(label: int) -> np.ndarray:
             relevant, known = training.labels[images, label], training.known[images, label]
             own, others = (
                 [training.pool.bags[i] for i in images[part]]
                 for part in (relevant, known & ~relevant)
             )
-            ranks.append(self._class_ranks(own, others))
-        return ranks
+            return self._class_ranks(own, others)
+
+        return parallel_map(ranks, range(training.labels.shape[1]), "Words")
 
     def _class_ranks(self, own: list[np.ndarray], others: list[np.ndarray]) -> np.ndarray:
         if not (own and others):

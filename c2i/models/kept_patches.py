@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
@@ -22,6 +23,8 @@ _LEAST_VARIANCE = 1e-3  # As a share of the first component's. Few patches leave
 
 # From squared distances, and their patches' typical ones, to how good each match is.
 MatchFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From squared distances to what a weighted C2I distance adds up in their place.
+DistanceTransform = Callable[[np.ndarray], np.ndarray]
 
 # A patch's σ is this share of this quantile of its distances to the training images.
 _SHARE, _QUANTILE = 0.6, 0.1
@@ -37,7 +40,7 @@ class ClassPatches:
     patches: np.ndarray  # Its index in that image's bag.
     weights: np.ndarray
     # The squared distance that a match is measured against. Under C2I weights it is the patch's
-    # mean distance to the training images, and in a saturating model its σ.
+    # mean distance to the training images, after any transform, and in a saturating model its σ.
     typical: np.ndarray
 
     @classmethod
@@ -85,10 +88,12 @@ class KeptPatches:
     project: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     @classmethod
-    def weighted_c2i(cls, classes: list[ClassPatches]) -> Self:
+    def weighted_c2i(
+        cls, classes: list[ClassPatches], transform: DistanceTransform | None = None
+    ) -> Self:
         """Score by minus the weighted C2I distance, measuring each match from its typical one."""
         biases = np.array([-kept.weights @ kept.typical for kept in classes])
-        return cls(classes, biases, closer_than_typical)
+        return cls(classes, biases, partial(_closer_than_typical, transform))
 
     @property
     def counts(self) -> np.ndarray:
@@ -167,8 +172,27 @@ class KeptPatchesModel(Model):
         return self.kept_.match(bag, label)
 
 
-def closer_than_typical(distances: np.ndarray, typical: np.ndarray) -> np.ndarray:
-    return typical - distances
+def _closer_than_typical(
+    transform: DistanceTransform | None, distances: np.ndarray, typical: np.ndarray
+) -> np.ndarray:
+    return typical - transformed(distances, transform)
+
+
+def transformed(distances: np.ndarray, transform: DistanceTransform | None) -> np.ndarray:
+    """Apply a user's function to squared distances, and check what it returns."""
+    if transform is None:
+        return distances
+    if not callable(transform):
+        raise ValueError(f"distance_transform must be a function, not {transform!r}")
+    with np.errstate(all="ignore"):  # The error below says more.
+        # Rounding can leave a distance just below 0. The copy may be changed in place.
+        values = np.asarray(transform(np.maximum(distances, 0)), distances.dtype)
+    if values.shape != distances.shape or not np.isfinite(values).all():
+        raise ValueError(
+            "distance_transform must return a finite number for each distance, also for one of 0, "
+            "as np.sqrt and np.log1p do"
+        )
+    return values
 
 
 class PatchModel(Protocol):

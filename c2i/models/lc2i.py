@@ -18,7 +18,13 @@ from c2i.models.base import (
     fit_method,
     tune,
 )
-from c2i.models.kept_patches import ClassPatches, KeptPatches, KeptPatchesModel
+from c2i.models.kept_patches import (
+    ClassPatches,
+    DistanceTransform,
+    KeptPatches,
+    KeptPatchesModel,
+    transformed,
+)
 from c2i.models.training import Training, evenly
 from c2i.runtime.cache import cached
 from c2i.runtime.memory import require_memory
@@ -45,6 +51,9 @@ class LC2IL1(KeptPatchesModel):
         l2: the weight of an L2 term beside the L1 term, which keeps more patches.
         solver: "exact", or "paper" for Algorithm 1.
         tol: the solver's tolerance.
+        distance_transform: a function such as `np.sqrt`, whose values replace the squared distances
+            to the nearest patches: in the search for C, the weights, the scores and the
+            explanations. It works on arrays, entry by entry.
         patches_per_image: use a seeded sample of each training image's patches, not all.
         random_state: the seed of that sample and of the folds.
 
@@ -69,6 +78,7 @@ class LC2IL1(KeptPatchesModel):
         l2: float = 0.0,
         solver: Method = "exact",
         tol: float = 1e-3,
+        distance_transform: DistanceTransform | None = None,
         patches_per_image: int | None = None,
         random_state: int = 0,
     ) -> None:
@@ -77,6 +87,7 @@ class LC2IL1(KeptPatchesModel):
         self.l2 = l2
         self.solver = solver
         self.tol = tol
+        self.distance_transform = distance_transform
         self.patches_per_image = patches_per_image
         self.random_state = random_state
 
@@ -86,7 +97,8 @@ class LC2IL1(KeptPatchesModel):
         check_C(self.C, self.relative_C)
         check_number(self.l2, "l2")
         training = Training.of(X, y, groups, known, self.patches_per_image, self.random_state)
-        problems, penalty = TrainingProblems(training), Penalty(1.0, self.l2, critical_C)
+        problems = TrainingProblems(training, self.distance_transform)
+        penalty = Penalty(1.0, self.l2, critical_C)
         self.relative_C_, self.best_params_ = None, dict[str, float]()
         if self.C is None:
             fold_scores = scores_by_C(problems, penalty, self.grid.values)
@@ -107,14 +119,14 @@ class LC2IL1FS(LC2IL1):
     def fit(self, X: Bags, y: ArrayLike, *, groups: Groups = None, known: Known = None) -> Self:
         """Select patches as `LC2IL1` does, and drop their weights."""
         super().fit(X, y, groups=groups, known=known)
-        self.kept_ = unweighted(self.kept_)
+        self.kept_ = unweighted(self.kept_, self.distance_transform)
         return self
 
 
-def unweighted(kept: KeptPatches) -> KeptPatches:
+def unweighted(kept: KeptPatches, transform: DistanceTransform | None) -> KeptPatches:
     """Return the same patches, each with weight 1."""
     classes = [replace(own, weights=np.ones_like(own.weights)) for own in kept.classes]
-    return KeptPatches.weighted_c2i(classes)
+    return KeptPatches.weighted_c2i(classes, transform)
 
 
 # Each class's input to the solver, read from the table of distances.
@@ -166,8 +178,8 @@ class ClassProblem:
 class TrainingProblems:
     """The table of distances among the training images, from which each class's problem is cut."""
 
-    def __init__(self, training: Training) -> None:
-        self.training = training
+    def __init__(self, training: Training, transform: DistanceTransform | None = None) -> None:
+        self.training, self.transform = training, transform
         self._pool, self._known, self._groups = training.pool, training.known, training.groups
         self.classes = range(training.labels.shape[1])
         self._sources = np.flatnonzero(training.labels.any(axis=1))
@@ -189,7 +201,7 @@ class TrainingProblems:
         distances = np.empty((len(images), len(candidates.images)), np.float32)
         start = 0
         for source in np.flatnonzero(self._pool.labels[self._sources, label]).tolist():
-            block = self._table.from_source(source)[rows]
+            block = transformed(self._table.from_source(source)[rows], self.transform)
             distances[:, start : start + block.shape[1]] = block
             start += block.shape[1]
         relevant = self._pool.labels[images, label]
@@ -246,7 +258,8 @@ def learn_weights(
     classes, Cs, gaps = zip(
         *parallel_map(learn, problems.classes, "Weights", cluster=True), strict=True
     )
-    return KeptPatches.weighted_c2i(list(classes)), np.array(Cs, float), np.array(gaps)
+    kept = KeptPatches.weighted_c2i(list(classes), problems.transform)
+    return kept, np.array(Cs, float), np.array(gaps)
 
 
 def scores_by_C(
@@ -281,6 +294,8 @@ def scores_by_C(
 
     @cache
     def all_scores() -> np.ndarray:
+        if problems.transform is not None:  # The cache could not tell when a function is edited.
+            return compute()["scores"]
         # LC2I-L1, LC2I-L1-FS and a tagger of the same images all make the same choice.
         settings = relative_Cs, most_patches, penalty.l1, penalty.l2, _INNER_TOL
         folds = INNER_FOLDS, training.random_state

@@ -4,10 +4,12 @@ from c2i.experiments.weights import class_input
 from c2i.markup.text import bullets, say, table
 from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.examples import (
+    basis,
     describe,
     example_class,
     example_folders,
     example_photo,
+    saved_in,
     watermarked_scenes,
 )
 from c2i.notebook.parameters import Settings, check_parameters, checked_settings
@@ -17,6 +19,7 @@ from c2i.tagger.configuring import check_before_training, configured_features
 __all__ = [
     "Settings",
     "annotation_text",
+    "basis",
     "bullets",
     "check_before_training",
     "check_parameters",
@@ -27,6 +30,7 @@ __all__ = [
     "example_class",
     "example_folders",
     "example_photo",
+    "saved_in",
     "say",
     "table",
     "tagger_text",

@@ -5,19 +5,28 @@ import pandas as pd
 from c2i.experiments import MetricComparison
 from c2i.experiments.annotation import EUCLIDEAN
 from c2i.experiments.table_text import interval, lead
-from c2i.markup.text import Text, table
+from c2i.markup.text import Text, bullets, table
 
-__all__ = ["scores_table", "verdict"]
+__all__ = ["differences", "scores_table", "verdict"]
 
 
 def scores_table(result: MetricComparison) -> Text:
     """Tabulate each metric's scores, and its F1's difference from Euclidean distance."""
-    frame = result.summary[["precision", "recall", "f1", "n_plus", "map"]]
-    frame = frame.rename(columns={"f1": "F1", "n_plus": "N+", "map": "MAP"})
+    frame = result.summary[["precision", "recall", "f1", "n_plus", "map", "from_identity"]]
+    titles = {"f1": "F1", "n_plus": "N+", "map": "MAP", "from_identity": "From the identity"}
+    frame = frame.rename(columns=titles)
     if EUCLIDEAN in frame.index:
         gains = {name: interval(*row) for name, *row in result.gains(EUCLIDEAN).itertuples()}
         frame[f"Difference in F1 from {EUCLIDEAN} (95% interval)"] = pd.Series(gains, dtype=object)
-    return table(frame, dict.fromkeys(["precision", "recall", "F1", "MAP"], ".3f"))
+    formats = dict.fromkeys(["precision", "recall", "F1", "MAP"], ".3f")
+    return table(frame, formats | {"From the identity": ".0%"}, result.basis.caption)
+
+
+def differences(result: MetricComparison) -> Text:
+    """List every significant difference in F1 between two metrics."""
+    found = result.differences()
+    rest = ["No other two metrics differ measurably."] if found else []
+    return bullets(found + rest, if_none="No two metrics differ measurably in F1.", most=100)
 
 
 def verdict(result: MetricComparison, name: str, baseline: str) -> str:

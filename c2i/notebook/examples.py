@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from c2i.datasets import Collection, load_dataset
+from c2i.datasets import Collection, StoredBags, load_dataset
 from c2i.experiments.splits import split_photos
+from c2i.experiments.table_text import Basis
 from c2i.photos.collection import class_index
 from c2i.runtime.cache import private_cache_folder
 from c2i.runtime.files import replacing
-from c2i.runtime.wording import counted
+from c2i.runtime.wording import counted, listed
+from c2i.tagger.choices import build_features
+from c2i.tagger.configuring import features_name
 from c2i_core.arrays import digest
 
 _FAVOURITES = ("car", "cat")  # The paper's example, and its stand-in in the scenes.
@@ -30,6 +33,24 @@ def describe(photos: Collection) -> str:
         f"{counted(len(photos.classes), 'class', 'classes')} and "
         f"{photos.labels.sum() / max(1, labelled.sum()):.2f} labels per image."
     )
+
+
+def basis(photos: Collection, features: str, step: int | None = None) -> Basis:
+    """Name the data and the features, for a table. `step` is named if the features have one."""
+    if isinstance(photos, StoredBags):
+        return Basis(photos.name, "the file's own")
+    name = features_name(features, {}, photos)
+    if step and hasattr(build_features(name), "step"):
+        name += f", a patch every {step} pixels"
+    return Basis(photos.name, name)
+
+
+def saved_in(folder: Path | None) -> str:
+    """Say where an export was written, or how to get one."""
+    if folder is None:
+        return "Nothing was saved. Set out to a folder, and run this cell again."
+    names = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir())
+    return f"Saved in {folder.absolute()}, which holds: {listed(names, 20)}."
 
 
 def source_note(photos: Collection) -> list[str]:

@@ -5,7 +5,8 @@ only warns of an unknown name, and passes "false" and "1e-2" as text. So each no
 variables checked as they are at that moment.
 
 A file of format 1 holds parameters of the report. Format 2 adds `label`, the class that a widget
-showed, which is a parameter of the notebooks only.
+showed, which is a parameter of the notebooks only. In format 3, `paper_features` names the features
+on which the papers' methods were tuned; before, those were always SIFT.
 """
 
 import re
@@ -39,7 +40,7 @@ from c2i.photos.decoding import Margins, inside_margins
 from c2i.runtime.files import replacing, unused_name
 from c2i.tagger.choices import check_features_name
 
-FORMAT = 2
+FORMAT = 3
 _HEADING = "# c2i parameters, format "  # A comment, since papermill takes any key for a parameter.
 
 
@@ -63,6 +64,8 @@ class Settings(BaseModel):
     device: str | None = None
     weights: str | None = None
     strike: list[StruckPatch] = []
+    # The papers' methods. None gives them the tagger's features.
+    paper_features: str | None = None
     # The class-to-image paper's methods.
     patches_per_image: PositiveInt | None = 100
     C: PositiveFloat | None = None
@@ -70,12 +73,13 @@ class Settings(BaseModel):
     l2: NonNegativeFloat = 0.0
     solver: Literal["exact", "paper"] = "exact"
     # Annotation.
-    vectors: Literal["paper", "dinov2"] = "paper"
+    vectors: Literal["paper", "dinov2"] | None = None
     n_classes: PositiveInt = 70
     n_tags: PositiveInt | None = None
     context_weight: NonNegativeFloat = 0.1
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.1
     dissimilar_weight: NonNegativeFloat = 0.0
+    scale: PositiveFloat | None = None
     # How to read the labels, as in `read_collection`.
     image_column: str | None = None
     tags_column: str | None = None
@@ -110,10 +114,11 @@ class Settings(BaseModel):
                 return names
         return class_names(value)
 
-    @field_validator("features")
+    @field_validator("features", "paper_features")
     @classmethod
-    def _known_features(cls, name: str) -> str:
-        check_features_name(name)
+    def _known_features(cls, name: Any) -> Any:
+        if name is not None:
+            check_features_name(name)
         return name
 
     @field_validator("margins")
@@ -123,22 +128,62 @@ class Settings(BaseModel):
             inside_margins((1, 1), margins)
         return margins
 
+    def plain(self) -> dict[str, Any]:
+        """Return all the values, as plain data."""
+        return self.model_dump(mode="json")
+
     def changed(self) -> dict[str, Any]:
         """Return the values that are not the defaults, as plain data."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class _NotebookSettings(Settings):
-    """The report's parameters, and those that only some notebook takes."""
+READING = "image_column", "tags_column", "separator", "classes", "missing"
+OF_THE_SOURCE = "source", "labels", "group_by", "gap", *READING
+OF_AN_EXTRACTOR = "max_side", "margins", "device", "weights"
+OF_THE_CLAIMS = (
+    *(*OF_THE_SOURCE, "features", *OF_AN_EXTRACTOR, "protocol", "n_splits"),
+    *("max_patches", "n_classes", "n_tags", "random_state"),
+)
+
+
+class ClaimsSettings(Settings):
+    """The parameters of the claims, which are those in `OF_THE_CLAIMS`."""
+
+    features: str = "sift,auto"
+    n_splits: PositiveInt | None = None
+    max_patches: PositiveInt | None = None
+
+    @field_validator("features", "paper_features", mode="before")
+    @classmethod
+    def _known_features(cls, names: Any) -> Any:
+        if names is None or names == "None":
+            return None
+        names = names.split(",") if isinstance(names, str) else names
+        names = (
+            [str(name).strip() for name in names] if isinstance(names, list | tuple) else [names]
+        )
+        for name in names or [""]:
+            check_features_name(name)
+        return ",".join(dict.fromkeys(names))
+
+    def plain(self) -> dict[str, Any]:
+        """Return the values that the claims take, as plain data."""
+        return self.model_dump(mode="json", include=set(OF_THE_CLAIMS))
+
+
+class _NotebookSettings(ClaimsSettings):
+    """The parameters of the report and the claims, and those that only some notebook takes."""
 
     source: str | None = None  # type: ignore[assignment]
+    features: str = "auto"
     label: str | None = None
-    n_splits: PositiveInt | None = None
     step: PositiveInt = 1
     sweep: bool = True
     answers: str | None = None
     new_photos: str | None = None
     out: str | None = None
+    resume: str | None = None
+    reuse: str | None = None
     scheduler: str | None = None
 
 
@@ -159,6 +204,17 @@ def checked_settings(values: Mapping[str, Any]) -> Settings:
     return settings
 
 
+def checked_claims_settings(values: Mapping[str, Any]) -> ClaimsSettings:
+    """Check the parameters of the claims, and fill in the defaults."""
+    _refuse_unknown(values, OF_THE_CLAIMS)
+    return _validated(ClaimsSettings, values)
+
+
+def origin_of(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `open_source` among a notebook's parameters."""
+    return {name: parameters[name] for name in OF_THE_SOURCE}
+
+
 def checked_parameters(namespace: Mapping[str, Any], names: str | Iterable[str]) -> dict[str, Any]:
     """Return the named variables of a notebook, checked and converted from text.
 
@@ -167,12 +223,14 @@ def checked_parameters(namespace: Mapping[str, Any], names: str | Iterable[str])
 
     Args:
         namespace: the notebook's globals, which are left as they are.
-        names: those of its parameters cell, as a list or parted by spaces.
+        names: those of its parameters cell, as a list or parted by spaces. "origin" stands for all
+            that `origin_of` returns.
 
     >>> checked_parameters({"source": "msrc", "l2": "1e-2"}, "source l2")
     {'source': 'msrc', 'l2': 0.01}
     """
-    own = names.split() if isinstance(names, str) else list(names)
+    listed = names.split() if isinstance(names, str) else names
+    own = [name for word in listed for name in (OF_THE_SOURCE if word == "origin" else [word])]
     if unset := [name for name in own if name not in namespace]:
         raise ValueError(f"{unset[0]} is not set: run the parameters cell first")
     others = [name for name in _set_before_imports(namespace) if name not in own]
@@ -203,6 +261,8 @@ def check_parameters(namespace: dict[str, Any]) -> None:
     # A name that is like no parameter's may be one that the reader has added to the cell.
     others = [name for name in names[n_own:] if _nearest(name, _NAMES, cutoff=0.75)]
     namespace.update(_checked(namespace, names[:n_own], others))
+    if "protocol" in names:  # The report reads every setting, also those that its cell lacks.
+        namespace.update({n: value for n, value in Settings() if n not in namespace})
 
 
 def _is_parameter(name: str) -> bool:
@@ -234,6 +294,12 @@ def _checked(namespace: Mapping[str, Any], own: list[str], others: list[str]) ->
         for name in filter(_is_parameter, [*own, *injected])
     }
     checked = _validated(_NotebookSettings, values)
+    if "paper_features" in injected and "features" in own and _OF_A_PAPER.intersection(own):
+        # A lesson on a paper has one kind of features, for which a file gives the papers'.
+        injected.remove("paper_features")
+        checked = checked.model_copy(
+            update={"features": checked.paper_features or checked.features}
+        )
     harmless = _harmless(set(own), set(others))
     for name in injected:
         if name not in harmless and getattr(checked, name) != getattr(_NotebookSettings(), name):
@@ -252,10 +318,12 @@ _WIDGETS_FILES = [
     {"strike", "features", "max_side", "margins", "device", "weights"},
     {"context_weight", "threshold", "dissimilar_weight", "vectors", "n_classes", "n_tags"},
 ]
+_OF_A_PAPER = {"patches_per_image", "n_splits", "vectors"}
 # The parameters of one method, and those by which a notebook shows that it runs that method.
 _OF_ONE_METHOD = [
     ({"C", "relative_C", "l2", "solver", "patches_per_image"}, {"patches_per_image", "n_splits"}),
-    ({"context_weight", "threshold", "dissimilar_weight", "n_tags"}, {"vectors"}),
+    ({"context_weight", "threshold", "dissimilar_weight", "scale", "n_tags"}, {"vectors"}),
+    ({"paper_features"}, _OF_A_PAPER),
     ({"strike"}, {"features"}),
 ]
 
@@ -263,7 +331,7 @@ _OF_ONE_METHOD = [
 def _harmless(own: set[str], injected: set[str]) -> set[str]:
     """Return the names that a notebook may ignore without mislabelling its results."""
     saved = {name for names in _WIDGETS_FILES if names <= own | injected for name in names}
-    origin = {"labels", "group_by", "gap", "random_state"} if saved else set()
+    origin = {*OF_THE_SOURCE[1:], "random_state"} if saved else set()
     unrelated = {name for names, signs in _OF_ONE_METHOD if not signs & own for name in names}
     return saved | origin | unrelated | {"label"}
 
@@ -324,6 +392,8 @@ def read_with_class(path: Path) -> tuple[dict[str, Any], str | None]:
     values = values or {}
     # In a file that no widget wrote, `label` is likelier a slip for `labels`, and is refused later.
     label = values.pop("label", None) if file_format >= 2 else None
+    if heading and file_format < 3 and "solver" in values:  # Notebook 2's widget wrote it.
+        values.setdefault("paper_features", "sift")
     return values, None if label is None else str(label)
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # These are modules, which load only when they are imported b
         paper_charts,
         paper_tables,
         photo_plots,
+        sweeps,
     )
 
 __all__ = [
@@ -32,4 +33,5 @@ __all__ = [
     "patches_figure",
     "photo_plots",
     "reliability_figure",
+    "sweeps",
 ]

@@ -1,6 +1,7 @@
 """What all plots share: the figure class, its encoding, colours, axes, and safe labels."""
 
 import io
+import textwrap
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
@@ -237,3 +238,11 @@ def _has_glyph(file: str, character: str) -> bool:
     except (OSError, RuntimeError):  # Removed since Matplotlib listed it, or damaged.
         return False
     return font.scalable and font.get_char_index(ord(character)) > 0
+
+
+def captioned(figure: Figure, caption: str) -> Figure:
+    """Write a line of small text under a figure of charts, unless it is empty."""
+    if caption:
+        lines = textwrap.fill(caption, int(15 * figure.get_figwidth()))
+        figure.supxlabel(literal(lines), x=0.01, ha="left", size=9, color=INK)
+    return figure

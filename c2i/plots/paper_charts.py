@@ -14,7 +14,7 @@ from matplotlib.ticker import NullFormatter
 
 from c2i.experiments import Comparison
 from c2i.experiments.published import table_5
-from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, charts, legend_above, literal
+from c2i.plots.figure import BLUE, GREY, INK, RED, Figure, captioned, charts, legend_above, literal
 from c2i.plots.paper_tables import MEASURES, baseline_of
 
 __all__ = ["accuracy", "costs", "sweep"]
@@ -34,7 +34,7 @@ def accuracy(result: Comparison, published: pd.DataFrame | None, paper_set: str 
     gains.plot(gain, np.arange(len(gain)), "o", color=INK)
     gains.set_xlabel(f"Difference from {literal(baseline)} (95% interval)")
     legend_above(scores)
-    return figure
+    return captioned(figure, result.basis.caption)
 
 
 def costs(result: Comparison, published: pd.DataFrame | None, paper_set: str | None) -> Figure:
@@ -46,7 +46,7 @@ def costs(result: Comparison, published: pd.DataFrame | None, paper_set: str | N
             ax.set_xscale("log")
         _plain_ticks(ax.xaxis, measure)
     legend_above(axes[0])
-    return figure
+    return captioned(figure, result.basis.caption)
 
 
 def sweep(result: Comparison, *, with_paper: bool = True) -> Figure:
@@ -63,7 +63,7 @@ def sweep(result: Comparison, *, with_paper: bool = True) -> Figure:
     axes[1].set_ylim(bottom=0)
     _plain_ticks(axes[1].yaxis, "kept")
     legend_above(axes[0])
-    return figure
+    return captioned(figure, result.basis.caption)
 
 
 def _dots(

@@ -4,7 +4,6 @@
 photos that the paper did not use.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,14 @@ import pandas as pd
 from c2i.experiments import Comparison
 from c2i.experiments.paper_methods import MAIN
 from c2i.experiments.published import table_5
-from c2i.experiments.table_text import interval, lead, number, with_spread, write_latex
+from c2i.experiments.table_text import (
+    chosen_settings,
+    interval,
+    lead,
+    number,
+    with_spread,
+    write_latex,
+)
 from c2i.plots.figure import Figure
 from c2i.runtime.formulas import write_csv
 
@@ -71,13 +77,6 @@ def sweep(runs: pd.DataFrame, *, with_paper: bool = True) -> pd.DataFrame:
     return beside_paper(runs, table_5() if with_paper else None, ["map", "kept"], "C")
 
 
-def chosen_settings(runs: pd.DataFrame) -> pd.Series:
-    """Return each tuned method's chosen settings, and on how many splits each was chosen."""
-    settings = runs.loc[runs["setting"] != "", "setting"]
-    tallies = {name: _tally(own) for name, own in settings.groupby("method", sort=False)}
-    return pd.Series(tallies, name="setting", dtype=object).rename_axis("method")
-
-
 def standings(result: Comparison) -> list[str]:
     """Return sentences on which methods LC2I-L1 beats, loses to, or neither."""
     baseline = baseline_of(result)
@@ -120,25 +119,16 @@ def export(
         if measure == "map":
             numbers = numbers.join(result.gains(baseline_of(result)))
             cells = accuracy(result, published)
-        write_csv(folder / f"table-{number_in_paper}.csv", numbers)
-        write_latex(folder / f"table-{number_in_paper}.tex", cells)
+        write_csv(folder / f"table-{number_in_paper}.csv", result.basis.beside(numbers))
+        write_latex(folder / f"table-{number_in_paper}.tex", cells, result.basis.caption)
     if swept is not None:
         numbers = _numbers(swept.runs, table_5() if sweep_with_paper else None, ["map", "kept"])
-        write_csv(folder / "table-5.csv", numbers.rename_axis("C"))
-        write_latex(folder / "table-5.tex", sweep(swept.runs, with_paper=sweep_with_paper))
+        write_csv(folder / "table-5.csv", swept.basis.beside(numbers.rename_axis("C")))
+        cells = sweep(swept.runs, with_paper=sweep_with_paper)
+        write_latex(folder / "table-5.tex", cells, swept.basis.caption)
     for name, figure in figures.items():
         for kind in "pdf", "svg":
             figure.save(folder / f"{name}.{kind}")
-
-
-def _tally(settings: pd.Series) -> str:
-    """Count settings such as "C=0.1". If they differ in just one number, name it only once."""
-    names, _, values = (column for _, column in settings.str.partition("=").items())
-    numbers = pd.to_numeric(values, errors="coerce")
-    if names.nunique() == 1 and numbers.notna().all():
-        counts = numbers.value_counts().sort_index()
-        return f"{names.iloc[0]}: " + ", ".join(f"{value:g} ({n}×)" for value, n in counts.items())
-    return "; ".join(f"{setting} ({n}×)" for setting, n in Counter(settings).most_common())
 
 
 def _numbers(

@@ -1,4 +1,4 @@
-"""The report: what it measures and says, and how it is run. notebooks/report lays it out."""
+"""The report and the page of the claims: what they measure and say, and how they are run."""
 
 from c2i.report import sections
 from c2i.report.measuring import evaluate

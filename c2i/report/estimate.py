@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from c2i.experiments.splits import thinned
 from c2i.features import DenseSIFT
 from c2i.features.base import Extractor, PatchExtractor
 from c2i.features.image_vectors import ColourHistograms, Gist
@@ -30,7 +31,7 @@ from c2i.runtime.progress import progress
 from c2i.runtime.scratch import memory_budget, require_disk
 from c2i_core.arrays import slices
 from c2i_core.distance.lanes import MULTIPLIES_BYTES
-from c2i_core.folds import Split, stratified_folds
+from c2i_core.folds import Split
 from c2i_core.threads import workers
 
 MOST_MATCHED = 1500  # Training photos for the paper's methods, which match each with each.
@@ -63,25 +64,28 @@ class _Cost(NamedTuple):
     seconds: float
     stored: float  # Bytes in the cache.
     patches: float
+    dimensions: int
 
 
 def estimate(
     photos: Collection,
     splits: list[Split],
     features: PatchExtractor,
+    paper_features: PatchExtractor,
     settings: Settings,
     unlabelled: int = 0,
 ) -> Estimate:
     """Return the cost of a report with an empty cache, with `unlabelled` more photos to tag."""
-    own, sift, *others = (
-        _cost(extractor, photos)
-        for extractor in (features, DenseSIFT(), Gist(), ColourHistograms())
-    )
+    own = _cost(features, photos)
+    theirs = own if paper_features is features else _cost(paper_features, photos)
+    costs = [own] if theirs is own else [own, theirs]
+    if settings.vectors == "paper" or not isinstance(paper_features, NetworkExtractor):
+        costs += [_cost(Gist(), photos), _cost(ColourHistograms(), photos)]
     (n, classes), (train, _) = photos.labels.shape, splits[0]
-    described = sum(cost.seconds for cost in (own, sift, *others)) * n
+    described = sum(cost.seconds for cost in costs) * n
     if isinstance(features, NetworkExtractor):  # Then the tagger looks at unlabelled photos too.
         described += own.seconds * unlabelled
-    cached = sum(cost.stored for cost in (own, sift, *others)) * n
+    cached = sum(cost.stored for cost in costs) * n
 
     candidates = min(n * own.patches, _SHARING * _TAGGERS_CANDIDATES * classes)
     per_photo = classes * _PER_LABEL + candidates * own.patches * _TAGGERS_DIMENSIONS * _PER_PRODUCT
@@ -90,7 +94,9 @@ def estimate(
     scratch += [4 * n * _TAGGERS_CANDIDATES * workers()] * 2  # Each thread's class, and its copy.
     baseline = len(splits) * classes * len(train) * min(len(train), MOST_IMAGES) * _PER_SVM_ENTRY
 
-    paper, table = _paper_methods(photos, splits, sift.patches, settings)
+    is_in_bytes = MULTIPLIES_BYTES and isinstance(paper_features, DenseSIFT)
+    per_product = theirs.dimensions * _PER_PRODUCT / (3.5 if is_in_bytes else 1)
+    paper, table = _paper_methods(photos, splits, theirs.patches, per_product, settings)
     seconds = described + (tagger + baseline + paper) / workers()
     seconds += _FIXED + _PER_CLASS_SHOWN * min(classes, MOST_CLASSES_SHOWN)
     spilled = sum(size for size in scratch if size > memory_budget() or is_on_cluster())
@@ -112,12 +118,11 @@ def announce(expected: Estimate) -> None:
 
 
 def _paper_methods(
-    photos: Collection, splits: list[Split], patches: float, settings: Settings
+    photos: Collection, splits: list[Split], patches: float, per_product: float, settings: Settings
 ) -> Estimate:
     train, test = splits[0]
     used, drawn = paper_sample(settings, photos.labels[train])
     candidates = used * min(patches, drawn or patches)
-    per_product = 128 * _PER_PRODUCT / (3.5 if MULTIPLIES_BYTES else 1)
     filed = used + len(test) * (settings.protocol == "paper" or len(test) <= MOST_CACHED)
     weighed = len(splits) * candidates * photos.labels.sum(axis=1).mean() * used
     seconds = candidates * patches * (used + len(test)) * per_product
@@ -135,19 +140,13 @@ def _cost(extractor: Extractor, photos: Collection) -> _Cost:
         entries = list(extractor.entries(sample))
     seconds = (time.perf_counter() - started) / len(sample)
     stored = np.mean([sum(array.nbytes for array in entry.values()) for entry in entries])
-    return _Cost(seconds, float(stored), float(np.mean([len(e.get("boxes", ())) for e in entries])))
-
-
-def _thinned(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
-    """Return all the rows, or else a half, a third and so on, with each class in proportion."""
-    if len(labels) <= most:
-        return np.arange(len(labels))
-    return stratified_folds(labels, -(-len(labels) // most), random_state=seed)[0][1][:most]
+    shapes = [entry["descriptors"].shape if "descriptors" in entry else (0, 0) for entry in entries]
+    return _Cost(seconds, float(stored), float(np.mean(shapes, axis=0)[0]), shapes[0][1])
 
 
 def voters_among(train: Collection, seed: int) -> Collection:
     """Return the training photos that the annotator takes, with a warning if they are not all."""
-    voters = train[_thinned(train.labels, MOST_VOTERS, seed)]
+    voters = train[thinned(train.labels, MOST_VOTERS, seed)]
     if len(voters) < len(train):
         notice = f"To save time, the annotator used {len(voters)} of {len(train)} training photos."
         warnings.warn(notice, stacklevel=1)
@@ -158,7 +157,7 @@ def paper_sample(settings: Settings, labels: np.ndarray) -> tuple[int, int | Non
     """Return how many training photos the paper's methods take, and how many patches of each."""
     if settings.protocol == "paper":
         return len(labels), None
-    n_photos = len(_thinned(labels, MOST_MATCHED, settings.random_state))
+    n_photos = len(thinned(labels, MOST_MATCHED, settings.random_state))
     return n_photos, min(settings.patches_per_image or MOST_CANDIDATES, MOST_CANDIDATES // n_photos)
 
 
@@ -169,7 +168,7 @@ class Thinned(BaseEstimator):
         self.features, self.model = features, model
 
     def fit(self, paths: list, labels: np.ndarray, groups: np.ndarray, known: np.ndarray) -> Self:
-        rows = _thinned(labels, MOST_MATCHED, self.model.random_state)
+        rows = thinned(labels, MOST_MATCHED, self.model.random_state)
         bags = self.features.transform([paths[i] for i in rows])
         model = clone(self.model).fit(bags, labels[rows], groups=groups[rows], known=known[rows])
         self.model_, self.n_kept_, self.n_candidates_ = model, model.n_kept_, model.n_candidates_

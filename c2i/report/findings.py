@@ -97,10 +97,15 @@ class Findings:
         annotation = None
         if self.task and self.annotation:
             metrics = self.annotation.summary.to_dict(orient="index")
-            annotation = {"n_tags": self.task.n_tags, "metrics": metrics}
+            annotation = {
+                "n_tags": self.task.n_tags,
+                "features": self.task.basis.features,
+                "scale": self.annotation.annotators[CONTEXTUAL].metric.scale,
+                "metrics": metrics,
+            }
         return {
             "format": RESULTS_FORMAT,
-            "parameters": shareable(self.settings).model_dump(mode="json"),
+            "parameters": shareable(self.settings).plain(),
             "network": self.tagger.features_.fingerprint(),
             "environment": environment(),
             "data": {

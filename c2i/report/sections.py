@@ -1,31 +1,25 @@
 """The report's sections in the page's order. Each yields its sentences, tables and figures."""
 
-import json
-import os
-import shlex
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from c2i.experiments.environment import environment
 from c2i.experiments.table_text import interval, lead
 from c2i.labels.answers.overruling import BIASED
 from c2i.markup.cards import PHOTO_SIDE, Card, cards, chart, photo_card
-from c2i.markup.text import Text, bullets, caution, folded, headline, say, table, verbatim
+from c2i.markup.text import Text, bullets, caution, folded, headline, say, table
 from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.examples import describe
-from c2i.notebook.parameters import Settings
 from c2i.notebook.tagger_text import MOST_ROWS
 from c2i.photos.collection import class_index, held_out_part, labelled, labelled_parts, photo_names
 from c2i.plots import charts, graph_plots
 from c2i.plots.drawing import Picture
 from c2i.plots.evidence_maps import EvidenceMap
 from c2i.plots.figure import evenly_spaced
-from c2i.report.findings import TAGGER, Findings
-from c2i.report.sharing import shareable
+from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
+from c2i.report.rerunning import how_to_rerun
 from c2i.runtime.wording import counted, listed, shortened
 from c2i.tagger import KeptPatch, verdicts
 from c2i.tagger.calibration import tags
@@ -52,7 +46,7 @@ _WHAT_IT_IS = {
     TAGGER: "is the test model: patches of the training photos count for a class or against it.",
     "Bag of words": "is the usual baseline on the same features: SVMs on counts of patch types.",
     "Patch probe": "is a strong baseline on the same network: a linear classifier of its patches.",
-    "LC2I-L1": "is the class-to-image paper's method, on its grey SIFT: C2I with learned weights.",
+    "LC2I-L1": "is the class-to-image paper's method: C2I with learned weights.",
     "C2I": "is that paper's plain baseline, which matches each patch of a class with the photo.",
     "I2C": "matches the other way round. Notebook 5 has stronger forms of both.",
 }
@@ -261,6 +255,7 @@ def methods(findings: Findings) -> Iterator[Text]:
             f"them. They then rank the {len(test)} {held_out}. The intervals come from",
             "resampling those, so they ignore the variation from the choice of training photos.",
         )
+    yield say(f"The features are {findings.comparison.basis.features}.")
     yield bullets((f"{name} {_WHAT_IT_IS[name]}" for name in results.index), if_none="")
     figure = charts.method_intervals(results, findings.chance)
     yield chart(figure, "Each method's MAP and its interval, as in the table below")
@@ -275,7 +270,9 @@ def methods(findings: Findings) -> Iterator[Text]:
         "Patches kept": counts["n_kept"].map("{:,.0f} of ".format)
         + counts["n_candidates"].map("{:,.0f}".format),
     }
-    yield table(pd.DataFrame(cells, results.index), {"MAP": ".3f"})
+    yield table(
+        pd.DataFrame(cells, results.index), {"MAP": ".3f"}, findings.comparison.basis.caption
+    )
 
 
 def _standing(findings: Findings) -> Text:
@@ -333,7 +330,8 @@ def classes(findings: Findings) -> Iterator[Text]:
     )
     yield cards("", curves)
     precisions = findings.comparison.per_class.sort_values(TAGGER, kind="stable")
-    yield folded(table(precisions.head(MOST_ROWS), ".2f"), "Each method's AP by class")
+    caption = findings.comparison.basis.caption
+    yield folded(table(precisions.head(MOST_ROWS), ".2f", caption), "Each method's AP by class")
 
 
 def context(findings: Findings) -> Iterator[Text]:
@@ -356,30 +354,15 @@ def context(findings: Findings) -> Iterator[Text]:
         f"Each of {len(task.test)} test photos gets its likeliest",
         f"{min(task.n_tags, len(task.train.classes))} of {len(task.train.classes)} classes.",
         "Precision and recall are means over classes, and N+",
-        "counts the classes that were recalled at all.",
+        "counts the classes that were recalled at all. A metric near the identity is nearly",
+        "Euclidean. CML's distance from it depends on the vectors' scale, which is",
+        f"{findings.annotation.annotators[CONTEXTUAL].metric.scale:g}"
+        + ("." if findings.settings.scale else ", as chosen on folds of the training photos."),
     )
     yield annotation_text.scores_table(findings.annotation)
+    yield annotation_text.differences(findings.annotation)
 
 
 def rerun(findings: Findings) -> Iterator[Text]:
     """Give the command that makes this report again, with all parameters and versions."""
-    if (settings := shareable(findings.settings)) != findings.settings:
-        yield say("The folders above your files are left out here, so give their whole paths.")
-    yield verbatim(rerun_command(settings))
-    facts = settings.model_dump(mode="json") | {"data fingerprint": findings.fingerprint}
-    values = {name: _as_argument(value) for name, value in (facts | environment()).items()}
-    yield folded(table(pd.DataFrame({"value": values}), ""), "All parameters and versions")
-
-
-def rerun_command(settings: Settings) -> str:
-    """Return the command line for these settings, quoted for this system's shell."""
-    changed = {"source": settings.source} | settings.changed()
-    options = [
-        word for name, value in changed.items() for word in ("-p", name, _as_argument(value))
-    ]
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["c2i", "report", *options, "--out", "FOLDER"])
-
-
-def _as_argument(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
+    return how_to_rerun("report", findings.settings, findings.fingerprint)

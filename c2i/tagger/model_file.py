@@ -27,7 +27,7 @@ from c2i.features import (
     PatchExtractor,
 )
 from c2i.models import Annotator
-from c2i.models.kept_patches import MatchFunction
+from c2i.models.kept_patches import DistanceTransform, MatchFunction
 from c2i.photos.decoding import PathLike
 from c2i.runtime.cache import Arrays
 from c2i.runtime.files import check_writable, read_note, replacing_durably, write_note
@@ -50,6 +50,8 @@ MANIFEST = "c2i-model.json"
 _EXTRACTORS = {"classic": Classic, "dinov2": DINOv2, "sift": DenseSIFT, "backbone": Backbone}
 _VECTORS = {"paper": ImageVectors, "dinov2": DINOv2Vectors}
 _METRICS = {"contextual": ContextualMetric, "discriminant": DiscriminantMetric, "itml": ITML}
+# The parameters that only format 4 has. They are left out where they are not set.
+_NEWEST_PARAMETERS = {"regions", "distance_transform", "scale"}
 _QUOTED_FOLDER = r"""(['"])(?:[A-Za-z]:)?[/\\][^'"]*[/\\]"""  # The start of an absolute path.
 # What a damaged archive, manifest or array raises on its way through the readers.
 _DAMAGE = (
@@ -84,6 +86,7 @@ class Supplied(NamedTuple):
     weights: PathLike | None
     features: PatchExtractor | None
     match_function: MatchFunction | None
+    distance_transform: DistanceTransform | None
 
 
 def write(path: Path, fitted: Fitted, *, with_photos: bool) -> None:
@@ -99,7 +102,10 @@ def write(path: Path, fitted: Fitted, *, with_photos: bool) -> None:
         arrays["crops/places"] = np.array([(i, *crop.box) for i, crop in crops], int).reshape(-1, 5)
         pictures = {f"crops/{number}.jpg": crop.jpeg for number, (_, crop) in enumerate(crops)}
         manifest = _without_paths(manifest, sources)
-    if "regions" in manifest["features"].get("parameters", {}):
+    parts = manifest["features"], manifest["model"], manifest["model"].get("metric")
+    if any(
+        isinstance(own, dict) and _NEWEST_PARAMETERS & {*own.get("parameters", ())} for own in parts
+    ):
         manifest["format"] = FORMAT
     members = {MANIFEST: json.dumps(manifest, indent=1, default=_plain).encode()}
     for name, array in arrays.items():
@@ -128,13 +134,15 @@ def read(path: Path, supplied: Supplied) -> Fitted:
                 "upgrade c2i"
             )
         with _damage_in_words(path):
-            parts = {"features": manifest["features"], "match_function": manifest["model"]}
+            is_transform = "distance_transform" in manifest["model"]["parameters"]
+            function = "distance_transform" if is_transform else "match_function"
+            parts = {"features": manifest["features"], function: manifest["model"]}
             own = {
                 argument: OwnCode(part["own"], _array(archive, f"probes/{argument}.npy"))
                 for argument, part in parts.items()
                 if "own" in part
             }
-        own_code.check_supplied(path, own, supplied.features, supplied.match_function)
+        own_code.check_supplied(path, own, supplied._asdict())
         with _damage_in_words(path):
             return _fitted(path, archive, manifest, supplied)
 
@@ -216,8 +224,8 @@ def _arrays(fitted: Fitted) -> Arrays:
         arrays |= {f"vectors/{name}": a for name, a in vector_arrays(method.features).items()}
     if type(method.extractor) not in _EXTRACTORS.values():
         arrays["probes/features"] = own_code.extractor_probe(method.extractor)
-    if function := getattr(method.model, "match_function", None):
-        arrays["probes/match_function"] = own_code.match_probe(function)
+    if own := own_code.own_function(method.model):
+        arrays[f"probes/{own[0]}"] = own_code.function_probe(*own)
     return arrays
 
 
@@ -278,8 +286,11 @@ def _method(manifest: dict[str, Any], arrays: Arrays, supplied: Supplied) -> Met
         weights = supplied.weights or noted or extractor.weights
         extractor.set_params(device=supplied.device, weights=weights)
     extractor, model = build_features(extractor), _built(manifest["model"], MODELS)
-    if supplied.match_function:
-        model.set_params(match_function=supplied.match_function)
+    for name in own_code.FUNCTIONS:
+        if function := getattr(supplied, name):
+            model.set_params(**{name: function})
+        elif numpy_name := getattr(model, name, None):
+            model.set_params(**{name: own_code.numpy_function(numpy_name)})
     restore_model(model, under("model/"))
     if "vectors" not in manifest:
         model.best_params_ = manifest["model"]["chosen"]
@@ -297,8 +308,7 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 def _described_extractor(extractor: PatchExtractor) -> dict[str, Any]:
     if type(extractor) in _EXTRACTORS.values():
-        unset = "regions" if getattr(extractor, "regions", None) is None else ""
-        return _described(extractor, _EXTRACTORS, without=unset)
+        return _described(extractor, _EXTRACTORS)
     return {"own": " ".join(repr(extractor).split())}
 
 
@@ -310,9 +320,12 @@ def _described_model(model: Any) -> dict[str, Any]:
             metric = _described(model.metric, _METRICS)
         return _described(model, MODELS, without="metric") | {"metric": metric}
     described = _described(model, MODELS, without="match_function")
-    if function := getattr(model, "match_function", None):
+    if transform := described["parameters"].get("distance_transform"):
+        described["parameters"]["distance_transform"] = own_code.numpy_name(transform)
+    if own := own_code.own_function(model):
+        argument, function = own
         name = getattr(function, "__name__", type(function).__name__)
-        described["own"] = f"the match function {name}"
+        described["own"] = f"the {argument.replace('_', ' ')} {name}"
     return described
 
 
@@ -320,9 +333,10 @@ def _described(part: Any, named: dict[str, Any], without: str = "") -> dict[str,
     for name, kind in named.items():
         if type(part) is kind:
             parameters = part.get_params(deep=False)
+            left_out = {without, *(k for k in _NEWEST_PARAMETERS if parameters.get(k) is None)}
             return {
                 "name": name,
-                "parameters": {k: v for k, v in parameters.items() if k != without},
+                "parameters": {k: v for k, v in parameters.items() if k not in left_out},
             }
     raise ValueError(f"a model file holds no code, so it cannot hold a {type(part).__name__}")
 

@@ -1,17 +1,19 @@
-"""Recognising a user's extractor or match function again, which a model file cannot hold.
+"""Recognising a user's extractor or function again, which a model file cannot hold.
 
 The file holds what the code made of a fixed input, its probe. These inputs are part of the format.
 """
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from c2i.features.base import PatchExtractor
 from c2i.models.evidence import checked_match_function
-from c2i.models.kept_patches import MatchFunction
+from c2i.models.kept_patches import transformed
 
+FUNCTIONS = "match_function", "distance_transform"  # The parameters of models that take code.
 _TOLERANCE = 0.02  # Another processor or device rounds differently.
 _PROBED_PATCHES = 16
 
@@ -23,29 +25,26 @@ class OwnCode(NamedTuple):
     probe: np.ndarray
 
 
-def check_supplied(
-    path: Path,
-    stored: dict[str, OwnCode],
-    features: PatchExtractor | None,
-    match_function: MatchFunction | None,
-) -> None:
+def check_supplied(path: Path, stored: dict[str, OwnCode], supplied: Mapping[str, Any]) -> None:
     """Require of `Tagger.load`'s arguments just the code with which the file was made."""
-    for argument, code in ("features", features), ("match_function", match_function):
-        if argument not in stored and code is not None:
+    for argument in "features", *FUNCTIONS:
+        if argument not in stored and supplied[argument] is not None:
             raise ValueError(f"{path} was not trained with your own {argument}: leave that out")
-        if argument in stored and code is None:
+        if argument in stored and supplied[argument] is None:
             raise ValueError(
                 f"{path} was trained with {stored[argument].name}, and a model file holds no "
                 f"code. Open it in Python, with Tagger.load(path, {argument}=...)"
             )
+    features = supplied["features"]
     if features is not None and not _is_same_extractor(features, stored["features"].probe):
         raise ValueError(
             f"{path} was trained with {stored['features'].name}, which described images "
             f"otherwise than {features!r} does"
         )
-    if match_function is not None:
-        name, probe = stored["match_function"]
-        if not np.allclose(match_probe(match_function), probe, rtol=1e-4, atol=1e-6):
+    for argument in stored.keys() & FUNCTIONS:
+        name, probe = stored[argument]
+        found = function_probe(argument, supplied[argument])
+        if not np.allclose(found, probe, rtol=1e-4, atol=1e-6):
             raise ValueError(
                 f"{path} was trained with {name}, which gave other values than this one"
             )
@@ -74,7 +73,31 @@ def _is_same_extractor(features: PatchExtractor, stored: np.ndarray) -> bool:
     return bool(difference <= _TOLERANCE * size)
 
 
-def match_probe(function: MatchFunction) -> np.ndarray:
+def own_function(model: Any) -> tuple[str, Callable[..., np.ndarray]] | None:
+    """Return the name and the value of the model's parameter that holds a user's code, if any."""
+    for name in FUNCTIONS:
+        if (function := getattr(model, name, None)) and not numpy_name(function):
+            return name, function
+    return None
+
+
+def numpy_name(function: object) -> str | None:
+    """Return the name of one of NumPy's own functions of one array, such as "sqrt"."""
+    is_unary = isinstance(function, np.ufunc) and function.nin == function.nout == 1
+    name = getattr(function, "__name__", "")
+    return name if is_unary and getattr(np, name, None) is function else None
+
+
+def numpy_function(name: str) -> np.ufunc:
+    """The reverse of `numpy_name`. A file can name nothing else."""
+    if numpy_name(function := getattr(np, name)) is None:
+        raise ValueError(f"{name} is no function of one array")
+    return function
+
+
+def function_probe(argument: str, function: Callable[..., np.ndarray]) -> np.ndarray:
     """Return the function's values at a few distances and scales."""
     ratios, scales = np.meshgrid([0, 0.1, 0.5, 1, 2, 5, 20], [0.01, 1, 100])
+    if argument == "distance_transform":
+        return transformed(ratios * scales, function)
     return checked_match_function(function)(ratios * scales, scales)

@@ -55,12 +55,13 @@ def restore_model(model: Any, arrays: Arrays) -> None:
         projection = Projection(model.origin_, model.axes_, isinstance(model, Exemplars))
         model.kept_ = KeptPatches(_classes(arrays), model.intercepts_, match_function, projection)
     else:
-        model.kept_ = KeptPatches.weighted_c2i(_classes(arrays))
+        transform = getattr(model, "distance_transform", None)
+        model.kept_ = KeptPatches.weighted_c2i(_classes(arrays), transform)
     if isinstance(model, LC2IL1 | LC2IL2):
         model.C_, model.gaps_ = arrays["C"], arrays["gaps"]
         model.relative_C_ = float(arrays["relative_C"]) or None
     if isinstance(model, LC2IL1FS):  # Files of the first release hold LC2I-L1's weights.
-        model.kept_ = unweighted(model.kept_)
+        model.kept_ = unweighted(model.kept_, model.distance_transform)
 
 
 def vector_arrays(features: VectorFeatures) -> Arrays:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from c2i.features.base import Images, PatchExtractor, as_images
 from c2i.features.network import NetworkExtractor
 from c2i.models import Exemplars
-from c2i.models.kept_patches import MatchFunction, SaturatingModel
+from c2i.models.kept_patches import DistanceTransform, MatchFunction, SaturatingModel
 from c2i.photos.collection import Collection, class_index, in_parts, labelled
 from c2i.photos.decoding import PathLike
 from c2i.photos.groups import grouped
@@ -293,6 +293,7 @@ class Tagger(BaseEstimator):
         weights: PathLike | None = None,
         features: PatchExtractor | None = None,
         match_function: MatchFunction | None = None,
+        distance_transform: DistanceTransform | None = None,
     ) -> Self:
         """Read a saved tagger.
 
@@ -303,8 +304,12 @@ class Tagger(BaseEstimator):
             features: your own extractor, if the tagger was trained with one. It keeps its own
                 device and weights, and is refused if it describes a test image differently now.
             match_function: likewise, your own match function of the evidence model.
+            distance_transform: likewise, your own of LC2I-L1. One of NumPy's, such as `np.sqrt`,
+                is stored by its name.
         """
-        supplied = model_file.Supplied(device, weights, features, match_function)
+        supplied = model_file.Supplied(
+            device, weights, features, match_function, distance_transform
+        )
         fitted = model_file.read(Path(path).expanduser(), supplied)
         is_network = features is None and isinstance(fitted.method.extractor, NetworkExtractor)
         if not is_network and (device != "cpu" or weights):

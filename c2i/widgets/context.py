@@ -1,4 +1,4 @@
-"""Move λ, P0 and γd, and see the graph, the neighbours and F1 follow."""
+"""Move λ, P0, γd and the scale, and see the graph, the neighbours and F1 follow."""
 
 from collections.abc import Mapping
 from decimal import ROUND_FLOOR, Context
@@ -18,7 +18,7 @@ from c2i.plots.graph_plots import GraphDrawing
 from c2i.runtime.wording import listed
 from c2i.widgets.panel import Panel, View, choice, notches
 from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
-from c2i_core.metric import ContextualMetric
+from c2i_core.metric import ContextualMetric, distance_from_identity
 from c2i_core.metric.contextual import IndefiniteMetricError
 from c2i_core.scoring import annotation_scores
 
@@ -34,15 +34,17 @@ def context_panel(
     Args:
         task: the vectors. A quarter of its training images serves for validation.
         label: the class to show first.
-        start: the metric whose λ, P0 and γd the sliders start at.
+        start: the metric whose λ, P0, γd and scale the sliders start at.
         saved_with: the other settings that belong in the parameter file.
     """
+    own_scale = float(f"{task.train.features.var(axis=0).mean() or 1:.2g}")
     sliders = {
         "context_weight": notches("λ", [0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], start.context_weight),
         "threshold": notches("P0", [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7], start.threshold),
         "dissimilar_weight": notches(
             "γd", [0, 0.03, 0.1, 0.2, 0.3, 0.5, 1], start.dissimilar_weight
         ),
+        "scale": notches("Scale", [0.008, 0.04, 0.2, 1, 5, 25], start.scale or own_scale),
     }
     controls = {**sliders, "label": choice("Class", task.train.classes, label)}
     panel = Panel(_ContextViews(task), controls)
@@ -60,16 +62,16 @@ class _ContextViews:
         self._fitted = lru_cache(1)(self._fit)
         _, self._euclidean_f1 = self._fit_and_score(None)
 
-    def __call__(
-        self, *, label: str, context_weight: float, threshold: float, dissimilar_weight: float
-    ) -> View:
-        annotator, f1 = self._fitted(context_weight, threshold, dissimilar_weight)
+    def __call__(self, *, label: str, **setting: float) -> View:
+        annotator, f1 = self._fitted(**setting)
+        distance = np.median(distance_from_identity(annotator.metrics_))
         task, graph, drawing = self._task, annotator.metric_.graph_, self._drawing
         classes = task.train.classes
         column = class_index(classes, label)
         neighbours = [classes[i] for i in np.flatnonzero(graph[column])]
         sentences = [
             f"Validation F1 is {f1:.3f}, against {self._euclidean_f1:.3f} for Euclidean distance.",
+            f"A typical metric lies {distance:.0%} from the identity.",
             f"A class has {graph.sum(axis=1).mean():.2f} neighbours on average.",
             f"Those of “{label}”: {listed(neighbours, 12) or 'none'}.",
         ]
@@ -81,7 +83,7 @@ class _ContextViews:
 
         figure = Figure(drawing.height + 2.05, by_hand=True)
         ax = figure.canvas_at((WIDTH - drawing.width) / 2, 0.3, drawing.width, drawing.height)
-        drawing.draw(ax, threshold, label)
+        drawing.draw(ax, threshold := setting["threshold"], label)
         title = "The context graph"
         if len(classes) > _CLASSES_DRAWN:
             title += f" of the {_CLASSES_DRAWN} commonest classes"
@@ -91,13 +93,9 @@ class _ContextViews:
         draw_row(figure, drawing.height + 0.65, title, tiles, 1 + _NEAREST)
         return View(figure, " ".join(sentences))
 
-    def _fit(
-        self, context_weight: float, threshold: float, dissimilar_weight: float
-    ) -> tuple[Annotator, float]:
-        metric = ContextualMetric(
-            context_weight=context_weight, threshold=threshold, dissimilar_weight=dissimilar_weight
-        )
-        if dissimilar_weight:
+    def _fit(self, **setting: Any) -> tuple[Annotator, float]:
+        metric = ContextualMetric(**setting)
+        if metric.dissimilar_weight:
             # The report fits on all the training images, where the limit may be lower than here.
             _check_dissimilar_weight(metric, [self._task.train, self._all_training])
         return self._fit_and_score(metric)
@@ -136,7 +134,7 @@ def _check_dissimilar_weight(metric: ContextualMetric, parts: list[Vectors]) -> 
         limit = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(float(strictest.limit))
         raise ValueError(
             f"γd = {metric.dissimilar_weight:g} pushes so hard that “{strictest.label}” has no "
-            f"valid metric. Keep it below {limit:f} at this λ and P0."
+            f"valid metric. Keep it below {limit:f} at this λ, P0 and scale."
         )
 
 

@@ -39,6 +39,19 @@ class MetricLearner(BaseEstimator):
         return with_label_matrix(super().__sklearn_tags__())
 
 
+def distance_from_identity(metrics: ArrayLike) -> np.ndarray:
+    """Return how far each of classes × d × d metrics is from Euclidean distance.
+
+    That is ‖M − I‖ / ‖I‖ after M is scaled to a mean eigenvalue of 1, since a common factor
+    changes no ranking. Near 0, a metric cannot annotate otherwise than Euclidean distance does.
+
+    >>> distance_from_identity([[[5, 0], [0, 5]], [[3, 0], [0, 1]]]).tolist()
+    [0.0, 0.5]
+    """
+    values = np.linalg.eigvalsh(np.asarray(metrics, float))
+    return values.std(axis=-1) / values.mean(axis=-1)
+
+
 def moments(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the covariance, divided by n. Both are 0 if there is no vector."""
     count = max(1, len(vectors))

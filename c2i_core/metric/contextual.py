@@ -68,6 +68,9 @@ class ContextualMetric(MetricLearner):
         threshold: P0. Class j is a neighbour of class i when P(j | i) reaches it.
         similar_weight: γs times the class's number of similar pairs.
         dissimilar_weight: γd times its number of dissimilar pairs.
+        scale: first scale the vectors to this mean variance per dimension. Eq. 20 adds their
+            covariance to the identity, so a small one leaves the metric nearly Euclidean, and a
+            large one whitens each class. None takes the vectors as they are.
         solver: "closed-form" for Eq. 22, or "alternating" to go on from there and minimise Eq. 17.
         tol: "alternating" stops when a sweep changes no metric by more than this, relatively.
         max_iter: the most sweeps.
@@ -87,6 +90,7 @@ class ContextualMetric(MetricLearner):
         threshold: float = 0.1,
         similar_weight: float = 1.0,
         dissimilar_weight: float = 0.0,
+        scale: float | None = None,
         solver: Literal["closed-form", "alternating"] = "closed-form",
         tol: float = 1e-6,
         max_iter: int = 500,
@@ -95,6 +99,7 @@ class ContextualMetric(MetricLearner):
         self.threshold = threshold
         self.similar_weight = similar_weight
         self.dissimilar_weight = dissimilar_weight
+        self.scale = scale
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -107,6 +112,9 @@ class ContextualMetric(MetricLearner):
         check_count(self.max_iter, "max_iter")
         if self.solver not in ("closed-form", "alternating"):
             raise ValueError(f"solver must be 'closed-form' or 'alternating', not {self.solver!r}")
+        if self.scale is not None:
+            check_number(self.scale, "scale", above_zero=True)
+            vectors = vectors * np.sqrt(self.scale / (vectors.var(axis=0).mean() or 1))
         graph = context_graph(labels, threshold=self.threshold, known=known)
         coupling = self.context_weight / 2 * graph
         # Eq. 22 inverts mixtures of the targets. Eq. 17 is sure to have a minimum only if each

@@ -1,0 +1,1 @@
+"""The comparative claims of both papers, and the study that gives each a verdict on any data."""
