@@ -58,7 +58,7 @@ reference: $(READY)  ## Rewrite docs/python.md from the docstrings
 bench: $(READY)-bench $(READY)-dinov2  ## Time each piece of work beside its peer; others with ARGS="approximate growth"
 	$(BIN)/python -m benchmarks $(or $(ARGS),peers)
 
-reproduce: $(READY)-dinov2 $(READY)-bench  ## Rerun the experiments behind the docs' tables; for some, ARGS="voc2007"
+reproduce: $(READY)-dinov2 $(READY)-bench  ## Rerun the experiments behind the docs' tables; for some, ARGS="claims-voc"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:  ## Pin every dependency anew; needs uv

@@ -6,16 +6,15 @@ from itertools import product
 import click
 
 from benchmarks import (
-    annotation_dinov2,
-    costs,
-    dense_grid,
+    claims,
+    corel_words,
+    data_sets,
     few_labels,
     few_photos,
     full_voc_claim,
     growth,
     library_speed,
     msrc_variants,
-    notebook_runs,
     official_voc,
     other_domains,
     pointing,
@@ -39,16 +38,14 @@ def _with_bench_extra(module: str) -> None:
 
 
 EXPERIMENTS: dict[str, Callable[[], None]] = {
-    **{name: partial(notebook_runs.paper_tables, name) for name in notebook_runs.STEPS},
-    "costs": costs.run,
+    **{f"claims-{name}": partial(claims.run, name) for name in claims.STUDIES},
+    "claims-speed": claims.run_timed,
+    "msrc-table-5": msrc_variants.run_table_5,
     "msrc-variants": msrc_variants.run,
-    "dense-grid": dense_grid.run,
-    "annotation-corel5k": partial(notebook_runs.annotation, "corel5k"),
-    "annotation-mirflickr": partial(notebook_runs.annotation, "mirflickr"),
-    "annotation-dinov2": annotation_dinov2.run,
+    "corel5k-words": corel_words.run,
     **{
         f"{study}-{source}": partial(tagger_study.run, study, source)
-        for study, source in product(tagger_study.STUDIES, notebook_runs.STEPS)
+        for study, source in product(tagger_study.STUDIES, tagger_study.SETS)
     },
     **{f"{study}-few-photos": partial(few_photos.run, study) for study in tagger_study.STUDIES},
     "pointing": pointing.run,
@@ -58,8 +55,8 @@ EXPERIMENTS: dict[str, Callable[[], None]] = {
         f"{name}-few-labels": partial(few_labels.run, f"{name}-few-labels", photos, n_draws)
         for name, photos, n_draws in [
             ("official-voc", official_voc.official_photos, 20),
-            ("uc-merced", other_domains.uc_merced, 8),
-            ("coffee-leaves", other_domains.coffee_leaves, 8),
+            ("uc-merced", data_sets.uc_merced, 8),
+            ("coffee-leaves", data_sets.coffee_leaves, 8),
         ]
     },
     "other-domains": other_domains.run,

@@ -7,7 +7,7 @@ import pandas as pd
 from benchmarks.records import SEED, WORK, finished_part, save
 from c2i import Collection, Tagger, compare, load_dataset
 from c2i.experiments.explanation_checks import weight_on_object
-from c2i.experiments.paper_methods import matched_bags
+from c2i.experiments.paper_methods import matched_bags, table_5
 from c2i.experiments.splits import paper_protocol
 from c2i.models import LC2IL1
 from c2i.photos.collection import fingerprint
@@ -31,6 +31,15 @@ def run() -> None:
     ]
     runs = result.runs[["map", "kept"]].reset_index()
     save("msrc-variants", {"runs": runs, "folds": pd.concat(folds)}, data)
+
+
+def run_table_5() -> None:
+    protocol = paper_protocol(load_dataset("msrc"), seed=SEED)
+    photos, bags, parts = protocol.photos, matched_bags(protocol, 10), WORK / "msrc-table-5"
+    result = compare(
+        table_5(), bags, photos.labels, cv=protocol.splits, groups=photos.groups, resume=parts
+    )
+    save("msrc-table-5", {"runs": result.runs[["map", "kept"]].reset_index()}, fingerprint(photos))
 
 
 def _on_object(train: Collection, test: Collection) -> pd.DataFrame:

@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 
 from benchmarks import (
-    annotation_tables,
+    claim_tables,
     official_tables,
     overview_tables,
-    patch_tables,
+    paper_extras,
     review_tables,
     speed_tables,
     tagger_tables,
@@ -20,8 +20,8 @@ from benchmarks.records import ROOT
 PAGES = (ROOT / "README.md", *sorted(ROOT.glob("docs/*results.md")))
 _TABLES = (
     overview_tables.TABLES
-    | patch_tables.TABLES
-    | annotation_tables.TABLES
+    | paper_extras.TABLES
+    | claim_tables.TABLES
     | official_tables.TABLES
     | tagger_tables.TABLES
     | review_tables.TABLES

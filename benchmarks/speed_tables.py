@@ -68,6 +68,14 @@ def _commands() -> str:
     return markdown(["Command", "Cache", "Time", "Memory"], rows)
 
 
+def _claims() -> str:
+    rows = [
+        [row.run, _seconds(row.seconds), f"{row.megabytes:,.0f} MB"]
+        for row in load("claims-speed", "runs").itertuples()
+    ]
+    return on_hardware("claims-speed", markdown(["Run", "Time", "Memory"], rows))
+
+
 def _notebooks() -> str:
     rows = [
         [f"`{r.notebook}`", _seconds(r.seconds)] for r in load("speed", "notebooks").itertuples()
@@ -136,6 +144,7 @@ TABLES: Tables = {
     "approximate": _approximate,
     "growth": _growth,
     "commands": _commands,
+    "claims_speed": _claims,
     "notebooks": _notebooks,
     "redraws": _redraws,
 }

@@ -23,6 +23,7 @@ class Study(NamedTuple):
     baselines: dict[str, Any]
 
 
+SETS = {"msrc": "MSRC", "voc2007": "VOC", "mirflickr": "MIRFlickr"}
 REGIONS = DINOv2(precision="int8", regions=32)  # The default features.
 PATCHES = DINOv2(precision="int8")
 

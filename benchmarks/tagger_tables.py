@@ -3,9 +3,8 @@
 import pandas as pd
 
 from benchmarks.markdown import Tables, from_frame, markdown
-from benchmarks.patch_tables import SETS
 from benchmarks.records import FOLDER, load
-from benchmarks.tagger_study import STUDIES, TAGGERS
+from benchmarks.tagger_study import SETS, STUDIES, TAGGERS
 from c2i.experiments.intervals import across_splits
 from c2i.experiments.table_text import interval, number, with_spread
 from c2i.plots.tagger_plots import reliability_curves

@@ -38,7 +38,6 @@ gap = 60.0  # For "time": the pause in seconds that ends a group.
 features = "sift"  # The paper's. Or "auto" for the tagger's, "dinov2", "classic" or "hf:NAME".
 label = None  # The class to look at closely. None picks one.
 patches_per_image = 100  # Candidates drawn from each training image. None takes them all.
-random_state = 0
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -46,6 +45,8 @@ tags_column = None
 separator = None  # What separates the tags in a cell.
 classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
+random_state = 0
 
 # %%
 import numpy as np

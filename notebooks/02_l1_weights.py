@@ -38,7 +38,6 @@ patches_per_image = 100  # Candidates drawn from each training image. None takes
 relative_C = 10  # C over the critical C. This and the next two are where the widget starts.
 l2 = 0
 solver = "exact"  # Or "paper", for Algorithm 1.
-random_state = 0
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -46,6 +45,8 @@ tags_column = None
 separator = None  # What separates the tags in a cell.
 classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
+random_state = 0
 
 # %%
 import numpy as np

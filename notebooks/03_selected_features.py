@@ -36,7 +36,6 @@ margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
 device = None  # For a network, such as "cuda".
 weights = None  # For a network: a folder with its weights.
 strike = []  # Patches that the widget starts without, as it saves them.
-random_state = 0
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -44,6 +43,8 @@ tags_column = None
 separator = None  # What separates the tags in a cell.
 classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
+random_state = 0
 
 # %%
 import numpy as np

@@ -40,7 +40,6 @@ threshold = 0.1  # P0.
 dissimilar_weight = 0  # γd.
 scale = None  # The vectors' variance per dimension, for CML. None chooses it on training folds.
 out = None  # A folder for the results.
-random_state = 0
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -48,6 +47,8 @@ tags_column = None
 separator = None  # What separates the tags in a cell.
 classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
+random_state = 0
 
 # %%
 from pathlib import Path

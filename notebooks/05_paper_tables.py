@@ -35,7 +35,6 @@ n_splits = 1  # None takes the paper's number: 10 for MSRC, and otherwise 5.
 step = 20  # Pixels between patches, for "sift" and "classic". The paper has 10.
 sweep = True  # Whether to run Table 5.
 out = None  # A folder for the results. A run that was stopped goes on from what it finds there.
-random_state = 0
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -43,6 +42,8 @@ tags_column = None
 separator = None  # What separates the tags in a cell.
 classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
+random_state = 0
 
 # %%
 import warnings
@@ -343,7 +344,7 @@ say(saved_in(folder))
 # - L1 selection makes C2I small and fast whatever its accuracy: a test image meets only the few
 #   patches that were kept.
 # - The synthetic scenes show how the comparison works, not how it ends. For real images, see
-#   [the verdicts](../docs/claims-results.md).
+#   [the class-to-image results](../docs/class-to-image-results.md).
 #
 # ## Things to try
 #

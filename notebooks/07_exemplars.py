@@ -37,7 +37,6 @@ group_by = None  # "folder", "time" or a column: related photos stay on one side
 gap = 60.0  # For "time": the pause in seconds that ends a group.
 features = "auto"  # DINOv2, which is downloaded once. Or "classic", or "hf:NAME".
 label = None  # The class to look at closely. None picks one.
-random_state = 0
 
 # How to read the labels, where that is not plain.
 image_column = None
@@ -45,6 +44,8 @@ tags_column = None
 separator = None  # What separates the tags in a cell.
 classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
+
+random_state = 0
 
 # %%
 from collections.abc import Callable

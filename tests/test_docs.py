@@ -32,7 +32,14 @@ def test_links_lead_somewhere():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tagger.md", "docs/review.md", "docs/contextual-metrics.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tagger.md",
+        "docs/review.md",
+        "docs/contextual-metrics.md",
+        "docs/claims.md",
+    ],
 )
 def test_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

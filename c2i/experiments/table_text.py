@@ -50,6 +50,12 @@ def with_spread(runs: pd.Series, form: str) -> pd.Series:
     return runs.groupby("method", sort=False).apply(cell)
 
 
+def mean_and_spread(rows: pd.DataFrame, measure: str) -> pd.Series:
+    """Format a column of means, each with any standard deviation from the column `MEASURE_sd`."""
+    spread = rows[f"{measure}_sd"].astype(float).map(lambda sd: f" ± {sd:.3f}" if sd > 0 else "")
+    return rows[measure].map("{:.3f}".format) + spread
+
+
 def interval(gain: float, low: float, high: float) -> str:
     """Format a difference and its interval, as in +0.012 (−0.003 to +0.027)."""
     return "{} ({} to {})".format(*(number(value, "+.3f") for value in (gain, low, high)))

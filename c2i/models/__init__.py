@@ -8,6 +8,7 @@ from c2i.models.dvw import C2IDVWFS
 from c2i.models.evidence import Evidence
 from c2i.models.exemplars import Exemplars
 from c2i.models.i2c import I2C
+from c2i.models.kernel_ridge import KernelRidgeAnnotator
 from c2i.models.lc2i import LC2IL1, LC2IL1FS
 from c2i.models.lc2i_l2 import LC2IL2
 from c2i.models.li2c import LI2C
@@ -30,6 +31,7 @@ __all__ = [
     "EmptyClassWarning",
     "Evidence",
     "Exemplars",
+    "KernelRidgeAnnotator",
     "LocalNBNN",
     "LogisticProbe",
     "NBNNKernel",

@@ -21,7 +21,7 @@ from c2i.experiments.claims.verdicts import (
     in_figures,
 )
 from c2i.experiments.environment import environment
-from c2i.experiments.table_text import Basis, interval, number
+from c2i.experiments.table_text import Basis, interval, mean_and_spread, number
 from c2i.features.network import NetworkExtractor
 from c2i.markup import macros
 from c2i.markup.text import Text, bullets, caution, folded, heading, say, table
@@ -200,7 +200,7 @@ def first_paper(study: ClaimStudy) -> Iterator[Text]:
     facts = study.data
     yield say(f"A random ranking of the test photos has a MAP of {facts['chance']:.3f}.")
     for name, rows in _methods(study, FIRST):
-        cells = pd.DataFrame({"MAP": _with_spread(rows, "map")})
+        cells = pd.DataFrame({"MAP": mean_and_spread(rows, "map")})
         if facts["paper_set"] and name == "sift":
             paper = published.tables_1_to_4(facts["paper_set"])["map"]
             cells[f"The paper, on its {facts['paper_set']}"] = paper.map("{:.3f}".format)
@@ -221,7 +221,7 @@ def second_paper(study: ClaimStudy) -> Iterator[Text]:
         cells = {
             "Precision": rows["precision"].map("{:.3f}".format),
             "Recall": rows["recall"].map("{:.3f}".format),
-            "F1": _with_spread(rows, "f1"),
+            "F1": mean_and_spread(rows, "f1"),
             "Difference from Euclidean": _gains(rows),
             "From the identity": rows["from_identity"].map("{:.0%}".format),
         }
@@ -253,11 +253,6 @@ def _method_table(
     yield table(cells, "", caption)
     settings = rows["setting"].dropna().to_frame("Chosen, and on how many splits")
     yield folded(table(settings, "", caption), "The settings that the training photos chose")
-
-
-def _with_spread(rows: pd.DataFrame, measure: str) -> pd.Series:
-    spread = rows[f"{measure}_sd"].map(lambda sd: f" ± {sd:.3f}" if sd > 0 else "")
-    return rows[measure].map("{:.3f}".format) + spread
 
 
 def _gains(rows: pd.DataFrame) -> pd.Series:

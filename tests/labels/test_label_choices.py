@@ -11,7 +11,7 @@ import pytest
 from c2i import read_collection
 from c2i.datasets import open_source
 from c2i.notebook.parameters import Settings, checked_settings
-from c2i.report.sections import rerun_command
+from c2i.report.rerunning import rerun_command
 from tests.command_line import c2i
 from tests.label_files import WRITERS, cells, write
 
@@ -197,4 +197,6 @@ def test_the_report_records_the_options_only_if_they_are_given():
     assert checked_settings({"classes": "None"}) == Settings()
     for classes in "no,001", "[no, 001]", ["no", "001"]:
         settings = checked_settings({"classes": classes, "separator": " "})
-        assert """-p separator ' ' -p classes '["no", "001"]'""" in rerun_command(settings)
+        assert """-p separator ' ' -p classes '["no", "001"]'""" in rerun_command(
+            "report", settings
+        )

@@ -4,6 +4,7 @@ import re
 import shutil
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import pytest
 from papermill import PapermillExecutionError
@@ -42,17 +43,23 @@ def test_the_equalities_hold_and_a_missing_class_is_named(number, n_equalities, 
     labels["unicorn"] = ["True"] + ["False"] * (len(labels) - 1)
     labels.loc[labels.index[::7], "cat"] = "?"
     labels.to_csv(folder / "labels.csv")
-    parameters = {"sweep": "false", "out": "out"} if number == "05" else {}
-    text = output_of(number, {"source": str(folder), **parameters})
+    parameters = {"01": {}, "04": {"out": "out"}, "05": {"sweep": "false", "out": "out"}}[number]
+    text = output_of(number, {"source": str(folder), "features": "classic", **parameters})
 
     assert "holiday: 36 images" in text
     assert equalities(text) == ["True"] * n_equalities
     assert re.search("No (training|held-out) photo has [^.]*“unicorn”", text)
+    assert "Data: holiday. Features: " in text
+    assert (f"Saved in {tmp_path / 'out'}" in text) == ("out" in parameters)
+    if number == "04":
+        exported = pd.read_csv(tmp_path / "out" / "metrics" / "summary.csv")
+        assert exported["features"].str.contains("Classic words").all()
     if number == "05":
-        for name in "comparison/summary", "own-descriptors/summary", "tables/table-1":
+        for name in "comparison/summary", "tables/table-1":
             exported = pd.read_csv(tmp_path / "out" / f"{name}.csv")
             assert "Nearest mean" in exported["method"].tolist()
             assert "map_paper" not in exported
+            assert set(exported["features"]) == {"classic, a patch every 20 pixels"}
         assert not (tmp_path / "out" / "sweep").exists()
 
 
@@ -68,11 +75,20 @@ def test_the_equalities_hold_with_groups_and_copies(number, n_equalities, folder
     labels.to_csv(folder / "labels.csv")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     parameters = {"source": str(folder), "group_by": "burst", "label": "grass"}
-    text = output_of(number, parameters | ({} if number == "02" else {"features": "classic"}))
+    text = output_of(number, parameters | {"features": "classic"})
 
     assert "holiday: 39 images" in text
     assert equalities(text) == ["True"] * n_equalities
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_notebook_5_takes_a_file_of_bags(planted, tmp_path):
+    bags, labels = planted
+    np.savez("mine.npz", *bags, labels=labels, classes=["a", "b", "c"])
+    text = output_of("05", {"source": "mine.npz", "out": "out"})
+    assert "Data: mine.npz. Features: the file's own." in text
+    assert equalities(text) == ["True"]
+    assert pd.read_csv(tmp_path / "out" / "n_words" / "sweep.csv").columns[0] == "n_words"
 
 
 def test_notebook_6_takes_a_saved_file_and_explains_its_own_table(few_photos, scenes, tmp_path):

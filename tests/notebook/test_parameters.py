@@ -11,6 +11,7 @@ import yaml
 from papermill.translators import PythonTranslator
 
 from c2i.notebook import Settings, check_parameters
+from c2i.notebook.parameters import READING, ClaimsSettings, read_parameter_file
 from c2i.report.executing import notebook_folder
 
 NOTEBOOKS = "01", "02", "03", "04", "05", "06", "07", "review"
@@ -49,7 +50,37 @@ def values_of(cell):
 
 def test_the_reports_parameter_cell_has_the_defaults_of_the_command():
     own, _ = first_cells("report")
-    assert values_of(own) == Settings().model_dump() | {"out": None, "scheduler": None}
+    assert values_of(own) == Settings().model_dump() | dict.fromkeys(["out", "scheduler", "reuse"])
+
+
+def test_the_claims_parameter_cell_has_the_defaults_of_the_command():
+    own, _ = first_cells("claims")
+    expected = ClaimsSettings().plain() | dict.fromkeys(["out", "scheduler", "resume"])
+    assert values_of(own) == expected
+
+
+@pytest.mark.parametrize("name", [*NOTEBOOKS[:-1], "report", "claims"])
+def test_every_research_notebook_takes_features_and_the_options_for_labels(name):
+    assert {"features", *READING} <= values_of(first_cells(name)[0]).keys()
+
+
+@pytest.mark.filterwarnings("ignore:this notebook makes no use of")
+@pytest.mark.parametrize(("name", "expected"), [("02", "dinov2"), ("04", "dinov2"), ("07", "auto")])
+def test_only_a_lesson_on_a_paper_takes_a_files_paper_features(name, expected):
+    own, check = first_cells(name)
+    assert run(own, {"paper_features": "dinov2"}, check)["features"] == expected
+
+
+def test_weights_that_an_earlier_release_tuned_stay_on_sift(tmp_path):
+    found = [read_parameter_file(file).get("paper_features") for file in WIDGETS_FILES]
+    assert found == [None, None, "sift"] * 2
+    (typed := tmp_path / "typed.yaml").write_text("solver: paper", "utf-8")
+    assert read_parameter_file(typed) == {"solver": "paper"}
+
+
+def test_a_copy_of_the_report_gets_the_settings_that_its_cell_lacks():
+    check_parameters(namespace := {"source": "msrc", "protocol": "quick", "dissimilar_weight": 0})
+    assert Settings(**{name: namespace[name] for name in Settings.model_fields}).source == "msrc"
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -84,7 +115,8 @@ def test_typed_parameters_are_converted_too(cells_of):
     [
         ("05", {"sorce": "msrc"}, "did you mean source?"),
         ("05", {"sweep": "maybe"}, "sweep cannot be 'maybe'"),
-        ("05", {"features": "dinov2"}, "has no parameter features"),
+        ("05", {"max_side": 100}, "has no parameter max_side"),
+        ("05", {"features": "dino"}, "features cannot be 'dino'"),
         ("01", {"seed": 1}, "did you mean random_state?"),
         ("02", {"protocol": "paper"}, "has no parameter protocol"),
         ("02", {"C": 3}, "has no parameter C"),

@@ -1,25 +1,29 @@
+import inspect
 import json
 import re
 import shlex
 import shutil
+from collections import Counter
 from itertools import permutations
 from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from lxml import html
 from PIL import Image
 
-from c2i import Collection, Tagger, read_collection
+from c2i import Collection, Tagger, compare, read_collection
 from c2i.experiments.annotation import annotation_split
-from c2i.experiments.splits import random_map, split_photos
-from c2i.features import DenseSIFT
-from c2i.models import I2C
+from c2i.experiments.splits import random_map, split_indices, split_photos
+from c2i.features import Classic, DenseSIFT
+from c2i.models import C2I, I2C, LC2IL1, Annotator, BagOfWords
 from c2i.notebook.parameters import Settings, checked_settings
 from c2i.report import estimate, sections, sweep
-from c2i.report.measuring import evaluate
+from c2i.report.measuring import Experiments, evaluate
+from c2i.report.rerunning import rerun_command
 from c2i.runtime.files import replace_together
 from c2i_core.scoring import average_precision
 from tests.command_line import AWKWARD, c2i
@@ -161,8 +165,22 @@ def test_the_model_is_fitted_on_all_labelled_photos(report, awkward_folder):
 def test_the_rerun_command_gives_the_same_settings():
     strike = [{"label": AWKWARD, "photo": "é a.jpg", "x": 1.5, "y": 2}]
     settings = Settings(source="my photos", margins=(0, 0, 0, 0.1), strike=strike, l2=1e-7)
-    words = shlex.split(sections.rerun_command(settings))[2:-2]
+    words = shlex.split(rerun_command("report", settings))[2:-2]
     assert checked_settings(dict(zip(words[1::3], words[2::3], strict=True))) == settings
+
+
+@pytest.mark.parametrize(("named", "extractor"), [(None, Classic()), ("sift", DenseSIFT())])
+def test_the_papers_methods_have_the_taggers_features_unless_told(small, named, extractor):
+    photos = Collection(small.paths, small.classes[:2], small.labels[:, :2])
+    findings = evaluate(photos, quick(paper_features=named))
+    method, bags = {"C2I": C2I(patches_per_image=100)}, extractor.transform(photos)
+    expected = compare(method, bags, photos.labels, cv=[split_indices(photos)])
+    np.testing.assert_allclose(
+        findings.comparison.scores.loc["C2I"], expected.scores.loc["C2I"], rtol=1e-4
+    )
+    text = rendered(findings)[0]
+    assert f"colours and {type(extractor).__name__} words" in text
+    assert ("Features: classic, but sift for LC2I-L1" in text) == bool(named)
 
 
 def test_the_papers_protocol_uses_ten_folds(small):
@@ -238,7 +256,7 @@ def test_quadratic_methods_are_thinned_with_a_notice(small, monkeypatch, capsys)
     findings = evaluate(Collection(small.paths, "ab", small.labels[:, common]), quick())
     text = "\n".join(part.plain for part in sections.summary(findings))
     said = re.search(
-        r"only (1[3-7]) of the 45 training photos and drew at most (\d+) patches", text
+        r"only (1[6-9]|20) of the 45 training photos and drew at most (\d+) patches", text
     )
     assert int(said[2]) == 150 // int(said[1])
     assert f"the annotator used {len(findings.task.train)} of 45" in text
@@ -325,7 +343,7 @@ def without_kernel(monkeypatch):
 def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
     options = ["--sweep", "dissimilar_weight", "0,99,0.01", "-p", "max_side", 100]
     options += ["-p", "features", "classic", "-p", "relative_C", 10]
-    result = c2i("report", awkward_folder, *options, "--out", tmp_path)
+    result = c2i("report", awkward_folder, *options, "--seeds", 1, "--out", tmp_path)
     assert result.exit_code == 1
     assert "1 of 3 reports failed" in result.stderr.splitlines()[-1]
     index = (tmp_path / "index.html").read_text("utf-8")
@@ -337,6 +355,42 @@ def test_a_sweep_writes_a_report_each_and_an_index(awkward_folder, tmp_path):
         assert f"{results['methods']['LC2I-L1']['map']:.3f}" in index
     assert "Failed at dissimilar_weight = 99" in index
     assert "<script" not in index
+
+
+@pytest.mark.usefixtures("without_kernel")
+def test_a_sweep_refits_only_what_changes_and_averages_over_seeds(
+    few_photos, tmp_path, monkeypatch
+):
+    fits = Counter()
+
+    def count(kind):
+        def counted_fit(self, *arguments, fit=kind.fit, **options):
+            fits[kind] += 1
+            return fit(self, *arguments, **options)
+
+        counted_fit.__signature__ = inspect.signature(kind.fit)
+        monkeypatch.setattr(kind, "fit", counted_fit)
+
+    for kind in Tagger, LC2IL1, C2I, BagOfWords, Annotator:
+        count(kind)
+    options = ["-p", "features", "classic", "-p", "scale", 1, "--seeds", 2, "--out", tmp_path]
+    assert c2i("report", few_photos, "--sweep", "relative_C", "2,30", *options).exit_code == 0
+    # A test model for each seed and one saved model; three metrics for each seed.
+    assert fits == {Tagger: 3, LC2IL1: 4, C2I: 2, BagOfWords: 2, Annotator: 6}
+
+    runs, means = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("sweep-runs", "sweep"))
+    own = runs.query("method == 'LC2I-L1' and relative_C == 30").set_index("seed")["score"]
+    settings = Settings(features="classic", relative_C=30, scale=1, random_state=1)
+    alone = Experiments(read_collection(few_photos), settings).comparison().summary["map"]
+    assert own[1] == pytest.approx(alone["LC2I-L1"], abs=1e-3)
+    assert own[0] == pytest.approx(
+        results_in(tmp_path / "02-relative_C-30")["methods"]["LC2I-L1"]["map"]
+    )
+    row = means.query("method == 'LC2I-L1' and relative_C == 30").iloc[0]
+    assert (row["mean"], row["sd"], row["seeds"]) == pytest.approx((own.mean(), own.std(), 2))
+    assert (row["source"], row["features"][:7]) == ("holiday", "classic")
+    assert "relative\\_C &" in (tmp_path / "sweep.tex").read_text("utf-8")
+    assert (tmp_path / "sweep.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_sweeps_combine_and_keep_lists_whole(tmp_path, monkeypatch):

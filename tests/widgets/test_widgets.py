@@ -170,7 +170,7 @@ def test_saving_replaces_no_file_and_makes_paths_absolute(tmp_path):
     path = write_parameter_file(tmp_path / "a.yaml", {"source": "café", "l2": 1e-7})
     assert (path.name, (tmp_path / "a.yaml").read_text("utf-8")) == ("a-2.yaml", "mine")
     assert yaml.safe_load(path.read_text("ascii")) == {"source": str(tmp_path / "café"), "l2": 1e-7}
-    path.write_text(path.read_text("ascii").replace("format 2", "format 3"), "ascii")
+    path.write_text(path.read_text("ascii").replace("format 3", "format 4"), "ascii")
     with pytest.raises(ValueError, match="has format 3"):
         read_parameter_file(path)
 
