@@ -13,9 +13,9 @@ from c2i.experiments.claims.statements import CLAIMS, CML, FIRST, SECOND
 from c2i.experiments.claims.verdicts import DOES_NOT_HOLD, HOLDS, NOT_SHOWN, in_figures
 from c2i.experiments.paper_methods import MAIN
 from c2i.experiments.published import tables_1_to_4
-from c2i.experiments.table_text import mean_and_spread, number
+from c2i.experiments.table_text import interval, mean_and_spread, number
 
-_FEATURES = {PAPERS: "sift", NETWORK: "dinov2"}
+_FEATURES = {PAPERS: "SIFT", NETWORK: "DINOv2"}
 _HEADLINES = [
     ("C2I", "I2C", "map"),
     (MAIN, "C2I", "map"),
@@ -121,6 +121,14 @@ def _metrics(features: str) -> str:
     return from_frame(cells, "F1 (distance from the identity)")
 
 
+def _relative_forms() -> str:
+    def column(name: str) -> pd.Series:
+        gains = load(f"claims-{name}", "features").set_index("features")["relative"]
+        return gains.rename(_FEATURES).map(lambda gain: interval(*gain))
+
+    return from_frame(_by_set(column), "Features")
+
+
 def _differences() -> str:
     return "\n".join(
         f"- **{own.title}, {_FEATURES[row.features]}.** "
@@ -133,13 +141,17 @@ def _differences() -> str:
 _significant = partial(number, form="sig")
 TABLES: Tables = {
     **{
-        f"{word}_verdicts_{short}": partial(_verdicts, paper, features)
+        f"{word}_verdicts_{short.lower()}": partial(_verdicts, paper, features)
         for word, paper in [("first", FIRST), ("second", SECOND)]
         for features, short in _FEATURES.items()
     },
-    **{f"metrics_{short}": partial(_metrics, features) for features, short in _FEATURES.items()},
+    **{
+        f"metrics_{short.lower()}": partial(_metrics, features)
+        for features, short in _FEATURES.items()
+    },
     "headline_claims": _headline,
     "claim_sets": _sets,
+    "relative_forms": _relative_forms,
     "table_1": _table_1,
     "table_1_dinov2": lambda: from_frame(_means(FIRST, "map", NETWORK), "MAP"),
     "table_2": partial(_costs, "kept", "Patches kept", "{:.2%}".format, relative=False),

@@ -87,10 +87,11 @@ display(*claims_page.data(study, photos))
 # ## The first paper's methods
 #
 # | Method | Scores a photo by |
-# |---|---|
+# |:--|:--|
 # | C2I | How near each patch of the class's training photos comes to some patch of the photo |
 # | I2C | How near each patch of the photo comes to some patch of the class |
 # | LC2I-L1 | C2I over a few patches with learned weights. A larger C keeps more patches. |
+# | LC2I-L1, small C and large C | The same with a C far below and far above the usual ones |
 # | LC2I-L1-FS | The same patches without their weights |
 # | LC2I-L2 | The same learning under an L2 penalty, which keeps more patches |
 # | C2I-DVW-FS | C2I over the patches of the class's most exclusive patch types, or visual words |
@@ -110,7 +111,7 @@ display(*claims_page.first_paper(study))
 # λ is the weight of context, so CML with λ = 0 has none. With half the graph, CML keeps only the
 # stronger half of the links between classes. The discriminant metric is not in the paper: it
 # stretches the directions that tell the classes apart. *From the identity* says how far a typical
-# class's metric lies from Euclidean distance. At 0% the two cannot differ.
+# class's metric lies from Euclidean distance. At 0% the two cannot differ, and it may pass 100%.
 
 # %% tags=["nbval-ignore-output"]
 display(*claims_page.second_paper(study))

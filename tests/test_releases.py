@@ -36,7 +36,10 @@ REMOVED = (
         for extractor in ("Backbone", "Classic", "DINOv2", "DenseSIFT", "PatchExtractor")
     ),
 )
-NEW_DEFAULTS = {"c2i.models:PatchProbe": {"top=10": "top=None"}}
+NEW_DEFAULTS = {
+    "c2i.models:PatchProbe": {"top=10": "top=None"},
+    "c2i.notebook:Settings": {"vectors='paper'": "vectors=None"},
+}
 
 
 def each_stored(pattern):

@@ -1,6 +1,7 @@
 """Bags of descriptors with their labels, from a .npz file, for features that c2i does not have."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,12 @@ import numpy as np
 from c2i.datasets.vector_files import read_arrays
 from c2i.photos.collection import Collection, part_called
 from c2i.photos.decoding import PathLike
+from c2i.runtime.wording import remark
 from c2i_core.arrays import as_bags, as_groups, digest, join_groups
 
+_NAMES = {"bags", "descriptors", "x", "sizes", "labels", "y"}
+_NAMES |= {"classes", "known", "groups", "split"}
+_ONE_BAG = r"(?:arr|bag)_?(\d+)"
 _LAYOUTS = (
     "Save them as bags (images × patches × d), as descriptors (all patches × d) with sizes "
     "(patches per image), or one by one with np.savez(path, *bags, labels=labels)"
@@ -66,26 +71,43 @@ def read_bags(path: PathLike) -> StoredBags:
             groups=join_groups(groups, list(map(digest, bags))),
             split=arrays.get("split"),
             name=path.name,
+            problems=remark("These arrays were not read", _unread(arrays)),
         )
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from error
 
 
+def _unread(arrays: dict[str, np.ndarray]) -> list[str]:
+    """Return the names of the other arrays, unless one is likely a slip for a name of ours."""
+    others = [name for name in arrays if name not in _NAMES and not re.fullmatch(_ONE_BAG, name)]
+    for name in others:
+        if meant := get_close_matches(name, _NAMES - arrays.keys(), 1, 0.8):
+            raise ValueError(f"it has an array {name}: did you mean {meant[0]}?")
+    return others
+
+
 def _bags(arrays: dict[str, np.ndarray]) -> list[np.ndarray]:
-    stacked = arrays.get("bags", arrays.get("x"))
-    if stacked is not None and stacked.ndim == 3:
-        return list(stacked)
-    descriptors, sizes = arrays.get("descriptors", stacked), arrays.get("sizes")
-    if descriptors is not None and sizes is not None and descriptors.ndim == 2:
-        is_valid = sizes.ndim == 1 and sizes.dtype.kind in "iu" and (sizes > 0).all()
-        if not is_valid or sizes.sum() != len(descriptors):
-            raise ValueError(f"sizes must be counts above 0 that add up to {len(descriptors)}")
-        return np.split(descriptors, sizes.cumsum()[:-1])
-    found = (re.fullmatch(r"(?:arr|bag)_?(\d+)", name) for name in arrays)
-    names = {int(match[1]): match[0] for match in found if match}
-    if not names:
-        raise ValueError(f"it holds no bags, only {', '.join(arrays) or 'nothing'}. {_LAYOUTS}")
-    return [arrays[names[number]] for number in sorted(names)]
+    values = arrays.get("bags", arrays.get("descriptors", arrays.get("x")))
+    if values is None:
+        found = (re.fullmatch(_ONE_BAG, name) for name in arrays)
+        if not (names := {int(match[1]): match[0] for match in found if match}):
+            raise ValueError(f"it holds no bags, only {', '.join(arrays) or 'nothing'}. {_LAYOUTS}")
+        return [arrays[names[number]] for number in sorted(names)]
+    if (sizes := arrays.get("sizes")) is None:
+        if values.ndim != 3:
+            raise ValueError(f"the shape {values.shape} does not tell the bags apart. {_LAYOUTS}")
+        return list(values)
+    is_counts = sizes.ndim == 1 and sizes.dtype.kind in "iu" and (sizes > 0).all()
+    if is_counts and values.ndim == 2 and sizes.sum() == len(values):
+        return np.split(values, sizes.cumsum()[:-1].astype(int))
+    if (
+        is_counts
+        and values.ndim == 3
+        and len(sizes) == len(values)
+        and sizes.max() <= values.shape[1]
+    ):
+        return [bag[:size] for bag, size in zip(values, sizes, strict=True)]
+    raise ValueError(f"sizes must count each bag's patches in an array of the shape {values.shape}")
 
 
 def _labels(arrays: dict[str, np.ndarray], n_images: int) -> tuple[list[str], np.ndarray]:
@@ -106,8 +128,8 @@ def _labels(arrays: dict[str, np.ndarray], n_images: int) -> tuple[list[str], np
         labels = labels.astype(str)
         if lists := [name for name in labels.tolist() if re.search("[;,|]", name)]:
             raise ValueError(f"{lists[0]!r} may be several tags: save labels as images × classes")
-    elif not (np.isfinite(labels) & (labels == labels.round())).all():
-        raise ValueError("labels must be names, whole numbers, or images × classes of 0 and 1")
+    elif not (np.isfinite(labels) & (labels == labels.round()) & (labels >= 0)).all():
+        raise ValueError("labels must be names, numbers from 0, or images × classes of 0 and 1")
     if classes is None:
         values = np.unique(labels[labels != ""] if is_text else labels.astype(int))
         return values.astype(str).tolist(), labels[:, None] == values

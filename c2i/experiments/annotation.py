@@ -77,7 +77,9 @@ class MetricComparison:
         distances = [
             np.median(distance_from_identity(a.metrics_)) for a in self.annotators.values()
         ]
-        bounds = percentile_interval(self._resampled_f1).add_prefix("f1_")
+        bounds = (
+            percentile_interval(self._resampled_f1, self._test.groups).clip(0).add_prefix("f1_")
+        )
         return self.point_estimates.join(bounds).assign(from_identity=distances)
 
     @property
@@ -97,9 +99,8 @@ class MetricComparison:
             raise ValueError(f"{baseline!r} is not among the metrics: {list(self.scores)}")
         f1, resampled = self.summary["f1"], self._resampled_f1
         gains = (f1 - f1[baseline]).to_frame("gain")
-        return gains.join(percentile_interval(resampled.sub(resampled[baseline], axis=0))).drop(
-            baseline
-        )
+        differences = resampled.sub(resampled[baseline], axis=0)
+        return gains.join(percentile_interval(differences, self._test.groups)).drop(baseline)
 
     def differences(self) -> list[str]:
         """Return sentences that name every significant difference in F1 between two metrics."""

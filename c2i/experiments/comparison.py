@@ -91,7 +91,7 @@ class Comparison:
         data, test = self._data, self.splits[0][1]
         truth = data.labels[test], data.known[test], data.groups[test]
         maps = self.runs["map"].unstack("method")
-        return Estimates(maps, self.splits, partial(resampled_maps, scores, *truth))
+        return Estimates(maps, self.splits, partial(resampled_maps, scores, *truth), truth[2])
 
     def export(
         self,

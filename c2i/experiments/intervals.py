@@ -9,9 +9,11 @@ import pandas as pd
 from scipy import stats
 
 from c2i_core.folds import Split, bootstrap
-from c2i_core.scoring import scores_from_counts, weighted_ap
+from c2i_core.scoring import AnnotationScores, scores_from_counts, weighted_ap
 
 _RESAMPLES, _RESAMPLES_OF_TAGS = 500, 2000
+_TAIL, _ROUNDING = 0.025, 1e-9
+_LEAST_GROUPS = 1.5  # Below that, one group decides every resample.
 
 
 @dataclass(frozen=True)
@@ -20,27 +22,38 @@ class Estimates:
 
     values: pd.DataFrame  # Splits × methods.
     splits: list[Split]
-    resample: Callable[[], pd.DataFrame]  # Resamples × methods, if there is only one split.
+    # For a single split: its resamples × methods, and the groups of its test images.
+    resample: Callable[[], pd.DataFrame]
+    groups: np.ndarray
 
     def gains(self, baseline: str) -> pd.DataFrame:
         """Return each other method's mean gain over the baseline, with its paired interval."""
-        gains = self.values.sub(self.values[baseline], axis=0).mean().to_frame("gain")
+        gains = _less(self.values, baseline).mean().to_frame("gain")
         return gains.join(self.intervals(baseline)).drop(baseline)
 
     def intervals(self, baseline: str | None = None) -> pd.DataFrame:
         """Return the interval, low to high, of each method's mean or of its gain."""
-        several = len(self.splits) > 1
-        values = self.values if several else self._resampled
-        if baseline is not None:
-            values = values.sub(values[baseline], axis=0)
-        ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
-        return across_splits(values, ratio) if several else percentile_interval(values)
+        if len(self.splits) > 1:
+            ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
+            return across_splits(_less(self.values, baseline), ratio)
+        resampled = _less(self._resampled, baseline)
+        # Resampling raises interpolated AP, and more for a weak method than for a strong one.
+        shift = _less(self.values, baseline).mean() - resampled.mean()
+        bounds = percentile_interval(resampled + shift, self.groups)
+        # Methods that differ on only a photo or two often tie. That shift must not hide the ties.
+        ties = (resampled.abs() < _ROUNDING).mean() >= _TAIL
+        low, high = bounds["low"], bounds["high"]
+        return bounds.assign(
+            low=low.mask(ties & (low > 0), 0), high=high.mask(ties & (high < 0), 0)
+        )
 
     @cached_property
     def _resampled(self) -> pd.DataFrame:
-        # Resampling raises interpolated AP, and more for a weak method than for a strong one.
-        resampled = self.resample()
-        return resampled - resampled.mean() + self.values.mean()
+        return self.resample()
+
+
+def _less(values: pd.DataFrame, baseline: str | None) -> pd.DataFrame:
+    return values if baseline is None else values.sub(values[baseline], axis=0)
 
 
 def across_splits(differences: pd.DataFrame, test_per_train: float) -> pd.DataFrame:
@@ -68,15 +81,33 @@ def resampled_maps(
 
 def resampled_annotation(
     tags: dict[str, np.ndarray], labels: np.ndarray, groups: np.ndarray, seed: int
-) -> pd.DataFrame:
-    """Resamples × (precision, recall, f1 or n_plus; method), likewise from the given tags."""
+) -> dict[str, pd.DataFrame]:
+    """For precision, recall, f1 and n_plus: resamples × methods, likewise from the given tags."""
     repeats = bootstrap(groups, labels, _RESAMPLES_OF_TAGS, seed).astype(np.float32)
     scores = {}
     for name, given in tags.items():
         counts = zip(repeats @ (labels & given), repeats @ given, repeats @ labels, strict=True)
         scores[name] = pd.DataFrame([scores_from_counts(*words) for words in counts])
-    return pd.concat(scores, axis=1).swaplevel(axis=1)
+    return {
+        measure: pd.DataFrame({name: own[measure] for name, own in scores.items()})
+        for measure in AnnotationScores._fields
+    }
 
 
-def percentile_interval(resampled: pd.DataFrame) -> pd.DataFrame:
-    return resampled.quantile([0.025, 0.975]).set_axis(["low", "high"]).T
+def percentile_interval(resampled: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:
+    """Return the middle 95% of each column, widened if the resampled groups are few.
+
+    Resamples of a few groups vary less than new groups would. The factor is that between Student's
+    interval and the normal one (Hesterberg 2015). No score, or difference of two, passes ±1.
+    """
+    bounds = resampled.quantile([_TAIL, 1 - _TAIL]).set_axis(["low", "high"])
+    if (count := effective_count(groups)) < _LEAST_GROUPS:
+        return bounds.T.assign(low=-1.0, high=1.0)
+    factor = stats.t.isf(_TAIL, count - 1) / stats.norm.isf(_TAIL) * np.sqrt(count / (count - 1))
+    return (resampled.mean() + factor * (bounds - resampled.mean())).clip(-1, 1).T
+
+
+def effective_count(groups: np.ndarray) -> float:
+    """Return how many groups of equal size would say as much as these."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / (sizes**2).sum())

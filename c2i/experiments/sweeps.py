@@ -95,7 +95,7 @@ def sweep(
     Args:
         methods: estimators by name, as for `compare`.
         parameter: a name that `set_params` takes, such as "l2", or in a pipeline "lc2il1__l2".
-        values: the values to try.
+        values: the values to try. For such as functions, give a mapping from a name to each.
         bags: one item per image, as for `compare`.
         labels: boolean, images × classes.
         n_seeds: how many seeds, counted from `random_state`.
@@ -111,12 +111,13 @@ def sweep(
     ['3', '10']
     """
     check_count(n_seeds, "n_seeds")
-    values, first_seed = list(values), options.pop("random_state", 0)
+    named = values.items() if isinstance(values, Mapping) else [(own, own) for own in values]
+    by_name, first_seed = {_as_text(n): own for n, own in named}, options.pop("random_state", 0)
     affected = [name for name, method in methods.items() if parameter in _parameters(method)]
     if not affected:
         raise ValueError(f"none of the methods has a parameter {parameter!r}")
-    if not values or len(set(map(_as_text, values))) < len(values):
-        raise ValueError("values must hold at least one value, and none twice")
+    if not 0 < len(by_name) == len(named):
+        raise ValueError("values must hold at least one value, and each needs a name of its own")
     if parameter in _OF_A_RUN:
         raise ValueError(f"a parameter called {parameter!r} would clash with a column of the runs")
 
@@ -128,9 +129,9 @@ def sweep(
     others = {name: method for name, method in methods.items() if name not in affected}
     for seed in progress(range(first_seed, first_seed + n_seeds), "Seeds"):
         fixed = maps(others, seed) if others else {}
-        for value in values:
+        for text, value in by_name.items():
             found = fixed | maps({n: methods[n] for n in affected}, seed, **{parameter: value})
-            rows += [(_as_text(value), seed, name, "MAP", found[name]) for name in methods]
+            rows += [(text, seed, name, "MAP", found[name]) for name in methods]
     basis = Basis(options.get("source"), options.get("features"))
     return Sweep(pd.DataFrame(rows, columns=[parameter, *_OF_A_RUN]), basis)
 

@@ -88,15 +88,13 @@ def chosen_settings(runs: pd.DataFrame) -> pd.Series:
 
 
 def _tally(settings: pd.Series) -> str:
-    """Count settings such as "C=0.1, k=3". Where all values are numbers, each name stands once."""
-    pairs = settings.str.split(", ").explode().str.partition("=")
-    numbers = pd.to_numeric(pairs[2], errors="coerce")
-    if numbers.isna().any():
-        return "; ".join(f"{setting} ({n}×)" for setting, n in Counter(settings).most_common())
-    return "; ".join(
-        f"{name}: " + ", ".join(f"{value:g} ({n}×)" for value, n in sorted(Counter(own).items()))
-        for name, own in numbers.groupby(pairs[0].to_numpy(), sort=False)
-    )
+    """Count settings such as "C=0.1". If they differ in just one number, name it only once."""
+    names, _, values = (column for _, column in settings.str.partition("=").items())
+    numbers = pd.to_numeric(values, errors="coerce")
+    if names.nunique() == 1 and numbers.notna().all():
+        counts = numbers.value_counts().sort_index()
+        return f"{names.iloc[0]}: " + ", ".join(f"{value:g} ({n}×)" for value, n in counts.items())
+    return "; ".join(f"{setting} ({n}×)" for setting, n in Counter(settings).most_common())
 
 
 def _greek(letter: str) -> str:

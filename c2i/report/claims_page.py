@@ -10,6 +10,7 @@ import pandas as pd
 
 from c2i.datasets import StoredBags
 from c2i.experiments import ClaimStudy, check_claims, published
+from c2i.experiments.claims.plan import IGNORED_SPLIT
 from c2i.experiments.claims.statements import CLAIMS, CML, DENSE, FIRST, SECOND, TITLES
 from c2i.experiments.claims.study import OWN_FEATURES
 from c2i.experiments.claims.verdicts import (
@@ -38,11 +39,13 @@ from c2i.tagger.configuring import configured_features, features_name
 
 CLAIMS_FORMAT = 1
 _FEW_PHOTOS = 100  # To test on. Below that, most differences are too small to show.
+_SEVERAL_LABELS = 1.2  # On average.
 _NEARLY_EUCLIDEAN = 0.1  # As a distance from the identity.
 _HTML = macros("verdicts.html")
 _METHODS = {
     FIRST: "The first paper cuts photos into patches. Its method, LC2I-L1, keeps the few patches "
-    "that tell a class best, and measures how well a new photo matches them. Accuracy is mean "
+    "that tell a class best, and measures how well a new photo matches them. A penalty keeps them "
+    "few, and the setting C weakens it. Its rivals are described further down. Accuracy is mean "
     "average precision (MAP), which is 1 when each class's photos are ranked first.",
     SECOND: "The second paper tags a photo by the votes of its nearest training photos. Its "
     "method, contextual metric learning (CML), learns what is near for each class, helped by the "
@@ -88,17 +91,49 @@ def verdicts(study: ClaimStudy) -> Iterator[Text]:
     yield say(
         f"These verdicts are for “{data['name']}”,",
         f"with {counted(len(data['classes']), 'class', 'classes')}.",
-        f"Each claim was tested with {kinds}, on {data['description']}",
-        f"of {data['train']} training and {data['test']} test photos.",
-        "A claim that is “not shown” may be true or false: these photos cannot tell.",
+        f"Each claim was tested with {kinds}, on {data['description']}.",
+        f"A split has {data['train']} training and {data['test']} test photos.",
+        "A claim is “not shown” if these photos give neither method a clear lead.",
         "Click on a claim for the paper's own words and figures.",
     )
-    if (tested := data["test"] * data["splits"]) < _FEW_PHOTOS:
-        yield caution(f"With only {tested} test photos, only large differences can show.")
+    yield from _cautions(data)
     for paper in FIRST, SECOND:
         yield heading(TITLES[paper])
         yield say(_METHODS[paper], *(_tally(study, paper, name) for name in study.features))
         yield _verdict_table(study, paper)
+        if paper == FIRST:
+            yield _on_plain_distances(study)
+
+
+def _cautions(data: dict[str, Any]) -> Iterator[Text]:
+    """Say before the verdicts what limits them."""
+    if data["tested_groups"] < min(_FEW_PHOTOS, data["tested"] / 2):
+        yield caution(
+            f"The {data['tested']} test photos lie in so few groups that they count as about",
+            f"{data['tested_groups']}. Only large differences can show.",
+        )
+    elif data["tested"] < _FEW_PHOTOS:
+        yield caution(f"With only {data['tested']} test photos, only large differences can show.")
+    if data["labels_per_image"] < _SEVERAL_LABELS:
+        yield caution(
+            "Both papers are about photos with several labels, and these have",
+            f"{data['labels_per_image']:.2f} on average. The first paper does not expect to beat",
+            "I2C and its kin on such photos, so a claim that fails here may still hold elsewhere.",
+        )
+    if IGNORED_SPLIT in data["notes"]:
+        yield caution(IGNORED_SPLIT)
+
+
+def _on_plain_distances(study: ClaimStudy) -> Text:
+    gains = [
+        f"{interval(*own['relative'])} with {name}"
+        for name, own in study.features.items()
+        if own["relative"]
+    ]
+    return say(
+        "Plain C2I and I2C are weak rivals, since some photos lie far from every class alike.",
+        f"Corrected for that, C2I's gain over I2C is {', and '.join(gains)}." if gains else "",
+    )
 
 
 def _features_in_words(name: str) -> str:
@@ -109,15 +144,15 @@ def _features_in_words(name: str) -> str:
 
 
 def _tally(study: ClaimStudy, paper: str, features: str) -> str:
-    rows = study.claims
+    """Count the verdicts on accuracy. Those on cost would hide them."""
+    rows = study.claims[study.claims["low"].notna()]
     counts = Counter(rows["verdict"][(rows["paper"] == paper) & (rows["features"] == features)])
-    if not counts:
-        return ""
-    holds, fails, open_ = counts[HOLDS], counts[DOES_NOT_HOLD], counts[NOT_SHOWN]
+    holds, fails, undecided = counts[HOLDS], counts[DOES_NOT_HOLD], counts[NOT_SHOWN]
     return (
-        f"With {features} features, {counted(holds, 'claim holds', 'claims hold')}, "
-        f"{counted(fails, 'does not', 'do not')}, and {counted(open_, 'is', 'are')} not shown."
-    )
+        f"With {features} features, of {counts.total()} claims about accuracy "
+        f"{counted(holds, 'holds', 'hold')}, {counted(fails, 'does not', 'do not')}, and "
+        f"{counted(undecided, 'is', 'are')} not shown."
+    ) * bool(counts)
 
 
 def _verdict_table(study: ClaimStudy, paper: str) -> Text:
@@ -136,7 +171,8 @@ def _verdict_table(study: ClaimStudy, paper: str) -> Text:
         if claim.paper == paper
     ]
     caption = (
-        "A figure is the gain that the claim predicts, with its 95% interval, or a ratio of costs. "
+        "A figure is the measured gain of the method that the claim favours, with its 95% "
+        "interval, or a ratio of costs. "
         + Basis(study.data["name"], ", ".join(study.features)).caption
     )
     plain = study.verdicts.loc[[claim.claim for claim, *_ in rows]].to_string()
@@ -168,7 +204,8 @@ def reading(study: ClaimStudy) -> Iterator[Text]:
         "All methods meet the same splits and features. Each tries four values of each of its "
         "settings, on the same folds of the training photos. No test photo has a say in that.",
     ]
-    if DENSE in study.claims["rival"].to_numpy():
+    is_part = data["dense"] != [data["matched"], data["test"]] or data["splits"] > 1
+    if is_part and DENSE in study.claims["rival"].to_numpy():
         points.append(
             "A denser grid is costly, so that claim is tested on {} training and {} test "
             "photos.".format(*data["dense"])
@@ -181,11 +218,9 @@ def data(study: ClaimStudy, photos: Collection) -> Iterator[Text]:
     facts = study.data
     yield say(
         f"The classes are: {listed(facts['classes'], 70)}.",
-        f"A photo has {facts['labels_per_image']:.2f} labels on average, and a class has",
-        f"{facts['neighbours']:.1f} neighbours, which are the classes on a tenth of its photos.",
-        "Both papers are about photos with several labels, which these mostly lack."
-        if facts["labels_per_image"] < 1.2
-        else "",
+        f"A photo has {facts['labels_per_image']:.2f} labels on average.",
+        "A class's neighbours are the other classes that at least a tenth of its photos have.",
+        f"It has {facts['neighbours']:.1f} of them on average.",
     )
     uses = [
         f"With {name} features, the first paper's methods see {own['patches']}."
@@ -216,7 +251,7 @@ def second_paper(study: ClaimStudy) -> Iterator[Text]:
     if SECOND not in study.methods["paper"].to_numpy():
         yield say("With a single class there is nothing to annotate.")
         return
-    yield say(f"Each test photo is given its {counted(study.data['n_tags'], 'likeliest tag')}.")
+    yield say(f"Each test photo is given {counted(study.data['n_tags'], 'tag')}.")
     for name, rows in _methods(study, SECOND):
         cells = {
             "Precision": rows["precision"].map("{:.3f}".format),

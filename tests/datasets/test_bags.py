@@ -22,6 +22,15 @@ def read(tmp_path):
     [
         (BAGS, {"labels": LABELS, **NAMED}),
         ([], {"bags": BAGS, "labels": LABELS.astype(float), "classes": [b"sea", b"sky"]}),
+        (
+            [],
+            {
+                "bags": np.pad(BAGS, [(0, 0), (0, 2), (0, 0)]),
+                "sizes": [3] * 12,
+                "y": LABELS,
+                **NAMED,
+            },
+        ),
         ([], {"X": BAGS, "Y": LABELS > 0, **NAMED}),
         ([], {"descriptors": np.vstack(BAGS), "sizes": [3] * 12, "labels": ["sea", "sky"] * 6}),
         ([], {f"bag_{i}": BAGS[i] for i in range(11, -1, -1)} | {"labels": [0, 1] * 6, **NAMED}),
@@ -46,7 +55,11 @@ def test_groups_unknown_labels_and_the_split_are_kept_and_copies_join(read):
     ("arrays", "message"),
     [
         ({"bags": np.array([BAGS[0], BAGS[1][:2]], object)}, "need no objects"),
-        ({"X": BAGS[0], "labels": LABELS[:3]}, "holds no bags, only x, labels"),
+        ({"patches": BAGS, "labels": LABELS}, "holds no bags, only patches, labels"),
+        ({"X": BAGS[0], "labels": LABELS[:3]}, "does not tell the bags apart"),
+        ({"bags": BAGS, "labels": LABELS, "group": [0] * 12}, "did you mean groups"),
+        ({"bags": BAGS, "labels": [-1, 1] * 6}, "numbers from 0"),
+        ({"bags": BAGS, "labels": LABELS, "sizes": [4] * 12}, "sizes must count"),
         ({"bags": BAGS}, "a row for each of 12 bags, but has none"),
         ({"bags": BAGS, "labels": LABELS.T}, r"has the shape \(2, 12\)"),
         ({"bags": BAGS, "labels": 2 * LABELS - 1}, "only True and False"),
@@ -54,7 +67,7 @@ def test_groups_unknown_labels_and_the_split_are_kept_and_copies_join(read):
         ({"bags": BAGS, "labels": [1, 2] * 6, **NAMED}, "the label 2 is none of the 2 classes"),
         ({"bags": BAGS, "labels": LABELS, "split": [0, 1] * 6}, "must say train"),
         ({"bags": np.full((12, 1, 2), np.nan), "labels": LABELS}, "bag 0 holds NaN"),
-        ({"descriptors": np.vstack(BAGS), "sizes": np.arange(0, 36, 3)}, "add up to 36"),
+        ({"descriptors": np.vstack(BAGS), "sizes": np.arange(0, 36, 3)}, "sizes must count"),
     ],
 )
 def test_a_faulty_file_is_named_with_the_cause(read, arrays, message):
@@ -70,3 +83,9 @@ def test_only_what_needs_no_photo_opens_such_a_file(read, tmp_path):
         open_source(source)
     with pytest.raises(ValueError, match="has its own labels"):
         open_source(source, "tags.csv", or_bags=True)
+
+
+def test_an_array_that_is_not_read_is_named(read):
+    assert read(bags=BAGS, labels=LABELS, mask=[1]).problems == [
+        "These arrays were not read: mask."
+    ]

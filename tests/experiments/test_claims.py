@@ -142,7 +142,8 @@ def trial_of(n_splits):
     splits = stratified_folds(labels, max(2, n_splits))[:n_splits]
     methods = {name: Lookup(table) for name, table in (tables | {"twin": tables["good"]}).items()}
     photos = Collection(map(str, range(240)), "abcd", labels)
-    return Trial(photos, compare(methods, np.arange(240), labels, cv=splits), 2), tables
+    single = set(photos[labels.sum(axis=1) == 1].paths)
+    return Trial(photos, compare(methods, np.arange(240), labels, cv=splits), 2, single), tables
 
 
 def claim_that(method, rival, measure):
@@ -194,6 +195,43 @@ def test_a_cost_must_be_clearly_lower_in_every_split(ours, verdict, words):
     assert in_figures(pd.Series(found | {"measure": "megabytes"})) == words
     with pytest.raises(UntestableError):
         judged(claim_that("twin", "bad", "megabytes"), trial)
+
+
+@pytest.mark.parametrize("measure", ["map", "f1", "precision"])
+def test_one_photo_decides_no_verdict(measure):
+    labels = np.eye(3, dtype=bool)[np.arange(48) % 3]
+    photos, split = Collection(map(str, range(48)), "abc", labels), (np.r_[:24], np.r_[24:48])
+    slipped = 1.0 * labels
+    slipped[30] = 0, 2, 0
+    methods = {"right": Lookup(1.0 * labels), "slipped": Lookup(slipped)}
+    trial = Trial(photos, compare(methods, np.arange(48), labels, cv=[split]), 1)
+    for pair in ("right", "slipped"), ("slipped", "right"):
+        found = judged(claim_that(*pair, measure), trial)
+        assert (abs(found["difference"]) > 0.01, found["verdict"]) == (True, "not shown")
+
+
+@pytest.mark.parametrize("n_groups", [1, 2, 4, 100])
+def test_noise_gets_few_verdicts_however_few_the_test_groups(n_groups):
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(8):
+        labels, groups = rng.random((200, 3)) < 0.4, np.arange(200) * n_groups // 100
+        methods = {str(i): Lookup(rng.random((200, 3))) for i in range(10)}
+        result = compare(
+            methods, np.arange(200), labels, cv=[(np.r_[:100], np.r_[100:200])], groups=groups
+        )
+        trial = Trial(Collection(map(str, range(200)), "abc", labels, groups=groups), result)
+        verdicts += [
+            judged(claim_that(str(i), str(i + 5), "map"), trial)["verdict"] for i in range(5)
+        ]
+    assert verdicts.count("not shown") >= 35
+
+
+def test_the_plan_says_when_it_ignores_a_split_and_counts_labels_in_all_classes():
+    photos = planted_bags()
+    photos.split = np.array(["train", "test"] * 30)
+    quick, paper = (plan.Plan.of(photos, name, None, 2, None, 0) for name in ("quick", "paper"))
+    assert [plan.IGNORED_SPLIT in own.notes for own in (quick, paper)] == [False, True]
+    assert quick.single == set(photos[photos.labels.sum(axis=1) == 1].paths)
 
 
 def test_a_large_set_is_thinned_within_one_split_and_says_so(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from c2i import compare
 from c2i.experiments import Sweep, comparison, sweep
 from c2i.experiments.comparison import joined
-from c2i.models import C2I, I2C, BagOfWords
+from c2i.models import C2I, I2C, LC2IL1, BagOfWords
 from c2i.plots import sweeps
 from c2i_core.folds import stratified_folds
 
@@ -69,3 +69,14 @@ def test_comparisons_join_by_method_and_by_split(planted):
     parts = [compare({n: m}, *planted, cv=[split]) for split in splits for n, m in methods.items()]
     pd.testing.assert_frame_equal(joined(parts).scores, whole.scores)
     pd.testing.assert_frame_equal(joined(parts).gains("I2C"), whole.gains("I2C"))
+
+
+def test_functions_are_swept_by_name(planted):
+    powers = {power: lambda distances, power=power: distances**power for power in (0.5, 1.0)}
+    methods, options = {"": LC2IL1(relative_C=10)}, {"cv": 2, "n_seeds": 1}
+    result = sweep(methods, "distance_transform", powers, *planted, **options)
+    plain = compare(methods, *planted, cv=2).summary["map"].item()
+    assert result.cells.index.tolist() == ["0.5", "1"]
+    assert result.summary["mean"].iloc[1] == pytest.approx(plain, abs=0.01)
+    with pytest.raises(ValueError, match="a name of its own"):
+        sweep(methods, "distance_transform", list(powers.values()), *planted)

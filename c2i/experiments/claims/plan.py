@@ -1,6 +1,7 @@
 """Which photos, classes and splits a study of the claims uses, and what bounds its cost."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from c2i.experiments.splits import (
     paper_protocol,
     thinned,
 )
-from c2i.photos.collection import Collection, labelled, with_classes
+from c2i.photos.collection import Collection, held_out_part, labelled, with_classes
 from c2i.runtime.wording import listed
 from c2i_core.folds import Split
 
@@ -27,6 +28,11 @@ class _Limits(NamedTuple):
 
 
 _LIMITS = {"quick": _Limits(600, 300), "paper": _Limits(2000, None)}
+_OWN = "the data's own split"
+IGNORED_SPLIT = (
+    "These splits take no notice of the one that the data comes with. If that keeps related photos "
+    "apart, name their groups, or use the protocol “quick”."
+)
 _MOST_VOTERS = 5000  # Training photos for the second paper's methods.
 _MOST_DENSE = 100  # Training photos, and test photos, for the denser grid.
 
@@ -39,6 +45,7 @@ class Plan:
     matching: Protocol  # For the first.
     dense: Protocol  # For its claim about a denser grid.
     max_patches: int | None
+    single: set[Path]  # The photos with exactly one label, before any class is left out.
     notes: list[str]
 
     @classmethod
@@ -60,6 +67,8 @@ class Plan:
                 f"Only the {n_classes} commonest of {len(photos.classes)} classes are used."
             )
         whole = _protocol(common, protocol, n_splits, seed)
+        if photos.dataset is None and whole.description != _OWN and held_out_part(common.split):
+            notes.append(IGNORED_SPLIT)
         voting = _thinned(whole, _MOST_VOTERS, limits.matched, seed)
         for side, name in enumerate(["training", "test"]):
             if (used := len(voting.splits[0][side])) < (total := len(whole.splits[0][side])):
@@ -85,14 +94,15 @@ class Plan:
         )
         first = Protocol(matching.photos, matching.splits[:1], "a part of the first split")
         dense = _thinned(first, _MOST_DENSE, _MOST_DENSE, seed)
-        return cls(voting, matching, dense, max_patches or limits.patches, notes)
+        single = photos[photos.known.all(axis=1) & (photos.labels.sum(axis=1) == 1)].paths
+        return cls(voting, matching, dense, max_patches or limits.patches, set(single), notes)
 
 
 def _protocol(photos: Collection, protocol: str, n_splits: int | None, seed: int) -> Protocol:
     # Corel5k's own split is the second paper's protocol.
     is_papers = n_splits or (protocol == "paper" and photos.dataset != "corel5k")
     if not is_papers and (split := own_split(photos)):
-        return Protocol(photos, [split], "the data's own split")
+        return Protocol(photos, [split], _OWN)
     if len(set(photos.groups)) < 4:
         raise ValueError("the claims need at least 4 labelled photos in separate groups")
     if is_papers:

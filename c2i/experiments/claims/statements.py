@@ -122,7 +122,7 @@ CLAIMS = (
         *("I2C", MAIN, "single_label_map", "§4.2"),
         "When more images are single-labeled, e.g. in the full VOC dataset, such large improvement "
         "is not expected. … the performance of our method is worse than I2C distance",
-        "0.649 against 0.502 on five classes of all VOC 2007",
+        "0.649, which it takes from other work, against 0.502 on five classes of all VOC 2007",
     ),
     Claim(
         FIRST,
@@ -178,32 +178,32 @@ CLAIMS = (
         SECOND,
         "CML tags better than Euclidean distance",
         *(CML, "Euclidean", "f1", *_LEARNING_HELPS),
-        "the bars of Figs. 2 and 3; CML has 0.380 on Corel and 0.420 on TRECVID",
+        "0.380 for CML on Corel, and shows Euclidean distance only in a chart",
     ),
     Claim(
         SECOND,
         "ITML tags better than Euclidean distance",
         *("ITML", "Euclidean", "f1", *_LEARNING_HELPS),
-        "the bars of Figs. 2 and 3",
+        "no numbers for this, but only a chart",
     ),
     Claim(
         SECOND,
         "CML tags better than ITML",
         *(CML, "ITML", "f1", "Abstract"),
         "our approach outperforms the start-of-the-art DML algorithms",
-        "8.8% more on TRECVID",
+        "8.8% more F1 on TRECVID",
     ),
     Claim(
         SECOND,
         "More of CML's tags are right than of ITML's",
         *(CML, "ITML", "precision", *_OVER_ITML),
-        "17.2% more on Corel",
+        "17.2% more precision on Corel",
     ),
     Claim(
         SECOND,
-        "CML finds more of the labels than ITML",
+        "CML finds more of the labels than ITML, as it did on Corel",
         *(CML, "ITML", "recall", *_OVER_ITML),
-        "12.1% more on Corel, but less on TRECVID",
+        "12.1% more recall on Corel, but less on TRECVID",
     ),
     Claim(
         SECOND,

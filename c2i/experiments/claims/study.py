@@ -16,6 +16,7 @@ from c2i.experiments.claims.plan import Plan
 from c2i.experiments.claims.statements import CLAIMS, DENSE, FIRST, SECOND, Claim
 from c2i.experiments.claims.trials import NEEDS_TWO_CLASSES, Trials
 from c2i.experiments.claims.verdicts import Trial, UntestableError, judged
+from c2i.experiments.intervals import effective_count
 from c2i.experiments.paper_methods import MAIN
 from c2i.experiments.published import paper_set_of
 from c2i.experiments.splits import random_map
@@ -30,6 +31,7 @@ from c2i_core.metric import context_graph
 
 OWN_FEATURES = "own"  # What stored bags are called.
 _NO_CONTEXT = "No class occurs with another often enough to be its context."
+_RELATIVE_C2I, _RELATIVE_I2C = "C2I, relative", "I2C, relative"
 _COLUMNS = {
     FIRST: ["map", "kept", "seconds_per_image", "megabytes"],
     SECOND: ["f1", "precision", "recall", "n_plus", "map", "from_identity", "learning_seconds"],
@@ -45,8 +47,8 @@ class ClaimStudy:
             [claims.json](formats.md#claimsjson) has the same columns.
         untested: a row for each other claim, with the `reason`.
         methods: a row for each kind of features, paper and method, with its means over the splits.
-        features: for each kind, its `patches` and `vectors` in words, and as `differences` the
-            sentences that name every significant difference between the metrics.
+        features: for each kind, its `patches` and `vectors` in words; the gain of `relative` C2I
+            over relative I2C, with its interval; and all significant `differences` between metrics.
         data: the source's name and size, the protocol, and `notes` on what was left out.
     """
 
@@ -145,9 +147,12 @@ Outcomes = dict[str, Trial | UntestableError]
 def _run(name: str, trials: Trials, n_tags: int) -> tuple[Outcomes, dict[str, Any]]:
     """Run all the methods on one kind of features, and describe those."""
     outcomes: Outcomes = {}
-    described: dict[str, Any] = {"vectors": None, "differences": []}
+    described: dict[str, Any] = {"vectors": None, "relative": None, "differences": []}
     print(f"Testing the first paper's claims with {name} features", file=sys.stderr)
-    outcomes[FIRST], described["patches"] = trials.matching()
+    matching, described["patches"] = trials.matching()
+    outcomes[FIRST] = matching
+    if _RELATIVE_C2I in matching.methods:
+        described["relative"] = matching.gains("map", _RELATIVE_I2C).loc[_RELATIVE_C2I].tolist()
     try:
         outcomes[DENSE] = trials.dense()
     except UntestableError as error:
@@ -187,6 +192,7 @@ def _figures(paper: str, trial: Trial) -> pd.DataFrame:
 def _data(photos: Collection, plan: Plan, protocol: str) -> dict[str, Any]:
     used, splits = plan.voting.photos, plan.voting.splits
     train, test = splits[0]
+    tested = np.unique(np.concatenate([part for _, part in splits]))
     graph = context_graph(used.labels[train], known=used.known[train])
     if isinstance(used, StoredBags):
         contents = digest(*used.bags, used.classes, used.labels, used.known, used.groups)
@@ -202,6 +208,8 @@ def _data(photos: Collection, plan: Plan, protocol: str) -> dict[str, Any]:
         "train": len(train),
         "matched": len(plan.matching.splits[0][0]),
         "test": len(test),
+        "tested": len(tested),
+        "tested_groups": round(effective_count(used.groups[tested])),
         "dense": list(map(len, plan.dense.splits[0])),
         "classes": used.classes,
         "labels_per_image": float(used.labels[np.r_[train, test]].sum(axis=1).mean()),

@@ -67,7 +67,7 @@ class Trials:
         used, total = (np.mean([len(bag) for bag in own]) for own in (bags, whole))
         count = f"{used:.0f}" + (f" of the {total:.0f}" if round(used) < round(total) else "")
         words = f"{count} descriptors of a photo, in {bags[0].shape[1]} dimensions"
-        return Trial(protocol.photos, result), words
+        return Trial(protocol.photos, result, single=self.plan.single), words
 
     def dense(self) -> Trial:
         """Run LC2I-L1 on the usual patches, and Local NBNN on a grid that is 2.5 times as fine."""

@@ -1,7 +1,9 @@
 """The measures that the claims speak of, and the verdict that follows from each."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +35,7 @@ MEASURES = {
     "f1": Measure("F1"),
     "precision": Measure("precision"),
     "recall": Measure("recall"),
-    "kept": Measure("the share of patches kept", ("fewer", "more")),
+    "kept": Measure("the share of patches kept", ("sparser", "denser")),
     "seconds_per_image": Measure("the time to score a photo", ("faster", "slower")),
     "megabytes": Measure("the size of the model", ("smaller", "larger")),
     "learning_seconds": Measure("the time to learn the metrics", ("faster", "slower")),
@@ -46,11 +48,12 @@ class UntestableError(ValueError):
 
 @dataclass(frozen=True)
 class Trial:
-    """Some methods' results on these photos. If they annotate, each photo gets `n_tags` tags."""
+    """Some methods' results on these photos."""
 
     photos: Collection
     result: Comparison
-    n_tags: int | None = None
+    n_tags: int | None = None  # For each photo, if the methods annotate.
+    single: Set[Path] = frozenset()  # The photos that have one label, of all the source's classes.
 
     @property
     def methods(self) -> list[str]:
@@ -87,18 +90,16 @@ class Trial:
         def resampled_column(measure: str) -> pd.DataFrame:
             return resampled()[measure]
 
+        values, groups = {own: table[own].unstack()[self.methods] for own in table}, tests[0].groups
         return {
-            own: Estimates(
-                table[own].unstack()[self.methods], splits, partial(resampled_column, own)
-            )
-            for own in table
+            n: Estimates(values[n], splits, partial(resampled_column, n), groups) for n in table
         }
 
     @cached_property
     def _single_label_maps(self) -> Estimates:
         photos, splits = self.photos, self.result.splits
         tests = [photos[test] for _, test in splits]
-        knowns = [test.known & (test.labels.sum(axis=1, keepdims=True) == 1) for test in tests]
+        knowns = [own.known & np.c_[[path in self.single for path in own.paths]] for own in tests]
         shown = [test.labels & known for test, known in zip(tests, knowns, strict=True)]
         if sum(map(np.sum, shown)) < _LEAST_SINGLE or any(s.any(axis=0).sum() < 2 for s in shown):
             raise UntestableError("Too few test photos have a single label.")
@@ -111,7 +112,7 @@ class Trial:
         }
         first = {name: self.result.scores.loc[name, 0].to_numpy() for name in self.methods}
         resample = partial(resampled_maps, first, shown[0], knowns[0], tests[0].groups)
-        return Estimates(pd.DataFrame(maps), splits, resample)
+        return Estimates(pd.DataFrame(maps), splits, resample, tests[0].groups)
 
 
 def judged(claim: Claim, trial: Trial) -> dict[str, Any]:
@@ -128,7 +129,7 @@ def judged(claim: Claim, trial: Trial) -> dict[str, Any]:
         figures |= {"difference": gain["gain"], "low": gain["low"], "high": gain["high"]}
         return figures | {"ratio": None, "verdict": _VERDICTS[lead(*gain)]}
     if not (ours.mean() > 0 and theirs.mean() > 0):
-        raise UntestableError("One of the two methods kept no patch at all.")
+        raise UntestableError("One of the two costs came out as 0, so they have no ratio.")
     sign = int((theirs >= LEAST_RATIO * ours).all()) - int((ours >= LEAST_RATIO * theirs).all())
     figures |= dict.fromkeys(["difference", "low", "high"])
     return figures | {"ratio": theirs.mean() / ours.mean(), "verdict": _VERDICTS[sign]}
@@ -137,6 +138,10 @@ def judged(claim: Claim, trial: Trial) -> dict[str, Any]:
 def in_figures(row: pd.Series) -> str:
     """Format what a verdict follows from: a difference and its interval, or "12× faster"."""
     if (words := MEASURES[row["measure"]].less_and_more) is None:
+        if row["low"] == row["high"] == 0:
+            return "no difference at all"
         return interval(row["difference"], row["low"], row["high"])
     ratio = max(row["ratio"], 1 / row["ratio"])
+    if ratio < 1.05:
+        return "about equal"
     return f"{number(ratio, '.1f' if ratio < 10 else '.0f')}× {words[int(row['ratio'] < 1)]}"
