@@ -132,7 +132,7 @@ def _relative_forms() -> str:
 def _differences() -> str:
     return "\n".join(
         f"- **{own.title}, {_FEATURES[row.features]}.** "
-        + (" ".join(row.differences) or "No two metrics differ measurably.")
+        + (" ".join(line for line in row.differences if line.startswith("In F1")) or "None.")
         for name, own in STUDIES.items()
         for row in load(f"claims-{name}", "features").itertuples()
     )

@@ -42,7 +42,7 @@ def run() -> None:
         trial = Trial(photos, compare(_METHODS, vectors, photos.labels, **options), N_TAGS)
         table = pd.DataFrame({n: trial.values(n).mean() for n in trial.annotation})
         table = table.join(
-            [trial.gains("f1", EUCLIDEAN), trial.annotation["f1"].intervals().add_prefix("f1_")]
+            [trial.gains(EUCLIDEAN, "f1"), trial.annotation["f1"].intervals().add_prefix("f1_")]
         )
         rows.append(table.assign(network=size).reset_index(names="method"))
     save("corel5k-words", {"test": pd.concat(rows)}, fingerprint(photos))

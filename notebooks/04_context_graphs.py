@@ -75,6 +75,7 @@ from c2i.notebook import (
 from c2i.notebook.equalities import assert_equal
 from c2i.notebook.parameters import checked_parameters, origin_of
 from c2i.plots import annotation_plots, graph_plots
+from c2i.plots.figure import captioned
 from c2i_core.metric import (
     ITML,
     ContextualMetric,
@@ -106,7 +107,7 @@ X, Y, known = task.train.features.astype(float), train.labels, train.known
 say(
     describe(photos),
     f"{len(train.classes)} classes are used. {len(train)} images train and {len(test)} test.",
-    f"Each becomes {X.shape[1]} numbers, and is given {task.n_tags} tags.",
+    f"Each becomes {X.shape[1]} numbers, and is given its top {task.n_tags} of the tags.",
     *missing_classes(train, test),
 )
 
@@ -325,7 +326,8 @@ annotation_plots.voters(task, result.annotators["CML, λ = 0.1"], photo)
 # classes that were recalled at least once.
 
 # %%
-annotation_plots.score_bars(result.summary)
+bars = captioned(annotation_plots.score_bars(result.summary), task.basis.caption)
+bars
 
 # %% [markdown]
 # ## The paper's Table 1
@@ -338,7 +340,7 @@ annotation_text.scores_table(result)
 
 # %% tags=["nbval-ignore-output"]
 display(say(annotation_text.verdict(result, "CML, λ = 0.1", "CML, λ = 0")))
-annotation_text.differences(result)
+annotation_text.differences(result.differences())
 
 # %% [markdown]
 # `export` writes the table as CSV and LaTeX, with every test image's scores and tags.
@@ -347,7 +349,7 @@ annotation_text.differences(result)
 folder = Path(out).expanduser() if out else None
 if folder:
     result.export(folder / "metrics", image_names=test.paths)
-    annotation_plots.score_bars(result.summary).save(folder / "metrics" / "summary.pdf")
+    bars.save(folder / "metrics" / "summary.pdf")
 say(saved_in(folder))
 
 # %% [markdown]

@@ -275,7 +275,7 @@ if "LC2I-L1" in methods and "C2I" in methods:
 # In the paper, accuracy peaks at C = 0.01 while the number of kept patches goes on rising. These
 # are test scores, shown to check that claim; Table 1 does not take its C from them. An absolute C
 # means less on fewer images, and the smallest may keep no patch at all. The paper has this table
-# only for MSRC.
+# only for SIFT on MSRC. With other features, all five values may lie far above the critical C.
 
 # %%
 swept, on_msrc = None, paper_set == "MSRC"

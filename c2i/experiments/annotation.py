@@ -15,9 +15,14 @@ from sklearn.base import clone
 from c2i.datasets import Collection, Vectors
 from c2i.datasets.mirflickr import TAGGED_NAME
 from c2i.experiments.exports import image_table, label_table, write_export
-from c2i.experiments.intervals import percentile_interval, resampled_annotation
+from c2i.experiments.intervals import (
+    Estimates,
+    percentile_interval,
+    resampled_annotation,
+    resampled_maps,
+)
 from c2i.experiments.splits import quarter_split, split_indices
-from c2i.experiments.table_text import Basis, significant_differences
+from c2i.experiments.table_text import ANNOTATION_MEASURES, Basis, significant_differences
 from c2i.features import DINOv2Vectors, ImageVectors, PatchExtractor
 from c2i.features.network import NetworkExtractor
 from c2i.models import Annotator, TunedAnnotator
@@ -78,7 +83,7 @@ class MetricComparison:
             np.median(distance_from_identity(a.metrics_)) for a in self.annotators.values()
         ]
         bounds = (
-            percentile_interval(self._resampled_f1, self._test.groups).clip(0).add_prefix("f1_")
+            percentile_interval(self._resampled["f1"], self._test.groups).clip(0).add_prefix("f1_")
         )
         return self.point_estimates.join(bounds).assign(from_identity=distances)
 
@@ -93,18 +98,23 @@ class MetricComparison:
         }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
 
-    def gains(self, baseline: str) -> pd.DataFrame:
-        """Return each other metric's gain in F1 over the baseline, with its paired interval."""
+    def gains(self, baseline: str, measure: str = "f1") -> pd.DataFrame:
+        """Return each other metric's gain over the baseline, with its paired interval.
+
+        `measure` is "f1", "precision", "recall" or "map".
+        """
         if baseline not in self.scores:
             raise ValueError(f"{baseline!r} is not among the metrics: {list(self.scores)}")
-        f1, resampled = self.summary["f1"], self._resampled_f1
-        gains = (f1 - f1[baseline]).to_frame("gain")
-        differences = resampled.sub(resampled[baseline], axis=0)
-        return gains.join(percentile_interval(differences, self._test.groups)).drop(baseline)
+        if measure not in ANNOTATION_MEASURES:
+            raise ValueError(f"measure must be one of {', '.join(ANNOTATION_MEASURES)}")
+        values = self.summary[[measure]].T
+        return Estimates(values, [], lambda: self._resampled[measure], self._test.groups).gains(
+            baseline
+        )
 
     def differences(self) -> list[str]:
-        """Return sentences that name every significant difference in F1 between two metrics."""
-        return significant_differences({name: self.gains(name) for name in self.scores}, "F1")
+        """Return sentences that name every significant difference between two metrics."""
+        return significant_differences(list(self.scores), self.gains)
 
     def export(
         self,
@@ -155,10 +165,13 @@ class MetricComparison:
         return top_tags(self._log_odds[name], self.annotators[name].n_tags) & self._test.known
 
     @cached_property
-    def _resampled_f1(self) -> pd.DataFrame:
-        """Resamples × metrics. Every metric is scored on the same resamples."""
+    def _resampled(self) -> dict[str, pd.DataFrame]:
+        """For each measure, resamples × metrics. Every metric is scored on the same resamples."""
         tags, test = {name: self._tags(name) for name in self.scores}, self._test
-        return resampled_annotation(tags, test.labels, test.groups, self._random_state)["f1"]
+        maps = resampled_maps(self._log_odds, test.labels, test.known, test.groups)
+        return resampled_annotation(tags, test.labels, test.groups, self._random_state) | {
+            "map": maps
+        }
 
 
 def compare_metrics(

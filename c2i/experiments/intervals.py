@@ -21,7 +21,7 @@ class Estimates:
     """One measure of several methods on the same splits, from which their intervals follow."""
 
     values: pd.DataFrame  # Splits × methods.
-    splits: list[Split]
+    splits: list[Split]  # Needed only if there are several.
     # For a single split: its resamples × methods, and the groups of its test images.
     resample: Callable[[], pd.DataFrame]
     groups: np.ndarray
@@ -33,7 +33,7 @@ class Estimates:
 
     def intervals(self, baseline: str | None = None) -> pd.DataFrame:
         """Return the interval, low to high, of each method's mean or of its gain."""
-        if len(self.splits) > 1:
+        if len(self.values) > 1:
             ratio = float(np.mean([len(test) / len(train) for train, test in self.splits]))
             return across_splits(_less(self.values, baseline), ratio)
         resampled = _less(self._resampled, baseline)

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,14 +71,24 @@ def lead(gain: float, low: float, high: float) -> int:
     return signs.pop() if len(signs) == 1 else 0
 
 
-def significant_differences(gains: Mapping[str, pd.DataFrame], measure: str) -> list[str]:
-    """Return a sentence for each method that beats any other, from the `gains` over each."""
+ANNOTATION_MEASURES = {"f1": "F1", "precision": "precision", "recall": "recall", "map": "MAP"}
+
+
+def significant_differences(
+    names: list[str], gains: Callable[[str, str], pd.DataFrame]
+) -> list[str]:
+    """Return a sentence for each measure and annotator that beats any other in it.
+
+    `gains` takes a baseline and a measure, and returns the others' gains with their intervals.
+    """
     beaten = defaultdict(list)
-    for baseline, rows in gains.items():
-        for name, *row in rows.itertuples():
+    for (measure, title), baseline in product(ANNOTATION_MEASURES.items(), names):
+        for name, *row in gains(baseline, measure).itertuples():
             if lead(*row) > 0:
-                beaten[name].append(f"“{baseline}” by {interval(*row)}")
-    return [f"In {measure}, “{name}” beats {'; '.join(own)}." for name, own in beaten.items()]
+                beaten[title, name].append(f"“{baseline}” by {interval(*row)}")
+    return [
+        f"In {title}, “{name}” beats {'; '.join(own)}." for (title, name), own in beaten.items()
+    ]
 
 
 def chosen_settings(runs: pd.DataFrame) -> pd.Series:

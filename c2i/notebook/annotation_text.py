@@ -22,11 +22,10 @@ def scores_table(result: MetricComparison) -> Text:
     return table(frame, formats | {"From the identity": ".0%"}, result.basis.caption)
 
 
-def differences(result: MetricComparison) -> Text:
-    """List every significant difference in F1 between two metrics."""
-    found = result.differences()
-    rest = ["No other two metrics differ measurably."] if found else []
-    return bullets(found + rest, if_none="No two metrics differ measurably in F1.", most=100)
+def differences(sentences: list[str]) -> Text:
+    """List the significant differences between metrics, and say that there are no others."""
+    rest = ["No other difference is measurable."] if sentences else []
+    return bullets(sentences + rest, if_none="No two metrics differ measurably.", most=100)
 
 
 def verdict(result: MetricComparison, name: str, baseline: str) -> str:

@@ -243,6 +243,7 @@ def _has_glyph(file: str, character: str) -> bool:
 def captioned(figure: Figure, caption: str) -> Figure:
     """Write a line of small text under a figure of charts, unless it is empty."""
     if caption:
-        lines = textwrap.fill(caption, int(15 * figure.get_figwidth()))
-        figure.supxlabel(literal(lines), x=0.01, ha="left", size=9, color=INK)
+        lines = textwrap.wrap(caption, width := int(15 * figure.get_figwidth()))
+        text = "\n".join(literal(line, width) for line in lines)
+        figure.supxlabel(text, x=0.01, ha="left", size=9, color=INK)
     return figure

@@ -19,9 +19,13 @@ _WIDE_RANGE = 20  # From this ratio of the ends on, an axis is logarithmic.
 def figure(result: Sweep) -> Figure:
     """Plot the means and standard deviations against the first parameter, a chart for each measure.
 
-    Each method has a line for each value of any other parameter that changes its scores.
+    Each method has a line for each value of any other parameter that changes its scores. A method
+    that the sweep does not affect is a dashed line, and a chart of only such is left out.
     """
     (parameter, *others), summary = result.parameters, result.summary.reset_index()
+    moves = summary.groupby(["measure", "method"])["mean"].transform("nunique") > 1
+    if moves.any():
+        summary = summary[moves.groupby(summary["measure"]).transform("any")]
     measures = summary.groupby("measure", sort=False)
     whole, axes = charts(len(measures), height=4.2)
     for ax, (measure, rows) in zip(axes, measures, strict=True):
@@ -31,9 +35,11 @@ def figure(result: Sweep) -> Figure:
             x, spread = own[parameter].map(places).to_numpy(), own["sd"].fillna(0).to_numpy()
             order = x.argsort()
             mean = own["mean"].to_numpy()[order]
-            ax.errorbar(
-                x[order], mean, spread[order], marker=marker, label=literal(name), capsize=2
-            )
+            if moves.any() and not moves[own.index].any():
+                ax.errorbar(x[order], mean, linestyle="dashed", label=literal(name, 60))
+            else:
+                style = {"marker": marker, "capsize": 2, "label": literal(name, 60)}
+                ax.errorbar(x[order], mean, spread[order], **style)
         ax.set_ylabel(f"held-out {measure}")
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2 if others else 3, frameon=False)
     return captioned(whole, result.caption)
@@ -72,5 +78,5 @@ def _axis(ax: Axes, parameter: str, values: list[str]) -> dict[str, float]:
         places = places.argsort().argsort()
     ax.set_xticks(places, [literal(value) for value in values])
     ax.set_xticks([], minor=True)
-    ax.set_xlabel(literal(parameter))
+    ax.set_xlabel(literal(parameter, 60))
     return dict(zip(values, places.tolist(), strict=True))

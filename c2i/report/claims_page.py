@@ -26,7 +26,7 @@ from c2i.experiments.table_text import Basis, interval, mean_and_spread, number
 from c2i.features.network import NetworkExtractor
 from c2i.markup import macros
 from c2i.markup.text import Text, bullets, caution, folded, heading, say, table
-from c2i.notebook import tagger_text
+from c2i.notebook import annotation_text, tagger_text
 from c2i.notebook.parameters import OF_AN_EXTRACTOR, ClaimsSettings
 from c2i.photos.collection import Collection
 from c2i.photos.decoding import PathLike
@@ -258,12 +258,11 @@ def second_paper(study: ClaimStudy) -> Iterator[Text]:
             "Recall": rows["recall"].map("{:.3f}".format),
             "F1": mean_and_spread(rows, "f1"),
             "Difference from Euclidean": _gains(rows),
+            "MAP": rows["map"].map("{:.3f}".format),
             "From the identity": rows["from_identity"].map("{:.0%}".format),
         }
         yield from _method_table(study, name, pd.DataFrame(cells, rows.index), rows)
-        found = study.features[name]["differences"]
-        rest = ["No other two metrics differ measurably."] if found else []
-        yield bullets(found + rest, if_none="No two metrics differ measurably in F1.")
+        yield annotation_text.differences(study.features[name]["differences"])
         if rows["from_identity"][CML] < _NEARLY_EUCLIDEAN:
             yield say(
                 "CML did best on the training folds when it stayed close to Euclidean distance."

@@ -360,7 +360,7 @@ def context(findings: Findings) -> Iterator[Text]:
         + ("." if findings.settings.scale else ", as chosen on folds of the training photos."),
     )
     yield annotation_text.scores_table(findings.annotation)
-    yield annotation_text.differences(findings.annotation)
+    yield annotation_text.differences(findings.annotation.differences())
 
 
 def rerun(findings: Findings) -> Iterator[Text]:

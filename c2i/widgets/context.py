@@ -34,18 +34,18 @@ def context_panel(
     Args:
         task: the vectors. A quarter of its training images serves for validation.
         label: the class to show first.
-        start: the metric whose λ, P0, γd and scale the sliders start at.
+        start: the metric whose λ, P0, γd and any scale the sliders start at.
         saved_with: the other settings that belong in the parameter file.
     """
-    own_scale = float(f"{task.train.features.var(axis=0).mean() or 1:.2g}")
     sliders = {
         "context_weight": notches("λ", [0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], start.context_weight),
         "threshold": notches("P0", [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7], start.threshold),
         "dissimilar_weight": notches(
             "γd", [0, 0.03, 0.1, 0.2, 0.3, 0.5, 1], start.dissimilar_weight
         ),
-        "scale": notches("Scale", [0.008, 0.04, 0.2, 1, 5, 25], start.scale or own_scale),
     }
+    if start.scale is not None:
+        sliders["scale"] = notches("Scale", [0.008, 0.04, 0.2, 1, 5, 25], start.scale)
     controls = {**sliders, "label": choice("Class", task.train.classes, label)}
     panel = Panel(_ContextViews(task), controls)
     add_save_and_load(panel, "context.yaml", list(sliders), saved_with)
@@ -134,7 +134,7 @@ def _check_dissimilar_weight(metric: ContextualMetric, parts: list[Vectors]) -> 
         limit = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(float(strictest.limit))
         raise ValueError(
             f"γd = {metric.dissimilar_weight:g} pushes so hard that “{strictest.label}” has no "
-            f"valid metric. Keep it below {limit:f} at this λ, P0 and scale."
+            f"valid metric. Keep it below {limit:f} at these settings."
         )
 
 

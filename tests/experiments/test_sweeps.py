@@ -37,7 +37,7 @@ def test_a_sweep_averages_seeds_and_refits_only_what_has_the_parameter(planted, 
     (ax,) = sweeps.figure(result).axes
     assert (ax.get_xlabel(), ax.get_xticks().tolist()) == ("n_words", [2, 8, 30])
     assert ax.containers[0][0].get_ydata()[1] == pytest.approx(expected[0])
-    assert "Data: planted." in result.caption
+    assert ax.figure.get_supxlabel() == "Mean ± standard deviation over 2 seeds. Data: planted."
     with pytest.raises(ValueError, match="none of the methods has a parameter 'n_word'"):
         sweep(methods, "n_word", [2], *planted)
 

@@ -70,11 +70,15 @@ def test_every_significant_difference_is_named_and_exported(data, tmp_path):
         "ours": DiscriminantMetric(),
     }
     result = compare_metrics(train, test, metrics=metrics, n_tags=1, source="toy", features="raw")
-    said = {sentence.split("“")[1].partition("”")[0]: sentence for sentence in result.differences()}
-    for name, baseline in permutations(metrics, 2):
-        is_ahead = result.gains(baseline)["low"][name].round(3) > 0
-        assert (f"“{baseline}” by" in said.get(name, "")) == is_ahead
-    assert "“twin” by" in said["cml"]
+    said = {sentence.partition("” beats")[0]: sentence for sentence in result.differences()}
+    for measure, title in ("f1", "F1"), ("map", "MAP"), ("recall", "recall"):
+        for name, baseline in permutations(metrics, 2):
+            gain, low, _ = result.gains(baseline, measure).loc[name]
+            assert gain == pytest.approx(
+                result.summary[measure][name] - result.summary[measure][baseline]
+            )
+            assert (f"“{baseline}” by" in said.get(f"In {title}, “{name}", "")) == (low >= 0.0005)
+        assert "“twin” by" in said[f"In {title}, “cml"]
 
     result.export(tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv", index_col="metric")

@@ -40,6 +40,7 @@ def test_the_page_opens_with_the_verdicts_of_claims_json(written):
         figures = [
             float(x) for x in re.findall(r"[-+][\d.]+", cell.findtext("small").replace("−", "-"))
         ]
+        figures = [0, 0, 0] if cell.findtext("small") == "no difference" else figures
         assert figures == [claim[k] for k in ("difference", "low", "high") if claim[k] is not None]
     assert {claim["rival"] for claim in record["claims"]} >= {"Local NBNN, denser grid", "ITML"}
 

@@ -102,7 +102,7 @@ HEADING = "# c2i parameters, format 2\n"
         ("weights", "channels: [conda-forge]", "there is no parameter"),
         ("weights", "threshold: 0.3", "none of this widget"),
         ("weights", HEADING + "l2: 1\nlabel: unicorn", "there is no class"),
-        ("weights", "# c2i parameters, format 3\nl2: 1", "has format 3"),
+        ("weights", "# c2i parameters, format 4\nl2: 1", "has format 4"),
         ("strikes", "strike: [{label: grass, photo: no.jpg, x: 1, y: 1}]", "no training photo"),
         ("strikes", "strike: [{label: unicorn, photo: 21.jpg, x: 1, y: 1}]", "there is no class"),
         ("context", HEADING + "threshold: 0.25\ndissimilar_weight: 50\nlabel: grass", "γd = 50"),

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -120,6 +121,16 @@ def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(small_
     assert saved(panel, tmp_path).changed() == {"context_weight": 1, "threshold": 0.3}
 
 
+def test_the_scale_moves_the_metrics_from_the_identity_and_is_saved(small_scenes, tmp_path):
+    task, distances = AnnotationTask.of(*split_photos(small_scenes)), []
+    panel = widgets.context_panel(task, "cat", ContextualMetric(scale=1), {})
+    for scale in 0.008, 5:
+        panel.update(scale=scale)
+        distances.append(int(re.search(r"(\d+)% from the identity", panel.text.value)[1]))
+    assert distances[0] < 5 < 30 < distances[1]
+    assert saved(panel, tmp_path).changed() == {"scale": 5}
+
+
 def test_widgets_show_a_name_as_text(small_scenes):
     classes = [f"{i}{AWKWARD}" for i in range(len(small_scenes.classes))]
     for panel in panels(Collection(small_scenes.paths, classes, small_scenes.labels)[:16]).values():
@@ -171,7 +182,7 @@ def test_saving_replaces_no_file_and_makes_paths_absolute(tmp_path):
     assert (path.name, (tmp_path / "a.yaml").read_text("utf-8")) == ("a-2.yaml", "mine")
     assert yaml.safe_load(path.read_text("ascii")) == {"source": str(tmp_path / "café"), "l2": 1e-7}
     path.write_text(path.read_text("ascii").replace("format 3", "format 4"), "ascii")
-    with pytest.raises(ValueError, match="has format 3"):
+    with pytest.raises(ValueError, match="has format 4"):
         read_parameter_file(path)
 
 

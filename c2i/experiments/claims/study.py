@@ -152,7 +152,7 @@ def _run(name: str, trials: Trials, n_tags: int) -> tuple[Outcomes, dict[str, An
     matching, described["patches"] = trials.matching()
     outcomes[FIRST] = matching
     if _RELATIVE_C2I in matching.methods:
-        described["relative"] = matching.gains("map", _RELATIVE_I2C).loc[_RELATIVE_C2I].tolist()
+        described["relative"] = matching.gains(_RELATIVE_I2C, "map").loc[_RELATIVE_C2I].tolist()
     try:
         outcomes[DENSE] = trials.dense()
     except UntestableError as error:
@@ -162,8 +162,7 @@ def _run(name: str, trials: Trials, n_tags: int) -> tuple[Outcomes, dict[str, An
         voting, described["vectors"] = trials.voting(n_tags)
     except UntestableError as error:
         return outcomes | {SECOND: error}, described
-    gains = {method: voting.gains("f1", method) for method in voting.methods}
-    described["differences"] = significant_differences(gains, "F1")
+    described["differences"] = significant_differences(voting.methods, voting.gains)
     return outcomes | {SECOND: voting}, described
 
 
@@ -185,7 +184,7 @@ def _figures(paper: str, trial: Trial) -> pd.DataFrame:
     main, baseline = _COLUMNS[paper][0], MAIN if paper == FIRST else EUCLIDEAN
     table = pd.DataFrame({name: trial.values(name).mean() for name in _COLUMNS[paper]})
     table[f"{main}_sd"] = trial.values(main).std()
-    table = table.join([trial.gains(main, baseline), chosen_settings(trial.result.runs)])
+    table = table.join([trial.gains(baseline, main), chosen_settings(trial.result.runs)])
     return table.loc[trial.methods].rename_axis("method")
 
 

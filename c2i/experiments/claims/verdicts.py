@@ -59,7 +59,7 @@ class Trial:
     def methods(self) -> list[str]:
         return self.result.summary.index.tolist()
 
-    def gains(self, measure: str, baseline: str) -> pd.DataFrame:
+    def gains(self, baseline: str, measure: str) -> pd.DataFrame:
         """Return each other method's gain over the baseline, with its paired interval."""
         if measure == "map":
             return self.result.gains(baseline)
@@ -125,7 +125,7 @@ def judged(claim: Claim, trial: Trial) -> dict[str, Any]:
     figures = {"method_value": ours.mean(), "rival_value": theirs.mean()}
     if MEASURES[claim.measure].less_and_more is None:
         # Rounded as they are printed, so that the verdict follows from the figures that one sees.
-        gain = trial.gains(claim.measure, claim.rival).loc[claim.method].round(3) + 0.0
+        gain = trial.gains(claim.rival, claim.measure).loc[claim.method].round(3) + 0.0
         figures |= {"difference": gain["gain"], "low": gain["low"], "high": gain["high"]}
         return figures | {"ratio": None, "verdict": _VERDICTS[lead(*gain)]}
     if not (ours.mean() > 0 and theirs.mean() > 0):
@@ -139,7 +139,7 @@ def in_figures(row: pd.Series) -> str:
     """Format what a verdict follows from: a difference and its interval, or "12× faster"."""
     if (words := MEASURES[row["measure"]].less_and_more) is None:
         if row["low"] == row["high"] == 0:
-            return "no difference at all"
+            return "no difference"
         return interval(row["difference"], row["low"], row["high"])
     ratio = max(row["ratio"], 1 / row["ratio"])
     if ratio < 1.05:
