@@ -104,13 +104,13 @@ def _table_1() -> str:
     return from_frame(cells, "MAP (the paper's)")
 
 
-def _costs(measure: str, title: str, cell: Callable[[float], str], *, relative: bool) -> str:
-    """One of Tables 2 to 4, for the methods and the sets that the paper has."""
+def _costs(measure: str, title: str, cell: Callable[[float], str]) -> str:
+    """Table 2 or 4, for the methods and the sets that the paper has."""
     columns = {}
     for name, own in STUDIES.items():
         if (paper := _published(name)) is not None:
             both = paper[measure].dropna(), _methods(name, FIRST, PAPERS)[measure]
-            theirs, ours = ((v / v[MAIN] if relative else v).map(cell) for v in both)
+            theirs, ours = (values.map(cell) for values in both)
             columns[own.title] = ours[theirs.index] + " (" + theirs + ")"
     return from_frame(pd.DataFrame(columns), f"{title} (the paper's)")
 
@@ -154,8 +154,7 @@ TABLES: Tables = {
     "relative_forms": _relative_forms,
     "table_1": _table_1,
     "table_1_dinov2": lambda: from_frame(_means(FIRST, "map", NETWORK), "MAP"),
-    "table_2": partial(_costs, "kept", "Patches kept", "{:.2%}".format, relative=False),
-    "table_3": partial(_costs, "seconds_per_image", "Time", _significant, relative=True),
-    "table_4": partial(_costs, "megabytes", "Megabytes", _significant, relative=False),
+    "table_2": partial(_costs, "kept", "Patches kept", "{:.2%}".format),
+    "table_4": partial(_costs, "megabytes", "Megabytes", _significant),
     "metric_differences": _differences,
 }

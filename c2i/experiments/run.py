@@ -24,7 +24,8 @@ from c2i_core.threads import on_one_core
 
 PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
 _TIMED_IMAGES = 3
-_LEAST_SECONDS = 0.1
+_LEAST_SECONDS = 0.03  # Of one round, which a coarse clock can still measure.
+_ROUNDS = 3
 
 
 class Data(NamedTuple):
@@ -137,7 +138,7 @@ def _scores(model: Any, bags: Any, n_classes: int = 0) -> np.ndarray:
 
 
 def _uncached_seconds(model: Any, bags: Any) -> float:
-    """Processor time on one core, which other work on the machine hardly changes."""
+    """Processor time on one core. It is the best of a few rounds, since a first one runs cold."""
 
     def measure() -> float:
         timer = timeit.Timer(lambda: _scores(model, bags), timer=time.process_time)
@@ -147,7 +148,7 @@ def _uncached_seconds(model: Any, bags: Any) -> float:
                 seconds, calls = seconds + timer.timeit(1), calls + 1
         return seconds / calls
 
-    return on_one_core(measure)
+    return on_one_core(lambda: min(measure() for _ in range(_ROUNDS)))
 
 
 def _megabytes(model: Any) -> float:
