@@ -51,7 +51,7 @@ def _verdicts(paper: str, features: str) -> str:
 def _headline() -> str:
     found, rows = pd.concat(load(f"claims-{name}", "claims") for name in STUDIES), []
     for headline in _HEADLINES:
-        own = found[(found[["method", "rival", "measure"]] == headline).all(axis=1)]
+        own = found[(found[["method", "rival", "measure"]] == list(headline)).all(axis=1)]
         counts = (Counter(own["verdict"][own["features"] == name]) for name in _FEATURES)
         cells = [
             ", ".join(f"{word}: {n[word]}" for word in (HOLDS, DOES_NOT_HOLD, NOT_SHOWN) if n[word])

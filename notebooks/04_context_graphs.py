@@ -268,7 +268,7 @@ for variance in 0.004, 0.04, 0.2, 1, 5:
     rows[f"{variance:g}"] = np.median(distance_from_identity(scaled))
 by_scale = pd.Series(rows, name="distance from the identity").rename_axis("scale")
 display(table(by_scale.to_frame(), ".0%", task.basis.caption))
-say(f"From here on the scale is {chosen_scale:g}.")
+say(f"From here on the scale is {chosen_scale:#.2g}.")
 
 # %% [markdown]
 # ## What a metric does to a neighbourhood

@@ -356,7 +356,7 @@ def context(findings: Findings) -> Iterator[Text]:
         "Precision and recall are means over classes, and N+",
         "counts the classes that were recalled at all. A metric near the identity is nearly",
         "Euclidean. CML's distance from it depends on the vectors' scale, which is",
-        f"{findings.annotation.annotators[CONTEXTUAL].metric.scale:g}"
+        f"{findings.annotation.annotators[CONTEXTUAL].metric.scale:#.2g}"
         + ("." if findings.settings.scale else ", as chosen on folds of the training photos."),
     )
     yield annotation_text.scores_table(findings.annotation)

@@ -61,7 +61,7 @@ def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
     code = "from c2i.cli.lab import lab_folder; lab_folder(None)"
     unpacked = os.environ | {"PYTHONPATH": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, env=unpacked)
-    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 9
+    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 10
     assert (tmp_path / "c2i-notebooks" / "c2i-manual" / "docs" / "review.md").exists()
     assert (tmp_path / "c2i" / "xmp" / "exiftool.config").exists()
     assert (tmp_path / "c2i" / "markup" / "templates" / "page.css").exists()

@@ -25,9 +25,10 @@ MAKERS = {
     "cards": lambda name: cards(name, [Card(Image.new("RGB", (2, 2)), name, [name, name])]).html,
     "chart": lambda name: chart(Figure(0.1, 0.1), name).html,
     "status": lambda name: macros("panel.html").status(name, "red"),
-    "report": lambda name: render("report.html", name=name, cells=""),
+    "notebook": lambda name: render("notebook.html", title=name, cells=""),
     "sweep": lambda name: render(
         "sweep.html",
+        parts=[say(name)],
         reports=[{"title": name, "folder": "01", "scores": {name: [0.5, 0.4, 0.6]}}],
         columns=[name, "other"],
         failures=[name],
