@@ -79,9 +79,9 @@ globals().update(checked_parameters(globals(), parameters))
 # %%
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
 extractor = configured_features(features, options, source or "scenes")
-if source is None:  # The example lives in a temporary folder, and so do its results.
+if source is None:  # The example's photos and answers lie in the cache. Its results are temporary.
     scratch = TemporaryDirectory()
-    source, examples = map(str, example_folders(Path(scratch.name)))
+    source, examples = map(str, example_folders())
     new_photos, out = new_photos or examples, out or str(Path(scratch.name, "my-tagger"))
 folder = (Path(out).expanduser() if out else unused_name(Path("my-tagger"))).absolute()
 
@@ -183,7 +183,7 @@ display(*tagger_text.doubts_table(tagger, unused_name(folder / "doubtful-labels.
 # %% [markdown]
 # Correct them in your own labels, or answer yes or no below. The answers are saved in
 # c2i-answers.csv beside the photos, and [replace those labels](../docs/review.md#answers) when you
-# run this notebook again.
+# run this notebook again. A label that you have answered is not doubted again.
 
 # %% tags=["nbval-ignore-output"]
 if photos.dataset is None:

@@ -19,8 +19,8 @@
 #
 # Choose **Run > Run All Cells**, also after a restart of the kernel. Every answer is saved at once.
 #
-# 1. Name a tag, and click on its object in a few photos under **Browse**.
-# 2. Answer about five pages of **Questions**.
+# 1. Name a tag, and find it by words, or click on its object in a few photos under **Browse**.
+# 2. Answer a few pages of **Questions**.
 # 3. **Check** a random sample, to learn how many of the tags are right.
 # 4. **Save** writes the tags for [your photo manager](../docs/photo-managers.md).
 #
@@ -29,6 +29,7 @@
 # %% tags=["parameters"]
 source = None  # Your folder of photos. None takes a temporary copy of the synthetic scenes.
 answers = None  # A file for the answers. None keeps c2i-answers.csv in that folder.
+siglip = None  # A folder with SigLIP's files. None downloads them when you first search by words.
 features = "auto"  # DINOv2, which is downloaded once. Or "classic", or "hf:NAME".
 max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
@@ -45,7 +46,7 @@ from c2i.notebook.parameters import checked_parameters
 from c2i.widgets import review_panel
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
-parameters = "source answers features max_side margins device weights"
+parameters = "source answers siglip features max_side margins device weights"
 globals().update(checked_parameters(globals(), parameters))
 
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
@@ -53,7 +54,7 @@ extractor = configured_features(features, options, source or "scenes")
 if source in (None, "scenes"):
     scratch = TemporaryDirectory()
     source, _ = example_folders(Path(scratch.name))
-review = Review(source, features=extractor, answers=answers, wait=False)
+review = Review(source, features=extractor, answers=answers, siglip=siglip, wait=False)
 
 # %% tags=["nbval-ignore-output"]
 review_panel(review)

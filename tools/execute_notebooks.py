@@ -9,6 +9,7 @@ import jupytext
 import nbformat
 
 from c2i.report.executing import execute, notebook_folder
+from c2i.runtime.cache import cache_folder
 
 for source in sorted(notebook_folder().glob("*.py")):
     if sys.argv[1:] and not source.stem.startswith(tuple(sys.argv[1:])):
@@ -21,4 +22,5 @@ for source in sorted(notebook_folder().glob("*.py")):
     # The examples' temporary folders have other names on every run and every machine.
     temporary = re.escape(json.dumps(gettempdir())[1:-1]) + r"[/\\]+tmp\w+"
     executed = re.sub(temporary, "TEMP", nbformat.writes(execute(target, {})))
+    executed = executed.replace(json.dumps(str(cache_folder()))[1:-1], "CACHE")
     target.write_text(executed + "\n", encoding="utf-8")

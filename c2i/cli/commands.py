@@ -186,11 +186,18 @@ def lab(folder: Path | None) -> None:
 @main.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @answers_option
+@click.option(
+    "--siglip",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    help="A folder with SigLIP's files, for finding a tag by words without a download.",
+)
 @features_options
 @network_options
-def review(folder: Path, answers: Path | None, features: str, **options: Any) -> None:
+def review(
+    folder: Path, answers: Path | None, siglip: str | None, features: str, **options: Any
+) -> None:
     """Teach tags to the photos in FOLDER by answering yes or no, in JupyterLab."""
-    from c2i.cli.lab import review_notebook, run_lab
+    from c2i.cli.lab import review_notebook, run_review
     from c2i.review import Review
     from c2i.review.journal import check_table
     from c2i.tagger.configuring import configured_features, features_name
@@ -203,10 +210,10 @@ def review(folder: Path, answers: Path | None, features: str, **options: Any) ->
     check_table(found.table)
     if options["weights"] and Path(options["weights"]).is_dir():
         options["weights"] = str(Path(options["weights"]).absolute())
-    places = {"source": str(found.folder), "answers": str(found.table)}
+    places = {"source": str(found.folder), "answers": str(found.table), "siglip": siglip}
     notebook = review_notebook(places | {"features": features} | options)
-    click.echo(f"In JupyterLab, choose Run > Run All Cells. Answers are saved in {found.table}.")
-    sys.exit(run_lab(notebook.parent, f"/doc/tree/{notebook.name}"))
+    click.echo(f"The review opens in your browser. Answers are saved in {found.table}.")
+    sys.exit(run_review(notebook))
 
 
 @main.command()

@@ -16,12 +16,26 @@ from c2i.runtime.files import data_folder, replacing, write_text
 from c2i_core.arrays import digest
 
 _MANUAL = "c2i-manual"
+_REVIEW_HEADING = (
+    "Name a tag, answer some **Questions**, **Check** it, and **Save**. Every answer is saved at "
+    "once. [The manual](../docs/review.md) has the details."
+)
 
 
-def run_lab(folder: Path, opened: str = "/lab") -> int:
+def run_review(notebook: Path) -> int:
+    """Serve the review's notebook, with an extension that runs it and hides its code."""
+    extensions = Path(__file__).with_name("extensions")
+    # JupyterLab would otherwise restore the tabs that the user had open for other work.
+    workspaces = f"--LabApp.workspaces_dir={notebook.with_name('.workspaces')}"
+    return run_lab(
+        notebook.parent, "/lab", f"--LabApp.extra_labextensions_path={extensions}", workspaces
+    )
+
+
+def run_lab(folder: Path, opened: str = "/lab", *options: str) -> int:
     """Serve a folder, open this address, and return JupyterLab's exit code once it is stopped."""
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
-    command.append(f"--LabApp.default_url={opened}")
+    command += [f"--LabApp.default_url={opened}", *options]
     # Otherwise any user of this machine could listen to the kernel, which sends photos.
     if hasattr(MappingKernelManager, "transport_encryption") and zmq.has("curve"):
         command.append("--MappingKernelManager.transport_encryption=auto")
@@ -67,9 +81,9 @@ def review_notebook(parameters: Mapping[str, Any]) -> Path:
     """
     notebook = nbformat.read(notebook_folder() / "review.ipynb", 4)
     notebook.metadata.pop("jupytext", None)
+    notebook.cells[0].source = _REVIEW_HEADING
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         cell.outputs, cell.execution_count = [], None
-        cell.metadata["jupyter"] = {"source_hidden": True}  # The widget is what matters here.
         if "parameters" in cell.metadata.get("tags", []):
             cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
     text = _with_copied_links(nbformat.writes(notebook))

@@ -11,6 +11,7 @@ from PIL import Image
 
 from c2i.features import on_torch
 from c2i.features.network import (
+    PREPROCESSING,
     NetworkExtractor,
     Weights,
     batched_by_shape,
@@ -119,7 +120,7 @@ class Backbone(NetworkExtractor):
 
     def _weights(self) -> Weights:
         on_torch.require_torch(f"the backbone {self.weights}")
-        return find_weights(self.weights, with_preprocessing=True)
+        return find_weights(self.weights, PREPROCESSING)
 
     def _cache_settings(self) -> object:
         weights = self._weights()

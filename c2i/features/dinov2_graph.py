@@ -3,16 +3,12 @@
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from c2i.features.network import TENSORS, Weights
+from c2i.features.transformer_graph import Block, Graph, Layer
 from c2i.runtime.cache import Arrays
-
-_FUSED = "com.microsoft"  # The domain of ONNX Runtime's own operators.
-# Without VNNI, x86 adds two products of bytes in 16 bits, which a weight of 127 could overflow.
-_LARGEST_INT8 = 63
 
 
 def build_graph(weights: Weights, precision: str) -> Arrays:
@@ -23,19 +19,14 @@ def build_graph(weights: Weights, precision: str) -> Arrays:
     """
     config = weights.config
     tensors = _checked_tensors(weights)
-    graph = _Graph(config["layer_norm_eps"])
+    graph = Graph(config["layer_norm_eps"])
     is_int8, width = precision == "int8", config["hidden_size"]
 
-    def layer(name: str) -> tuple[np.ndarray, np.ndarray]:
+    def layer(name: str) -> Layer:
         matrix = tensors[f"{name}.weight"]
         return matrix, tensors.get(f"{name}.bias", np.zeros(len(matrix), np.float32))
 
-    def after_norm(normalised: str, norm: str, name: str) -> str:
-        # The norm's gains differ widely, so its output fits bytes better without them.
-        (gain, shift), (matrix, bias) = layer(norm), layer(name)
-        return graph.linear(normalised, matrix * gain, bias + matrix @ shift, is_int8)
-
-    def scaled(name: str, layer_scale: str) -> tuple[np.ndarray, np.ndarray]:
+    def scaled(name: str, layer_scale: str) -> Layer:
         (matrix, bias), scale = layer(name), tensors[f"{layer_scale}.lambda1"]
         return matrix * scale[:, None], bias * scale
 
@@ -48,22 +39,19 @@ def build_graph(weights: Weights, precision: str) -> Arrays:
     tokens = graph.add("Concat", *first, graph.add("Add", patches, "positions"), axis=1)
 
     for block in (f"encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
-        normalised = graph.normalise(tokens, np.ones(width, np.float32))
-        inputs = [
-            after_norm(normalised, f"{block}.norm1", f"{block}.attention.attention.{part}")
-            for part in ("query", "key", "value")
-        ]
+        layers = Block(
+            first_norm=layer(f"{block}.norm1"),
+            query=layer(f"{block}.attention.attention.query"),
+            key=layer(f"{block}.attention.attention.key"),
+            value=layer(f"{block}.attention.attention.value"),
+            output=scaled(f"{block}.attention.output.dense", f"{block}.layer_scale1"),
+            second_norm=layer(f"{block}.norm2"),
+            widening=layer(f"{block}.mlp.fc1"),
+            narrowing=scaled(f"{block}.mlp.fc2", f"{block}.layer_scale2"),
+        )
+        # The approximation by tanh is far finer than a byte.
         heads = config["num_attention_heads"]
-        attended = graph.add("MultiHeadAttention", *inputs, num_heads=heads, domain=_FUSED)
-        output = scaled(f"{block}.attention.output.dense", f"{block}.layer_scale1")
-        tokens = graph.add("Add", tokens, graph.linear(attended, *output, is_int8))
-
-        normalised = graph.normalise(tokens, np.ones(width, np.float32))
-        hidden = after_norm(normalised, f"{block}.norm2", f"{block}.mlp.fc1")
-        # FastGelu's approximation is far finer than a byte.
-        hidden = graph.add("FastGelu" if is_int8 else "Gelu", hidden, domain=_FUSED)
-        output = scaled(f"{block}.mlp.fc2", f"{block}.layer_scale2")
-        tokens = graph.add("Add", tokens, graph.linear_after_gelu(hidden, *output, is_int8))
+        tokens = graph.block(tokens, layers, heads, is_int8, tanh_gelu=is_int8)
 
     content = graph.serialised(
         ["patches", "positions"], graph.normalise(tokens, *layer("layernorm"))
@@ -73,65 +61,6 @@ def build_graph(weights: Weights, precision: str) -> Arrays:
         "graph": np.frombuffer(content, np.uint8),
         "positions": positions.reshape(side, side, width),
     }
-
-
-class _Graph:
-    """Collects operators. Each method takes names of values, and returns that of its result."""
-
-    def __init__(self, epsilon: float) -> None:
-        self._epsilon = epsilon
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-
-    def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
-        result = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
-        return result
-
-    def normalise(self, values: str, *gain_and_shift: np.ndarray) -> str:
-        return self.add("LayerNormalization", values, *gain_and_shift, epsilon=self._epsilon)
-
-    def linear(self, values: str, matrix: np.ndarray, bias: np.ndarray, is_int8: bool) -> str:
-        """Multiply by outputs × inputs. In int8, each output has a scale of its own."""
-        if not is_int8:
-            return self.add("Add", self.add("MatMul", values, matrix.T), bias)
-        scales = np.abs(matrix).max(axis=1).clip(np.finfo(np.float32).tiny) / _LARGEST_INT8
-        rounded, no_zero_point = np.rint(matrix.T / scales).astype(np.int8), ""
-        return self.add(
-            "DynamicQuantizeMatMul", values, rounded, scales, no_zero_point, bias, domain=_FUSED
-        )
-
-    def linear_after_gelu(
-        self, values: str, matrix: np.ndarray, bias: np.ndarray, is_int8: bool
-    ) -> str:
-        """Multiply as `linear` does, but in int8 give each token a scale of its own too.
-
-        Here a few tokens can be hundreds of times the others' size, above all in the larger models
-        and those with registers. On one scale, the others would be rounded to nothing.
-        """
-        if not is_int8:
-            return self.linear(values, matrix, bias, is_int8)
-        peaks = self.add("Max", self.add("ReduceMax", values, axes=[2]), np.ones(1, np.float32))
-        levelled = self.add("Mul", values, self.add("Reciprocal", peaks))
-        product = self.linear(levelled, matrix, np.zeros_like(bias), is_int8)
-        return self.add("Add", self.add("Mul", product, peaks), bias)
-
-    def serialised(self, inputs: list[str], output: str) -> bytes:
-        def declared(name: str) -> Any:
-            return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None])
-
-        graph = helper.make_graph(
-            self._nodes, "dinov2", list(map(declared, inputs)), [declared(output)], self._constants
-        )
-        # Left to itself, onnx writes its newest version, which an older runtime refuses.
-        operators = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
-        return helper.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString()
-
-    def _constant(self, values: np.ndarray) -> str:
-        name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.ascontiguousarray(values), name))
-        return name
 
 
 def _checked_tensors(weights: Weights) -> Arrays:

@@ -24,9 +24,12 @@ from c2i.runtime.wording import listed
 from c2i_core.arrays import check_count, digest
 
 CONFIG, TENSORS, PREPROCESSING = "config.json", "model.safetensors", "preprocessor_config.json"
-DINOV2_SMALL = "facebook/dinov2-small"
+DINOV2_SMALL, SIGLIP2_BASE = "facebook/dinov2-small", "google/siglip2-base-patch16-224"
 # A saved tagger refuses other weights, so it must not meet whatever the hub has newest.
-_REVISIONS = {DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+_REVISIONS = {
+    DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    SIGLIP2_BASE: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+}
 
 
 class NetworkExtractor(PatchExtractor):
@@ -122,10 +125,12 @@ class Weights:
         )
 
 
-def find_weights(name: PathLike, *, with_preprocessing: bool = False) -> Weights:
-    """Return the model in this folder, or the hub's model of this name, downloaded once."""
-    folder = Path(name).expanduser()
-    files = [CONFIG, PREPROCESSING, TENSORS] if with_preprocessing else [CONFIG, TENSORS]
+def find_weights(name: PathLike, *others: str) -> Weights:
+    """Return the model in this folder, or the hub's model of this name, downloaded once.
+
+    `others` are the files that it needs beside its configuration and its tensors.
+    """
+    folder, files = Path(name).expanduser(), [CONFIG, *others, TENSORS]
     if not folder.is_dir():
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)):
             raise FileNotFoundError(
@@ -137,15 +142,25 @@ def find_weights(name: PathLike, *, with_preprocessing: bool = False) -> Weights
         raise FileNotFoundError(f"{name} holds no {' and no '.join(missing)}")
     facts = (folder / TENSORS).stat()
     content = _digest(folder / TENSORS, (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
-    preprocessing = (folder / PREPROCESSING).read_bytes() if with_preprocessing else b""
+    preprocessing = (folder / PREPROCESSING).read_bytes() if PREPROCESSING in others else b""
     return Weights(folder, content, (folder / CONFIG).read_bytes(), preprocessing)
+
+
+def needs_download(name: PathLike) -> bool:
+    """Tell whether `find_weights` would have to fetch the tensors."""
+    return not (Path(name).expanduser().is_dir() or isinstance(_at_hand(str(name), TENSORS), str))
+
+
+def _at_hand(name: str, file: str) -> object:
+    import huggingface_hub as hub
+
+    return hub.try_to_load_from_cache(name, file, revision=_REVISIONS.get(name))
 
 
 def _from_hub(name: str, files: list[str]) -> Path:
     import huggingface_hub as hub
 
-    revision = _REVISIONS.get(name)
-    found = [hub.try_to_load_from_cache(name, file, revision=revision) for file in files]
+    revision, found = _REVISIONS.get(name), [_at_hand(name, file) for file in files]
     if all(isinstance(path, str) for path in found):
         return Path(str(found[0])).parent  # Works offline, and never changes under a saved model.
     # File by file, since a listing has no timeout. The client retries a 429, a 5xx or a stall.

@@ -1,4 +1,4 @@
-"""Running DINOv2 on ONNX Runtime, an image at a time and on the calling thread alone."""
+"""Running networks on ONNX Runtime, an image at a time and on the calling thread alone."""
 
 import os
 import threading
@@ -51,20 +51,23 @@ def tokens(weights: Weights, precision: str, values: np.ndarray) -> np.ndarray:
     return output[0]
 
 
-@lru_cache(maxsize=2)
-def _loaded(weights: Weights, precision: str) -> tuple[Any, np.ndarray]:
+def open_session(graph: np.ndarray) -> Any:
+    """Return a session of the runtime for a graph's bytes."""
     # Unless both are set, the runtime reports its use to its maker.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    options, built = onnxruntime.SessionOptions(), _graph(weights, precision)
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # The other cores have photos of their own.
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(
-        built.pop("graph").tobytes(), options, ["CPUExecutionProvider"]
-    )
-    return session, built["positions"]
+    return onnxruntime.InferenceSession(graph.tobytes(), options, ["CPUExecutionProvider"])
+
+
+@lru_cache(maxsize=2)
+def _loaded(weights: Weights, precision: str) -> tuple[Any, np.ndarray]:
+    built = _graph(weights, precision)
+    return open_session(built["graph"]), built["positions"]
 
 
 def _graph(weights: Weights, precision: str) -> Arrays:

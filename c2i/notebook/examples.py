@@ -1,7 +1,6 @@
 """What a notebook shows when its reader has not chosen: a class, a photo, or example folders."""
 
 import csv
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -88,20 +87,30 @@ def _count_groups(photos: Collection, label: str) -> int:
     return len(set(photos.groups[photos.labels[:, class_index(photos.classes, label)]]))
 
 
-def example_folders(parent: Path) -> tuple[Path, Path]:
-    """Write a folder of photos with its labels.csv and a folder of new photos, and return both."""
+def example_folders(parent: Path | None = None) -> tuple[Path, Path]:
+    """Return a folder of photos with its labels.csv, and a folder of new photos.
+
+    They are written once. By default they lie in the cache, and so keep a review's answers.
+    """
     scenes = load_dataset("scenes", n_images=_LABELLED + _NEW)
+    parent = parent or private_cache_folder() / "scenes" / f"example {scenes.paths[0].parent.name}"
     photos, new = parent / scenes.name, parent / "new"
+    if (photos / "labels.csv").exists():
+        return photos, new
+    files = {photos / "half-copied.png": scenes.paths[0].read_bytes()[:2000]}
     for folder, paths in (photos, scenes.paths[:_LABELLED]), (new, scenes.paths[_LABELLED:]):
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            shutil.copyfile(path, folder / path.name)
-    (photos / "half-copied.png").write_bytes(scenes.paths[0].read_bytes()[:2000])
+        files |= {folder / path.name: path.read_bytes() for path in paths}
+    for path, content in files.items():
+        with replacing(path) as partial:
+            partial.write_bytes(content)
 
     labels = scenes.labels.copy()
     for photo, name in MISLABELLED.items():
         labels[photo, scenes.classes.index(name)] ^= True
-    with (photos / "labels.csv").open("w", encoding="utf-8", newline="") as file:
+    with (
+        replacing(photos / "labels.csv") as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerows([("image", "tags"), ("deleted.png", "cat")])
         for path, row in zip(scenes.paths[: _LABELLED - 2], labels, strict=False):

@@ -180,6 +180,7 @@ class _NotebookSettings(ClaimsSettings):
     step: PositiveInt = 1
     sweep: bool = True
     answers: str | None = None
+    siglip: str | None = None
     new_photos: str | None = None
     out: str | None = None
     resume: str | None = None

@@ -17,6 +17,12 @@ def as_tag(tag: object) -> str:
     return name
 
 
+def as_description(description: object) -> str:
+    if not isinstance(description, str) or not (words := tidy_tag(description)):
+        raise ValueError(f"a description needs words, such as 'a dog', not {description!r}")
+    return words
+
+
 def as_answer(answer: object) -> bool | None:
     if answer is None:
         return None

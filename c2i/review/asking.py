@@ -12,22 +12,32 @@ _FIRST_RANK, _FIRST_SHARE = 3, 0.15
 _SPREAD, _LEAST_TAGGED = 2, 10
 _SIMILAR = 0.95  # The cosine of two photos' mean patches, from which they show one scene.
 _NEIGHBOURS = 200  # The ranks round each wanted one that are searched for a fresh photo.
+_LEAST_ANSWERS, _DOUBT, _LEAST_DOUBTFUL = 24, 0.2, 3
 _SPARE = 1000  # Further ranks, evenly spaced, in case all of those repeat other photos.
 
 
-def wanted_ranks(probabilities: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+def wanted_ranks(
+    probabilities: np.ndarray, labels: np.ndarray, count: int, *, has_guesses: bool = False
+) -> np.ndarray:
     """Return the places to ask at, among the unanswered photos from the likeliest down.
 
     They run from half to twice the number of photos that seem to have the tag. Asking only at
     the threshold would move it too slowly when it is far off.
     """
     yeses = labels.sum()
-    if labels.all() and yeses < _FIRST_PAGE:
+    if labels.all() and yeses < _FIRST_PAGE and not has_guesses:
         return (
             np.geomspace(_FIRST_RANK, max(_FIRST_SHARE * len(probabilities), 3 * count), count) - 1
         )
     tagged = max(np.sum(probabilities >= 0.5) + yeses, _LEAST_TAGGED)
     return np.geomspace(tagged / _SPREAD, tagged * _SPREAD, 2 * count + 1)[1::2] - yeses
+
+
+def has_open_questions(probabilities: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell by the unanswered photos' probabilities whether another page is likely to help."""
+    if len(labels) < _LEAST_ANSWERS or labels.all():  # So far the model may be sure, but wrong.
+        return len(probabilities) > 0
+    return bool(np.sum(np.minimum(probabilities, 1 - probabilities) >= _DOUBT) >= _LEAST_DOUBTFUL)
 
 
 @single_threaded_blas

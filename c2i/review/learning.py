@@ -12,9 +12,11 @@ from c2i.labels.answers.table import Entry
 from c2i.models import Exemplars
 from c2i.models.exemplars import Selection
 from c2i.models.few_labels import BACKGROUND, Examples, learn_class
-from c2i.models.kept_patches import exponential_match
-from c2i.review.journal import History, Precision
+from c2i.models.kept_patches import ClassPatches, exponential_match
+from c2i.review.history import History, Precision
 from c2i.review.library import Library, Snapshot
+from c2i.review.naming import standing_guesses
+from c2i.runtime.cache import Arrays
 from c2i.tagger import Tagger
 from c2i.tagger.by_patches import ByPatches
 from c2i.tagger.calibration import QUALITY
@@ -22,6 +24,7 @@ from c2i.tagger.model_file import Fitted
 from c2i.tagger.sources import remembered_photos, with_names
 from c2i.tagger.striking import Reach, Strike
 from c2i.tagger.validation import Validation
+from c2i_core.arrays import digest
 from c2i_core.distance import nearest_patches
 from c2i_core.threads import single_threaded_blas
 
@@ -29,6 +32,7 @@ _UNCHECKED = "unchecked"
 # A click stands for its region, or else for at most 20 patches: those that are most like its own.
 _MOST_MEANT = 20
 _ROUNDING = 1e-3  # A strike must reach its own patch.
+_RECOGNISED = 8  # A settled patch is known again by so many of its numbers.
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ class TagModel:
     selection: Selection  # Its descriptors are projected, and its images are rows of the snapshot.
     probabilities: np.ndarray  # For each row of the snapshot.
 
+    @property
+    def key(self) -> str:
+        """A digest that tells it from other models."""
+        return digest(self.selection.kept.weights, float(self.selection.bias))
+
     def matches(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """Return for each kept patch its nearest patch in a photo, and what that contributes."""
         kept = self.selection.kept
@@ -47,7 +56,10 @@ class TagModel:
 
 
 class Learner:
-    """Keeps each tag's model, and refits it only when its answers or the library have changed."""
+    """Keeps each tag's model, and refits it only when its own answers have changed.
+
+    Early in the first pass, it also follows the photos that are described.
+    """
 
     def __init__(self, library: Library, random_state: int) -> None:
         self._library, self._seed = library, random_state
@@ -55,14 +67,24 @@ class Learner:
 
     def model(self, tag: str, history: History) -> TagModel | None:
         """Return the model that this history gives, or None if it gives none yet."""
-        self._library.describe([*history.answers, *(strike.image for strike in history.strikes)])
-        ready = self._library.ready
-        answers = {ready.rows[n]: e for n, e in history.teaching.items() if n in ready.rows}
+        self._library.describe(history.photos)
+        ready, earlier = self._library.ready, self._fitted.get(tag.casefold())
+        inputs = ready, history.teaching, history.guesses, history.strikes
+        if earlier and earlier[0] == inputs:
+            return earlier[1]
+        taught = [*history.teaching.values(), *standing_guesses(history)]
+        answers = {ready.rows[e.image]: e for e in taught if e.image in ready.rows}
         strikes = [strike for strike in history.strikes if strike.image in ready.rows]
-        inputs = ready, {row: (e.answer, e.point) for row, e in answers.items()}, strikes
-        if self._fitted.get(tag.casefold(), [None])[0] != inputs:
-            self._fitted[tag.casefold()] = inputs, self._learn(ready, answers, strikes)
-        return self._fitted[tag.casefold()][1]
+        lessons = sorted({str((e.picture, e.answer, e.point)) for e in answers.values()})
+        key = digest(ready.space_key, lessons, [(e.picture, e.point) for e in strikes])
+        selection = _from_arrays(self._library.settled.get(key), ready)
+        if selection is None:
+            selection = self._learn(ready, answers, strikes)
+            if selection and self._library.settle():
+                self._library.settled.put(key, **_as_arrays(selection, ready))
+        model = selection and _applied(selection, ready)
+        self._fitted[tag.casefold()] = inputs, model
+        return model
 
     @single_threaded_blas
     def meant_patches(self, name: str, point: tuple[int, int]) -> np.ndarray:
@@ -83,7 +105,9 @@ class Learner:
     ) -> Tagger:
         """Return a tagger with the same probabilities as these models, all of one snapshot."""
         library, ready = self._library, self._library.ready
-        names = sorted({n for own in histories.values() for n in own.teaching if n in ready.rows})
+        taught = {n for own in histories.values() for n in own.teaching if n in ready.rows}
+        rows = np.concatenate([own.selection.kept.images for own in models.values()])
+        names = sorted(taught | {ready.photos[row].name for row in rows})  # Some may be guesses.
         numbers = np.zeros(len(ready), int)
         numbers[[ready.rows[name] for name in names]] = np.arange(len(names))
         exemplars = Exemplars(random_state=self._seed)
@@ -105,8 +129,8 @@ class Learner:
 
         yeses = [{n for n, e in own.teaching.items() if e.answer} for own in histories.values()]
         labels = np.array([[name in own for own in yeses] for name in names])
-        rows = [_calibration(history, precisions[tag]) for tag, history in histories.items()]
-        table = pd.DataFrame(rows, pd.Index(histories, name="class"))
+        facts = [_calibration(history, precisions[tag]) for tag, history in histories.items()]
+        table = pd.DataFrame(facts, pd.Index(histories, name="class"))
         validation = Validation(table, np.full(labels.shape, np.nan), labels)
         strikes = [self._strike(tag, e) for tag, own in histories.items() for e in own.strikes]
         network = library.features.fingerprint()
@@ -117,7 +141,7 @@ class Learner:
     @single_threaded_blas
     def _learn(
         self, ready: Snapshot, answers: Mapping[int, Entry], strikes: list[Entry]
-    ) -> TagModel | None:
+    ) -> Selection | None:
         reach, usable = self._reach(ready, strikes) if strikes else None, {}
         for row, entry in answers.items():
             if entry.answer and entry.point:
@@ -129,15 +153,12 @@ class Learner:
                 places = places[~is_struck.any(axis=0)]
             usable[row] = places
         labels = {row: bool(entry.answer) for row, entry in answers.items()}
-        selection = learn_class(
+        return learn_class(
             Examples.of(ready.bags, labels, usable),
             ready.duplicates,
             Exemplars(),
             with_probe=isinstance(self._library.features, NetworkExtractor),
         )
-        if selection is None:
-            return None
-        return TagModel(ready, selection, expit(ready.bags.log_odds(selection, range(len(ready)))))
 
     def _strike(self, tag: str, entry: Entry) -> Strike:
         assert entry.point, "the table's reader requires it"
@@ -148,6 +169,38 @@ class Learner:
         struck = ready.bags.space.projection(np.array(descriptors))
         reach = Reach.of(struck, ready.bags.distances(struck, range(min(BACKGROUND, len(ready)))))
         return reach._replace(limits=reach.limits + _ROUNDING)
+
+
+@single_threaded_blas
+def _applied(selection: Selection, ready: Snapshot) -> TagModel:
+    return TagModel(ready, selection, expit(ready.bags.log_odds(selection, range(len(ready)))))
+
+
+def _as_arrays(selection: Selection, ready: Snapshot) -> dict[str, object]:
+    kept = selection.kept
+    return {
+        "contents": [ready.photos[row].identity.content for row in kept.images],
+        "beginnings": kept.descriptors[:, :_RECOGNISED],
+        **{name: vars(kept)[name] for name in ("patches", "weights", "typical")},
+        "bias": selection.bias,
+        "n_candidates": selection.n_candidates,
+    }
+
+
+def _from_arrays(stored: Arrays | None, ready: Snapshot) -> Selection | None:
+    """Return a settled selection, unless its photos' patches differ, as on another machine."""
+    if not stored:
+        return None
+    try:
+        rows = np.array([ready.rows_by_content[own] for own in stored["contents"].tolist()])
+        places = zip(rows, stored["patches"], strict=True)
+        descriptors = np.array([ready.bags[row][place] for row, place in places])
+    except LookupError:
+        return None
+    if not np.allclose(descriptors[:, :_RECOGNISED], stored["beginnings"], atol=0.02):
+        return None
+    kept = ClassPatches(descriptors, rows, stored["patches"], stored["weights"], stored["typical"])
+    return Selection(kept, float(stored["bias"]), int(stored["n_candidates"]), np.empty(0))
 
 
 def _calibration(history: History, precision: Precision | None) -> dict[str, object]:

@@ -1,7 +1,9 @@
 """A folder's photos, and the first pass that describes them a few at a time."""
 
 import time
+import warnings
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from c2i.photos.decoding import PathLike, UnreadableImageError
 from c2i.photos.identity import IDENTITY, Catalogue, Identity
 from c2i.photos.index import look_up
 from c2i.photos.listing import list_files
+from c2i.review.settled import Settled
 from c2i.runtime.cache import Arrays
 from c2i.runtime.memory import require_memory
 from c2i.runtime.progress import progress
@@ -25,6 +28,7 @@ from c2i_core.threads import single_threaded_blas, workers
 _ALIKE = 0.8  # The correlation of two signatures from which one photo stands for the other.
 # The principal components come from at most 80 patches of each of the first 512 photos.
 _BASIS_PHOTOS, _BASIS_PATCHES = 512, 80
+_OUTGROWN = 4  # Settled components give way to those of four times as many photos.
 _PHOTOS_PER_CORE = 8
 
 
@@ -44,6 +48,13 @@ class Snapshot:
         self.photos = sorted(photos, key=lambda photo: (photo.identity.content, photo.name))
         self.rows = {photo.name: row for row, photo in enumerate(self.photos)}
         self.bags = ProjectedBags([photo.bag for photo in self.photos], space)
+        self.space_key = digest(space.projection.axes)
+
+    @cached_property
+    def rows_by_content(self) -> dict[str, int]:
+        """The first row of each picture."""
+        contents = [photo.identity.content for photo in self.photos]
+        return {content: row for row, content in reversed(list(enumerate(contents)))}
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -77,9 +88,10 @@ class Library:
     those that have been described. Both are mapped from the index of photos.
     """
 
-    def __init__(self, folder: Path, features: PatchExtractor, random_state: int) -> None:
-        self.folder, self.features, self._seed = folder, features, random_state
+    def __init__(self, folder: Path, features: PatchExtractor, table: Path, seed: int) -> None:
+        self.folder, self.features, self._seed = folder, features, seed
         self._product = features.product()
+        self.settled = Settled(table, self._product.kind, seed)
         self._described: dict[str, tuple[Identity, Arrays]] = {}
         self._basis: list[str] = []
         self._space: Space | None = None
@@ -134,6 +146,19 @@ class Library:
         if self._ready is None:
             self._ready = self._snapshot()
         return self._ready
+
+    def sample(self, count: int) -> list[str]:
+        """Return the first of the photos in their random order, without the unreadable ones."""
+        return list(islice((n for n in self._queue if n not in self.unreadable), count))
+
+    def settle(self) -> bool:
+        """Keep the space from now on, if more of the first pass would add nothing to learn from."""
+        bags = self.ready.bags
+        if self.waiting and (bags.sample_size == len(bags) or not self._has_whole_basis()):
+            return False
+        if not self.settled.space():
+            self.settled.keep_space(bags.space, len(self._basis))
+        return True
 
     def name_of(self, photo: PathLike) -> str:
         """Return a photo's name, from its path or from its name within the folder."""
@@ -202,19 +227,38 @@ class Library:
 
     @single_threaded_blas
     def _snapshot(self) -> Snapshot:
-        wanted = list(islice((n for n in self._queue if n not in self.unreadable), _BASIS_PHOTOS))
+        space = self._chosen_space()
+        new = [n for n in self._queue if n in self._described and n not in self._measured]
+        for name, bag in zip(new, space.measured(list(map(self._bag, new))), strict=True):
+            self._measured[name] = ReadyPhoto(name, self._described[name][0], bag)
+        return Snapshot(self._measured.values(), space)
+
+    def _chosen_space(self) -> Space:
+        wanted, is_whole = self.sample(_BASIS_PHOTOS), self._has_whole_basis()
+        kept, size = self.settled.space() or (None, 0)
+        if kept and not (is_whole and len(wanted) >= _OUTGROWN * size):
+            if self._space is None or self._space.projection.axes is not kept.projection.axes:
+                self._space, self._measured = kept, {}
+            return self._space
         basis = [name for name in wanted if name in self._described]
         basis = basis or list(self._described)[:_BASIS_PHOTOS]
         # While the first of them are still being described, the space follows only as they double.
-        is_due = basis != self._basis and (basis == wanted or len(basis) >= 2 * len(self._basis))
+        is_due = basis != self._basis and (is_whole or len(basis) >= 2 * len(self._basis))
         if is_due or self._space is None:
             sample = np.concatenate(list(map(self._sampled, basis)))
             self._space = Space.of(sample, Exemplars().n_components)
             self._basis, self._measured = basis, {}
-        new = [n for n in self._queue if n in self._described and n not in self._measured]
-        for name, bag in zip(new, self._space.measured(list(map(self._bag, new))), strict=True):
-            self._measured[name] = ReadyPhoto(name, self._described[name][0], bag)
-        return Snapshot(self._measured.values(), self._space)
+        if kept:
+            self.settled.keep_space(self._space, len(basis))
+            warnings.warn(
+                f"the tags were learned when the folder held only {size} photos, so they are all "
+                "learned again from their answers, and need a new check",
+                stacklevel=1,
+            )
+        return self._space
+
+    def _has_whole_basis(self) -> bool:
+        return all(name in self._described for name in self.sample(_BASIS_PHOTOS))
 
     def _sampled(self, name: str) -> np.ndarray:
         rng = seeded_by(self._described[name][0].content, self._seed)

@@ -9,17 +9,31 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from c2i.features.network import SIGLIP2_BASE
 from c2i.features.regions import inner_point
 from c2i.labels.answers.overruling import AnswerLookup
-from c2i.labels.answers.table import CHECK, FILE_NAME, KEYWORD, STRIKE, THRESHOLD, Entry
+from c2i.labels.answers.table import (
+    CHECK,
+    FILE_NAME,
+    GUESS,
+    KEYWORD,
+    LEAVE_OUT,
+    START,
+    STRIKE,
+    THRESHOLD,
+    Entry,
+)
 from c2i.labels.formats.keywords import read_keywords
 from c2i.photos.decoding import PathLike
 from c2i.photos.listing import photo_folder
-from c2i.review.arguments import as_answer, as_point, as_tag
-from c2i.review.asking import fresh_photos, wanted_ranks
-from c2i.review.journal import History, Journal, Precision
+from c2i.review.arguments import as_answer, as_description, as_point, as_tag
+from c2i.review.asking import fresh_photos, has_open_questions, wanted_ranks
+from c2i.review.checking import Checks
+from c2i.review.history import History, Precision
+from c2i.review.journal import Journal, check_table
 from c2i.review.learning import Learner, TagModel
 from c2i.review.library import Library
+from c2i.review.naming import SAMPLE, Namer, Start, guessed
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed
 from c2i.tagger import KeptPatch, Tagger
@@ -27,7 +41,7 @@ from c2i.tagger.choices import AUTO, build_method
 from c2i.tagger.sources import Box
 from c2i.xmp.changes import NewTags
 from c2i.xmp.writer import TagWriter
-from c2i_core.arrays import check_count, digest
+from c2i_core.arrays import check_count
 from c2i_core.threads import single_threaded_blas
 
 Point = tuple[float, float]
@@ -52,6 +66,8 @@ class Review:
         answers: the table of answers. By default it is c2i-answers.csv in the folder.
         wait: describe all the photos before the first question. Otherwise only those that
             `describe` has reached are asked about.
+        siglip: the network that `start` needs, by its name on the Hugging Face hub or its folder.
+            By default it is google/siglip2-base-patch16-224.
         random_state: the seed of the samples.
 
     >>> from shutil import copy
@@ -75,6 +91,7 @@ class Review:
         features: Any = AUTO,
         answers: PathLike | None = None,
         wait: bool = True,
+        siglip: PathLike | None = None,
         random_state: int = 0,
     ) -> None:
         check_count(random_state, "random_state", least=0)
@@ -83,10 +100,12 @@ class Review:
             Path(self.folder / FILE_NAME if answers is None else answers).expanduser().absolute()
         )
         extractor = build_method(features, "exemplars", random_state).extractor
-        self._waits, self._seed = wait, random_state
-        self._library = Library(self.folder, extractor, random_state)
+        self._waits = wait
+        self._library = Library(self.folder, extractor, self.table, random_state)
         self._journal = Journal(self.table, self._library)
         self._learner = Learner(self._library, random_state)
+        self._namer = Namer(self._library, siglip or SIGLIP2_BASE)
+        self._checks = Checks(self._library.settled, random_state)
         # By tag: the photos of the check under way, each with the reach of its page.
         self._drawn: dict[str, dict[str, int]] = {}
         self._shown: dict[str, str] = {}  # By name, the picture that it had when it was handed out.
@@ -111,7 +130,7 @@ class Review:
 
     @property
     def tags(self) -> list[str]:
-        """The tags that have answers, in alphabetical order."""
+        """The tags that have answers or a start, in alphabetical order."""
         return self._journal.tags
 
     def describe(self, *, seconds: float | None = None) -> int:
@@ -125,6 +144,40 @@ class Review:
     def refresh(self) -> None:
         """Notice the photos that were added, moved, edited or removed since the review began."""
         self._library.refresh()
+
+    def start(self, tag: str, description: str | None = None, *, photos: int = SAMPLE) -> Start:
+        """Start a tag from words, by guessing which photos show it. It makes one step for `undo`.
+
+        The first use downloads SigLIP 2, which is 1.5 GB. Its guesses stand in for yeses until
+        answers replace them, and are never answers. If nothing fits, no photo gets the tag, and a
+        warning says so.
+
+        Args:
+            tag: a new tag, or a known one in any letter case.
+            description: what such a photo shows, as in "a dog". By default it is the tag.
+            photos: the size of the random sample that is searched. A rare tag needs a larger one.
+        """
+        check_count(photos, "photos")
+        tag = self._spelled(tag)
+        words = as_description(tag if description is None else description)
+        check_table(self.table)
+        fits = self._namer.log_odds(words, photos)
+        names = np.array(list(fits), object)[guessed(np.array(list(fits.values())))].tolist()
+        rows = [Entry("", tag, kind=START, value=len(fits), description=words)]
+        self._teach(tag, [*rows, *(Entry(name, tag, kind=GUESS) for name in names)])
+        start = Start(words, self._paths(names), len(fits), len(self.paths))
+        if not names:
+            more = f", or search more with photos={start.of}" if start.searched < start.of else ""
+            warnings.warn(f"{start}. Try other words{more}", stacklevel=2)
+        return start
+
+    def started(self, tag: str) -> Start | None:
+        """Return the outcome of the tag's last `start`, if it has had one."""
+        if not (start := (history := self._history(tag)).start):
+            return None
+        guesses, library = self._paths(own.image for own in history.guesses), self._library
+        total = len(library.catalogue.names) - len(library.unreadable)
+        return Start(start.description, guesses, start.value or 0, total)
 
     def answer(
         self,
@@ -181,19 +234,64 @@ class Review:
         return {self.folder / name: entry.point for name, entry in answers if entry.point}
 
     def is_learned(self, tag: str) -> bool:
-        """Tell whether the tag has a model. That takes a yes, and other photos."""
+        """Tell whether the tag has a model. That takes a yes or a guess, and other photos."""
         return self._learned(tag)[1] is not None
 
     def undo(self, tag: str | None = None) -> int:
         """Take back the last step, of this tag or of any, and return its number of rows.
 
-        A step is a call of `answer`, `use_keywords`, `strike` or `set_threshold`, in any window.
+        A step is a call of `start`, `answer`, `use_keywords`, `strike`, `set_threshold`,
+        `leave_out` or `remove`, in any window.
         """
-        undone = self._journal.undo(None if tag is None else as_tag(tag))
-        for entry in undone:
-            if entry.kind != CHECK:
+        return len(self.undo_rows(tag))
+
+    def redo(self, tag: str | None = None) -> int:
+        """Repeat the step that was undone last, and return its number of rows.
+
+        That is possible until the tag has a new step.
+        """
+        return len(self.undo_rows(tag, is_redo=True))
+
+    def undo_rows(self, tag: str | None, *, is_redo: bool = False) -> list[Entry]:
+        """Undo or redo a step, and return its rows.
+
+        Internal: the widget names them.
+        """
+        change = self._journal.redo if is_redo else self._journal.undo
+        rows = change(None if tag is None else as_tag(tag))
+        for entry in rows:
+            if entry.kind not in (CHECK, LEAVE_OUT):
                 self._drawn.pop(self._spelled(entry.tag), None)
-        return len(undone)
+        return rows
+
+    def rename(self, tag: str, name: str) -> None:
+        """Give a tag another name or letter case. Its sidecars follow at the next `write_tags`."""
+        tag, name = self._known(tag), as_tag(name)
+        self._journal.rename(tag, name)
+        self._drawn[name] = self._drawn.pop(tag, {})
+
+    def remove(self, tag: str) -> None:
+        """Remove a tag with all its answers. Its sidecars follow at the next `write_tags`."""
+        self._journal.remove(tag := self._known(tag))
+        self._drawn.pop(tag, None)
+
+    def leave_out(self, tag: str, is_left_out: bool = True) -> None:
+        """Keep a tag out of the sidecars, or with False let it in again. Its answers stay."""
+        if self._history(tag := self._known(tag)).is_left_out != is_left_out:
+            self._journal.add([Entry("", tag, kind=LEAVE_OUT, value=int(is_left_out))], {})
+
+    @property
+    def left_out(self) -> list[str]:
+        """The tags that `write_tags` leaves out, and takes out of the sidecars that have them."""
+        return [own.tag for _, own in sorted(self._journal.histories.items()) if own.is_left_out]
+
+    @property
+    def internals(self) -> tuple[Library, Journal, Namer]:
+        """The photos, the answers and the search by words.
+
+        Internal: the widget shows how far each has got.
+        """
+        return self._library, self._journal, self._namer
 
     def keywords(self) -> dict[str, list[Path]]:
         """Return the photos that have each of the owner's keywords, in sidecars or embedded."""
@@ -232,9 +330,19 @@ class Review:
         if model:
             rows = rows[np.argsort(-model.probabilities[rows], kind="stable")]
             labels = np.array([entry.answer for entry in history.answers.values()], bool)
-            ranks = wanted_ranks(model.probabilities[rows], labels, count)
+            likely, has_guesses = model.probabilities[rows], bool(history.guesses)
+            ranks = wanted_ranks(likely, labels, count, has_guesses=has_guesses)
         chosen = fresh_photos(ready, rows, ranks, answered)
         return self.shown(ready.photos[row].name for row in chosen)
+
+    def needs_questions(self, tag: str) -> bool:
+        """Tell whether more questions are likely to help, since the model has doubts left."""
+        history, model = self._learned(tag)
+        if model is None:
+            return True
+        rows = [model.ready.rows[name] for name in history.answers if name in model.ready.rows]
+        labels = np.array([entry.answer for entry in history.answers.values()], bool)
+        return has_open_questions(np.delete(model.probabilities, rows), labels)
 
     @single_threaded_blas
     def similar(self, photo: PathLike, point: Point, count: int = 12) -> list[Path]:
@@ -320,11 +428,9 @@ class Review:
         Once you have answered them all, there is a `precision`. Ask again for a narrower interval.
         """
         check_count(count, "count")
-        tag, answered, tagged = self._spelled(tag), self._history(tag).answers, self._tagged(tag)
-        names = [name for name in tagged if name not in answered][:count]
-        if names:
-            reach = tagged.index(names[-1]) + 1
-            self._drawn.setdefault(tag, {}).update(dict.fromkeys(names, reach))
+        tag = self._spelled(tag)
+        names, reach = self._checks.draw(self._history(tag), self._model(tag), count)
+        self._drawn.setdefault(tag, {}).update(dict.fromkeys(names, reach))
         return self.shown(names)
 
     def precision(self, tag: str) -> Precision | None:
@@ -334,7 +440,7 @@ class Review:
         """
         history = self._history(tag)
         is_checked = history.checks and self.is_learned(tag)
-        return history.precision(self._tagged(tag)) if is_checked else None
+        return self._checks.precision(history, self._model(tag)) if is_checked else None
 
     def strike(self, patch: KeptPatch) -> None:
         """Bar a patch and its look-alikes from its tag. It is one of `tagger().kept_patches`."""
@@ -344,7 +450,7 @@ class Review:
 
     def tagger(self, tags: Sequence[str] | None = None) -> Tagger:
         """Return a fitted tagger for these tags, or for all that have been learned."""
-        if not all((self.folder / entry.image).exists() for entry in self._journal.entries):
+        if not all((self.folder / name).exists() for name in self._taught_photos()):
             self.refresh()  # The model holds crops of photos, so it must find them.
         if isinstance(tags, str):
             tags = [tags]
@@ -352,7 +458,7 @@ class Review:
         if not learned:
             raise ValueError("no tag is learned yet: answer yes for a photo, or undo a strike")
         # Every answered photo is described first, so that the models share one snapshot.
-        self._library.describe(dict.fromkeys(e.image for e in self._journal.entries if e.image))
+        self._library.describe(self._taught_photos())
         histories = {tag: self._history(tag) for tag in learned}
         models = {tag: self._model(tag) for tag in histories}
         return self._learner.tagger(histories, models, {t: self.precision(t) for t in histories})
@@ -377,11 +483,17 @@ class Review:
         said = AnswerLookup([self.folder], table, keeps_track=not dry_run)
         for name in progress(sorted(self._ready()), "Writing tags"):
             given = [tag for tag in tags if name in having[tag]]
-            writer.write(self.folder / name, NewTags.overruled(given, said.of(self.folder / name)))
+            photo = self.folder / name
+            writer.write(photo, NewTags.overruled(*said.to_write(photo, given)))
         return writer.summary
 
     def _paths(self, names: Iterable[str]) -> list[Path]:
         return [self._library.paths[name] for name in names]
+
+    def _taught_photos(self) -> list[str]:
+        return list(
+            dict.fromkeys(n for own in self._journal.histories.values() for n in own.photos)
+        )
 
     def _name_of(self, photo: PathLike) -> str:
         """Return a photo's name, also if it has moved since it was shown."""
@@ -400,8 +512,7 @@ class Review:
         return self._library.ready.rows
 
     def _spelled(self, tag: str) -> str:
-        tag = as_tag(tag)
-        return next((own for own in self.tags if own.casefold() == tag.casefold()), tag)
+        return self._history(tag).tag
 
     def _known(self, tag: str) -> str:
         if (tag := self._spelled(tag)) not in self.tags:
@@ -433,17 +544,6 @@ class Review:
         if learned and (others := [tag for tag in self.tags if tag not in learned]):
             warnings.warn(f"not learned yet, so left out: {listed(others)}", stacklevel=3)
         return learned
-
-    def _tagged(self, tag: str) -> list[str]:
-        """Return the photos that a check samples from, in their random order."""
-        history, model = self._history(tag), self._model(tag)
-        rows = np.flatnonzero(model.probabilities >= history.threshold)
-        photos = [model.ready.photos[row] for row in rows]
-        photos.sort(key=lambda photo: digest(self._seed, photo.identity.content))
-        earlier = history.answers.keys() - history.checks.keys()
-        # A copy is no second draw.
-        distinct = {photo.identity.content: photo.name for photo in reversed(photos)}
-        return [name for name in reversed(distinct.values()) if name not in earlier]
 
     def _having(self, tag: str) -> dict[str, float]:
         """Return by name how sure each photo with the tag is of it. A yes counts as 1."""

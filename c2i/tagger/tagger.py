@@ -32,7 +32,7 @@ from c2i.tagger.model_file import Fitted
 from c2i.tagger.rarity import MOST_UNLABELLED, as_labelled, unlabelled_sample
 from c2i.tagger.sources import index_for_training, learned_from, with_names
 from c2i.tagger.striking import Strike
-from c2i.tagger.validation import Validation, disagreements
+from c2i.tagger.validation import Validation, disagreements, unconfirmed
 from c2i_core.arrays import check_count, slices
 
 _PHOTOS_AT_ONCE = 256
@@ -230,7 +230,8 @@ class Tagger(BaseEstimator):
         """List the training labels that out-of-fold scores contradict, likeliest error first.
 
         The columns are `path`, `class`, `doubt` ("wrong" or "missing") and the class's
-        `probability`. None lists all that lie on the other side of their class's threshold.
+        `probability`. None lists all that lie on the other side of their class's threshold. A
+        label that the owner has confirmed in a review is left out, unless all are such answers.
         """
         if count is not None:
             check_count(count, "count")
@@ -238,7 +239,7 @@ class Tagger(BaseEstimator):
         classes = as_labelled(validation.classes)
         likely = calibration.probabilities(classes, validation.scores)
         doubts = disagreements(self.paths_, validation.labels, likely, classes["threshold"])
-        return doubts.iloc[:count]
+        return unconfirmed(doubts, self.paths_).iloc[:count]
 
     def doubt_thresholds(self) -> pd.Series:
         """Return for each class the threshold by which `doubtful_labels` judges.

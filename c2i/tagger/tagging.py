@@ -148,7 +148,7 @@ def _delivered(
         return row
     tags = NewTags.overruled(row.tags, lookup.of(Path(row.path)))
     if writer:
-        writer.write(Path(row.path), tags)
+        writer.write(Path(row.path), NewTags.overruled(*lookup.to_write(Path(row.path), row.tags)))
     confirmed = set(map(str.casefold, tags.answered))
     return row._replace(tags=[*(n for n in classes if n.casefold() in confirmed), *tags.machine])
 

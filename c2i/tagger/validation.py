@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from c2i.labels.answers.overruling import AnswerLookup
 from c2i.models.base import INNER_FOLDS, EmptyClassWarning
 from c2i.models.training import originals
 from c2i.photos.collection import Collection
@@ -116,3 +117,18 @@ def disagreements(
         }
     )
     return table.iloc[np.argsort(-np.abs(given - likely), kind="stable")].reset_index(drop=True)
+
+
+def unconfirmed(doubts: pd.DataFrame, paths: Sequence[Path]) -> pd.DataFrame:
+    """Return the `disagreements` among these photos, but for those that their owner has answered.
+
+    If every photo has an answer, the answers are the labels, and so may be doubted like any.
+    """
+    lookup = AnswerLookup([path for path in paths if path.is_file()])
+    said = {str(path): lookup.of(path) for path in paths}
+    if all(said.values()):
+        return doubts
+    answered = {(p, t.casefold()) for p, own in said.items() for t in own if own[t] is not None}
+    pairs = zip(doubts["path"], doubts["class"], strict=True)
+    is_open = np.array([(str(path), tag.casefold()) not in answered for path, tag in pairs], bool)
+    return doubts[is_open].reset_index(drop=True)

@@ -174,7 +174,7 @@ def test_a_table_from_a_spreadsheet_keeps_the_owners_notes(folder):
     [
         ("image,tags\na.png,dog", "is no table of answers"),
         ("image,tag,answer\na.png,dog,perhaps", "line 2: the answer must be"),
-        ("image,tag,answer,c2i answers format\na.png,dog,yes,2", "upgrade c2i"),
+        ("image,tag,answer,c2i answers format\na.png,dog,yes,3", "upgrade c2i"),
         ("image,tag,answer,kind\na.png,dog,,strike", "a strike needs x and y"),
     ],
 )

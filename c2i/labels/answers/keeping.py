@@ -8,15 +8,15 @@ import json
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from c2i.labels.answers.table import AnswerTable, Entry, as_text, parse_table, read_table
+from c2i.labels.answers.table import AnswerTable, Entry, TableWriter, parse_table, read_table
 from c2i.runtime.files import (
     check_outside_packages,
     failures_in_words,
@@ -29,6 +29,7 @@ from c2i.runtime.text import read_text
 from c2i.runtime.wording import counted
 
 _LOCK_SECONDS, _BACKUP_FORMAT = 30, 1
+_MOST_SHELVED = 100
 
 
 class Withdrawn(NamedTuple):
@@ -39,6 +40,15 @@ class Withdrawn(NamedTuple):
     picture: str
 
 
+class _Shelved(NamedTuple):
+    """Rows that were taken out, and can be put back."""
+
+    tag: str
+    step: int  # When.
+    is_whole_tag: bool  # Then an undo puts them back, and otherwise a redo.
+    table: str  # Their text.
+
+
 @dataclass
 class _Backup:
     table: str = ""  # Its text.
@@ -46,6 +56,8 @@ class _Backup:
     undone: list[tuple[int, int]] = field(default_factory=list)  # Each step, and when.
     withdrawn: list[Withdrawn] = field(default_factory=list)
     typed: list[tuple[int, int]] = field(default_factory=list)  # Each such step, and in which copy.
+    shelf: list[_Shelved] = field(default_factory=list)
+    renamed: list[tuple[str, str, int]] = field(default_factory=list)  # From, to, and when.
 
 
 class Answers:
@@ -57,52 +69,137 @@ class Answers:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._seen, self._writer = path, _contents(path), TableWriter()
         self._table, self._stored = read_table(path), _read_backup(path)
         self._known = parse_table(self._stored.table, _backup_of(path).name)
         self._last_step = max(self._stored.last_step, self._table.last_step)
         self._undone, self._withdrawn = list(self._stored.undone), self._stored.withdrawn
-        self._typed = list(self._stored.typed)
-        self._on_disk, self.notices = list(self._table.entries), list(self._table.problems)
+        self._typed, self._renamed = list(self._stored.typed), list(self._stored.renamed)
+        self._shelf, self.notices = list(self._stored.shelf), list(self._table.problems)
         if not self._table.header:  # The owner has deleted it, to start anew.
-            self._known, self._withdrawn = AnswerTable(), []
+            self._known, self._withdrawn, self._shelf = AnswerTable(), [], []
         self.entries = self._restored()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the files are still as this object read or saved them."""
+        return self._seen == _contents(self.path)
 
     @property
     def withdrawn(self) -> list[Withdrawn]:
         """The yeses that were undone, deleted or given another tag."""
-        present = _yeses(self.entries)
-        earlier = dict.fromkeys([*self._withdrawn, *_yeses(self._known.entries)])
-        return [yes for yes in earlier if yes not in present]
+        known = self._known.entries
+        if self.entries[: len(known)] == known:  # Then only the new rows need a look.
+            earlier, present = self._withdrawn, _yeses(self.entries[len(known) :])
+        else:
+            earlier, present = [*self._withdrawn, *_yeses(known)], _yeses(self.entries)
+        return [yes for yes in dict.fromkeys(earlier) if yes not in present]
 
-    def add(self, entries: list[Entry]) -> None:
-        """Add these rows as the newest step."""
+    @property
+    def last_tag(self) -> str | None:
+        """The tag of the newest step, even if that was undone."""
+        events = [(entry.order, entry.tag) for entry in self.entries[-1:]]
+        events += [(own.step, own.tag) for own in self._shelf if not own.is_whole_tag]
+        return max(events)[1] if events else None
+
+    @property
+    def removed_tags(self) -> list[str]:
+        """Those that `undo` can still bring back."""
+        return [own.tag for own in self._shelf if own.is_whole_tag]
+
+    def add(self, entries: list[Entry], *, in_place_of: Sequence[Entry] = ()) -> None:
+        """Add these rows as the newest step, or as the step of the rows that they replace."""
         self._number_typed_rows()
         step = self._next_step()
+        if in_place_of:
+            step, unwanted = in_place_of[0].step or step, set(in_place_of)
+            self.entries = [entry for entry in self.entries if entry not in unwanted]
+        else:
+            self._shelf = [own for own in self._shelf if not entries[0].is_about(own.tag)]
         self.entries += [replace(entry, step=step) for entry in entries]
+        if in_place_of:
+            self.entries.sort(key=lambda entry: entry.order)
 
-    def remove(self, entries: list[Entry]) -> None:
-        """Undo these rows, for good: no older copy of the table brings them back."""
-        unwanted, now = set(map(id, entries)), self._next_step()
-        self._withdrawn = [*self._withdrawn, *_yeses(entries)]
-        self.entries = [entry for entry in self.entries if id(entry) not in unwanted]
-        self._undone += [(step, now) for step in {entry.step for entry in entries} if step]
+    def undo(self, tag: str | None) -> list[Entry]:
+        """Take back the last step, of this tag or of any, and return its rows.
+
+        If that step was the removal of a tag, these rows are thus put back.
+        """
+        own = [entry for entry in self.entries if entry.is_about(tag)]
+        removals = self._shelved(tag, is_whole_tag=True)
+        if removals and (not own or removals[-1].step > own[-1].order):
+            return self._put_back(removals[-1])
+        # Rows that were typed by hand have no step, and go one by one.
+        last = [e for e in own if e.step == own[-1].step] if own and own[-1].step else own[-1:]
+        return self._take_out(last, is_whole_tag=False)
+
+    def redo(self, tag: str | None) -> list[Entry]:
+        """Put back the step that was undone last, of this tag or of any, and return its rows."""
+        undone = self._shelved(tag, is_whole_tag=False)
+        return self._put_back(undone[-1]) if undone else []
+
+    def remove(self, tag: str) -> None:
+        """Take out all the rows of a tag."""
+        self._shelf = [own for own in self._shelf if own.tag.casefold() != tag.casefold()]
+        self._take_out([entry for entry in self.entries if entry.is_about(tag)], is_whole_tag=True)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give all the rows of a tag another name, also those that an older copy brings back."""
+        self._renamed.append((old, new, self._next_step()))
+        self.entries = [replace(e, tag=new) if e.is_about(old) else e for e in self.entries]
+        self._shelf = [
+            own._replace(tag=new) if own.tag.casefold() == old.casefold() else own
+            for own in self._shelf
+            if old.casefold() == new.casefold() or own.tag.casefold() != new.casefold()
+        ]
 
     def save(self) -> None:
         """Write the table if its rows have changed, and bring the backup up to date."""
-        table, is_changed = replace(self._table), self.entries != self._on_disk
+        table, is_changed = replace(self._table), self.entries != self._table.entries
         if is_changed:
             self._number_typed_rows()
-            table.entries, table.saved_at = self.entries, self._last_step
-            # With the byte-order mark, Excel reads accents rightly.
-            _write(self.path, as_text(table).encode("utf-8-sig"), like=self.path)
+            table.entries, table.saved_at = list(self.entries), self._last_step
         elif not table.header:
             return  # It may be empty only while a spreadsheet saves it.
-        backup = _Backup(as_text(table), self._last_step, self._undone, self.withdrawn, self._typed)
+        text, seen = self._writer.text(table), list(self._seen)
+        self._withdrawn = self.withdrawn
+        lists: Any = self._undone, self._withdrawn, self._typed, self._shelf, self._renamed
+        backup = _Backup(text, self._last_step, *map(list, lists))
+        if is_changed:
+            # With the byte-order mark, Excel reads accents rightly.
+            seen[0] = _write(self.path, text.encode("utf-8-sig"), like=self.path)
+            table.header = self._writer.header
         if backup != self._stored:
-            text = json.dumps({"format": _BACKUP_FORMAT} | asdict(backup))
-            _write(_backup_of(self.path), text.encode(), like=self.path)
+            record = json.dumps({"format": _BACKUP_FORMAT} | vars(backup))
+            seen[1] = _write(_backup_of(self.path), record.encode(), like=self.path)
         write_note("tables", str(self.path.absolute()))
+        self._table, self._known, self._stored, self._seen = table, table, backup, seen
+
+    def _shelved(self, tag: str | None, *, is_whole_tag: bool) -> list[_Shelved]:
+        own = (own for own in self._shelf if own.is_whole_tag == is_whole_tag)
+        return [one for one in own if tag is None or one.tag.casefold() == tag.casefold()]
+
+    def _take_out(self, entries: list[Entry], *, is_whole_tag: bool) -> list[Entry]:
+        """Shelve these rows. No older copy of the table brings them back."""
+        if entries:
+            unwanted, now = set(map(id, entries)), self._next_step()
+            self.entries = [entry for entry in self.entries if id(entry) not in unwanted]
+            self._undone += [(step, now) for step in {entry.step for entry in entries} if step]
+            gone = _yeses(entries).keys() - _yeses(self.entries).keys()
+            self._withdrawn = [*self._withdrawn, *sorted(gone)]
+            text = TableWriter().text(AnswerTable(entries, header=self._table.header))
+            self._shelf.append(_Shelved(entries[0].tag, now, is_whole_tag, text))
+            del self._shelf[:-_MOST_SHELVED]
+        return entries
+
+    def _put_back(self, shelved: _Shelved) -> list[Entry]:
+        self._number_typed_rows()
+        self._shelf.remove(shelved)
+        rows = parse_table(shelved.table, _backup_of(self.path).name).entries
+        steps = {step: self._next_step() for step in dict.fromkeys(row.step for row in rows)}
+        rows = [replace(row, tag=shelved.tag, step=steps[row.step]) for row in rows]
+        self.entries += rows
+        return rows
 
     def _next_step(self) -> int:
         self._last_step += 1
@@ -123,10 +220,13 @@ class Answers:
         if not is_related or copied_at >= known.saved_at:
             return list(table.entries)
         undone = {step for step, when in self._undone if when > copied_at}
+        rows_now = table.entries
+        for old, new, _ in (own for own in self._renamed if own[2] > copied_at):
+            rows_now = [replace(e, tag=new) if e.is_about(old) else e for e in rows_now]
         by_step = defaultdict(list)
         for entry in known.entries:
             by_step[entry.step].append(entry)
-        standing = [entry for entry in table.entries if entry.step not in undone]
+        standing = [entry for entry in rows_now if entry.step not in undone]
         pictures = {entry.picture for entry in standing}
         kept = [own for e in standing for own in _with_newer_picture(e, by_step[e.step], pictures)]
         dropped, steps = len(table.entries) - len(standing), {entry.step for entry in kept} - {0}
@@ -147,10 +247,11 @@ class Answers:
 
 
 @contextmanager
-def changing(path: Path) -> Iterator[Answers]:
+def changing(path: Path, earlier: Answers | None = None) -> Iterator[Answers]:
     """Yield the answers as they are on disk, and save what the block makes of them.
 
-    Other processes wait meanwhile, so none loses an answer.
+    Other processes wait meanwhile, so none loses an answer. The result of an `earlier` block that
+    succeeded is used again, unless the files have changed since.
     """
     check_outside_packages(path)
     real = path.resolve()
@@ -161,7 +262,7 @@ def changing(path: Path) -> Iterator[Answers]:
         except Timeout:
             raise OSError(f"another program keeps {path} locked") from None
     try:
-        yield (answers := Answers(path))
+        yield (answers := earlier if earlier and earlier.is_current else Answers(path))
         answers.save()
     finally:
         lock.release()
@@ -217,6 +318,16 @@ def _backup_of(path: Path) -> Path:
     return real.with_name(f".{real.name}.c2i-backup")
 
 
+def _contents(path: Path) -> list[bytes | None]:
+    """Return the bytes of a table and of its backup, as far as they can be read."""
+    contents: list[bytes | None] = [None, None]
+    for i, file in enumerate([path, _backup_of(path)]):
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= 2 * LABEL_FILE_BYTES:
+                contents[i] = file.read_bytes()
+    return contents
+
+
 def _read_backup(path: Path) -> _Backup:
     if not (file := _backup_of(path)).exists():
         return _Backup()
@@ -228,13 +339,16 @@ def _read_backup(path: Path) -> _Backup:
                 for key in ("undone", "typed")
             )
             withdrawn = [Withdrawn(*map(str, yes)) for yes in record["withdrawn"]]
-            return _Backup(str(record["table"]), int(record["last_step"]), undone, withdrawn, typed)
+            shelf = [_Shelved(*own) for own in record.get("shelf", [])]
+            renamed = [(old, new, int(when)) for old, new, when in record.get("renamed", [])]
+            table, last_step = str(record["table"]), int(record["last_step"])
+            return _Backup(table, last_step, undone, withdrawn, typed, shelf, renamed)
     except (ValueError, LookupError, TypeError, PermissionError):
         return _Backup()  # The table is what counts, and the next change backs it up again.
     raise ValueError(f"a later release has used {path.name}: upgrade c2i")
 
 
-def _write(path: Path, content: bytes, *, like: Path) -> None:
+def _write(path: Path, content: bytes, *, like: Path) -> bytes:
     """Write a file for those who may use `like`, or if that is new, who may write its folder."""
     folder = path.resolve().parent
     with failures_in_words(path):
@@ -247,7 +361,7 @@ def _write(path: Path, content: bytes, *, like: Path) -> None:
             with path.open("r+b") as present:
                 present.write(content)
                 present.truncate()
-            return
+            return content
 
     def share(partial: Path) -> None:
         writers = place.st_mode & 0o022
@@ -259,3 +373,4 @@ def _write(path: Path, content: bytes, *, like: Path) -> None:
 
     with replacing_durably(path, last_check=share) as file:
         file.write(content)
+    return content

@@ -12,7 +12,7 @@ import numpy as np
 
 from c2i.labels.answers.following import on_every_copy, present_and_gone, verdicts
 from c2i.labels.answers.keeping import Answers, opened
-from c2i.labels.answers.table import FILE_NAME
+from c2i.labels.answers.table import FILE_NAME, LEAVE_OUT
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.photos.identity import Catalogue, readable
 from c2i.photos.listing import Listing, list_files, walk
@@ -90,6 +90,7 @@ Said = Mapping[str, bool | None]
 class _Table(NamedTuple):
     by_picture: dict[str, dict[str, bool | None]]
     by_photo: dict[Path, dict[str, bool | None]]  # Only for the photos that its rows name.
+    left_out: set[str]  # The tags that are not to be written, in lower case.
 
 
 class AnswerLookup:
@@ -130,6 +131,13 @@ class AnswerLookup:
         of_copies = (own.by_picture.get(self._pictures.get(real, ""), {}) for own in tables)
         return _merged([*of_copies, *(own.by_photo.get(real, {}) for own in tables)])
 
+    def to_write(self, photo: Path, given: Sequence[str]) -> tuple[list[str], Said]:
+        """Return a model's tags and the answers, without the tags that a review leaves out."""
+        tables = [*self._above(photo.parent), *self._named]
+        unwanted = {tag for own in tables for tag in own.left_out}
+        said = {t: None if t.casefold() in unwanted else own for t, own in self.of(photo).items()}
+        return [tag for tag in given if tag.casefold() not in unwanted], said
+
     def _above(self, folder: Path) -> list[_Table]:
         """Return the tables in a folder and above it, the nearest last."""
         # A linked folder has other folders above it than the link has.
@@ -141,7 +149,10 @@ class AnswerLookup:
         return [own for place in places if (own := self._found[place])]
 
     def _read(self, folder: Path, file: Path) -> _Table:
-        answers, table = self._open(file), _Table(defaultdict(dict), defaultdict(dict))
+        answers = self._open(file)
+        choices = {e.tag.casefold(): e.value for e in answers.entries if e.kind == LEAVE_OUT}
+        left_out = {tag for tag, value in choices.items() if value != 0}
+        table = _Table(defaultdict(dict), defaultdict(dict), left_out)
         for notice in answers.notices:
             warnings.warn(notice, stacklevel=1)
         for yes in answers.withdrawn:

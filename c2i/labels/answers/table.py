@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -17,16 +18,16 @@ from c2i.runtime.limits import check_classes, check_label_file
 from c2i.runtime.text import file_start, read_text_file
 
 FILE_NAME = "c2i-answers.csv"
-FORMAT, FORMAT_HEADING = 1, "c2i answers format"
-ANSWER, KEYWORD, CHECK, STRIKE, THRESHOLD = _KINDS = (
-    "answer",
-    "keyword",
-    "check",
-    "strike",
-    "threshold",
-)
-_NEEDED = "image", "tag", "answer"
-_HEADINGS = *_NEEDED, "kind", "x", "y", "value", "picture", "step", FORMAT_HEADING
+FORMAT, FORMAT_HEADING = 2, "c2i answers format"
+ANSWER, KEYWORD, CHECK, STRIKE, THRESHOLD = "answer", "keyword", "check", "strike", "threshold"
+START, GUESS, LEAVE_OUT = "start", "guess", "leave out"
+# Each kind of row states the first format that had it.
+_KINDS = dict.fromkeys([ANSWER, KEYWORD, CHECK, STRIKE, THRESHOLD], 1)
+_KINDS |= dict.fromkeys([START, GUESS, LEAVE_OUT], 2)
+_ANSWERING, _WITHOUT_PHOTO = (ANSWER, KEYWORD, CHECK), (THRESHOLD, START, LEAVE_OUT)
+_NEEDED, _DESCRIPTION = ("image", "tag", "answer"), "c2i description"
+_USUAL = *_NEEDED, "kind", "x", "y", "value", "picture", "step", FORMAT_HEADING
+_HEADINGS = *_USUAL, _DESCRIPTION
 _WORDS = {True: "yes", False: "no", None: UNKNOWN}
 _SAVED_AT = "c2i saved at step"  # With a number, it is the heading of an empty column.
 _START_BYTES, _MEMORY_PER_BYTE = 10_000, 40
@@ -34,21 +35,31 @@ _START_BYTES, _MEMORY_PER_BYTE = 10_000, 40
 
 @dataclass(frozen=True)
 class Entry:
-    """One row: an answer, a struck patch or a threshold. A later step overrides an earlier."""
+    """One row: an answer, a guess, a strike or a setting. A later step overrides an earlier."""
 
-    image: str  # The photo's path within the folder. Empty for a threshold.
+    image: str  # The photo's path within the folder. Empty for a setting.
     tag: str
     answer: bool | None = None
     kind: str = ANSWER
     point: tuple[int, int] | None = None  # x and y, in pixels of the upright photo.
-    value: int | None = None  # A threshold in percent, or how far a check's page reached.
+    value: int | None = None  # Its meaning goes by the kind.
     picture: str = ""  # A digest of the photo's pixels, by which it is found after a move.
     step: int = 0  # Rows that were given together share it, and are undone together.
     remarks: tuple[tuple[str, str], ...] = ()  # The owner's own cells as typed, by `_column_keys`.
+    description: str = ""  # The words that a start searched for.
 
     @property
     def is_answer(self) -> bool:
-        return self.kind in (ANSWER, KEYWORD, CHECK)
+        return self.kind in _ANSWERING
+
+    def is_about(self, tag: str | None) -> bool:
+        """Tell whether it has this tag, in any letter case. None stands for any tag."""
+        return tag is None or self.tag.casefold() == tag.casefold()
+
+    @property
+    def is_setting(self) -> bool:
+        """Whether it is about the tag, and not about a photo."""
+        return self.kind in _WITHOUT_PHOTO
 
     @property
     def order(self) -> float:
@@ -120,25 +131,43 @@ def parse_table(text: str, name: str) -> AnswerTable:
     return table
 
 
-def as_text(table: AnswerTable) -> str:
-    """Return a table as CSV. The owner's columns keep their places, and the others follow."""
-    keys = _column_keys(table.header)
-    header = dict(zip(keys, table.header, strict=True))
-    header |= {name: name for name in _HEADINGS if name not in header}
-    if table.saved_at:
-        header[f"{_SAVED_AT}\t1"] = f"{_SAVED_AT} {table.saved_at}"
-    own = [key for entry in table.entries for key, _ in entry.remarks if key not in header]
-    header |= {key: key.rpartition("\t")[0] for key in own}
-    writer = csv.writer(text := io.StringIO(), delimiter=table.delimiter)
-    writer.writerows([*table.titles, header.values()])
-    for entry in table.entries:
-        word = _WORDS[entry.answer] if entry.is_answer else ""
-        values = [entry.image, entry.tag, word, entry.kind, *(entry.point or ("", "")), entry.value]
-        values += [entry.picture, entry.step or "", FORMAT]
-        cells = dict(zip(_HEADINGS, map(as_cell, values), strict=True)) | dict(entry.remarks)
-        writer.writerow(map(cells.get, header))
-    writer.writerows(table.notes)
-    return text.getvalue()
+class TableWriter:
+    """Turns a table into CSV. If it has only grown since the last call, that takes little time."""
+
+    def __init__(self) -> None:
+        self.header: list[str] = []  # That of the last text.
+        self._layout: object = None
+        self._entries: list[Entry] = []
+        self._lines = ""  # Those entries, in that layout.
+
+    def text(self, table: AnswerTable) -> str:
+        """Return the whole file. The owner's columns keep their places, and the others follow."""
+        keys, entries = _column_keys(table.header), table.entries
+        header = dict(zip(keys, table.header, strict=True))
+        needed = _HEADINGS if any(entry.description for entry in entries) else _USUAL
+        header |= {name: name for name in needed if name not in header}
+        if table.saved_at:
+            header[f"{_SAVED_AT}\t1"] = f"{_SAVED_AT} {table.saved_at}"
+        own = [key for entry in entries for key, _ in entry.remarks if key not in header]
+        header |= {key: key.rpartition("\t")[0] for key in own}
+
+        def lines(rows: Iterable[Iterable[object]]) -> str:
+            csv.writer(text := io.StringIO(), delimiter=table.delimiter).writerows(rows)
+            return text.getvalue()
+
+        layout = list(header), table.delimiter
+        if layout != self._layout or entries[: len(self._entries)] != self._entries:
+            self._entries, self._lines = [], ""
+        self._lines += lines(map(_cells(e).get, header) for e in entries[len(self._entries) :])
+        self.header, self._layout, self._entries = list(header.values()), layout, list(entries)
+        return lines([*table.titles, self.header]) + self._lines + lines(table.notes)
+
+
+def _cells(entry: Entry) -> dict[str, object]:
+    word = _WORDS[entry.answer] if entry.is_answer else ""
+    values = [entry.image, entry.tag, word, entry.kind, *(entry.point or ("", "")), entry.value]
+    values += [entry.picture, entry.step or "", _KINDS[entry.kind], entry.description]
+    return {**dict(zip(_HEADINGS, map(as_cell, values), strict=True)), **dict(entry.remarks)}
 
 
 def _column_keys(header: list[str]) -> list[str]:
@@ -170,22 +199,25 @@ def _entry(cells: dict[str, str], remarks: tuple[tuple[str, str], ...]) -> Entry
         raise ValueError(f"the answer must be yes, no or ?, not {cells['answer']!r}")
     x, y, value, step = (_whole_number(cells, name) for name in ("x", "y", "value", "step"))
     point = None if x is None or y is None else (x, y)
-    if not cells["tag"] or not (cells["image"] or kind == THRESHOLD):
+    if not cells["tag"] or not (cells["image"] or kind in _WITHOUT_PHOTO):
         raise ValueError("a row needs an image and a tag")
     if kind == STRIKE and point is None:
         raise ValueError("a strike needs x and y")
     if kind == THRESHOLD and not 0 < (value or 0) < 100:
         raise ValueError("a threshold needs a value from 1 to 99")
+    if kind == GUESS and cells["answer"] and meaning in ("yes", "no"):
+        kind, value = ANSWER, None  # The owner has answered it in a spreadsheet.
     return Entry(
         cells["image"],
         tidy_tag(cells["tag"]),
-        {"yes": True, "no": False}.get(str(meaning)),
+        {"yes": True, "no": False}.get(str(meaning)) if kind in _ANSWERING else None,
         kind,
         point,
         value,
         cells.get("picture", "").lower(),
         step or 0,
         remarks,
+        cells.get(_DESCRIPTION, ""),
     )
 
 

@@ -6,29 +6,35 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from PIL import Image
 
-from c2i.features.regions import border
+from c2i.features.network import needs_download
+from c2i.labels.answers.table import CHECK, KEYWORD, LEAVE_OUT, START, STRIKE, THRESHOLD, Entry
 from c2i.photos.decoding import UnreadableImageError
-from c2i.plots.drawing import Picture
-from c2i.plots.figure import Encoded
 from c2i.review import Review
-from c2i.review.arguments import as_tag
-from c2i.review.review import Part, Point
+from c2i.review.arguments import as_description, as_tag
+from c2i.review.history import History
+from c2i.review.naming import SAMPLE
+from c2i.review.review import Point
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.wording import counted, listed
 from c2i.tagger import KeptPatch, check_destination
-from c2i.tagger.sources import Box
+from c2i.widgets.review.background import Background
+from c2i.widgets.review.cards import Json, marks, outline, patch_card, photo_card
 
 _PAGE = 12  # Photos.
-_SECONDS_AT_ONCE = 0.5  # Of the first pass. A click waits for no more than about this.
 _MOST_SIMILAR = 10 * _PAGE
 _SMALL, _LARGE = 360, 1400  # The longer side of a photo on a page, and of an enlarged one.
-_MARKS_FOR, _MARKS_AGAINST = 3, 1
-_WEAKEST_MARK = 0.25  # As a share of the photo's strongest.
+_MORE = 4  # A further search covers so many times the photos.
+_SIDECARS_FOLLOW = "Sidecars follow when you next write the tags."
+_STEPS = {
+    START: "the start from words",
+    STRIKE: "a strike",
+    THRESHOLD: "the threshold",
+    LEAVE_OUT: "the choice whether to write it",
+    KEYWORD: "the yeses from keywords",
+}
 
-Json = dict[str, Any]
+Doubts = Mapping[str, Mapping[Path, bool | None]]  # By tag and photo, the present label if known.
 
 
 class ReviewController:
@@ -39,73 +45,111 @@ class ReviewController:
     """
 
     ACTIONS = (
-        *("choose_tag", "use_keywords", "show", "turn", "answer", "undo", "find_similar"),
-        *("enlarge", "set_threshold", "strike", "save_model", "write_tags", "describe", "refresh"),
+        *("choose_tag", "start", "use_keywords", "rename", "remove", "restore", "leave_out"),
+        *("show", "turn", "answer", "undo", "redo", "find_similar", "enlarge", "set_threshold"),
+        *("strike", "save_model", "write_tags", "describe", "refresh"),
     )
 
-    def __init__(self, review: Review, doubts: Mapping[str, Sequence[Path]] | None = None) -> None:
-        self.review, self._doubts = review, dict(doubts or {})
-        self.tag = next(iter([*self._doubts, *review.tags]), "")
+    def __init__(self, review: Review, doubts: Doubts | None = None) -> None:
+        self.review, (self._library, self._journal, self._namer) = review, review.internals
+        self._has_doubts, self._doubts = doubts is not None, {}
+        for tag, own in (doubts or {}).items():
+            answered = review.answers(tag)
+            if left := {path: label for path, label in own.items() if path not in answered}:
+                self._doubts[tag] = left
+        self.tag = next(iter(self._doubts), "") or self._last_tag()
         self.page: Json = {}
         self.enlarged: Json = {}
-        self._waiting = review.describe(seconds=0)
-        self._keywords: dict[str, int] | None = None
+        self._work = Background(review)
         self._view, self._options, self._number = "browse", dict[str, Any](), 0
         self._photos: list[Path] = []
         self._skipped: set[Path] = set()
         self._patches: list[KeptPatch] = []
-        self._likely: pd.Series | None = None  # By the model that the page was drawn with.
-        self.show("doubts" if self._doubts else "browse")
+        # By name, in the model that the page was drawn with; and how many have each percentage.
+        self._likely: dict[str, float] = {}
+        self._per_percent = np.zeros(101, int)
+        self._focus: str | None = None  # The photo whose answer was undone or redone last.
+        self.show("doubts" if self._has_doubts else "browse")
 
     def state(self) -> Json:
-        review, shown = self.review, {card["name"] for card in self.page.get("cards", [])}
-        tags = sorted({*review.tags, *self._doubts, self.tag} - {""}, key=str.casefold)
+        review, library, searches = self.review, self._library, self._work.searches
         state = {
             "folder": review.folder.name,
             "table": str(review.table),
             "modelFile": str(review.table.with_name("review.c2i")),
-            "photos": len(review.paths),
-            "waiting": self._waiting,
+            "photos": len(library.catalogue.names) - len(library.unreadable),
+            "waiting": self._work.waiting,
+            "searches": [[own.tag, own.embedded, own.photos] for own in searches],
+            "isWorking": not self._work.is_done,
             "unreadable": listed(review.unreadable),
-            "hasDoubts": bool(self._doubts),
-            "tags": tags,
+            "hasDoubts": self._has_doubts,
+            "tags": sorted({*review.tags, *self._doubts, self.tag} - {""}, key=str.casefold),
+            "saved": review.tags,
+            "leftOut": review.left_out,
+            "removed": self._journal.removed_tags[-1:],
             "tag": self.tag,
+            "focus": self._focus,
         }
-        if not self.tag:
-            return state | {"answers": {}, "points": {}}
-        answers = {self._name(path): said for path, said in review.answers(self.tag).items()}
-        points = {self._name(path): point for path, point in review.points(self.tag).items()}
-        precision, yeses = review.precision(self.tag), sum(answers.values())
-        keyworded = {word.casefold(): n for word, n in (self._keywords or {}).items()}
-        return state | {
-            "answers": {name: answers[name] for name in shown & answers.keys()},
-            "points": {name: self._click(name, points[name]) for name in shown & points.keys()},
-            "yes": yeses,
-            "no": len(answers) - yeses,
-            "keyworded": keyworded.get(self.tag.casefold(), 0),
-            "threshold": round(100 * review.threshold(self.tag)),
-            "precision": f"{precision}." if precision else "Its precision is unchecked.",
-            "reach": self._reach(),
-        }
+        return state | (self._tag_state() if self.tag else {"answers": {}, "points": {}})
 
     def choose_tag(self, name: str) -> None:
         """Turn to a tag, new or known."""
         name, known = as_tag(name), [*self.review.tags, *self._doubts]
         self.tag = next((own for own in known if own.casefold() == name.casefold()), name)
         self._skipped.clear()
-        if self.tag not in self.review.tags and self._keywords is None:
-            self._keywords = {word: len(own) for word, own in self.review.keywords().items()}
-        if self._view in ("questions", "check", "patches") and self.tag not in self.review.tags:
+        needs_tag = "questions", "check", "patches", "search", "save"
+        if self._view in needs_tag and self.tag not in self.review.tags:
             self.show("browse")
+        elif self._view == "search":
+            self.show("search", tags=[self.tag])
         elif self._view in ("browse", "similar") and not self._options.get("order"):
             self._draw()  # The same photos, so that one can be picked for the new tag.
         else:
             self.show(self._view, **self._options)
 
+    def start(self, description: str, is_more: bool = False, may_download: bool = False) -> str:
+        """Search a sample for the words, or a larger one than last time."""
+        if needs_download(self._namer.network.weights) and not may_download:
+            raise ValueError("searching by words needs a download, which you have not agreed to")
+        earlier = self.review.started(self.tag)
+        photos = max(SAMPLE, (earlier.searched if earlier else 0) * (_MORE if is_more else 1))
+        found = self._work.start(self.tag, as_description(description), photos)
+        self._skipped.clear()
+        self.show("questions" if self._has_model() else "browse")
+        return f"{found}." if found else "The search goes on, and you can work meanwhile."
+
     def use_keywords(self) -> str:
         count = self.review.use_keywords(self.tag)
         self.show("questions")
         return f"{counted(count, 'photo')} with that keyword became examples."
+
+    def rename(self, name: str) -> str:
+        old, name = self.tag, as_tag(name)
+        if old in self.review.tags:
+            self.review.rename(old, name)
+        for search in (own for own in self._work.searches if own.tag == old):
+            search.tag = name
+        self.choose_tag(name)
+        return f"Renamed {old} to {self.tag}. {_SIDECARS_FOLLOW}"
+
+    def remove(self) -> str:
+        if (old := self.tag) in self.review.tags:
+            self.review.remove(old)
+        self._work.stop(old)
+        self._doubts.pop(old, None)
+        self.tag = self._last_tag()
+        self.show("browse")
+        return f"Removed {old}. {_SIDECARS_FOLLOW}"
+
+    def restore(self, name: str) -> str:
+        if name in self._journal.removed_tags:
+            self.review.undo(name)
+        self.choose_tag(name)
+        return f"Brought back {name}."
+
+    def leave_out(self, tag: str, is_left_out: bool) -> str:
+        self.review.leave_out(tag, is_left_out)
+        return f"{tag} will {'be left out of' if is_left_out else 'go into'} the sidecars."
 
     def show(self, view: str, **options: Any) -> None:
         """Go to the first page of a view."""
@@ -122,22 +166,23 @@ class ReviewController:
             self._number = int(np.clip(self._number + pages, 0, self._page_count() - 1))
             self._draw()
 
-    def answer(self, answers: Mapping[str, bool | None], point: Sequence[float] = ()) -> None:
+    def answer(self, answers: Mapping[str, bool | None], point: Sequence[float] = ()) -> str:
         """Save answers. Nothing is refitted until the next page."""
         if not self.tag:
             raise ValueError("name a tag first")
         points = dict.fromkeys(answers, (point[0], point[1])) if point else None
-        self.review.answer(self.tag, answers, points=points)
+        lost = [card["name"] for card in self.page["cards"] if "problem" in card]
+        self.review.answer(
+            self.tag, {n: a for n, a in answers.items() if n not in lost}, points=points
+        )
+        precision = self._view == "check" and self.review.precision(self.tag)
+        return f"{precision}." if precision else ""
 
     def undo(self) -> str:
-        before = self._said()
-        if not self.review.undo(self.tag):
-            return f"There is nothing to undo for {self.tag}."
-        changed = {path for path, _ in before ^ self._said()}
-        if not changed:
-            self._redraw()
-            return "Undid the last change."
-        return f"Undid the answer for {listed(sorted(map(self._name, changed)))}."
+        return self._after_step("Undid", self.review.undo_rows(self.tag), "undo")
+
+    def redo(self) -> str:
+        return self._after_step("Redid", self.review.undo_rows(self.tag, is_redo=True), "redo")
 
     def find_similar(self, name: str, point: Sequence[float]) -> None:
         self.show("similar", name=name, point=point)
@@ -147,7 +192,7 @@ class ReviewController:
         self.enlarged = {}
         for small in self.page.get("cards", []):
             if name and small["name"] == name:
-                self.enlarged = small | _card(self.review.folder / name, name, _LARGE)
+                self.enlarged = small | photo_card(self.review.folder / name, name, _LARGE)
 
     def set_threshold(self, percent: int, tag: str) -> str:
         self.review.set_threshold(tag, percent / 100)
@@ -162,30 +207,108 @@ class ReviewController:
     def save_model(self, path: str) -> str:
         file = self.review.table.parent / Path(path.strip()).expanduser()
         check_destination(file)
-        self._waiting = self.review.describe()
+        self._work.waiting = self.review.describe()
         tagger = self.review.tagger()
         tagger.save(file)
         return f"Saved {listed(tagger.classes_)} in {file}."
 
     def write_tags(self, style: str, dry_run: bool) -> str:
-        summary = self.review.write_tags(style=style, dry_run=dry_run)
-        self._waiting = 0
-        unchecked = [tag for tag in self.review.tags if self.review.precision(tag) is None]
-        return summary + (f" Precision is unchecked for {listed(unchecked)}." if unchecked else "")
+        review = self.review
+        summary = review.write_tags(style=style, dry_run=dry_run)
+        self._work.waiting = 0
+        written = (tag for tag in review.tags if tag not in review.left_out)
+        unchecked = [t for t in written if self._machine_tags(t) and not review.precision(t)]
+        return summary + (f"\nPrecision is unchecked for {listed(unchecked)}." if unchecked else "")
 
-    def describe(self) -> None:
-        """Go on with the first pass for a moment."""
-        self._waiting = self.review.describe(seconds=_SECONDS_AT_ONCE)
-        if not self._waiting:
-            self._likely = self._probabilities()
+    def describe(self) -> str:
+        """Go on with the work in the background for a moment."""
+        before = self._work.waiting, self._history.guesses if self.tag else None
+        found = self._work.step()
+        has_new_guesses = self.tag and before[1] != self._history.guesses
+        if (before[0] and not self._work.waiting) or has_new_guesses:
+            self._update_likely()
+        return f"{found}." if found else ""
 
     def refresh(self) -> str:
         before = len(self.review.paths)
         self.review.refresh()
-        self._keywords = None
-        self.describe()
+        self._work.restart()
         self.show("browse")
         return f"The folder had {counted(before, 'photo')}, and now has {len(self.review.paths)}."
+
+    @property
+    def _history(self) -> History:
+        return self._journal.history(self.tag)
+
+    def _last_tag(self) -> str:
+        tags, last = self.review.tags, (self._journal.last_tag or "").casefold()
+        return next(iter([*(tag for tag in tags if tag.casefold() == last), *tags]), "")
+
+    def _tag_state(self) -> Json:
+        history, start = self._history, self.review.started(self.tag)
+        answers, names = history.answers, (card["name"] for card in self.page.get("cards", []))
+        shown = {name: answers[name] for name in names if name in answers}
+        yeses, reach = sum(bool(entry.answer) for entry in answers.values()), {}
+        if self._likely:
+            answered = _per_percent([self._likely[n] for n in answers if n in self._likely])
+            others = (self._per_percent - answered)[::-1].cumsum()[::-1]
+            reach = {"counts": (others + yeses).tolist(), "of": len(self._likely)}
+        threshold, precision = round(100 * history.threshold), "Its precision is unchecked."
+        if checked := self.review.precision(self.tag):
+            precision = f"{checked}."
+        elif self._likely and not others[threshold]:
+            precision = "You have answered them all, so there is nothing to check." * bool(yeses)
+        return {
+            "answers": {name: entry.answer for name, entry in shown.items()},
+            "points": {n: self._click(n, entry.point) for n, entry in shown.items() if entry.point},
+            "yes": yeses,
+            "no": len(answers) - yeses,
+            "keyworded": len(self._work.keywords.get(self.tag.casefold(), set()) - answers.keys()),
+            "threshold": threshold,
+            "precision": precision,
+            "reach": reach,
+            "needsDownload": needs_download(self._namer.network.weights),
+            "start": start
+            and {
+                "description": start.description,
+                "outcome": f"{start}.",
+                "isFound": bool(start.guesses),
+                "more": start.searched < start.of
+                and min(start.of, max(SAMPLE, _MORE * start.searched)),
+            },
+        }
+
+    def _after_step(self, done: str, rows: list[Entry], verb: str) -> str:
+        """Show what an undo or a redo has changed, and name it."""
+        self._focus = None
+        if not rows:
+            return f"There is nothing to {verb} for {self.tag}."
+        if len({row.step for row in rows}) > 1:
+            self._redraw()
+            return f"Brought back {self.tag}."
+        if step := _STEPS.get(rows[0].kind):
+            if rows[0].kind == START:
+                self._work.stop(self.tag)
+            self._redraw()
+            return f"{done} {step} for {self.tag}."
+        self._bring_into_view([row.image for row in rows if row.image in self._library.paths])
+        words = {True: "yes", False: "no", None: "cleared"}
+        said = listed([f"{row.image} ({words[row.answer]})" for row in rows], 3)
+        kind = "check" if rows[0].kind == CHECK else "answer"
+        return f"{done} the {kind} on {self.tag} for {said}."
+
+    def _bring_into_view(self, names: list[str]) -> None:
+        """Put these photos on the page, so that the next key answers for the first of them."""
+        shown = [card["name"] for card in self.page["cards"]]
+        if names and not set(names) <= set(shown) and self._view not in ("patches", "save"):
+            first, wanted = self._number * _PAGE, [self._library.paths[n] for n in names[:_PAGE]]
+            rest = [path for path in self._photos[first:] if path not in wanted]
+            self._photos = [*self._photos[:first], *wanted, *rest]
+            self._draw()
+            shown = [card["name"] for card in self.page["cards"]]
+        self._focus = next((name for name in shown if name in names), None)
+        if self.enlarged:
+            self.enlarge(self._focus)
 
     def _photos_of(self, view: str, options: Json) -> list[Path]:
         review, tag = self.review, self.tag
@@ -209,8 +332,10 @@ class ReviewController:
         return []
 
     def _in_order(self, order: str) -> list[Path]:
-        if order == "answered" and self.tag:
-            return list(reversed(self.review.answers(self.tag)))
+        wanted = {"answered": (True, False), "yes": (True,), "no": (False,)}
+        if order in wanted and self.tag:
+            answers = reversed(self.review.answers(self.tag).items())
+            return [path for path, said in answers if said in wanted[order]]
         if order == "likeliest" and self._has_model():
             likely = self.review.probabilities(self.tag)
             return likely.sort_values(ascending=False, kind="stable").index.tolist()
@@ -226,51 +351,53 @@ class ReviewController:
     def _draw(self) -> None:
         paths = self._photos[self._number * _PAGE :][:_PAGE]
         self.review.shown(set(paths).intersection(self.review.paths))
-        cards = parallel_map(lambda p: _card(p, self._name(p), _SMALL), paths)
-        self._patches, self._likely, self.enlarged = [], self._probabilities(), {}
-        if (likely := self._likely) is not None:
-            for path, card in zip(paths, cards, strict=True):
-                if path in likely.index and "problem" not in card:
-                    card["probability"] = float(likely[path])
-                    card["marks"] = _marks(self.review.parts(self.tag, path))
-            if self._view == "patches":
-                self._patches = self.review.tagger([self.tag]).kept_patches(self.tag)
+        cards = parallel_map(lambda p: photo_card(p, self._name(p), _SMALL), paths)
+        self._patches, self.enlarged = [], {}
+        self._update_likely()
+        labels = self._doubts.get(self.tag, {}) if self._view == "doubts" else {}
+        for path, card in zip(paths, cards, strict=True):
+            card["label"] = labels.get(path)
+            if card["name"] in self._likely and "problem" not in card:
+                card["probability"] = self._likely[card["name"]]
+                card["marks"] = marks(self.review.parts(self.tag, path))
+        if self._likely and self._view == "patches":
+            self._patches = self.review.tagger([self.tag]).kept_patches(self.tag)
+        sources = [self._name(patch.source) for patch in self._patches]
+        is_asking = self._view == "questions" and bool(self.tag)
         self.page = {
             "view": self._view,
             "options": self._options,
             "number": self._number + 1,
             "pages": self._page_count(),
             "found": len(self._photos),
+            "isEnough": is_asking and not self.review.needs_questions(self.tag),
             "cards": cards,
-            "patches": [_patch_card(own, self._name(own.source)) for own in self._patches],
+            "patches": [
+                patch_card(patch, name) | {"isGuess": name not in self._history.teaching}
+                for patch, name in zip(self._patches, sources, strict=True)
+            ],
         }
 
     def _click(self, name: str, point: Point) -> Json:
         """Return where the owner has clicked, and the outline of any region that this picks."""
         with suppress(UnreadableImageError):  # Its card says so.
             if part := self.review.picked(name, point):
-                return {"point": point, "outline": _outline(part.box, part.mask)}
+                return {"point": point, "outline": outline(part.box, part.mask)}
         return {"point": point}
 
-    def _reach(self) -> Json:
-        """Return how many photos would get the tag at each threshold, in percent."""
-        if self._likely is None:
-            return {}
-        likely, answers = self._likely, self.review.answers(self.tag)
-        others = likely[~likely.index.isin(list(answers))].to_numpy()
-        counts = [int(np.sum(others >= percent / 100)) for percent in range(101)]
-        return {"counts": [count + sum(answers.values()) for count in counts], "of": len(likely)}
-
-    def _probabilities(self) -> pd.Series | None:
+    def _update_likely(self) -> None:
+        self._likely = {}
         # The doubts are another model's, so this one's figures beside them would mislead.
-        is_shown = self._view != "doubts" and self._has_model()
-        return self.review.probabilities(self.tag) if is_shown else None
+        if self._view != "doubts" and self._has_model():
+            likely = self.review.probabilities(self.tag).tolist()
+            self._likely = dict(zip(self._library.ready.rows, likely, strict=True))
+            self._per_percent = _per_percent(likely)
 
     def _has_model(self) -> bool:
         return self.tag in self.review.tags and self.review.is_learned(self.tag)
 
-    def _said(self) -> set[tuple[Path, object]]:
-        return {*self.review.answers(self.tag).items(), *self.review.points(self.tag).items()}
+    def _machine_tags(self, tag: str) -> set[Path]:
+        return set(self.review.search(tag)).difference(self.review.answers(tag))
 
     def _page_count(self) -> int:
         return max(1, -(-len(self._photos) // _PAGE))
@@ -279,38 +406,7 @@ class ReviewController:
         return "/".join(path.parts[len(self.review.folder.parts) :])
 
 
-def _card(path: Path, name: str, max_side: int) -> Json:
-    """Return a photo's name, its full size and a copy, or else why it cannot be read."""
-    try:
-        photo = Picture.of_photo(path, max_side)
-    except UnreadableImageError as error:
-        return {"name": name, "problem": error.reason}
-    height, width = photo.shape
-    return {"name": name, "width": width, "height": height, "picture": _address(photo)}
-
-
-def _patch_card(patch: KeptPatch, name: str) -> Json:
-    """Return a kept patch in its context."""
-    picture = Picture.of_kept(patch)
-    ((box, _, _, mask),) = picture.outlines
-    shown = {"picture": _address(picture), "side": picture.shape[0], "outline": _outline(box, mask)}
-    return {"name": name, "weight": patch.weight} | shown
-
-
-def _marks(parts: Sequence[Part]) -> list[Json]:
-    """Return the few regions that count most."""
-    least = _WEAKEST_MARK * max((abs(part.value) for part in parts), default=0)
-    strongest = [part for part in parts[-_MARKS_AGAINST:] if part.value < -least]
-    strongest += [part for part in parts[:_MARKS_FOR] if part.value > least]
-    return [{"outline": _outline(box, mask), "isFor": value > 0} for box, mask, value in strongest]
-
-
-def _outline(box: Box, mask: np.ndarray) -> str:
-    """Return the lines round a region, as the path of an SVG."""
-    lines = border(box, mask).reshape(-1, 4)
-    return "".join("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*line) for line in lines)
-
-
-def _address(picture: Picture) -> str:
-    """Encode the bare pixels. The page draws the outlines, so that they stay sharp at any size."""
-    return Encoded.of(Image.fromarray(picture.pixels), "jpeg").address
+def _per_percent(probabilities: Sequence[float]) -> np.ndarray:
+    """Count the photos whose highest threshold is each of 0% to 100%."""
+    reached = np.searchsorted(np.arange(101) / 100, probabilities, side="right") - 1
+    return np.bincount(reached, minlength=101)

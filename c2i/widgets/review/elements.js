@@ -15,6 +15,9 @@ function element(tag, attributes = {}, ...children) {
 
 const button = (title, click, attributes = {}) =>
   element("button", { type: "button", "data-key": title, click, ...attributes }, title);
+/** A button whose action must not happen twice, as it would on a double click. */
+const onceButton = (title, click, attributes) =>
+  button(title, (event) => event.detail < 2 && click(), attributes);
 const row = (...children) => element("div", { class: "c2i-row" }, ...children);
 const hint = (text) => element("p", { class: "c2i-hint" }, text);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -33,6 +36,15 @@ function choice(label, options, value, change) {
   return element("select", { "aria-label": label, "data-key": label, change }, items);
 }
 
+function checkbox(label, isTicked, toggle) {
+  const change = (event) => {
+    event.target.checked = isTicked; // Until the kernel agrees.
+    toggle();
+  };
+  const attributes = { type: "checkbox", "data-key": `box ${label}`, checked: isTicked, change };
+  return element("label", {}, element("input", attributes), label);
+}
+
 const mark = (outline, kind) =>
   ["c2i-halo", kind].map((name) => element("path", { d: outline, class: name }));
 
@@ -41,6 +53,7 @@ function photo(card, picked, onPoint) {
   if (card.problem) return element("div", { class: "c2i-broken" }, `Unreadable: ${card.problem}`);
   const { width, height } = card;
   const click = (event) => {
+    if (event.detail > 1) return;
     const toPhoto = event.target.ownerSVGElement.getScreenCTM().inverse();
     const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(toPhoto);
     onPoint([Math.min(Math.max(x, 0), width), Math.min(Math.max(y, 0), height)]);

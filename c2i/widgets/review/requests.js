@@ -2,7 +2,7 @@
 
 const SILENCE_MS = 20000;
 const NO_KERNEL =
-  "The kernel does not answer. If it was restarted, run the cells again. " +
+  "The kernel does not answer, so nothing more can be saved. If it was restarted, run the cells again. " +
   "Every answer that shows as given is saved.";
 
 /** The requests that the kernel has yet to answer, and the line that says how they went. */
@@ -12,6 +12,32 @@ class Requests {
     this.onReply = onReply;
     this.open = new Map();
     this.line = element("p", { class: "c2i-status", role: "status" });
+    // JupyterLab knows at once when the kernel has gone. Elsewhere only its silence tells.
+    this.kernel = model.widget_manager?.kernel;
+    this.kernel?.statusChanged.connect(this.onKernel, this);
+    this.kernel?.connectionStatusChanged.connect(this.onKernel, this);
+  }
+
+  onKernel(_, status) {
+    this.isGone ||= ["dead", "restarting", "autorestarting", "terminating"].includes(status);
+    const isCutOff = this.isGone || this.kernel.connectionStatus !== "connected";
+    if (isCutOff) this.tellSilence();
+    else if (status === "connected" && this.isSilent) this.tell("");
+  }
+
+  tellSilence() {
+    this.tell(NO_KERNEL, true);
+    this.isSilent = true;
+  }
+
+  close() {
+    clearTimeout(this.timer);
+    this.kernel?.statusChanged.disconnect(this.onKernel, this);
+    this.kernel?.connectionStatusChanged.disconnect(this.onKernel, this);
+  }
+
+  has(...actions) {
+    return [...this.open.values()].some(({ action }) => actions.includes(action));
   }
 
   /** Whether the page is about to change, so that a click would mean something else. */
@@ -20,6 +46,7 @@ class Requests {
   }
 
   send(action, values = {}) {
+    if (this.isGone) return this.tellSilence();
     if (this.isBusy) return;
     const request = { id: Math.random(), action, arguments: values };
     this.open.set(request.id, request);
@@ -47,11 +74,7 @@ class Requests {
 
   listen() {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => {
-      if (!this.open.size) return;
-      this.tell(NO_KERNEL, true);
-      this.isSilent = true;
-    }, SILENCE_MS);
+    this.timer = setTimeout(() => this.open.size && this.tellSilence(), SILENCE_MS);
   }
 
   tell(text, isError = false) {

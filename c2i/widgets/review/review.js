@@ -1,9 +1,9 @@
-// The review widget's page. It draws what desk.py publishes, and sends back what the person does.
-// widget.py puts elements.js and requests.js before it, since a widget must be one module.
+// The review widget's page. It draws what controller.py publishes, and sends back what the person does.
+// widget.py puts the other scripts before it, since a widget must be one module.
 
 const KEYS =
   "Keys: arrows move, Y yes, N no, Backspace clears, Shift+N the rest are no, " +
-  "E enlarges, U undoes, Enter turns the page.";
+  "E enlarges, U undoes, Shift+U redoes, Enter turns the page.";
 
 class Page {
   constructor(model, root) {
@@ -12,14 +12,13 @@ class Page {
     this.cursor = 0;
     this.style = "auto";
     this.requests = new Requests(model, (request, reply) => this.afterReply(request, reply));
-    this.parts = Object.fromEntries(
-      ["progress", "tags", "summary", "tabs", "tools", "grid", "footer", "large"].map((name) => [
-        name,
-        element("div", { class: `c2i-${name}` }),
-      ]),
-    );
-    const { progress, tags, summary, tabs, ...rest } = this.parts;
-    root.append(progress, tags, summary, tabs, this.requests.line, ...Object.values(rest));
+    this.tagBar = new TagBar(this);
+    this.typedAhead = [];
+    const names = ["progress", "tags", "editing", "summary", "tabs", "tools", "grid", "large", "footer"];
+    this.parts = Object.fromEntries(names.map((name) => [name, element("div", { class: `c2i-${name}` })]));
+    const { footer, ...rest } = this.parts;
+    // It stays in view, however far the page is scrolled.
+    root.append(...Object.values(rest), element("div", { class: "c2i-bar" }, this.requests.line, footer));
     root.addEventListener("keydown", (event) => this.onKey(event));
     this.drawn = {};
     this.draw();
@@ -41,30 +40,44 @@ class Page {
 
   afterReply({ action }, reply) {
     if (action === "describe") this.isPaused = reply.isError;
-    if (["show", "turn", "find_similar", "use_keywords"].includes(action)) this.cursor = 0;
+    if (["start", "refresh"].includes(action)) this.isPaused = false;
+    const isNewPage = ["show", "turn", "find_similar", "use_keywords", "start"].includes(action);
+    if (isNewPage) this.cursor = 0;
+    if (["choose_tag", "rename", "remove", "start"].includes(action) && !reply.isError) this.tagBar.reset();
+    const undone = this.page.cards.findIndex(({ name }) => name === this.state.focus);
+    const isUndone = ["undo", "redo"].includes(action) && undone >= 0;
     this.draw();
-    if (["turn", "find_similar", "use_keywords", "enlarge"].includes(action)) this.focusCard();
-    if (action === "show" && ["questions", "check"].includes(this.page.view)) this.focusCard();
+    if (isUndone) this.cursor = undone;
+    const isAsking = ["questions", "check"].includes(this.page.view);
+    if (isUndone || action === "enlarge" || (isNewPage && (isAsking || action !== "show"))) this.focusCard();
+    // Keys that were typed during an undo are meant for the photo that it returns to.
+    if (["undo", "redo"].includes(action) && !isUndone) this.typedAhead = [];
+    while (this.typedAhead.length && !this.requests.isBusy) this.typedAhead.shift()();
     this.goOnDescribing();
   }
 
   goOnDescribing() {
-    if (this.state.waiting && !this.requests.open.size && !this.isPaused) this.send("describe");
+    const isIdle = !this.requests.open.size && !this.isPaused && !this.requests.isGone;
+    if (this.state.isWorking && isIdle) this.send("describe");
   }
 
   /** Redraw only the parts whose inputs have changed, so that typing and dragging go on. */
   draw() {
     const { state, page } = this;
     const { tag, tags, answers, points, yes, no, threshold, precision, reach, keyworded } = state;
+    const { start, leftOut, saved } = state;
+    const { mode } = this.tagBar;
+    const isSearching = state.searches.some(([own]) => own === tag);
     const unsaved = [...this.requests.open.values()].flatMap(({ arguments: own }) =>
       Object.keys(own.answers ?? {}),
     );
     const inputs = {
-      progress: [state.photos, state.waiting, state.unreadable],
-      tags: [tag, tags],
-      summary: [tag, yes, no, threshold, precision, reach, keyworded, page.view],
+      progress: [state.photos, state.waiting, state.searches, state.unreadable],
+      tags: [tag, tags, leftOut, state.removed, mode.isEditing],
+      editing: [tag, mode, start, isSearching, Boolean(reach?.counts), yes + no, page.view === "doubts"],
+      summary: [tag, yes, no, threshold, precision, reach, keyworded, page.view, start?.isFound],
       tabs: [page.view, Boolean(tag)],
-      tools: [page.view, page.options, page.found, tag, tags, Boolean(reach?.counts)],
+      tools: [page.view, page.options, page.found, page.isEnough, tag, saved, leftOut, Boolean(reach?.counts)],
       grid: [page, answers, points, unsaved, tag],
       footer: [page.view, page.number, page.pages, page.cards.length, Boolean(tag)],
       large: [this.model.get("enlarged"), answers, points, unsaved],
@@ -84,77 +97,31 @@ class Page {
   }
 
   progress() {
-    const { folder, photos, waiting, unreadable } = this.state;
+    const { folder, photos, waiting, searches, unreadable } = this.state;
     const ready = photos - waiting;
     return row(
       element("b", {}, folder),
       counted(photos, "photo"),
       waiting > 0 && element("progress", { max: photos, value: ready, "aria-label": "First pass" }),
       waiting > 0 && hint(`${ready} are described so far. You can start now.`),
+      searches.slice(0, 1).flatMap(([tag, value, max]) => [
+        element("progress", { max, value, "aria-label": "Search" }),
+        hint(`Searched ${value} of ${max} photos for ${tag}.`),
+      ]),
       unreadable && hint(`Unreadable: ${unreadable}.`),
     );
   }
 
   tags() {
-    const add = () => name.value.trim() && this.send("choose_tag", { name: name.value });
-    const name = textField("New tag", "", add);
-    const chip = (tag) =>
-      button(tag, () => this.send("choose_tag", { name: tag }), {
-        class: "c2i-chip",
-        "data-key": `tag ${tag}`,
-        "aria-pressed": String(tag === this.state.tag),
-      });
-    return row(this.state.tags.map(chip), name, button("Add tag", add));
+    return this.tagBar.tags();
+  }
+
+  editing() {
+    return this.tagBar.editing();
   }
 
   summary() {
-    const { tag, yes, no, threshold, precision, reach, keyworded } = this.state;
-    if (!tag) return hint("Name a tag, and then click on its object in one or more photos.");
-    const undo = button("Undo", () => this.send("undo"));
-    const answered = element("span", { class: "c2i-answered" }, `${yes} yes, ${no} no.`);
-    const keywords =
-      keyworded > yes &&
-      button(`Use the ${counted(keyworded, "photo")} with this keyword`, () =>
-        this.send("use_keywords"),
-      );
-    if (!reach.counts) {
-      const next = yes ? "Now go to Questions." : `Click on the ${tag} in a photo, or press Yes.`;
-      return row(answered, this.page.view !== "doubts" && hint(next), keywords, undo);
-    }
-    const count = element("span", { class: "c2i-count" });
-    const value = element("span");
-    const showCount = (percent) => {
-      count.textContent = `${reach.counts[percent]} of ${reach.of} photos would get the tag.`;
-      value.textContent = `Threshold ${(percent / 100).toFixed(2)}`;
-    };
-    showCount(threshold);
-    const slider = element("input", {
-      ...{ type: "range", min: 1, max: 99, value: threshold },
-      ...{ "aria-label": "Threshold", "data-key": "Threshold" },
-      input: (event) => showCount(event.target.value),
-      // In a notebook, the arrow keys do not move a slider by themselves.
-      keydown: (event) => {
-        const step = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
-        if (!step) return;
-        event.preventDefault();
-        event.stopPropagation();
-        slider.value = Number(slider.value) + step;
-        for (const name of ["input", "change"]) slider.dispatchEvent(new Event(name));
-      },
-      // Arrow keys change it step by step, and only the last step is worth saving.
-      change: (event) => {
-        const percent = Number(event.target.value);
-        const save = () =>
-          this.requests.isBusy ? wait() : this.send("set_threshold", { percent, tag });
-        const wait = () => (this.sliding = setTimeout(save, 400));
-        clearTimeout(this.sliding);
-        wait();
-      },
-    });
-    return [
-      row(answered, count, element("span", { class: "c2i-precision" }, precision)),
-      row(element("label", {}, value, slider), keywords, undo),
-    ];
+    return this.tagBar.summary();
   }
 
   tabs() {
@@ -177,13 +144,17 @@ class Page {
   }
 
   tools() {
-    const { view, options, found } = this.page;
+    const { view, options, found, isEnough } = this.page;
     const { tag, reach } = this.state;
     if (view === "browse") return this.browsingTools();
     if (view === "search") return this.searchTools();
     if (view === "save") return this.savingTools();
     if (["check", "patches"].includes(view) && !reach.counts) {
-      return hint(`There is no model of ${tag} yet. Answer yes for at least one photo.`);
+      return hint(`There is no model of ${tag} yet. Find it by words, or answer yes for a photo.`);
+    }
+    if (isEnough && found) {
+      const advice = "More questions are unlikely to help: the model is sure of nearly every photo. Go on to Check.";
+      return element("p", { class: "c2i-advice" }, advice);
     }
     const texts = {
       questions: found
@@ -192,10 +163,14 @@ class Page {
       check: found
         ? `A random sample of the photos that would get the tag. It counts once you have answered them all. ` +
           "Any other answer, strike or threshold makes the tag unchecked again."
-        : "No unanswered photo would get the tag.",
-      patches: `All that the model knows of ${tag}. Strike out a patch that shows something else.`,
+        : "There is nothing left to check: no unanswered photo would get the tag.",
+      patches: 
+        `All that the model knows of ${tag}. Strike out a patch that counts for it but shows something else. ` +
+        "Those that count against it should show other things.",
       similar: `The photos that are most like that part of ${options.name}.`,
-      doubts: `The labels of ${tag} that the tagger doubts. Your answer replaces the label.`,
+      doubts: found
+        ? `Do these photos show ${tag}? The tagger doubts their labels, and your answer replaces the label.`
+        : "No doubtful label is left to answer.",
     };
     return hint(texts[view]);
   }
@@ -203,7 +178,10 @@ class Page {
   browsingTools() {
     const { order = "", text = "" } = this.page.options;
     const show = (changes) => this.send("show", { view: "browse", order, text, ...changes });
-    const orders = { "": "By name", likeliest: "Likeliest first", answered: "Answered ones" };
+    const orders = {
+      ...{ "": "By name", likeliest: "Likeliest first" },
+      ...{ answered: "Answered ones", yes: "Answered yes", no: "Answered no" },
+    };
     return row(
       this.state.tag && choice("Order", orders, order, (e) => show({ order: e.target.value })),
       textField("Find by file name", text, (event) => show({ text: event.target.value })),
@@ -214,24 +192,20 @@ class Page {
 
   searchTools() {
     const wanted = this.page.options.tags;
-    const box = (tag) => {
-      const change = (event) => {
-        event.target.checked = wanted.includes(tag); // Until the kernel agrees.
-        const others = wanted.filter((other) => other !== tag);
-        const tags = wanted.includes(tag) ? others : [...others, tag];
-        this.send("show", { view: "search", tags });
-      };
-      const attributes = { type: "checkbox", "data-key": `box ${tag}`, change };
-      const input = element("input", { ...attributes, checked: wanted.includes(tag) });
-      return element("label", {}, input, tag);
-    };
+    const toggled = (tag) => (wanted.includes(tag) ? wanted.filter((own) => own !== tag) : [...wanted, tag]);
+    const box = (tag) =>
+      checkbox(tag, wanted.includes(tag), () => this.send("show", { view: "search", tags: toggled(tag) }));
     const outcome = `${counted(this.page.found, "photo")} with all the ticked tags.`;
     const meaning = this.state.tag && hint(`Yes and No are about ${this.state.tag}.`);
-    return row(this.state.tags.map(box), hint(outcome), meaning);
+    return row(this.state.saved.map(box), hint(outcome), meaning);
   }
 
   savingTools() {
-    const { modelFile, table } = this.state;
+    const { modelFile, table, saved, leftOut } = this.state;
+    const box = (tag) => {
+      const isWritten = !leftOut.includes(tag);
+      return checkbox(tag, isWritten, () => this.send("leave_out", { tag, is_left_out: isWritten }));
+    };
     const file = element("input", { "aria-label": "Model file", value: modelFile, size: 50 });
     const styles = {
       auto: "The sidecar it has, or photo.jpg.xmp",
@@ -242,14 +216,16 @@ class Page {
     return [
       hint(`Your answers are already saved, in ${table}.`),
       element("h4", {}, "Tags for a photo manager"),
+      row("Write:", saved.map(box)),
       row(
         choice("Sidecar names", styles, this.style, (event) => (this.style = event.target.value)),
         button("Preview", write(true)),
         button("Write the tags", write(false), { class: "c2i-main" }),
       ),
       hint(
-        "This writes an XMP file beside each tagged photo, and changes no photo. The model's " +
-          "tags lie under the keyword c2i, and replace any that are there. c2i untag removes them.",
+        "This writes an XMP file beside each tagged photo, and changes no photo. Your yeses become ordinary " +
+          "keywords. The model's tags lie under the keyword c2i, and replace any that are there; c2i untag " +
+          "removes those. A tag that is not ticked is taken out of the sidecars.",
       ),
       element("h4", {}, "A model for other photos"),
       row(
@@ -261,7 +237,7 @@ class Page {
   }
 
   grid(unsaved) {
-    const tile = ({ name, weight, picture, side, outline }, number) =>
+    const tile = ({ name, weight, picture, side, outline, isGuess }, number) =>
       element(
         "figure",
         { class: "c2i-patch" },
@@ -274,8 +250,8 @@ class Page {
         element(
           "figcaption",
           { title: name },
-          `${weight > 0 ? "For" : "Against"} ${Math.abs(weight).toFixed(1)}`,
-          button("Strike", () => this.send("strike", { number }), { "data-key": `strike ${number}` }),
+          `${weight > 0 ? "For" : "Against"} ${Math.abs(weight).toFixed(1)}${isGuess ? ", guess" : ""}`,
+          onceButton("Strike", () => this.send("strike", { number }), { "data-key": `strike ${number}` }),
         ),
       );
     this.parts.grid.classList.toggle("c2i-dense", this.page.view === "patches");
@@ -290,12 +266,15 @@ class Page {
     const { tag, answers, points } = this.state;
     const [said, picked] = [answers, points].map((own) => (Object.hasOwn(own, name) ? own[name] : null));
     const key = isLarge ? "large" : `card ${place}`;
-    const onPoint = (point) =>
-      tag
-        ? this.send("answer", { answers: { [name]: true }, point })
-        : this.send("find_similar", { name, point });
+    const { view } = this.page;
+    const isPicking = view !== "doubts" && (isLarge || ["browse", "similar"].includes(view));
+    const onPoint = (point) => {
+      if (!isPicking) this.enlarge(isLarge ? null : name);
+      else if (tag) this.send("answer", { answers: { [name]: true }, point });
+      else this.send("find_similar", { name, point });
+    };
     const reply = (title, value) =>
-      button(title, () => this.answer([name], said === value ? null : value), {
+      onceButton(title, () => this.answer([name], value), {
         ...{ class: `c2i-${title.toLowerCase()}`, "data-key": key, tabindex: -1 },
         "aria-pressed": String(said === value),
       });
@@ -304,7 +283,7 @@ class Page {
     return element(
       "figure",
       {
-        ...{ class: "c2i-card", tabindex: 0, "data-key": key, "data-name": name },
+        ...{ class: isPicking ? "c2i-card c2i-picking" : "c2i-card", tabindex: 0, "data-key": key, "data-name": name },
         "data-answer": unsaved.includes(name) ? "unsaved" : String(said),
         focusin: () => (this.cursor = place),
       },
@@ -315,10 +294,12 @@ class Page {
         element("span", {}, name),
         probability != null && element("b", { title: "Probability" }, probability.toFixed(2)),
       ),
+      card.label != null && hint(card.label ? `Now labelled ${tag}.` : `Now not labelled ${tag}.`),
       !card.problem &&
         row(
           tag && [reply("Yes", true), reply("No", false)],
           button(isLarge ? "Close" : "Enlarge", () => this.enlarge(isLarge ? null : name), small),
+          said != null && onceButton("Clear", () => this.answer([name], null), small),
         ),
       picked && button("Find similar", findSimilar, { ...small, class: "c2i-similar" }),
     );
@@ -329,7 +310,7 @@ class Page {
     if (!cards.length) return [];
     const isAsking = ["questions", "check"].includes(view);
     const turn = (title, by, attributes) =>
-      button(title, () => this.send("turn", { pages: by }), attributes);
+      (isAsking ? onceButton : button)(title, () => this.send("turn", { pages: by }), attributes);
     const paging = [
       turn("Previous", -1, { disabled: number === 1 }),
       `Page ${number} of ${pages}`,
@@ -353,8 +334,14 @@ class Page {
   }
 
   answer(names, value) {
-    const answers = Object.fromEntries(names.map((name) => [name, value]));
-    if (names.length && this.state.tag) this.send("answer", { answers });
+    // Saying the same again would only add a step to undo.
+    const said = new Map(Object.entries(this.state.answers));
+    for (const request of this.requests.open.values()) {
+      for (const pair of Object.entries(request.arguments.answers ?? {})) said.set(...pair);
+    }
+    const changed = names.filter((name) => (said.get(name) ?? null) !== value);
+    const answers = Object.fromEntries(changed.map((name) => [name, value]));
+    if (changed.length && this.state.tag) this.send("answer", { answers });
   }
 
   answerRest(value) {
@@ -379,33 +366,37 @@ class Page {
   }
 
   onKey(event) {
+    if (!event.target.closest(".c2i-card") || event.ctrlKey || event.metaKey || event.altKey) return;
+    const key = event.key.toLowerCase();
+    if (!Object.hasOwn(this.keyActions(false), key)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const act = () => this.page.cards[this.cursor] && this.keyActions(event.shiftKey)[key]();
+    if (this.requests.has("undo", "redo", "enlarge")) this.typedAhead.push(act);
+    else if (!this.requests.isBusy) act();
+  }
+
+  keyActions(isShifted) {
     const card = this.page.cards[this.cursor];
-    const isOurs = event.target.closest(".c2i-card") && card && !this.requests.isBusy;
-    if (!isOurs || event.ctrlKey || event.metaKey || event.altKey) return;
     const isLarge = Boolean(this.parts.large.firstChild);
     const columns = getComputedStyle(this.parts.grid).gridTemplateColumns.split(" ").length;
     const reply = (value) => () => {
       this.answer([card.name], value);
       this.move(1);
     };
-    const actions = {
+    return {
       arrowleft: () => this.move(-1),
       arrowright: () => this.move(1),
       arrowup: () => this.move(-columns),
       arrowdown: () => this.move(columns),
       y: reply(true),
-      n: event.shiftKey ? () => this.answerRest(false) : reply(false),
+      n: isShifted ? () => this.answerRest(false) : reply(false),
       backspace: () => this.answer([card.name], null),
       e: () => this.enlarge(isLarge ? null : card.name),
       escape: () => isLarge && this.enlarge(null),
-      u: () => this.state.tag && this.send("undo"),
+      u: () => this.state.tag && this.send(isShifted ? "redo" : "undo"),
       enter: () => this.send("turn", { pages: 1 }),
     };
-    const action = actions[event.key.toLowerCase()];
-    if (!action) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
   }
 }
 
@@ -421,6 +412,7 @@ function render({ model, el }) {
   model.on("msg:custom", receive);
   return () => {
     page.isPaused = true;
+    page.requests.close();
     model.off("msg:custom", receive);
   };
 }

@@ -22,11 +22,13 @@ def review_panel(review: Review, *, doubts: pd.DataFrame | None = None) -> "Revi
     Args:
         review: with `wait=False`, the widget can be used during the first pass.
         doubts: a table with the columns `path` and `class`, such as `Tagger.doubtful_labels`
-            returns. The widget opens on those photos.
+            returns. The widget opens on those of its photos that have no answer yet.
     """
-    by_class = [] if doubts is None else doubts.groupby("class", sort=False)["path"]
-    doubted = {tag: list(map(Path, paths)) for tag, paths in by_class}
-    return ReviewPanel(ReviewController(review, doubted))
+    doubted: dict[str, dict[Path, bool | None]] = {}
+    for row in [] if doubts is None else doubts.to_dict("records"):
+        label = {"wrong": True, "missing": False}.get(row.get("doubt"))
+        doubted.setdefault(row["class"], {})[Path(row["path"])] = label
+    return ReviewPanel(ReviewController(review, None if doubts is None else doubted))
 
 
 def _read(*names: str) -> str:
@@ -36,7 +38,7 @@ def _read(*names: str) -> str:
 class ReviewPanel(anywidget.AnyWidget):
     """Mirrors the controller's state to the page, and serves the page's requests."""
 
-    _esm = _read("elements.js", "requests.js", "review.js")
+    _esm = _read("elements.js", "requests.js", "tag.js", "review.js")
     _css = _read("review.css")
     state = traitlets.Dict().tag(sync=True)
     page = traitlets.Dict().tag(sync=True)
