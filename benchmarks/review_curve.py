@@ -73,7 +73,7 @@ def run() -> None:
     vectors = cache(partial(_vectors, library, rest, test))
 
     def part(name: object, photos: Collection, curve: Callable[[], Curve]) -> pd.DataFrame:
-        return finished_part(_PARTS, (data, name), lambda: _measured(photos, curve()))
+        return finished_part(_PARTS, (data, name), lambda: measured(photos, curve()))
 
     def probe(setting: tuple[int, int], draw: int, tested: int, most: int) -> Curve:
         return _probe_curve(library, vectors()[0], vectors()[tested], draw, most, *setting)
@@ -180,7 +180,7 @@ def _fit_probe(
     )
 
 
-def _measured(photos: Collection, curve: Curve) -> pd.DataFrame:
+def measured(photos: Collection, curve: Curve) -> pd.DataFrame:
     rows = []
     for (count, scores), (column, name) in product(curve, enumerate(photos.classes)):
         known = photos.known[:, column]

@@ -4,7 +4,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from c2i.labels.answers.table import CHECK, GUESS, LEAVE_OUT, START, STRIKE, THRESHOLD, Entry
+from c2i.labels.answers.table import (
+    CHECK,
+    CLOSEST,
+    GUESS,
+    LEAVE_OUT,
+    START,
+    STRIKE,
+    THRESHOLD,
+    Entry,
+)
 from c2i.runtime.wording import counted
 from c2i.tagger.calibration import clopper_pearson
 
@@ -54,14 +63,16 @@ class History:
     checks: dict[str, Entry] = field(default_factory=dict)  # Since the model or threshold changed.
     strikes: list[Entry] = field(default_factory=list)
     start: Entry | None = None
-    guesses: list[Entry] = field(default_factory=list)  # Those of that start.
+    guesses: list[Entry] = field(default_factory=list)  # Those of that start, the best first.
+    closest: list[Entry] = field(default_factory=list)  # What it has instead, if it found nothing.
     threshold: float = 0.5
     is_left_out: bool = False
 
     @property
     def photos(self) -> list[str]:
-        """All that have an answer, a guess or a strike."""
-        return [*self.answers, *(entry.image for entry in [*self.guesses, *self.strikes])]
+        """All that its rows name."""
+        others = [*self.guesses, *self.closest, *self.strikes]
+        return [*self.answers, *(entry.image for entry in others)]
 
     def after(self, entries: Iterable[Entry]) -> Self:
         """Return the state after these further entries. This one stays as it is."""
@@ -88,12 +99,13 @@ class History:
             self.threshold = entry.value / 100
         elif entry.kind == STRIKE:
             self.strikes = [*self.strikes, entry]
-        elif entry.kind in (START, GUESS):
+        elif entry.kind in (START, GUESS, CLOSEST):  # The rows of a step may be in any order.
             self.guesses = [own for own in self.guesses if own.step == entry.step]
+            self.closest = [own for own in self.closest if own.step == entry.step]
             if entry.kind == START:
                 self.start = entry
             else:
-                self.guesses.append(entry)
+                (self.guesses if entry.kind == GUESS else self.closest).append(entry)
 
     def precision(self, tagged: Sequence[str | None], now: Collection[str]) -> Precision | None:
         """Return what the check shows of a model that tagged these photos, in their random order.

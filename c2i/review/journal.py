@@ -9,7 +9,7 @@ from pathlib import Path
 
 from c2i.labels.answers.following import is_present, on_every_copy, relocated
 from c2i.labels.answers.keeping import Answers, changing, check_reachable, opened
-from c2i.labels.answers.table import GUESS, START, Entry
+from c2i.labels.answers.table import CLOSEST, GUESS, START, Entry
 from c2i.review.history import History
 from c2i.review.library import Library
 from c2i.runtime.files import check_writable
@@ -167,7 +167,7 @@ class Journal:
 
 def _same_start(entries: Sequence[Entry], start: Entry) -> list[Entry]:
     """Return the rows of the tag's last start, if that had the same words."""
-    own = [entry for entry in entries if entry.kind in (START, GUESS) and entry.is_about(start.tag)]
+    own = [e for e in entries if e.kind in (START, GUESS, CLOSEST) and e.is_about(start.tag)]
     last = [entry for entry in own if entry.step == own[-1].step]
     return last if any(entry.description == start.description for entry in last) else []
 

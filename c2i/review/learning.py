@@ -32,6 +32,7 @@ _UNCHECKED = "unchecked"
 # A click stands for its region, or else for at most 20 patches: those that are most like its own.
 _MOST_MEANT = 20
 _ROUNDING = 1e-3  # A strike must reach its own patch.
+_CAUTION = 0.5  # In log odds. Guesses alone would give the tag too freely.
 _RECOGNISED = 8  # A settled patch is known again by so many of its numbers.
 
 
@@ -76,10 +77,13 @@ class Learner:
         answers = {ready.rows[e.image]: e for e in taught if e.image in ready.rows}
         strikes = [strike for strike in history.strikes if strike.image in ready.rows]
         lessons = sorted({str((e.picture, e.answer, e.point)) for e in answers.values()})
-        key = digest(ready.space_key, lessons, [(e.picture, e.point) for e in strikes])
+        struck = [(entry.picture, entry.point) for entry in strikes]
+        key = digest(ready.space_key, lessons, struck, bool(history.teaching))
         selection = _from_arrays(self._library.settled.get(key), ready)
         if selection is None:
             selection = self._learn(ready, answers, strikes)
+            if selection and not history.teaching:
+                selection = selection._replace(bias=selection.bias - _CAUTION)
             if selection and self._library.settle():
                 self._library.settled.put(key, **_as_arrays(selection, ready))
         model = selection and _applied(selection, ready)

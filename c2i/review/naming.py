@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from c2i.features.siglip import SigLIP
-from c2i.labels.answers.table import Entry
+from c2i.labels.answers.table import CLOSEST, GUESS, START, Entry
 from c2i.photos.decoding import PathLike, UnreadableImageError
 from c2i.photos.index import look_up
 from c2i.review.history import History
@@ -18,7 +19,13 @@ from c2i_core.arrays import slices
 from c2i_core.threads import workers
 
 SAMPLE = 800
-PROMPTS = "{}", "a photo of {}.", "a photo of a {}.", "there is a {} in the scene."
+_PROMPTS = "{}", "a photo of {}.", "a photo of a {}.", "there is a {} in the scene."
+# Some photos fit any words well. So a fit is the log odds less half of those for these words.
+_VAGUE_WORDS, _VAGUE_SHARE = ("thing", "object", "place"), 0.5
+# A tag is found if its best photo fits well, and one more for every 400 that were searched.
+_GOOD_FIT, _PHOTOS_PER_WITNESS = -0.5, 400
+_LEAST_FIT, _MOST_GUESSES, _ANSWERS_PER_GUESS = -1.5, 25, 2
+_CLOSEST = 12  # One page of questions.
 _PHOTOS_PER_CORE = 2
 
 
@@ -45,9 +52,9 @@ class Namer:
     """Embeds a library's photos in their random order, once for all tags, and ranks them."""
 
     def __init__(self, library: Library, weights: PathLike) -> None:
-        self._library, self.network = library, SigLIP(weights, library.features.margins)
+        left, top, right, bottom = library.features.margins  # A list would be no key of a cache.
+        self._library, self.network = library, SigLIP(weights, (left, top, right, bottom))
         self._vectors: dict[str, np.ndarray] = {}
-        self._texts: dict[str, np.ndarray] = {}
         self._listings = library.listings
 
     def embed(self, count: int, seconds: float | None = None) -> int:
@@ -69,28 +76,40 @@ class Namer:
                         return len(self._waiting(count))
         return 0
 
-    def log_odds(self, description: str, count: int) -> dict[str, float]:
-        """Return by name how well the words fit each of the first photos."""
+    def rows(self, tag: str, description: str, count: int) -> list[Entry]:
+        """Search the first photos, and return the start and its guesses for the table."""
         self.embed(count)
-        if description not in self._texts:
-            self._texts[description] = description_vector(self.network, description)
         names = self._library.sample(count)
-        cosines = [self._vectors[name] @ self._texts[description] for name in names]
-        return dict(zip(names, self.network.log_odds(np.array(cosines)).tolist(), strict=True))
+        vectors = np.array([self._vectors[name] for name in names], np.float32)
+        fit = fits(self.network, vectors, description) if names else np.empty(0)
+        ranked = np.argsort(-fit, kind="stable")
+        if np.sum(fit >= _GOOD_FIT) >= 1 + round(len(fit) / _PHOTOS_PER_WITNESS):
+            kind, ranked = GUESS, ranked[fit[ranked] >= _LEAST_FIT][:_MOST_GUESSES]
+        else:  # The least bad photos teach nothing, but are worth asking about.
+            kind, ranked = CLOSEST, ranked[:_CLOSEST]
+        start = Entry("", tag, kind=START, value=len(names), description=description)
+        return [start, *(Entry(names[i], tag, kind=kind) for i in ranked)]
 
     def _waiting(self, count: int) -> list[str]:
         return [name for name in self._library.sample(count) if name not in self._vectors]
 
 
-def description_vector(network: SigLIP, description: str) -> np.ndarray:
-    """Return the mean direction of a few plain sentences with these words."""
-    total = network.text_vectors([own.format(description) for own in PROMPTS]).sum(axis=0)
-    return total / np.linalg.norm(total)
-
-
-def guessed(log_odds: np.ndarray) -> np.ndarray:
-    return np.argsort(-log_odds)[:15]
+def fits(network: SigLIP, vectors: np.ndarray, description: str) -> np.ndarray:
+    """Return how well the words fit each photo's vector."""
+    vague = np.mean([_direction(network, word) for word in _VAGUE_WORDS], axis=0)
+    own = network.log_odds(vectors @ _direction(network, description))
+    return own - _VAGUE_SHARE * network.log_odds(vectors @ vague)
 
 
 def standing_guesses(history: History) -> list[Entry]:
-    return [replace(e, answer=True) for e in history.guesses if e.image not in history.teaching]
+    """Return the guesses that still stand in for yeses. Every second answer retires the weakest."""
+    room = max(0, _MOST_GUESSES - len(history.teaching) // _ANSWERS_PER_GUESS)
+    left = [own for own in history.guesses if own.image not in history.teaching]
+    return [replace(own, answer=True) for own in left[:room]]
+
+
+@lru_cache(maxsize=256)
+def _direction(network: SigLIP, words: str) -> np.ndarray:
+    """Return the mean direction of a few plain sentences with these words."""
+    total = network.text_vectors([prompt.format(words) for prompt in _PROMPTS]).sum(axis=0)
+    return total / np.linalg.norm(total)

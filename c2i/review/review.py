@@ -15,10 +15,8 @@ from c2i.labels.answers.overruling import AnswerLookup
 from c2i.labels.answers.table import (
     CHECK,
     FILE_NAME,
-    GUESS,
     KEYWORD,
     LEAVE_OUT,
-    START,
     STRIKE,
     THRESHOLD,
     Entry,
@@ -33,7 +31,7 @@ from c2i.review.history import History, Precision
 from c2i.review.journal import Journal, check_table
 from c2i.review.learning import Learner, TagModel
 from c2i.review.library import Library
-from c2i.review.naming import SAMPLE, Namer, Start, guessed
+from c2i.review.naming import SAMPLE, Namer, Start
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed
 from c2i.tagger import KeptPatch, Tagger
@@ -161,14 +159,15 @@ class Review:
         tag = self._spelled(tag)
         words = as_description(tag if description is None else description)
         check_table(self.table)
-        fits = self._namer.log_odds(words, photos)
-        names = np.array(list(fits), object)[guessed(np.array(list(fits.values())))].tolist()
-        rows = [Entry("", tag, kind=START, value=len(fits), description=words)]
-        self._teach(tag, [*rows, *(Entry(name, tag, kind=GUESS) for name in names)])
-        start = Start(words, self._paths(names), len(fits), len(self.paths))
-        if not names:
+        self._teach(tag, self._namer.rows(tag, words, photos))
+        start = self.started(tag)
+        assert start, "it has just been saved"
+        if not start.guesses:
             more = f", or search more with photos={start.of}" if start.searched < start.of else ""
-            warnings.warn(f"{start}. Try other words{more}", stacklevel=2)
+            warnings.warn(
+                f"{start}. `ask` gives the closest ones. Or try other words{more}",
+                stacklevel=2,
+            )
         return start
 
     def started(self, tag: str) -> Start | None:
@@ -319,7 +318,7 @@ class Review:
         """Return the photos whose answers would teach the most, the likeliest first.
 
         It leaves out answered photos, those in `skip`, and near-duplicates of answered or returned
-        ones. Until the tag has a yes, the photos are a random sample.
+        ones. Until the tag has a model, they are the closest of its `start`, or a random sample.
         """
         check_count(count, "count")
         history, model = self._learned(tag)
@@ -332,6 +331,10 @@ class Review:
             labels = np.array([entry.answer for entry in history.answers.values()], bool)
             likely, has_guesses = model.probabilities[rows], bool(history.guesses)
             ranks = wanted_ranks(likely, labels, count, has_guesses=has_guesses)
+        else:
+            closest = [ready.rows.get(entry.image) for entry in history.closest]
+            first = [row for row in closest if row is not None and row not in closed]
+            rows = np.r_[first, np.setdiff1d(rows, first)].astype(int)
         chosen = fresh_photos(ready, rows, ranks, answered)
         return self.shown(ready.photos[row].name for row in chosen)
 

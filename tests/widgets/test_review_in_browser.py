@@ -3,12 +3,14 @@
 import re
 
 import numpy as np
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from c2i import Review, Tagger
 from tests.exiftool import keyword_lists, needs_exiftool
-from tests.jupyter_lab import browser_page, run_all_cells, serving
+from tests.jupyter_lab import browser_page, serving
+from tests.tiny_siglip import siglip_that_finds
 
 pytestmark = [pytest.mark.browser, needs_exiftool]
 TAG = "R&D <b>猫</b>"
@@ -20,9 +22,8 @@ class Widget:
         self.cards = self.root.locator(".c2i-grid .c2i-card")
 
     def start(self):
-        run_all_cells(self.page)
-        expect(self.page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0, timeout=300_000)
-        expect(self.cards).to_have_count(12)
+        expect(self.cards).to_have_count(12, timeout=300_000)
+        expect(self.page.locator(".jp-CodeCell .cm-editor:visible")).to_have_count(0)
         expect(self.root.locator("progress")).to_have_count(0)
 
     def wait(self):
@@ -96,10 +97,10 @@ def test_from_an_unlabelled_folder_to_sidecars(library, scenes, tmp_path):
         widget.press("Patches")
         widget.press("Strike")
         widget.says("Struck out")
-        widget.says("precision is unchecked")
         for key in "Home", "ArrowRight":
             widget.root.get_by_label("Threshold").press(key)
         widget.says("Threshold 0.02")
+        widget.says("precision is unchecked")
         expect(widget.root.locator(".c2i-status")).to_have_text("Saved the threshold.")
         widget.press("Check")
         widget.answer_by_keys(truth)
@@ -115,3 +116,55 @@ def test_from_an_unlabelled_folder_to_sidecars(library, scenes, tmp_path):
     sidecars = sorted(folder.glob("*.xmp"))
     assert [file.with_suffix("") for file in sidecars] == sorted(review.search(TAG))
     assert keyword_lists(sidecars[0])[0] == [TAG]
+
+
+def test_from_a_name_through_a_rename_to_sidecars(library, tmp_path):
+    folder, truth = library[0], library[1]["cat"]
+    siglip = siglip_that_finds(tmp_path / "siglip", [folder / name for name in truth.index], truth)
+    (home := tmp_path / "home").mkdir()
+    command = "review", folder, "--features", "classic", "--siglip", siglip
+    with serving(home, *command) as (address, token), browser_page() as page:
+        page.goto(f"{address}/?token={token}")
+        (widget := Widget(page)).start()
+        widget.root.get_by_label("New tag").fill("cta")
+        widget.press("Add tag")
+        widget.root.get_by_label("What the photos show").fill("a cat")
+        widget.press("Find by words")
+        widget.says("for “a cat” in all 60 photos")
+        widget.says("0 yes, 0 no")
+        review, (first, second, third) = Review(folder, features="classic"), widget.names()[:3]
+
+        widget.cards.first.focus()
+        page.keyboard.type("nuy")  # As fast as can be.
+        widget.says("1 yes, 0 no")
+        widget.cards.nth(1).get_by_role("button", name="No").dblclick()
+        widget.cards.nth(2).locator("image").click()
+        expect(widget.root.locator(".c2i-large .c2i-card")).to_have_attribute("data-name", third)
+        widget.press("Close")
+        assert review.answers("cta") == {folder / first: True, folder / second: False}
+
+        widget.press("Save")
+        widget.press("Write the tags")
+        sidecars = sorted(folder.glob("*.xmp"))
+        assert keyword_lists(sidecars[0])[0] == ["cta"]
+        widget.press("Change this tag")
+        widget.root.get_by_label("Name of the tag").fill("Cat")
+        widget.press("Rename")
+        widget.press("Write the tags")
+        assert sorted(folder.glob("*.xmp")) == sidecars
+        assert [file.with_suffix("") for file in sidecars] == sorted(review.search("Cat"))
+        assert all(keyword_lists(file)[0] == ["Cat"] for file in sidecars[:3])
+        assert not any(b"cta" in file.read_bytes() for file in sidecars)
+
+        page.get_by_role("link", name="The manual").click()
+        expect(page.get_by_role("heading", name="Tagging a folder without")).to_be_in_viewport()
+        expect(widget.root).to_be_in_viewport()
+        widget.press("Browse")
+        for process in psutil.Process().children(recursive=True):
+            if any(str(home) in word for word in process.cmdline()) and "ipykernel" in str(
+                process.cmdline()
+            ):
+                process.kill()
+        expect(widget.root.locator(".c2i-error")).to_be_in_viewport(timeout=15_000)
+        expect(widget.root.locator(".c2i-error")).to_have_count(0)  # It starts again by itself.
+        widget.says("1 yes, 1 no")

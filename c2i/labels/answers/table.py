@@ -20,10 +20,10 @@ from c2i.runtime.text import file_start, read_text_file
 FILE_NAME = "c2i-answers.csv"
 FORMAT, FORMAT_HEADING = 2, "c2i answers format"
 ANSWER, KEYWORD, CHECK, STRIKE, THRESHOLD = "answer", "keyword", "check", "strike", "threshold"
-START, GUESS, LEAVE_OUT = "start", "guess", "leave out"
+START, GUESS, CLOSEST, LEAVE_OUT = "start", "guess", "closest", "leave out"
 # Each kind of row states the first format that had it.
 _KINDS = dict.fromkeys([ANSWER, KEYWORD, CHECK, STRIKE, THRESHOLD], 1)
-_KINDS |= dict.fromkeys([START, GUESS, LEAVE_OUT], 2)
+_KINDS |= dict.fromkeys([START, GUESS, CLOSEST, LEAVE_OUT], 2)
 _ANSWERING, _WITHOUT_PHOTO = (ANSWER, KEYWORD, CHECK), (THRESHOLD, START, LEAVE_OUT)
 _NEEDED, _DESCRIPTION = ("image", "tag", "answer"), "c2i description"
 _USUAL = *_NEEDED, "kind", "x", "y", "value", "picture", "step", FORMAT_HEADING
@@ -205,7 +205,7 @@ def _entry(cells: dict[str, str], remarks: tuple[tuple[str, str], ...]) -> Entry
         raise ValueError("a strike needs x and y")
     if kind == THRESHOLD and not 0 < (value or 0) < 100:
         raise ValueError("a threshold needs a value from 1 to 99")
-    if kind == GUESS and cells["answer"] and meaning in ("yes", "no"):
+    if kind in (GUESS, CLOSEST) and cells["answer"] and meaning in ("yes", "no"):
         kind, value = ANSWER, None  # The owner has answered it in a spreadsheet.
     return Entry(
         cells["image"],

@@ -115,7 +115,7 @@ class ReviewController:
         photos = max(SAMPLE, (earlier.searched if earlier else 0) * (_MORE if is_more else 1))
         found = self._work.start(self.tag, as_description(description), photos)
         self._skipped.clear()
-        self.show("questions" if self._has_model() else "browse")
+        self.show("questions")
         return f"{found}." if found else "The search goes on, and you can work meanwhile."
 
     def use_keywords(self) -> str:

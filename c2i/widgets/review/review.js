@@ -5,6 +5,8 @@ const KEYS =
   "Keys: arrows move, Y yes, N no, Backspace clears, Shift+N the rest are no, " +
   "E enlarges, U undoes, Shift+U redoes, Enter turns the page.";
 
+const OUTLINES = "Red outlines speak for it, and blue ones against it.";
+
 class Page {
   constructor(model, root) {
     this.model = model;
@@ -158,7 +160,7 @@ class Page {
     }
     const texts = {
       questions: found
-        ? `Which of these show ${tag}? Red outlines speak for it, and blue ones against it.`
+        ? `Which of these show ${tag}? ` + (reach?.counts ? OUTLINES : "No photo gets the tag until one has a yes.")
         : "There is nothing left to ask. Go on to Check.",
       check: found
         ? `A random sample of the photos that would get the tag. It counts once you have answered them all. ` +

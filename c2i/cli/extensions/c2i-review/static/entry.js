@@ -3,7 +3,7 @@
 (() => {
   const STYLE = `
     .c2i-application :is(.jp-CodeCell .jp-Cell-inputWrapper, .jp-InputPrompt, .jp-OutputPrompt, .jp-Collapser,
-      .jp-cell-toolbar, .jp-Notebook-footer, .jp-NotebookPanel-toolbar) { display: none !important; }
+      .jp-OutputArea-promptOverlay, .jp-cell-toolbar, .jp-Notebook-footer, .jp-NotebookPanel-toolbar) { display: none !important; }
     .c2i-application .jp-Cell { padding-block: 0; }`;
 
   function run(app, notebook) {
