@@ -28,6 +28,7 @@ from c2i.runtime.store import Store
 from c2i.widgets import review_panel
 
 _SIZES, _TAGS, _PAGES = (10_000, 100_000), ["bicycle", "chair", "dog", "person"], 5
+_MANY_ANSWERS = 10_000
 _NOISE = 8  # Of the 127 levels that a region's numbers have.
 
 
@@ -85,7 +86,6 @@ def _timed_pages(folder: Path) -> dict[str, float]:
             raise ValueError("some photos are not in the index")
         review.ask(_TAGS[0])  # This projects the whole library.
         whole, pages, clicks = time.perf_counter() - started, [], []
-        keywords = timed("choose_tag", name=_TAGS[0])  # The first new tag reads them all.
         for tag in _TAGS:
             timed("choose_tag", name=tag)
             first = answers.index[answers[tag]][:3]
@@ -95,8 +95,12 @@ def _timed_pages(folder: Path) -> dict[str, float]:
                 for name in [card["name"] for card in panel.page["cards"]]:
                     clicks.append(timed("answer", answers={name: answers.loc[name, tag]}))
                 pages.append(timed("turn", pages=1))
+        review.answer(tag, answers[tag][:_MANY_ANSWERS].to_dict())
+        timed("show", view="browse")
+        names = [card["name"] for card in panel.page["cards"]]
+        late = [timed("answer", answers={name: answers.loc[name, tag]}) for name in names]
     figures = {"page": np.median(pages), "slowest_page": max(pages), "answer": np.median(clicks)}
-    return {"usable": usable, "whole": whole, "keywords": keywords, "pages": len(pages), **figures}
+    return {"usable": usable, "whole": whole, "late_answer": np.median(late), "pages": len(pages), **figures}
 
 
 if __name__ == "__main__":

@@ -98,8 +98,8 @@ def _review_speed() -> str:
     rows = [
         [
             f"{row.photos:,}",
-            *map(_seconds, (row.page, row.slowest_page, row.answer, row.usable, row.whole)),
-            _seconds(row.keywords),
+            *map(_seconds, (row.page, row.slowest_page, row.answer, row.late_answer)),
+            *map(_seconds, (row.usable, row.whole)),
             f"{row.private:,.0f} MB",
             f"{row.megabytes:,.0f} MB",
         ]
@@ -110,9 +110,9 @@ def _review_speed() -> str:
         "Next page",
         "Slowest page",
         "An answer",
+        "A later answer",
         "Open",
         "Ready to learn",
-        "Keywords",
         "Private memory",
         "With mapped files",
     ]

@@ -16,11 +16,11 @@ class Page {
     this.requests = new Requests(model, (request, reply) => this.afterReply(request, reply));
     this.tagBar = new TagBar(this);
     this.typedAhead = [];
-    const names = ["progress", "tags", "editing", "summary", "tabs", "tools", "grid", "large", "footer"];
+    const names = ["progress", "tags", "editing", "summary", "tabs", "tools", "grid", "large", "footer", "advice"];
     this.parts = Object.fromEntries(names.map((name) => [name, element("div", { class: `c2i-${name}` })]));
-    const { footer, ...rest } = this.parts;
+    const { advice, ...rest } = this.parts;
     // It stays in view, however far the page is scrolled.
-    root.append(...Object.values(rest), element("div", { class: "c2i-bar" }, this.requests.line, footer));
+    root.append(...Object.values(rest), element("div", { class: "c2i-bar" }, advice, this.requests.line));
     root.addEventListener("keydown", (event) => this.onKey(event));
     this.drawn = {};
     this.draw();
@@ -79,9 +79,10 @@ class Page {
       editing: [tag, mode, start, isSearching, Boolean(reach?.counts), yes + no, page.view === "doubts"],
       summary: [tag, yes, no, threshold, precision, reach, keyworded, page.view, start?.isFound],
       tabs: [page.view, Boolean(tag)],
-      tools: [page.view, page.options, page.found, page.isEnough, tag, saved, leftOut, Boolean(reach?.counts)],
+      tools: [page.view, page.options, page.found, tag, saved, leftOut, Boolean(reach?.counts)],
       grid: [page, answers, points, unsaved, tag],
       footer: [page.view, page.number, page.pages, page.cards.length, Boolean(tag)],
+      advice: [page.isEnough, page.found],
       large: [this.model.get("enlarged"), answers, points, unsaved],
     };
     const focused = this.root.contains(document.activeElement) && document.activeElement;
@@ -146,17 +147,13 @@ class Page {
   }
 
   tools() {
-    const { view, options, found, isEnough } = this.page;
+    const { view, options, found } = this.page;
     const { tag, reach } = this.state;
     if (view === "browse") return this.browsingTools();
     if (view === "search") return this.searchTools();
     if (view === "save") return this.savingTools();
     if (["check", "patches"].includes(view) && !reach.counts) {
       return hint(`There is no model of ${tag} yet. Find it by words, or answer yes for a photo.`);
-    }
-    if (isEnough && found) {
-      const advice = "More questions are unlikely to help: the model is sure of nearly every photo. Go on to Check.";
-      return element("p", { class: "c2i-advice" }, advice);
     }
     const texts = {
       questions: found
@@ -326,6 +323,11 @@ class Page {
       ),
       hint(this.state.tag ? KEYS : "Click on any object to find more like it."),
     ];
+  }
+
+  advice() {
+    const text = "More questions are unlikely to help: the model is sure of nearly every photo. Go on to Check.";
+    return this.page.isEnough && this.page.found > 0 && element("p", {}, text);
   }
 
   large(unsaved) {

@@ -3,7 +3,7 @@
 (() => {
   const STYLE = `
     .c2i-application :is(.jp-CodeCell .jp-Cell-inputWrapper, .jp-InputPrompt, .jp-OutputPrompt, .jp-Collapser,
-      .jp-OutputArea-promptOverlay, .jp-cell-toolbar, .jp-Notebook-footer, .jp-NotebookPanel-toolbar) { display: none !important; }
+      .jp-OutputArea-promptOverlay, .jp-cell-toolbar, .jp-Notebook-footer) { display: none !important; }
     .c2i-application .jp-Cell { padding-block: 0; }`;
 
   function run(app, notebook) {
@@ -42,6 +42,7 @@
     await app.restored;
     const notebook = await app.commands.execute("docmanager:open", { path: "review.ipynb" });
     app.shell.collapseLeft();
+    notebook.toolbar.hide();
     notebook.addClass("c2i-application");
     openManualBeside(app, notebook);
     run(app, notebook);
