@@ -100,7 +100,13 @@ def _timed_pages(folder: Path) -> dict[str, float]:
         names = [card["name"] for card in panel.page["cards"]]
         late = [timed("answer", answers={name: answers.loc[name, tag]}) for name in names]
     figures = {"page": np.median(pages), "slowest_page": max(pages), "answer": np.median(clicks)}
-    return {"usable": usable, "whole": whole, "late_answer": np.median(late), "pages": len(pages), **figures}
+    return {
+        "usable": usable,
+        "whole": whole,
+        "late_answer": np.median(late),
+        "pages": len(pages),
+        **figures,
+    }
 
 
 if __name__ == "__main__":

@@ -60,7 +60,11 @@ def _from_names() -> str:
 
 def _found() -> str:
     learned, absent = _named()["is_learned"], load(NAME, "absent")
-    titles = {"VOC": "A class of VOC", "MIRFlickr": "A concept of MIRFlickr", "Rare": "A class on 0.5%"}
+    titles = {
+        "VOC": "A class of VOC",
+        "MIRFlickr": "A concept of MIRFlickr",
+        "Rare": "A class on 0.5%",
+    }
     rows = [[title, f"{learned[study, FROM_NAME, 0]:.0%}", ""] for study, title in titles.items()]
     for kind, own in absent.groupby("kind", sort=False):
         wrong = own[own["tagged"] > 0]
@@ -72,7 +76,10 @@ def _found() -> str:
 def _zero_shot() -> str:
     maps = _named()["AP"]
     rows = [
-        ["The review's twenty regions, from the names", f"{maps['All of trainval', FROM_NAME, 0]:.3f}"],
+        [
+            "The review's twenty regions, from the names",
+            f"{maps['All of trainval', FROM_NAME, 0]:.3f}",
+        ],
         [SIGLIP, f"{maps['VOC', SIGLIP, 0]:.3f}"],
         ["TagCLIP, as its authors report", f"{_TAGCLIP:.3f}"],
     ]

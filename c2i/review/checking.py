@@ -26,11 +26,13 @@ class Checks:
         """Return what the answers show of today's tagged photos, or else of an earlier day's."""
         tagged = self._tagged(history, model)
         now = list(tagged.values())
-        if found := history.precision(now, now):
-            return found
-        pools = self._settled.pools(_key(history, model))
-        outcomes = (history.precision(list(map(tagged.get, pool)), now) for pool in pools)
-        return next(filter(None, outcomes), None)
+        key, today = _key(history, model), history.precision(now, now)
+        pools = [list(map(tagged.get, pool)) for pool in self._settled.pools(key)]
+        if today and not pools:  # The check is older than the hidden folder.
+            self._settled.keep_pool(key, list(tagged))
+        # A new photo among today's may leave only the first pages whole, which would drop answers.
+        outcomes = filter(None, [today, *(history.precision(pool, now) for pool in pools)])
+        return max(outcomes, key=lambda own: own.checked, default=None)
 
     def _tagged(self, history: History, model: TagModel) -> dict[str, str]:
         """Return by content the names of the photos to sample from, in their random order."""

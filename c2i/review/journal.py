@@ -53,9 +53,10 @@ class Journal:
 
     @property
     def missing(self) -> list[str]:
-        """The photos that have answers, but are no longer in the library."""
+        """The photos that have answers or guesses, but are no longer in the library."""
         photos = self._library.catalogue
-        gone = (e.image for e in self._all() if e.is_answer and not is_present(e, photos))
+        rows = (entry for entry in self._all() if entry.is_answer or entry.kind == GUESS)
+        gone = (entry.image for entry in rows if not is_present(entry, photos))
         return list(dict.fromkeys(gone))
 
     @property
@@ -74,10 +75,10 @@ class Journal:
     def history(self, tag: str) -> History:
         return self.histories.get(tag.casefold()) or History(tag)
 
-    def add(self, new: Sequence[Entry], shown: Mapping[str, str]) -> None:
+    def add(self, new: Sequence[Entry], shown: Mapping[str, str], *, renews: bool = False) -> None:
         """Save one tag's rows as a step. `shown` holds by name the pictures that they are about.
 
-        A start takes the place of the last one, if that had the same words.
+        A start that `renews` takes the place of the last one, if that had the same words.
         """
         if not new:
             return
@@ -95,7 +96,7 @@ class Journal:
         rows = {e.picture: e if is_present(e, photos) else relocated([e], photos)[0] for e in given}
         check_classes(len({*self.histories, new[0].tag.casefold()}))
         with self._changing() as answers:
-            earlier = _same_start(answers.entries, new[0]) if new[0].kind == START else []
+            earlier = _same_start(answers.entries, new[0]) if renews else []
             answers.add(list(rows.values()), in_place_of=earlier)
         if gone := [e.image for e in rows.values() if e.image and not is_present(e, photos)]:
             warnings.warn(

@@ -78,6 +78,8 @@ class Namer:
 
     def rows(self, tag: str, description: str, count: int) -> list[Entry]:
         """Search the first photos, and return the start and its guesses for the table."""
+        if not all(self._library.paths[name].exists() for name in self._library.sample(count)):
+            self._library.refresh()
         self.embed(count)
         names = self._library.sample(count)
         vectors = np.array([self._vectors[name] for name in names], np.float32)
@@ -103,7 +105,8 @@ def fits(network: SigLIP, vectors: np.ndarray, description: str) -> np.ndarray:
 
 def standing_guesses(history: History) -> list[Entry]:
     """Return the guesses that still stand in for yeses. Every second answer retires the weakest."""
-    room = max(0, _MOST_GUESSES - len(history.teaching) // _ANSWERS_PER_GUESS)
+    answered = {entry.picture for entry in history.teaching.values()}  # A copy is no further one.
+    room = max(0, _MOST_GUESSES - len(answered) // _ANSWERS_PER_GUESS)
     left = [own for own in history.guesses if own.image not in history.teaching]
     return [replace(own, answer=True) for own in left[:room]]
 

@@ -259,7 +259,9 @@ class Review:
         change = self._journal.redo if is_redo else self._journal.undo
         rows = change(None if tag is None else as_tag(tag))
         for entry in rows:
-            if entry.kind not in (CHECK, LEAVE_OUT):
+            if entry.kind == CHECK:  # Its photo is still one of the sample, also after a restart.
+                self._drawn.setdefault(self._spelled(entry.tag), {})[entry.image] = entry.value or 0
+            elif entry.kind != LEAVE_OUT:
                 self._drawn.pop(self._spelled(entry.tag), None)
         return rows
 

@@ -239,7 +239,8 @@ class Tagger(BaseEstimator):
         classes = as_labelled(validation.classes)
         likely = calibration.probabilities(classes, validation.scores)
         doubts = disagreements(self.paths_, validation.labels, likely, classes["threshold"])
-        return unconfirmed(doubts, self.paths_).iloc[:count]
+        known = pd.DataFrame(np.isfinite(validation.scores), columns=self.classes_)
+        return unconfirmed(doubts, self.paths_, known).iloc[:count]
 
     def doubt_thresholds(self) -> pd.Series:
         """Return for each class the threshold by which `doubtful_labels` judges.

@@ -1,6 +1,7 @@
 """Scoring each training photo by folds that leave it out, and what that says of the labels."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -119,16 +120,25 @@ def disagreements(
     return table.iloc[np.argsort(-np.abs(given - likely), kind="stable")].reset_index(drop=True)
 
 
-def unconfirmed(doubts: pd.DataFrame, paths: Sequence[Path]) -> pd.DataFrame:
+def unconfirmed(doubts: pd.DataFrame, paths: Sequence[Path], known: pd.DataFrame) -> pd.DataFrame:
     """Return the `disagreements` among these photos, but for those that their owner has answered.
 
-    If every photo has an answer, the answers are the labels, and so may be doubted like any.
+    `known` is photos × classes. If all of a class's labels are answers, they may be doubted.
     """
-    lookup = AnswerLookup([path for path in paths if path.is_file()])
-    said = {str(path): lookup.of(path) for path in paths}
-    if all(said.values()):
+    present = [i for i, path in enumerate(paths) if path.is_file()]
+    try:
+        lookup = AnswerLookup([paths[i] for i in present])
+    except ValueError as error:
+        warnings.warn(f"confirmed labels may be doubted again, since {error}", stacklevel=3)
         return doubts
-    answered = {(p, t.casefold()) for p, own in said.items() for t in own if own[t] is not None}
+    answered = defaultdict(set)
+    for path in (paths[i] for i in present):
+        for tag in (tag for tag, said in lookup.of(path).items() if said is not None):
+            answered[tag.casefold()].add(str(path))
+    for name in (name for name in known if name.casefold() in answered):
+        is_known = known[name].to_numpy()
+        if answered[name.casefold()] >= {str(paths[i]) for i in present if is_known[i]}:
+            del answered[name.casefold()]
     pairs = zip(doubts["path"], doubts["class"], strict=True)
-    is_open = np.array([(str(path), tag.casefold()) not in answered for path, tag in pairs], bool)
+    is_open = np.array([str(path) not in answered[tag.casefold()] for path, tag in pairs], bool)
     return doubts[is_open].reset_index(drop=True)

@@ -116,6 +116,56 @@ def test_new_photos_change_neither_a_model_nor_its_check(review):
     assert review.precision("grass").added == 0
 
 
+@pytest.mark.parametrize("is_from_an_earlier_release", [False, True])
+def test_no_new_photo_cuts_a_check_short(review, is_from_an_earlier_release):
+    review.set_threshold("grass", 0.02)
+    for said in True, False:
+        review.answer("grass", dict.fromkeys(review.check("grass", 3), said))
+    if is_from_an_earlier_release:
+        shutil.rmtree(next(review.folder.glob(".*c2i-models")))
+        review = reopened(review.folder)
+        assert review.precision("grass").checked == 6
+    for path in load_dataset("scenes", n_images=90).paths[60:]:
+        shutil.copy(path, review.folder)
+        review.refresh()
+        assert review.precision("grass").value == 0.5
+
+
+def test_a_removed_tag_outlasts_typed_rows_and_the_reuse_of_its_name(make_photos):
+    folder = make_photos("a.png", "b.png")
+    (folder / "c2i-answers.csv").write_text(
+        "image,tag,answer\na.png,cat,yes\nb.png,dog,no", "utf-8"
+    )
+    (review := reopened(folder)).remove("cat")
+    review.undo()
+    assert review.tags == ["cat", "dog"]
+    review.remove("cat")
+    review.answer("cat", {"b.png": False})
+    review.undo()
+    review.rename("dog", "cat")
+    review.rename("cat", "dog")
+    review.undo("cat")
+    assert review.answers("cat") == {folder / "a.png": True}
+
+
+def test_an_edit_in_an_open_spreadsheet_outlasts_undo_and_redo(review):
+    opened, (photo, said) = pd.read_csv(review.table), next(iter(review.answers("cat").items()))
+    review.undo("cat")
+    review.redo("cat")
+    opened.loc[0, "answer"] = "no" if said else "yes"
+    opened.to_csv(review.table, index=False)
+    assert (review.answers("cat")[photo], len(review.answers("cat"))) == (not said, 20)
+
+
+def test_a_subfolders_own_tag_is_written_though_the_folder_above_leaves_it_out(review):
+    review.leave_out("cat")
+    (inner := review.folder / "inner").mkdir()
+    photo = review.paths[-1].rename(inner / "photo.png")
+    (own := reopened(inner)).answer("cat", {photo: True})
+    own.write_tags()
+    assert in_sidecars(inner) == {"cat": {photo}}
+
+
 def test_a_library_that_outgrows_its_first_photos_says_that_it_learns_again(library, tmp_path):
     folder, truth = library
     (small := tmp_path / "small").mkdir()

@@ -93,17 +93,23 @@ def test_the_sample_is_embedded_once_for_all_tags(review, siglip, empty_cache, m
     assert len(calls) == 40
 
 
-def test_a_wider_search_keeps_its_step_and_other_words_make_a_new_one(review):
-    photo = review.start("cat", photos=30).guesses[0]
-    review.answer("cat", {photo: True})
-    assert review.start("cat").searched == 60
-    review.start("cat", "a kitten")
+def test_each_start_is_a_step_and_outlasts_a_deleted_photo(review):
+    review.start("cat", photos=30).guesses[0].unlink()
+    assert review.start("cat", "a kitten").searched == 59
     review.undo()
-    assert (review.started("cat").description, review.answers("cat")) == ("cat", {photo: True})
-    review.undo()
-    assert (review.started("cat").searched, review.answers("cat")) == (60, {})
+    assert (review.started("cat").description, review.started("cat").searched) == ("cat", 30)
     review.undo()
     assert review.tags == []
+
+
+def test_copies_of_answered_photos_retire_no_guess(review, library):
+    review.start("cat")
+    review.answer("cat", (answers := library[1]["cat"][:24]).to_dict())
+    before = review.probabilities("cat")
+    for name in answers.index:
+        shutil.copy(review.folder / name, review.folder / f"copy-{name}")
+    review.refresh()
+    assert review.probabilities("cat")[before.index].tolist() == pytest.approx(before, abs=1e-5)
 
 
 @pytest.mark.dinov2

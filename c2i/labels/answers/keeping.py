@@ -58,6 +58,7 @@ class _Backup:
     typed: list[tuple[int, int]] = field(default_factory=list)  # Each such step, and in which copy.
     shelf: list[_Shelved] = field(default_factory=list)
     renamed: list[tuple[str, str, int]] = field(default_factory=list)  # From, to, and when.
+    redone: list[tuple[int, int]] = field(default_factory=list)  # Each step, and its new number.
 
 
 class Answers:
@@ -75,7 +76,8 @@ class Answers:
         self._last_step = max(self._stored.last_step, self._table.last_step)
         self._undone, self._withdrawn = list(self._stored.undone), self._stored.withdrawn
         self._typed, self._renamed = list(self._stored.typed), list(self._stored.renamed)
-        self._shelf, self.notices = list(self._stored.shelf), list(self._table.problems)
+        self._shelf, self._redone = list(self._stored.shelf), list(self._stored.redone)
+        self.notices = list(self._table.problems)
         if not self._table.header:  # The owner has deleted it, to start anew.
             self._known, self._withdrawn, self._shelf = AnswerTable(), [], []
         self.entries = self._restored()
@@ -104,8 +106,8 @@ class Answers:
 
     @property
     def removed_tags(self) -> list[str]:
-        """Those that `undo` can still bring back."""
-        return [own.tag for own in self._shelf if own.is_whole_tag]
+        """Those that `undo` can bring back, since no other tag has their name."""
+        return [own.tag for own in self._removals(None)]
 
     def add(self, entries: list[Entry], *, in_place_of: Sequence[Entry] = ()) -> None:
         """Add these rows as the newest step, or as the step of the rows that they replace."""
@@ -115,7 +117,7 @@ class Answers:
             step, unwanted = in_place_of[0].step or step, set(in_place_of)
             self.entries = [entry for entry in self.entries if entry not in unwanted]
         else:
-            self._shelf = [own for own in self._shelf if not entries[0].is_about(own.tag)]
+            self._forget_undone(entries[0].tag)
         self.entries += [replace(entry, step=step) for entry in entries]
         if in_place_of:
             self.entries.sort(key=lambda entry: entry.order)
@@ -125,12 +127,11 @@ class Answers:
 
         If that step was the removal of a tag, these rows are thus put back.
         """
-        own = [entry for entry in self.entries if entry.is_about(tag)]
-        removals = self._shelved(tag, is_whole_tag=True)
+        self._number_typed_rows()  # So they go one by one.
+        own, removals = [e for e in self.entries if e.is_about(tag)], self._removals(tag)
         if removals and (not own or removals[-1].step > own[-1].order):
             return self._put_back(removals[-1])
-        # Rows that were typed by hand have no step, and go one by one.
-        last = [e for e in own if e.step == own[-1].step] if own and own[-1].step else own[-1:]
+        last = [entry for entry in own if entry.step == own[-1].step]
         return self._take_out(last, is_whole_tag=False)
 
     def redo(self, tag: str | None) -> list[Entry]:
@@ -140,18 +141,19 @@ class Answers:
 
     def remove(self, tag: str) -> None:
         """Take out all the rows of a tag."""
-        self._shelf = [own for own in self._shelf if own.tag.casefold() != tag.casefold()]
+        self._number_typed_rows()
+        self._forget_undone(tag)
         self._take_out([entry for entry in self.entries if entry.is_about(tag)], is_whole_tag=True)
 
     def rename(self, old: str, new: str) -> None:
         """Give all the rows of a tag another name, also those that an older copy brings back."""
         self._renamed.append((old, new, self._next_step()))
         self.entries = [replace(e, tag=new) if e.is_about(old) else e for e in self.entries]
-        self._shelf = [
-            own._replace(tag=new) if own.tag.casefold() == old.casefold() else own
-            for own in self._shelf
-            if old.casefold() == new.casefold() or own.tag.casefold() != new.casefold()
-        ]
+        undone = self._shelved(old, is_whole_tag=False)
+        self._forget_undone(old)
+        self._forget_undone(new)
+        self._shelf += [own._replace(tag=new) for own in undone]
+        self._shelf.sort(key=lambda own: own.step)
 
     def save(self) -> None:
         """Write the table if its rows have changed, and bring the backup up to date."""
@@ -163,7 +165,14 @@ class Answers:
             return  # It may be empty only while a spreadsheet saves it.
         text, seen = self._writer.text(table), list(self._seen)
         self._withdrawn = self.withdrawn
-        lists: Any = self._undone, self._withdrawn, self._typed, self._shelf, self._renamed
+        lists: Any = (
+            self._undone,
+            self._withdrawn,
+            self._typed,
+            self._shelf,
+            self._renamed,
+            self._redone,
+        )
         backup = _Backup(text, self._last_step, *map(list, lists))
         if is_changed:
             # With the byte-order mark, Excel reads accents rightly.
@@ -178,6 +187,15 @@ class Answers:
     def _shelved(self, tag: str | None, *, is_whole_tag: bool) -> list[_Shelved]:
         own = (own for own in self._shelf if own.is_whole_tag == is_whole_tag)
         return [one for one in own if tag is None or one.tag.casefold() == tag.casefold()]
+
+    def _removals(self, tag: str | None) -> list[_Shelved]:
+        removed = self._shelved(tag, is_whole_tag=True)
+        in_use = {entry.tag.casefold() for entry in self.entries} if removed else set()
+        return [own for own in removed if own.tag.casefold() not in in_use]
+
+    def _forget_undone(self, tag: str) -> None:
+        undone = self._shelved(tag, is_whole_tag=False)
+        self._shelf = [own for own in self._shelf if own not in undone]
 
     def _take_out(self, entries: list[Entry], *, is_whole_tag: bool) -> list[Entry]:
         """Shelve these rows. No older copy of the table brings them back."""
@@ -199,6 +217,7 @@ class Answers:
         steps = {step: self._next_step() for step in dict.fromkeys(row.step for row in rows)}
         rows = [replace(row, tag=shelved.tag, step=steps[row.step]) for row in rows]
         self.entries += rows
+        self._redone += steps.items()
         return rows
 
     def _next_step(self) -> int:
@@ -223,6 +242,8 @@ class Answers:
         rows_now = table.entries
         for old, new, _ in (own for own in self._renamed if own[2] > copied_at):
             rows_now = [replace(e, tag=new) if e.is_about(old) else e for e in rows_now]
+        for earlier, later in (own for own in self._redone if own[1] > copied_at):
+            rows_now = [replace(e, step=later) if e.step == earlier else e for e in rows_now]
         by_step = defaultdict(list)
         for entry in known.entries:
             by_step[entry.step].append(entry)
@@ -334,15 +355,15 @@ def _read_backup(path: Path) -> _Backup:
     try:
         record = json.loads(read_text(file, 2 * LABEL_FILE_BYTES))
         if record["format"] <= _BACKUP_FORMAT:
-            undone, typed = (
-                [(int(step), int(when)) for step, when in record[key]]
-                for key in ("undone", "typed")
+            undone, typed, redone = (
+                [(int(step), int(when)) for step, when in record.get(key, [])]
+                for key in ("undone", "typed", "redone")
             )
             withdrawn = [Withdrawn(*map(str, yes)) for yes in record["withdrawn"]]
             shelf = [_Shelved(*own) for own in record.get("shelf", [])]
             renamed = [(old, new, int(when)) for old, new, when in record.get("renamed", [])]
             table, last_step = str(record["table"]), int(record["last_step"])
-            return _Backup(table, last_step, undone, withdrawn, typed, shelf, renamed)
+            return _Backup(table, last_step, undone, withdrawn, typed, shelf, renamed, redone)
     except (ValueError, LookupError, TypeError, PermissionError):
         return _Backup()  # The table is what counts, and the next change backs it up again.
     raise ValueError(f"a later release has used {path.name}: upgrade c2i")

@@ -90,7 +90,7 @@ Said = Mapping[str, bool | None]
 class _Table(NamedTuple):
     by_picture: dict[str, dict[str, bool | None]]
     by_photo: dict[Path, dict[str, bool | None]]  # Only for the photos that its rows name.
-    left_out: set[str]  # The tags that are not to be written, in lower case.
+    is_left_out: dict[str, bool]  # For each of its tags, in lower case.
 
 
 class AnswerLookup:
@@ -134,7 +134,8 @@ class AnswerLookup:
     def to_write(self, photo: Path, given: Sequence[str]) -> tuple[list[str], Said]:
         """Return a model's tags and the answers, without the tags that a review leaves out."""
         tables = [*self._above(photo.parent), *self._named]
-        unwanted = {tag for own in tables for tag in own.left_out}
+        choices = {tag: is_so for own in tables for tag, is_so in own.is_left_out.items()}
+        unwanted = {tag for tag, is_left_out in choices.items() if is_left_out}
         said = {t: None if t.casefold() in unwanted else own for t, own in self.of(photo).items()}
         return [tag for tag in given if tag.casefold() not in unwanted], said
 
@@ -150,9 +151,9 @@ class AnswerLookup:
 
     def _read(self, folder: Path, file: Path) -> _Table:
         answers = self._open(file)
-        choices = {e.tag.casefold(): e.value for e in answers.entries if e.kind == LEAVE_OUT}
-        left_out = {tag for tag, value in choices.items() if value != 0}
-        table = _Table(defaultdict(dict), defaultdict(dict), left_out)
+        choices = {entry.tag.casefold(): False for entry in answers.entries}
+        choices |= {e.tag.casefold(): e.value != 0 for e in answers.entries if e.kind == LEAVE_OUT}
+        table = _Table(defaultdict(dict), defaultdict(dict), choices)
         for notice in answers.notices:
             warnings.warn(notice, stacklevel=1)
         for yes in answers.withdrawn:

@@ -1,6 +1,5 @@
 """The long work that goes on between a person's clicks, a moment at a time."""
 
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +35,7 @@ class Background:
     """
 
     def __init__(self, review: Review) -> None:
-        self._review, (self._library, _, self._namer) = review, review.internals
+        self._review, (self._library, self._journal, self._namer) = review, review.internals
         self.searches: list[Search] = []
         self.restart()
 
@@ -82,11 +81,11 @@ class Background:
         search.embedded = search.photos - self._namer.embed(search.photos, seconds)
         is_whole = search.embedded == search.photos
         if is_whole or search.embedded >= 2 * search.guessed_from:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Found nothing")  # The page says so.
-                found = self._review.start(search.tag, search.description, photos=search.embedded)
+            rows = self._namer.rows(search.tag, search.description, search.embedded)
+            # As a step of its own, it would come between the person's answers and their Undo.
+            self._journal.add(rows, {}, renews=search.guessed_from > 0)
             if is_whole:
-                return found
+                return self._review.started(search.tag)
             search.guessed_from = search.embedded
         self.searches.insert(0, search)
         return None

@@ -142,7 +142,7 @@ class ReviewController:
         return f"Removed {old}. {_SIDECARS_FOLLOW}"
 
     def restore(self, name: str) -> str:
-        if name in self._journal.removed_tags:
+        if name.casefold() in map(str.casefold, self._journal.removed_tags):
             self.review.undo(name)
         self.choose_tag(name)
         return f"Brought back {name}."
@@ -153,6 +153,8 @@ class ReviewController:
 
     def show(self, view: str, **options: Any) -> None:
         """Go to the first page of a view."""
+        if view == "check":  # New guesses would change the model that is being checked.
+            self._work.stop(self.tag)
         self._photos = self._photos_of(view, options)
         self._view, self._options, self._number = view, options, 0
         self._draw()
@@ -179,6 +181,8 @@ class ReviewController:
         return f"{precision}." if precision else ""
 
     def undo(self) -> str:
+        if self.tag.casefold() in map(str.casefold, self._journal.removed_tags):
+            return self.restore(self.tag)
         return self._after_step("Undid", self.review.undo_rows(self.tag), "undo")
 
     def redo(self) -> str:
@@ -283,9 +287,6 @@ class ReviewController:
         self._focus = None
         if not rows:
             return f"There is nothing to {verb} for {self.tag}."
-        if len({row.step for row in rows}) > 1:
-            self._redraw()
-            return f"Brought back {self.tag}."
         if step := _STEPS.get(rows[0].kind):
             if rows[0].kind == START:
                 self._work.stop(self.tag)

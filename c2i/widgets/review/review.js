@@ -224,7 +224,7 @@ class Page {
       hint(
         "This writes an XMP file beside each tagged photo, and changes no photo. Your yeses become ordinary " +
           "keywords. The model's tags lie under the keyword c2i, and replace any that are there; c2i untag " +
-          "removes those. A tag that is not ticked is taken out of the sidecars.",
+          "removes those. Of a tag that is not ticked, all that c2i wrote is taken out again.",
       ),
       element("h4", {}, "A model for other photos"),
       row(
