@@ -61,7 +61,7 @@ from c2i.notebook import (
     check_before_training,
     configured_features,
     describe,
-    example_folders,
+    kept_example_folders,
     say,
     tagger_text,
     unused_name,
@@ -81,7 +81,7 @@ options = {"max_side": max_side, "margins": margins, "device": device, "weights"
 extractor = configured_features(features, options, source or "scenes")
 if source is None:  # The example's photos and answers lie in the cache. Its results are temporary.
     scratch = TemporaryDirectory()
-    source, examples = map(str, example_folders())
+    source, examples = map(str, kept_example_folders())
     new_photos, out = new_photos or examples, out or str(Path(scratch.name, "my-tagger"))
 folder = (Path(out).expanduser() if out else unused_name(Path("my-tagger"))).absolute()
 

@@ -9,6 +9,7 @@ from c2i.notebook.examples import (
     example_class,
     example_folders,
     example_photo,
+    kept_example_folders,
     saved_in,
     watermarked_scenes,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "example_class",
     "example_folders",
     "example_photo",
+    "kept_example_folders",
     "saved_in",
     "say",
     "table",

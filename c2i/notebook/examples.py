@@ -87,22 +87,22 @@ def _count_groups(photos: Collection, label: str) -> int:
     return len(set(photos.groups[photos.labels[:, class_index(photos.classes, label)]]))
 
 
-def example_folders(parent: Path | None = None) -> tuple[Path, Path]:
-    """Return a folder of photos with its labels.csv, and a folder of new photos.
+def kept_example_folders() -> tuple[Path, Path]:
+    """Return `example_folders` that lie in the cache, and so keep a review's answers."""
+    revision = load_dataset("scenes", n_images=_LABELLED + _NEW).paths[0].parent.name
+    return example_folders(private_cache_folder() / "scenes" / f"example {revision}")
 
-    They are written once. By default they lie in the cache, and so keep a review's answers.
-    """
+
+def example_folders(parent: Path) -> tuple[Path, Path]:
+    """Write a folder of photos with its labels.csv and a folder of new photos, and return both."""
     scenes = load_dataset("scenes", n_images=_LABELLED + _NEW)
-    parent = parent or private_cache_folder() / "scenes" / f"example {scenes.paths[0].parent.name}"
     photos, new = parent / scenes.name, parent / "new"
-    if (photos / "labels.csv").exists():
-        return photos, new
     files = {photos / "half-copied.png": scenes.paths[0].read_bytes()[:2000]}
     for folder, paths in (photos, scenes.paths[:_LABELLED]), (new, scenes.paths[_LABELLED:]):
         files |= {folder / path.name: path.read_bytes() for path in paths}
-    for path, content in files.items():
+    for path in (path for path in files if not path.exists()):
         with replacing(path) as partial:
-            partial.write_bytes(content)
+            partial.write_bytes(files[path])
 
     labels = scenes.labels.copy()
     for photo, name in MISLABELLED.items():

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from c2i import Tagger, read_collection
-from c2i.notebook import check_before_training, example_folders
+from c2i import Review, Tagger, read_collection
+from c2i.notebook import check_before_training, example_folders, kept_example_folders
 from c2i.notebook.equalities import assert_equal
 from c2i.notebook.examples import MISLABELLED
 
@@ -34,3 +34,9 @@ def test_an_equality_that_does_not_hold_stops_the_notebook(by_hand, library, cap
     with pytest.raises(AssertionError, match="Not equal to solve"):
         assert_equal("equal to solve", by_hand, library)
     assert capsys.readouterr().out == ""
+
+
+def test_the_example_keeps_its_answers_when_it_is_made_again(empty_cache):
+    review = Review(kept_example_folders()[0], features="classic", wait=False)
+    review.answer("cat", {"scene-0000.png": True})
+    assert "c2i-answers.csv" in read_collection(kept_example_folders()[0]).label_source
