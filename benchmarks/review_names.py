@@ -162,17 +162,18 @@ def _rare(voc: Setting, method: str) -> pd.DataFrame:
 
 
 def _absent(library: Collection) -> pd.DataFrame:
-    """Count the photos that get a tag which the library lacks."""
+    """Count the photos that get a tag which the library lacks, also after a page of noes."""
 
     def tagged(photos: Collection, kind: str, words: list[str]) -> list[dict[str, object]]:
         with TemporaryDirectory() as place:
             review = _review(photos, place)
-            starts = [review.start(own, _SPELLINGS.get(own)) for own in words]
-            return [
-                {"kind": kind, "words": own, "guesses": len(start.guesses)}
-                | {"tagged": len(review.search(own)), "photos": len(photos)}
-                for own, start in zip(words, starts, strict=True)
-            ]
+            rows = []
+            for own in words:
+                review.start(own, _SPELLINGS.get(own))
+                row = {"kind": kind, "words": own, "tagged": len(review.search(own))}
+                review.answer(own, dict.fromkeys(review.ask(own, PAGE), False))
+                rows.append(row | {"after_a_page": len(review.search(own))})
+            return rows
 
     rows = tagged(library, "A thing that VOC lacks", list(_STRANGE))
     for column, name in enumerate(library.classes):

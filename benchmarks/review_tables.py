@@ -68,9 +68,13 @@ def _found() -> str:
     rows = [[title, f"{learned[study, FROM_NAME, 0]:.0%}", ""] for study, title in titles.items()]
     for kind, own in absent.groupby("kind", sort=False):
         wrong = own[own["tagged"] > 0]
-        tagged = ", ".join(f"{row.words} {row.tagged}" for row in wrong.itertuples())
+        tagged = ", ".join(
+            f"{row.words} {row.tagged} ({row.after_a_page})" for row in wrong.itertuples()
+        )
         rows.append([kind, f"{len(wrong)} of {len(own)}", tagged or "none"])
-    return markdown(["The name is that of", "Found", "Photos that are wrongly tagged"], rows)
+    return markdown(
+        ["The name is that of", "Found", "Photos wrongly tagged (after a page of noes)"], rows
+    )
 
 
 def _zero_shot() -> str:

@@ -105,7 +105,12 @@ class Examples:
 
 @single_threaded_blas
 def learn_class(
-    examples: Examples, duplicates: Duplicates, settings: Exemplars, *, with_probe: bool = True
+    examples: Examples,
+    duplicates: Duplicates,
+    settings: Exemplars,
+    *,
+    with_probe: bool = True,
+    enough_yeses: int = ENOUGH_YESES,
 ) -> Selection | None:
     """Return a class's exemplars, or None without a yes, or without any image to tell it from.
 
@@ -117,10 +122,11 @@ def learn_class(
         settings: its `n_patches` and `l2` are used.
         with_probe: let a probe teach. That needs a network's features, since among others no
             linear rule finds a class.
+        enough_yeses: with fewer, the probe takes the surest unlabelled images for the rest.
     """
     if not examples.labels.any() or (examples.labels.all() and len(examples.unlabelled) == 0):
         return None
-    task = _task_of_a_probe(examples) if with_probe else _task_of_the_labels(examples)
+    task = _task_of_a_probe(examples, enough_yeses) if with_probe else _task_of_the_labels(examples)
     yeses, noes = examples.rows[examples.labels], examples.rows[~examples.labels]
     sources, which = np.unique(task.candidates.images, return_inverse=True)
     shortlist = Shortlist.of(
@@ -151,9 +157,9 @@ class _Task(NamedTuple):
     is_typical: np.ndarray  # Whether it is from a random sample.
 
 
-def _task_of_a_probe(examples: Examples) -> _Task:
+def _task_of_a_probe(examples: Examples, enough_yeses: int) -> _Task:
     """Let a probe propose the candidates, and say how likely the unlabelled images are."""
-    probe, (yeses, noes) = _fit_probe(examples), examples.sources()
+    probe, (yeses, noes) = _fit_probe(examples, enough_yeses), examples.sources()
     doubts = -probe.pooled(examples.block)[0][noes, 0]
     noes = noes[np.argsort(doubts, kind="stable")[:_CANDIDATES_AGAINST]]
     per_yes = min(_CANDIDATES_FOR // len(yeses), _MOST_PER_IMAGE, 4 * _n_best(examples.bags))
@@ -199,12 +205,12 @@ def _task_of_the_labels(examples: Examples) -> _Task:
 # The teacher.
 
 
-def _fit_probe(examples: Examples) -> Probes:
+def _fit_probe(examples: Examples, enough_yeses: int) -> Probes:
     """Start from a linear discriminant, and then take turns to pick patches and to fit weights."""
     bags, labels, unlabelled = examples.bags, examples.labels, examples.unlabelled
     prior, top, origin = _discriminant(examples), _n_best(bags), np.zeros(1, np.float32)
     probe, coefficients = Probes(prior[None], np.zeros(1), origin, top), np.zeros(len(prior) + 2)
-    background, room = bags.sample.take(unlabelled[:BACKGROUND]), ENOUGH_YESES - labels.sum()
+    background, room = bags.sample.take(unlabelled[:BACKGROUND]), enough_yeses - labels.sum()
     own_weights, other_weights = _sample_weights(labels, len(background.sizes))
 
     def best_mean(block: Block) -> np.ndarray:

@@ -12,7 +12,7 @@ _FIRST_RANK, _FIRST_SHARE = 3, 0.15
 _SPREAD, _LEAST_TAGGED = 2, 10
 _SIMILAR = 0.95  # The cosine of two photos' mean patches, from which they show one scene.
 _NEIGHBOURS = 200  # The ranks round each wanted one that are searched for a fresh photo.
-_LEAST_ANSWERS, _DOUBT, _LEAST_DOUBTFUL = 24, 0.2, 3
+_LEAST_ANSWERS, _DOUBT, _LEAST_DOUBTFUL, _DOUBTFUL_SHARE = 24, 0.2, 3, 0.1
 _SPARE = 1000  # Further ranks, evenly spaced, in case all of those repeat other photos.
 
 
@@ -37,7 +37,9 @@ def has_open_questions(probabilities: np.ndarray, labels: np.ndarray) -> bool:
     """Tell by the unanswered photos' probabilities whether another page is likely to help."""
     if len(labels) < _LEAST_ANSWERS or labels.all():  # So far the model may be sure, but wrong.
         return len(probabilities) > 0
-    return bool(np.sum(np.minimum(probabilities, 1 - probabilities) >= _DOUBT) >= _LEAST_DOUBTFUL)
+    doubtful = np.sum(np.minimum(probabilities, 1 - probabilities) >= _DOUBT)
+    tagged = np.sum(probabilities >= 0.5) + labels.sum()
+    return bool(doubtful >= max(_LEAST_DOUBTFUL, _DOUBTFUL_SHARE * tagged))
 
 
 @single_threaded_blas

@@ -11,11 +11,11 @@ from c2i.features.network import NetworkExtractor
 from c2i.labels.answers.table import Entry
 from c2i.models import Exemplars
 from c2i.models.exemplars import Selection
-from c2i.models.few_labels import BACKGROUND, Examples, learn_class
+from c2i.models.few_labels import BACKGROUND, ENOUGH_YESES, Examples, learn_class
 from c2i.models.kept_patches import ClassPatches, exponential_match
 from c2i.review.history import History, Precision
 from c2i.review.library import Library, Snapshot
-from c2i.review.naming import standing_guesses
+from c2i.review.naming import caution, standing_guesses
 from c2i.runtime.cache import Arrays
 from c2i.tagger import Tagger
 from c2i.tagger.by_patches import ByPatches
@@ -32,7 +32,6 @@ _UNCHECKED = "unchecked"
 # A click stands for its region, or else for at most 20 patches: those that are most like its own.
 _MOST_MEANT = 20
 _ROUNDING = 1e-3  # A strike must reach its own patch.
-_CAUTION = 0.5  # In log odds. Guesses alone would give the tag too freely.
 _RECOGNISED = 8  # A settled patch is known again by so many of its numbers.
 
 
@@ -81,9 +80,11 @@ class Learner:
         key = digest(ready.space_key, lessons, struck, bool(history.teaching))
         selection = _from_arrays(self._library.settled.get(key), ready)
         if selection is None:
-            selection = self._learn(ready, answers, strikes)
+            # Guessing further from guesses alone would spread their errors.
+            selection = self._learn(ready, answers, strikes, ENOUGH_YESES * bool(history.teaching))
             if selection and not history.teaching:
-                selection = selection._replace(bias=selection.bias - _CAUTION)
+                log_odds = ready.bags.log_odds(selection, range(ready.bags.sample_size))
+                selection = selection._replace(bias=selection.bias - caution(history, log_odds))
             if selection and self._library.settle():
                 self._library.settled.put(key, **_as_arrays(selection, ready))
         model = selection and _applied(selection, ready)
@@ -144,7 +145,7 @@ class Learner:
 
     @single_threaded_blas
     def _learn(
-        self, ready: Snapshot, answers: Mapping[int, Entry], strikes: list[Entry]
+        self, ready: Snapshot, answers: Mapping[int, Entry], strikes: list[Entry], enough_yeses: int
     ) -> Selection | None:
         reach, usable = self._reach(ready, strikes) if strikes else None, {}
         for row, entry in answers.items():
@@ -162,6 +163,7 @@ class Learner:
             ready.duplicates,
             Exemplars(),
             with_probe=isinstance(self._library.features, NetworkExtractor),
+            enough_yeses=enough_yeses,
         )
 
     def _strike(self, tag: str, entry: Entry) -> Strike:

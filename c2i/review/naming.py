@@ -25,6 +25,8 @@ _VAGUE_WORDS, _VAGUE_SHARE = ("thing", "object", "place"), 0.5
 # A tag is found if its best photo fits well, and one more for every 400 that were searched.
 _GOOD_FIT, _PHOTOS_PER_WITNESS = -0.5, 400
 _LEAST_FIT, _MOST_GUESSES, _ANSWERS_PER_GUESS = -1.5, 25, 2
+# Guesses alone give a tag too freely. One that they show to be rare may reach 1.5 times their share.
+_CAUTION, _RARE, _MOST_PER_GUESS = 0.5, 0.015, 1.5
 _CLOSEST = 12  # One page of questions.
 _PHOTOS_PER_CORE = 2
 
@@ -109,6 +111,15 @@ def standing_guesses(history: History) -> list[Entry]:
     room = max(0, _MOST_GUESSES - len(answered) // _ANSWERS_PER_GUESS)
     left = [own for own in history.guesses if own.image not in history.teaching]
     return [replace(own, answer=True) for own in left[:room]]
+
+
+def caution(history: History, log_odds: np.ndarray) -> float:
+    """Return by how much to lower these log odds of a sample, from a model of guesses alone."""
+    searched = history.start and history.start.value
+    share = len({own.picture for own in history.guesses}) / searched if searched else 1
+    if share >= _RARE or len(history.guesses) >= _MOST_GUESSES:
+        return _CAUTION
+    return max(_CAUTION, float(np.quantile(log_odds, 1 - _MOST_PER_GUESS * share)))
 
 
 @lru_cache(maxsize=256)

@@ -1,10 +1,14 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from c2i import Review, Tagger, load_dataset, read_collection
 from c2i.features.siglip import SigLIP
+from c2i.labels.answers.table import Entry
+from c2i.review.history import History
+from c2i.review.naming import caution
 from c2i.xmp.packet import ANSWERED, MACHINE, Packet
 from tests.tiny_siglip import siglip_that_finds
 
@@ -124,3 +128,12 @@ def test_the_defaults_find_real_objects_by_name(real_data, tmp_path):
         review.start("giraffe")
     with pytest.warns(UserWarning, match="does not know|not learned"):
         assert review.tagger().evaluate(photos[400:]).per_class["F1"].mean() > 0.7
+
+
+def test_a_few_guesses_give_the_tag_to_few_photos():
+    start = Entry("", "cat", kind="start", value=800)
+    guesses = [Entry(f"{i}.png", "cat", kind="guess", picture=str(i)) for i in range(12)]
+    log_odds = np.linspace(-5, 5, 2000)
+    rare, common = (History("cat").after([start, *guesses[:count]]) for count in (4, 12))
+    assert np.sum(log_odds >= caution(rare, log_odds)) == 15  # One and a half times 0.5%.
+    assert caution(common, log_odds) == 0.5
