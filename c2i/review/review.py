@@ -176,7 +176,7 @@ class Review:
             return None
         guesses, library = self._paths(own.image for own in history.guesses), self._library
         total = len(library.catalogue.names) - len(library.unreadable)
-        return Start(start.description, guesses, start.value or 0, total)
+        return Start(start.description or start.tag, guesses, start.value or 0, total)
 
     def answer(
         self,

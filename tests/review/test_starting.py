@@ -106,6 +106,12 @@ def test_each_start_is_a_step_and_outlasts_a_deleted_photo(review):
     assert review.tags == []
 
 
+def test_a_start_whose_words_were_deleted_goes_by_its_tag(review):
+    guesses = review.start("cat", "a kitten").guesses
+    review.table.write_bytes(review.table.read_bytes().replace(b"a kitten", b""))
+    assert (review.started("cat").description, review.started("cat").guesses) == ("cat", guesses)
+
+
 def test_copies_of_answered_photos_retire_no_guess(review, library):
     review.start("cat")
     review.answer("cat", (answers := library[1]["cat"][:24]).to_dict())

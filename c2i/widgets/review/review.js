@@ -158,7 +158,7 @@ class Page {
     const texts = {
       questions: found
         ? `Which of these show ${tag}? ` + (reach?.counts ? OUTLINES : "No photo gets the tag until one has a yes.")
-        : "There is nothing left to ask. Go on to Check.",
+        : "There is nothing left to ask.",
       check: found
         ? `A random sample of the photos that would get the tag. It counts once you have answered them all. ` +
           "Any other answer, strike or threshold makes the tag unchecked again."
@@ -326,7 +326,7 @@ class Page {
   }
 
   advice() {
-    const text = "More questions are unlikely to help: the model is sure of nearly every photo. Go on to Check.";
+    const text = "More questions are unlikely to help: the model is sure of nearly every photo.";
     return this.page.isEnough && this.page.found > 0 && element("p", {}, text);
   }
 
