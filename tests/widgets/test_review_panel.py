@@ -88,6 +88,8 @@ def test_doubtful_labels_open_first(library):
     assert shown(panel) == truth.index[[0, 2]].tolist()
     do(panel, "choose_tag", name="b")
     assert shown(panel) == [truth.index[1]]
+    do(panel, "choose_tag", name="new")
+    assert panel.page["view"] == "browse"
 
 
 def test_the_panel_opens_on_the_last_tag_and_names_what_it_undoes(library):

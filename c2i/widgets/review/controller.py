@@ -97,8 +97,9 @@ class ReviewController:
         name, known = as_tag(name), [*self.review.tags, *self._doubts]
         self.tag = next((own for own in known if own.casefold() == name.casefold()), name)
         self._skipped.clear()
-        needs_tag = "questions", "check", "patches", "search", "save"
-        if self._view in needs_tag and self.tag not in self.review.tags:
+        needs_tag = "questions", "check", "patches", "search", "save", "doubts"
+        has_view = [*self.review.tags, *(self._doubts if self._view == "doubts" else ())]
+        if self._view in needs_tag and self.tag not in has_view:
             self.show("browse")
         elif self._view == "search":
             self.show("search", tags=[self.tag])
