@@ -25,9 +25,9 @@ _VAGUE_WORDS, _VAGUE_SHARE = ("thing", "object", "place"), 0.5
 # A tag is found if its best photo fits well, and one more for every 400 that were searched.
 _GOOD_FIT, _PHOTOS_PER_WITNESS = -0.5, 400
 _LEAST_FIT, _MOST_GUESSES, _ANSWERS_PER_GUESS = -1.5, 25, 2
-# Guesses alone give a tag too freely. One that they show to be rare may reach 1.5 times their share.
+# Guesses alone give a tag too freely. One that they show as rare may reach 1.5 times their share.
 _CAUTION, _RARE, _MOST_PER_GUESS = 0.5, 0.015, 1.5
-_CLOSEST = 12  # One page of questions.
+_PAGE = 12
 _PHOTOS_PER_CORE = 2
 
 
@@ -90,7 +90,7 @@ class Namer:
         if np.sum(fit >= _GOOD_FIT) >= 1 + round(len(fit) / _PHOTOS_PER_WITNESS):
             kind, ranked = GUESS, ranked[fit[ranked] >= _LEAST_FIT][:_MOST_GUESSES]
         else:  # The least bad photos teach nothing, but are worth asking about.
-            kind, ranked = CLOSEST, ranked[:_CLOSEST]
+            kind, ranked = CLOSEST, ranked[:_PAGE]
         start = Entry("", tag, kind=START, value=len(names), description=description)
         return [start, *(Entry(names[i], tag, kind=kind) for i in ranked)]
 
@@ -106,8 +106,13 @@ def fits(network: SigLIP, vectors: np.ndarray, description: str) -> np.ndarray:
 
 
 def standing_guesses(history: History) -> list[Entry]:
-    """Return the guesses that still stand in for yeses. Every second answer retires the weakest."""
+    """Return the guesses that still stand in for yeses. Every second answer retires the weakest.
+
+    After a page of noes without a yes, none stands: they probably show a look-alike.
+    """
     answered = {entry.picture for entry in history.teaching.values()}  # A copy is no further one.
+    if len(answered) >= _PAGE and not any(entry.answer for entry in history.teaching.values()):
+        return []
     room = max(0, _MOST_GUESSES - len(answered) // _ANSWERS_PER_GUESS)
     left = [own for own in history.guesses if own.image not in history.teaching]
     return [replace(own, answer=True) for own in left[:room]]

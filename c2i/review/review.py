@@ -334,7 +334,7 @@ class Review:
             likely, has_guesses = model.probabilities[rows], bool(history.guesses)
             ranks = wanted_ranks(likely, labels, count, has_guesses=has_guesses)
         else:
-            closest = [ready.rows.get(entry.image) for entry in history.closest]
+            closest = [ready.rows.get(entry.image) for entry in history.guesses + history.closest]
             first = [row for row in closest if row is not None and row not in closed]
             rows = np.r_[first, np.setdiff1d(rows, first)].astype(int)
         chosen = fresh_photos(ready, rows, ranks, answered)
