@@ -162,7 +162,7 @@ def _rare(voc: Setting, method: str) -> pd.DataFrame:
 
 
 def _absent(library: Collection) -> pd.DataFrame:
-    """Count the photos that get a tag which the library lacks, also after a page of noes."""
+    """Count the photos that get a tag which the library lacks, also after pages of noes."""
 
     def tagged(photos: Collection, kind: str, words: list[str]) -> list[dict[str, object]]:
         with TemporaryDirectory() as place:
@@ -171,8 +171,10 @@ def _absent(library: Collection) -> pd.DataFrame:
             for own in words:
                 review.start(own, _SPELLINGS.get(own))
                 row = {"kind": kind, "words": own, "tagged": len(review.search(own))}
-                review.answer(own, dict.fromkeys(review.ask(own, PAGE), False))
-                rows.append(row | {"after_a_page": len(review.search(own))})
+                for name in "after_a_page", "after_two":
+                    review.answer(own, dict.fromkeys(review.ask(own, PAGE), False))
+                    row[name] = len(review.search(own))
+                rows.append(row)
             return rows
 
     rows = tagged(library, "A thing that VOC lacks", list(_STRANGE))

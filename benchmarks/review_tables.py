@@ -69,11 +69,13 @@ def _found() -> str:
     for kind, own in absent.groupby("kind", sort=False):
         wrong = own[own["tagged"] > 0]
         tagged = ", ".join(
-            f"{row.words} {row.tagged} ({row.after_a_page})" for row in wrong.itertuples()
+            f"{row.words} {row.tagged} ({row.after_a_page}, {row.after_two})"
+            for row in wrong.itertuples()
         )
         rows.append([kind, f"{len(wrong)} of {len(own)}", tagged or "none"])
     return markdown(
-        ["The name is that of", "Found", "Photos wrongly tagged (after a page of noes)"], rows
+        ["The name is that of", "Found", "Photos wrongly tagged (after one and two pages of noes)"],
+        rows,
     )
 
 

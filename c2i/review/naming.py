@@ -27,7 +27,8 @@ _GOOD_FIT, _PHOTOS_PER_WITNESS = -0.5, 400
 _LEAST_FIT, _MOST_GUESSES, _ANSWERS_PER_GUESS = -1.5, 25, 2
 # Guesses alone give a tag too freely. One that they show as rare may reach 1.5 times their share.
 _CAUTION, _RARE, _MOST_PER_GUESS = 0.5, 0.015, 1.5
-_PAGE = 12
+_CLOSEST = 12  # One page of questions.
+_TRIED = 2
 _PHOTOS_PER_CORE = 2
 
 
@@ -90,7 +91,7 @@ class Namer:
         if np.sum(fit >= _GOOD_FIT) >= 1 + round(len(fit) / _PHOTOS_PER_WITNESS):
             kind, ranked = GUESS, ranked[fit[ranked] >= _LEAST_FIT][:_MOST_GUESSES]
         else:  # The least bad photos teach nothing, but are worth asking about.
-            kind, ranked = CLOSEST, ranked[:_PAGE]
+            kind, ranked = CLOSEST, ranked[:_CLOSEST]
         start = Entry("", tag, kind=START, value=len(names), description=description)
         return [start, *(Entry(names[i], tag, kind=kind) for i in ranked)]
 
@@ -108,14 +109,24 @@ def fits(network: SigLIP, vectors: np.ndarray, description: str) -> np.ndarray:
 def standing_guesses(history: History) -> list[Entry]:
     """Return the guesses that still stand in for yeses. Every second answer retires the weakest.
 
-    After a page of noes without a yes, none stands: they probably show a look-alike.
+    None stands if two got a no and nothing has a yes: they probably show a look-alike.
     """
     answered = {entry.picture for entry in history.teaching.values()}  # A copy is no further one.
-    if len(answered) >= _PAGE and not any(entry.answer for entry in history.teaching.values()):
-        return []
     room = max(0, _MOST_GUESSES - len(answered) // _ANSWERS_PER_GUESS)
     left = [own for own in history.guesses if own.image not in history.teaching]
+    if len(history.guesses) - len(left) >= _TRIED and _has_only_noes(history):
+        return []
     return [replace(own, answer=True) for own in left[:room]]
+
+
+def guesses_to_try(history: History) -> list[Entry]:
+    """Return the best guesses, if only noes have come. They show whether the tag is there."""
+    left = [own for own in history.guesses if own.image not in history.answers]
+    return left[:_TRIED] if _has_only_noes(history) else []
+
+
+def _has_only_noes(history: History) -> bool:
+    return {entry.answer for entry in history.answers.values()} == {False}
 
 
 def caution(history: History, log_odds: np.ndarray) -> float:

@@ -31,7 +31,7 @@ from c2i.review.history import History, Precision
 from c2i.review.journal import Journal, check_table
 from c2i.review.learning import Learner, TagModel
 from c2i.review.library import Library
-from c2i.review.naming import SAMPLE, Namer, Start
+from c2i.review.naming import SAMPLE, Namer, Start, guesses_to_try
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed
 from c2i.tagger import KeptPatch, Tagger
@@ -333,6 +333,9 @@ class Review:
             labels = np.array([entry.answer for entry in history.answers.values()], bool)
             likely, has_guesses = model.probabilities[rows], bool(history.guesses)
             ranks = wanted_ranks(likely, labels, count, has_guesses=has_guesses)
+            tried = [ready.rows.get(entry.image, -1) for entry in guesses_to_try(history)]
+            places = np.flatnonzero(np.isin(rows, tried))[:count]
+            ranks[: len(places)] = places
         else:
             closest = [ready.rows.get(entry.image) for entry in history.guesses + history.closest]
             first = [row for row in closest if row is not None and row not in closed]

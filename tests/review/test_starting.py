@@ -89,15 +89,15 @@ def test_a_name_that_fits_nothing_tags_nothing(library, tmp_path):
     assert [path.name for path in review.ask("zebra", 3)] == closest[:3]
 
 
-def test_a_page_of_noes_sets_the_guesses_aside_until_one_gets_a_yes(review):
+def test_only_noes_for_the_guesses_themselves_set_them_aside(review):
     guesses = review.start("lynx", "a cat").guesses
     others = [path for path in sorted(review.probabilities("lynx").index) if path not in guesses]
-    review.answer("lynx", dict.fromkeys(others[:11], False))
-    assert review.search("lynx")
-    review.answer("lynx", {others[11]: False})
-    assert (review.search("lynx"), review.ask("lynx", 3)) == ([], guesses[:3])
-    review.answer("lynx", {guesses[0]: True})
-    assert set(guesses[:3]) <= set(review.search("lynx"))
+    review.answer("lynx", dict.fromkeys(others[:12], False))
+    assert set(guesses[:2]) <= set(review.search("lynx")) & set(review.ask("lynx", 2))
+    review.answer("lynx", dict.fromkeys(guesses[:2], False))
+    assert (review.search("lynx"), review.ask("lynx", 3)) == ([], guesses[2:5])
+    review.answer("lynx", {guesses[2]: True})
+    assert set(guesses[2:5]) <= set(review.search("lynx"))
 
 
 def test_the_sample_is_embedded_once_for_all_tags(review, siglip, empty_cache, monkeypatch):
