@@ -42,6 +42,8 @@ def run_notebook(lab, few_photos):
                     file.read_text("utf-8"),
                     count=1,
                 )
+                # At a tuned scale the metrics may be too near the identity for a picture to change.
+                text = text.replace("scale = None  #", "scale = 1  #")
                 file.write_text(re.sub(r'(features = \\?")auto', r"\1classic", text), "utf-8")
             (notebooks / f"{name}.py").touch()  # jupytext refuses an .ipynb newer than its .py.
             page.goto(f"{address}/lab/workspaces/{name[:2]}/tree/{name}.ipynb?token={token}")
@@ -131,7 +133,8 @@ def test_weights(run_notebook, lab):
     changes(panel, lambda: nudge(panel, "C / critical", "ArrowRight"))
     changes(panel, lambda: nudge(panel, "L2 term", "ArrowRight"))
     changes(panel, lambda: nudge(panel, "Iteration", "ArrowLeft"))
-    assert save(panel, lab[2] / "weights.yaml").changed() == {"relative_C": 30, "l2": 0.1}
+    expected = {"relative_C": 30, "l2": 0.1, "paper_features": "sift"}
+    assert save(panel, lab[2] / "weights.yaml").changed() == expected
 
     # The click overtakes the slider's last moves, which the page holds back during the redraw.
     for _ in range(3):
@@ -169,6 +172,7 @@ def test_context(run_notebook, lab):
     changes(panel, lambda: nudge(panel, "λ", "ArrowRight"), text=False)
     changes(panel, lambda: nudge(panel, "γd", "ArrowRight"), text=False)
     expected = {"threshold": 0.2, "context_weight": 0.3, "dissimilar_weight": 0.03}
+    expected |= {"scale": 1, "paper_features": "sift"}
     assert save(panel, lab[2] / "context.yaml").changed() == expected
     nudge(panel, "γd", "End")
     expect(panel.locator(".c2i-status")).to_have_text(re.compile("Error: .* Keep it below"))

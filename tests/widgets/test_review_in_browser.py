@@ -14,6 +14,11 @@ from tests.tiny_siglip import siglip_that_finds
 
 pytestmark = [pytest.mark.browser, needs_exiftool]
 TAG = "R&D <b>猫</b>"
+# A new kernel can replace the widget, and its error, between two of Playwright's looks.
+NOTE_ERRORS = """root => new MutationObserver(() => {
+  const error = root.querySelector(".c2i-error"), box = error?.getBoundingClientRect();
+  if (box?.height && box.top >= 0 && box.bottom <= innerHeight) errorInView = error.textContent;
+}).observe(root, { childList: true, subtree: true })"""
 
 
 class Widget:
@@ -160,11 +165,12 @@ def test_from_a_name_through_a_rename_to_sidecars(library, tmp_path):
         expect(page.get_by_role("heading", name="Tagging a folder without")).to_be_in_viewport()
         expect(widget.root).to_be_in_viewport()
         widget.press("Browse")
+        widget.root.evaluate(NOTE_ERRORS)
         for process in psutil.Process().children(recursive=True):
             if any(str(home) in word for word in process.cmdline()) and "ipykernel" in str(
                 process.cmdline()
             ):
                 process.kill()
-        expect(widget.root.locator(".c2i-error")).to_be_in_viewport(timeout=15_000)
+        page.wait_for_function("window.errorInView?.includes('The kernel does not answer')")
         expect(widget.root.locator(".c2i-error")).to_have_count(0)  # It starts again by itself.
         widget.says("1 yes, 1 no")
