@@ -171,6 +171,7 @@ def test_from_a_name_through_a_rename_to_sidecars(library, tmp_path):
                 process.cmdline()
             ):
                 process.kill()
-        page.wait_for_function("window.errorInView?.includes('The kernel does not answer')")
+        is_told = "window.errorInView?.includes('The kernel does not answer')"
+        page.wait_for_function(is_told, timeout=15_000)
         expect(widget.root.locator(".c2i-error")).to_have_count(0)  # It starts again by itself.
         widget.says("1 yes, 1 no")
