@@ -28,7 +28,7 @@ _LEAST_FIT, _MOST_GUESSES, _ANSWERS_PER_GUESS = -1.5, 25, 2
 # Guesses alone give a tag too freely. One that they show as rare may reach 1.5 times their share.
 _CAUTION, _RARE, _MOST_PER_GUESS = 0.5, 0.015, 1.5
 _CLOSEST = 12  # One page of questions.
-_TRIED = 2
+_TRIED = 2  # The guesses that are asked about after only noes, and whose noes set all aside.
 _PHOTOS_PER_CORE = 2
 
 

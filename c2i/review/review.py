@@ -320,7 +320,7 @@ class Review:
         """Return the photos whose answers would teach the most, the likeliest first.
 
         It leaves out answered photos, those in `skip`, and near-duplicates of answered or returned
-        ones. Until the tag has a model, they are the closest of its `start`, or a random sample.
+        ones. Until the tag has a model, they are those that its `start` picked, or random ones.
         """
         check_count(count, "count")
         history, model = self._learned(tag)

@@ -98,8 +98,8 @@ class ReviewController:
         self.tag = next((own for own in known if own.casefold() == name.casefold()), name)
         self._skipped.clear()
         needs_tag = "questions", "check", "patches", "search", "save", "doubts"
-        has_view = [*self.review.tags, *(self._doubts if self._view == "doubts" else ())]
-        if self._view in needs_tag and self.tag not in has_view:
+        shows_its_doubts = self._view == "doubts" and self.tag in self._doubts
+        if self._view in needs_tag and self.tag not in self.review.tags and not shows_its_doubts:
             self.show("browse")
         elif self._view == "search":
             self.show("search", tags=[self.tag])
