@@ -33,7 +33,7 @@ test-lowest:  ## Install the lowest versions that pyproject.toml allows, and run
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
-		--editable ".[heic,cluster]"
+		--editable ".[cluster]"
 	C2I_CACHE=$(LOWEST)/cache $(LOWEST)/bin/c2i report --out $(LOWEST)/report
 	$(LOWEST)/bin/c2i tag $(LOWEST)/report/model.c2i docs/evidence.jpg --out $(LOWEST)/predicted.csv
 	$(LOWEST)/bin/c2i explain $(LOWEST)/report/model.c2i docs/evidence.jpg cat --out $(LOWEST)/cat.pdf
@@ -62,7 +62,7 @@ reproduce: $(READY)-dinov2 $(READY)-bench  ## Rerun the experiments behind the d
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:  ## Pin every dependency anew; needs uv
-	uv pip compile pyproject.toml --extra dev --extra heic --extra cluster --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra dev --extra cluster --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 $(READY): pyproject.toml requirements.txt
