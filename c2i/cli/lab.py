@@ -24,18 +24,15 @@ _REVIEW_HEADING = (
 
 def run_review(notebook: Path) -> int:
     """Serve the review's notebook, with an extension that runs it and hides its code."""
-    extensions = Path(__file__).with_name("extensions")
     # JupyterLab would otherwise restore the tabs that the user had open for other work.
     workspaces = f"--LabApp.workspaces_dir={notebook.with_name('.workspaces')}"
-    return run_lab(
-        notebook.parent, "/lab", f"--LabApp.extra_labextensions_path={extensions}", workspaces
-    )
+    return run_lab(notebook.parent, "/lab", _extensions("review"), workspaces)
 
 
 def run_lab(folder: Path, opened: str = "/lab", *options: str) -> int:
     """Serve a folder, open this address, and return JupyterLab's exit code once it is stopped."""
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
-    command += [f"--LabApp.default_url={opened}", *options]
+    command += [f"--LabApp.default_url={opened}", _extensions("lab"), *options]
     # Otherwise any user of this machine could listen to the kernel, which sends photos.
     if hasattr(MappingKernelManager, "transport_encryption") and zmq.has("curve"):
         command.append("--MappingKernelManager.transport_encryption=auto")
@@ -56,6 +53,11 @@ def run_lab(folder: Path, opened: str = "/lab", *options: str) -> int:
         except KeyboardInterrupt:
             continue  # JupyterLab has the interrupt too, and asks before it stops.
     return server.returncode
+
+
+def _extensions(name: str) -> str:
+    """Return the option that loads the JupyterLab extensions in one of our folders."""
+    return f"--LabApp.extra_labextensions_path={Path(__file__).with_name('extensions') / name}"
 
 
 def lab_folder(chosen: Path | None) -> Path:
@@ -97,7 +99,9 @@ def review_notebook(parameters: Mapping[str, Any]) -> Path:
 def _copy_manual(folder: Path) -> None:
     """Put the manual beside copied notebooks, since JupyterLab serves nothing above its folder."""
     root = notebook_folder().parent if is_checkout() else notebook_folder().with_name("manual")
-    for file in [*root.glob("docs/**/*.*"), root / "data" / "README.md"]:
+    # JupyterLab leaves a hidden folder of checkpoints beside any page that it has opened.
+    patterns = "docs/[!.]*.*", "docs/results/*.json", "data/README.md", "data/example-labels.csv"
+    for file in (file for pattern in patterns for file in root.glob(pattern)):
         content = file.read_bytes()
         if file.suffix == ".md":
             content = content.replace(b"](../notebooks/", b"](../../")

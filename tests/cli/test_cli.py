@@ -39,7 +39,9 @@ def test_links_work_in_a_copy_of_the_notebooks(tmp_path):
     links = [
         (file.parent / target).resolve()
         for file in files
-        for target in re.findall(r"\]\(([\w./-]+\.(?:md|ipynb|png))", file.read_text("utf-8"))
+        for target in re.findall(
+            r"\]\(([\w./-]+\.(?:md|ipynb|png|jpg|csv|json))", file.read_text("utf-8")
+        )
     ]
     assert len(links) > 100
     assert [link for link in links if not (link.exists() and link.is_relative_to(tmp_path))] == []
@@ -61,7 +63,7 @@ def test_the_wheel_holds_the_notebooks_and_the_reports_style(tmp_path):
     code = "from c2i.cli.lab import lab_folder; lab_folder(None)"
     unpacked = os.environ | {"PYTHONPATH": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, env=unpacked)
-    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 10
+    assert len(list(tmp_path.glob("c2i-notebooks/*.ipynb"))) == 11
     assert (tmp_path / "c2i-notebooks" / "c2i-manual" / "docs" / "review.md").exists()
     assert (tmp_path / "c2i" / "xmp" / "exiftool.config").exists()
     assert (tmp_path / "c2i" / "markup" / "templates" / "page.css").exists()
