@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 LOWEST := out/lowest
 
-.PHONY: report lab test test-browser test-darktable test-digikam test-dinov2 test-lowest dinov2 lint notebooks reference bench reproduce lock
+.PHONY: report lab test test-browser test-darktable test-digikam test-dinov2 test-lowest dinov2 lint notebooks site bench reproduce lock
 
 report: $(READY)  ## The main job; for other data, make report ARGS="msrc"
 	$(BIN)/c2i report $(ARGS) --out out/report
@@ -52,8 +52,8 @@ notebooks: $(READY)  ## Rebuild each .ipynb from its .py, and execute it
 	$(BIN)/python tools/execute_notebooks.py
 	$(BIN)/python tools/draw_readme_figure.py
 
-reference: $(READY)  ## Rewrite docs/python.md from the docstrings
-	$(BIN)/python -m tools.write_reference
+site: $(READY)  ## Build the manual, the notebooks and the Python reference in out/site
+	$(BIN)/python -m tools.site
 
 bench: $(READY)-bench $(READY)-dinov2  ## Time each piece of work beside its peer; others with ARGS="approximate growth"
 	$(BIN)/python -m benchmarks $(or $(ARGS),peers)

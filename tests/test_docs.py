@@ -7,8 +7,8 @@ import pytest
 from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
 from c2i.notebook.parameters import Settings
-from tools import write_reference
-from tools.pinning.surface import commands, signatures
+from tools.pinning.surface import PUBLIC_MODULES, commands, signatures
+from tools.site.building import build
 
 ALL_PAGES = [ROOT / "data" / "README.md", *sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
@@ -48,10 +48,30 @@ def test_examples_run(page):
         exec(code, {})
 
 
-def test_the_python_reference_is_that_of_the_docstrings():
-    text = write_reference.PAGE.read_text("utf-8")
-    assert text == write_reference.reference(), "make reference"
-    assert [name for name in signatures() if re.split("[:.]", name)[-1] not in text] == []
+def test_the_python_reference_lists_the_public_modules():
+    text = (ROOT / "docs" / "python.md").read_text("utf-8")
+    assert sorted(re.findall(r"^\| `(\S+)` \|", text, re.MULTILINE)) == sorted(PUBLIC_MODULES)
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("[a](other.md#the-end) and $x^2$", None),
+        ("[a](missing.md)", "missing"),
+        ("[a](other.md#the-start)", "the-start"),
+        ('<a href="other.html#the-start">a</a>', "broken link to other.html#the-start"),
+        ('<img src="https://example.invalid/a.png">', "needs a network"),
+    ],
+)
+def test_a_broken_link_fails_the_site(tmp_path, line, complaint):
+    (source := tmp_path / "source").mkdir()
+    (source / "index.md").write_text(f"# Home\n\n{line}\n\n```{{toctree}}\nother\n```\n", "utf-8")
+    (source / "other.md").write_text("# Other\n\n## The end\n", "utf-8")
+    problems = build(source, tmp_path / "site")
+    if complaint is None:
+        assert problems == []
+    else:
+        assert complaint in "".join(problems)
 
 
 def test_the_reference_has_every_command_option_and_parameter():

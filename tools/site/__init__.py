@@ -1,0 +1,1 @@
+"""The static site: the manual, the executed notebooks and the docstrings, built by Sphinx."""
