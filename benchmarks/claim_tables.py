@@ -1,6 +1,7 @@
 """The verdicts and the methods' figures in the docs, from the result files of the claims."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 
@@ -16,6 +17,7 @@ from c2i.experiments.published import tables_1_to_4
 from c2i.experiments.table_text import interval, mean_and_spread, number
 
 _FEATURES = {PAPERS: "SIFT", NETWORK: "DINOv2"}
+_OURS = "Discriminant"
 _HEADLINES = [
     ("C2I", "I2C", "map"),
     (MAIN, "C2I", "map"),
@@ -129,13 +131,24 @@ def _relative_forms() -> str:
     return from_frame(_by_set(column), "Features")
 
 
-def _differences() -> str:
-    return "\n".join(
-        f"- **{own.title}, {_FEATURES[row.features]}.** "
-        + (" ".join(line for line in row.differences if line.startswith("In F1")) or "None.")
-        for name, own in STUDIES.items()
-        for row in load(f"claims-{name}", "features").itertuples()
-    )
+def _discriminant() -> str:
+    """Name the sets on which our own metric differs significantly in F1 from each rival."""
+    ahead, behind = defaultdict(list), defaultdict(list)
+    for name, own in STUDIES.items():
+        for row in load(f"claims-{name}", "features").itertuples():
+            place = f"{own.title} ({_FEATURES[row.features]})"
+            for line in (line for line in row.differences if line.startswith("In F1")):
+                winner, *losers = re.findall("“(.*?)”", line)
+                if winner == _OURS:
+                    for loser in losers:
+                        ahead[loser].append(place)
+                elif _OURS in losers:
+                    behind[winner].append(place)
+    rows = [
+        [rival, *(", ".join(places[rival]) or "none" for places in (ahead, behind))]
+        for rival in ("Euclidean", "ITML", CML)
+    ]
+    return markdown(["The discriminant metric against", "Is ahead on", "Is behind on"], rows)
 
 
 _significant = partial(number, form="sig")
@@ -156,5 +169,5 @@ TABLES: Tables = {
     "table_1_dinov2": lambda: from_frame(_means(FIRST, "map", NETWORK), "MAP"),
     "table_2": partial(_costs, "kept", "Patches kept", "{:.2%}".format),
     "table_4": partial(_costs, "megabytes", "Megabytes", _significant),
-    "metric_differences": _differences,
+    "discriminant": _discriminant,
 }

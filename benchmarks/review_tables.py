@@ -18,15 +18,12 @@ def _means() -> pd.DataFrame:
 
 
 def _curve() -> str:
-    f1 = _means()["F1"].unstack(sort=False).map("{:.2f}".format)
-    return from_frame(f1.rename(columns=str), "Mean F1 by the number of answers")
-
-
-def _at_sixty() -> str:
-    draws = load(_NAME, "curves").query("answers == 60").groupby("method", sort=False)
-    cells = draws[["AP", "precision", "recall", "F1"]].mean().map("{:.3f}".format)
-    cells["F1 of the draws"] = draws["F1"].agg(lambda f1: f"{f1.min():.3f} to {f1.max():.3f}")
-    return from_frame(cells.rename(columns={"AP": "MAP"}), "After 60 answers")
+    f1 = _means()["F1"].unstack(sort=False)[[0, 12, 24, 60, 120]].map("{:.2f}".format)
+    at_sixty = _means().xs(60, level="answers").map("{:.2f}".format)
+    cells = f1.rename(columns="F1 at {}".format)
+    for key, title in {"precision": "Precision", "recall": "Recall", "AP": "MAP"}.items():
+        cells[f"{title} at 60"] = at_sixty[key]
+    return from_frame(cells, "By the number of answers")
 
 
 def _classes() -> str:
@@ -118,7 +115,6 @@ def draw_curve() -> None:
 
 TABLES: Tables = {
     "review_curve": _curve,
-    "review_at_sixty": _at_sixty,
     "review_classes": _classes,
     "review_names": _from_names,
     "review_found": _found,
