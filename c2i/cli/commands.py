@@ -200,6 +200,7 @@ def review(
     from c2i.cli.lab import review_notebook, run_review
     from c2i.review import Review
     from c2i.review.journal import check_table
+    from c2i.runtime.wording import skipped_files
     from c2i.tagger.configuring import configured_features, features_name
 
     # Any fault should show here, and not only in the notebook.
@@ -212,6 +213,8 @@ def review(
         options["weights"] = str(Path(options["weights"]).absolute())
     places = {"source": str(found.folder), "answers": str(found.table), "siglip": siglip}
     notebook = review_notebook(places | {"features": features} | options)
+    for sentence in skipped_files(found.skipped):
+        click.echo(sentence)
     click.echo(f"The review opens in your browser. Answers are saved in {found.table}.")
     sys.exit(run_review(notebook))
 

@@ -27,7 +27,7 @@ from c2i_core.arrays import check_number, join_groups
 def read_collection(
     folder: PathLike,
     *,
-    labels: PathLike | pd.DataFrame | None = None,
+    labels: PathLike | pd.DataFrame | pd.Series | None = None,
     image_column: str | None = None,
     tags_column: str | None = None,
     separator: str | None = None,
@@ -43,18 +43,19 @@ def read_collection(
 
     Args:
         folder: searched with its subfolders.
-        labels: a table (CSV, TSV, xlsx, JSON Lines or a DataFrame), a COCO or CVAT file, YOLO's
-            list of classes, or a folder of label files. Or the format to look for: "coco", "voc",
-            "yolo", "cvat", "labelme", "xmp", "folders" or "none". By default it is detected.
+        labels: a table (CSV, TSV, xlsx, JSON Lines, a DataFrame, or a Series of tags by photo),
+            a COCO or CVAT file, YOLO's list of classes, or a folder of label files. Or the format
+            to look for: "coco", "voc", "yolo", "cvat", "labelme", "xmp", "folders" or "none". By
+            default it is detected.
         image_column: the table's column that names the photos.
         tags_column: the table's column that lists the tags.
         separator: what separates the tags in a cell. By default ";", "," and "|" all do.
         classes: the only classes to keep, in this order. They may name a table's columns.
         missing: what it means if the labels say nothing of a class or a photo. "unknown": it was
             not checked. "absent": the photo does not show it. By default the format decides.
-        group_by: "folder", "time", or a column of the table. Copies, near-duplicates, bursts, and
-            photos with the same value in a column called group are grouped anyway. "none" leaves
-            near-duplicates and bursts apart.
+        group_by: "folder", "time", a column of the table, or a field of COCO's images. Copies,
+            near-duplicates, bursts, and photos with the same value in a column called group are
+            grouped anyway. "none" leaves near-duplicates and bursts apart.
         gap: the most seconds that a burst may last. For "time", the pause that ends a group.
         prepare: is given the photos and their labels before any is decoded. With a tagger's
             `prepare`, reading and fitting together decode each photo only once.
@@ -82,14 +83,14 @@ def read_collection(
 
 def _read_folder(
     folder: Path,
-    labels: PathLike | pd.DataFrame | None,
+    labels: PathLike | pd.DataFrame | pd.Series | None,
     choices: Choices,
     gap: float,
     prepare: Callable[[Collection], object] | None,
 ) -> Collection:
     listing = list_files(folder)
     if not listing.photos:
-        raise ValueError(f"{folder} holds no photo of a supported type, such as JPEG or PNG")
+        raise listing.no_photos()
     # The labels come first, so that a fault in them shows before every photo is decoded.
     result = read_labels(listing, labels, choices)
     if prepare and result.labels.any():

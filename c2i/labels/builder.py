@@ -1,6 +1,7 @@
 """What every reader of labels returns, and the builder that makes it."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from c2i.labels.tags import labels_from_tags, tidy_tag
 from c2i.photos.collection import split_by_folder
 from c2i.photos.listing import Listing
 from c2i.runtime.wording import remark
+from c2i_core.arrays import join_groups
 
 
 @dataclass
@@ -29,7 +31,10 @@ class Labels:
     skipped: dict[Path, str] = field(default_factory=dict)
     boxes: dict[Path, list[Box]] = field(default_factory=dict)
     groups: np.ndarray | None = None
+    # What the source says of each photo beside its labels, by the field's name and then by photo.
+    fields: dict[str, dict[int, str]] = field(default_factory=dict)
     split: list[str] | None = None
+    is_from_table: bool = False  # Its reader has then seen to `group_by`.
     copies_add_up: bool = False  # A photo in two classes' folders has both.
     is_reviewed: bool = False  # Whether they are a review's answers, and so mostly unknown.
 
@@ -43,6 +48,8 @@ class LabelsBuilder:
         self.used_files: set[Path] = set()
         self.skipped: dict[Path, str] = {}
         self.tags: dict[int, list[str]] = {}
+        self.fields: dict[str, dict[int, str]] = defaultdict(dict)  # As in `Labels`.
+        self.parts: dict[int, str] = {}  # Of the split, by the label files' names.
         # Photos that no option may take for negatives, such as those whose file is damaged.
         self.withheld: set[int] = set(listing.masks)
         self._absent: dict[int, list[str]] = {}
@@ -123,5 +130,17 @@ class LabelsBuilder:
             used_files=self.used_files,
             skipped=self.skipped,
             boxes={path: boxes for path, boxes in self._boxes.items() if boxes},
-            split=split_by_folder(self.names),
+            fields=dict(self.fields),
+            split=split_by_folder(self.names) or self._split_by_files(),
         )
+
+    def _split_by_files(self) -> list[str] | None:
+        is_split = {"train"} < set(self.parts.values()) - {""}
+        return [self.parts.get(photo, "") for photo in range(len(self.names))] if is_split else None
+
+
+def joined_groups(labels: Labels, values: Mapping[int, str]) -> np.ndarray:
+    """Return the labels' groups, joined wherever photos have the same value."""
+    photos = np.arange(len(labels.labels))
+    own = [f"={values[i]}" if i in values else f"#{i}" for i in photos.tolist()]
+    return join_groups(photos if labels.groups is None else labels.groups, own)

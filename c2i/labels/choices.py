@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from c2i.labels.builder import Labels
+from c2i.labels.builder import Labels, joined_groups
 from c2i.labels.tags import tidy_tag
 from c2i.runtime.wording import listed
 
@@ -16,6 +16,7 @@ ANOTHER_FORMAT = (
     "file with the columns image and tags"
 )
 _MOST_NAMED = 20
+_SEQUENCE, _PLACE = "seq_id", "location"  # As COCO Camera Traps calls them.
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,6 @@ class Choices:
 
     def check_without_table(self) -> None:
         """Refuse the options that only a table has a use for."""
-        if self.group_column is not None:
-            raise ValueError(
-                f"there is no label table, and so no column {self.group_column!r} to group by"
-            )
         for name in "image_column", "tags_column", "separator":
             if getattr(self, name) is not None:
                 raise ValueError(f"{name} needs a label table, but none is read: name it as labels")
@@ -81,7 +78,9 @@ def option(name: str, value: str | Sequence[str]) -> str:
 
 
 def as_chosen(result: Labels, choices: Choices) -> Labels:
-    """Apply `missing` and `classes`, which mean the same for every format."""
+    """Apply `group_by`, `missing` and `classes`, which mean the same for every format."""
+    if not result.is_from_table:
+        result = _grouped_by_fields(result, choices)
     if choices.missing == "unknown":
         result = replace(result, known=result.known & result.stated)
     elif choices.missing == "absent":
@@ -92,3 +91,19 @@ def as_chosen(result: Labels, choices: Choices) -> Labels:
     kept = class_columns(result.classes, choices.classes)
     tables = {name: getattr(result, name)[:, kept] for name in ("labels", "known", "stated")}
     return replace(result, classes=[result.classes[i] for i in kept], **tables)
+
+
+def _grouped_by_fields(result: Labels, choices: Choices) -> Labels:
+    if (name := choices.group_column) is not None:
+        if name.casefold() not in result.fields:
+            fields = f". The labels' fields are: {listed(result.fields, _MOST_NAMED)}"
+            raise ValueError(
+                f"there is no label table, and so no column {name!r} to group by"
+                + fields * bool(result.fields)
+            )
+        result = replace(result, groups=joined_groups(result, result.fields[name.casefold()]))
+    if choices.group_by != "none" and (sequences := result.fields.get(_SEQUENCE)):
+        places = result.fields.get(_PLACE, {})  # Each may count its sequences from 1.
+        bursts = {photo: f"{places.get(photo)}/{own}" for photo, own in sequences.items()}
+        result = replace(result, groups=joined_groups(result, bursts))
+    return result

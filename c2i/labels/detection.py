@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +16,15 @@ from c2i.labels.builder import Labels
 from c2i.labels.choices import ANOTHER_FORMAT, Choices, as_chosen, option
 from c2i.labels.formats.coco import read_coco
 from c2i.labels.formats.cvat import read_cvat
-from c2i.labels.formats.folders import guess_folders, read_folders
+from c2i.labels.formats.folders import doubt_about_folders, guess_folders, read_folders
 from c2i.labels.formats.keywords import read_keywords
 from c2i.labels.formats.labelme import read_labelme
 from c2i.labels.formats.table import read_frame, read_tables
 from c2i.labels.formats.voc import read_voc_xml
 from c2i.labels.formats.yolo import is_class_list, read_yolo, with_class_list
-from c2i.labels.matching import find_served
+from c2i.labels.tables.class_lists import listed_classes, with_class_names
 from c2i.labels.tables.columns import TABLE_SUFFIXES, could_hold_labels, is_label_table
+from c2i.labels.tables.reading import series_as_frame
 from c2i.photos.decoding import PathLike
 from c2i.photos.listing import Listing, list_files
 from c2i.photos.names import has_image_suffix
@@ -62,15 +63,22 @@ _TABLES_OF_SUBFOLDERS = ("labels.csv", "tags.csv", "_classes.csv", "_annotations
 _METADATA = ("metadata.csv", "metadata.jsonl")  # Hugging Face's, which may hold only captions.
 _KEYWORDS_BEFORE_FOLDERS = 0.25  # Photos from the web often carry a stranger's keywords.
 _LABEL_WORD = re.compile(r"label|\btags?\b|class|categor|annotation|species", re.IGNORECASE)
+_FIELD = re.compile(
+    r'(?<=")[^"\\]{1,80}(?="\s*:\s*+(?!\[\s*\]|\{\s*\}|""|null))'  # A JSON key with a value.
+    r"|(?<=<)[\w:-]+|(?<=\s)[\w:-]+(?==\")"  # An XML element or attribute.
+)
 _START_BYTES, _MOST_OPENED = 1_000_000, 50
 
 
 def read_labels(
-    listing: Listing, labels: PathLike | pd.DataFrame | None, choices: Choices
+    listing: Listing, labels: PathLike | pd.DataFrame | pd.Series | None, choices: Choices
 ) -> Labels:
     """Read the labels of the listed photos, from where `labels` says or else as detected."""
+    if isinstance(labels, pd.Series):
+        labels = series_as_frame(labels, choices)
     if not (labels is None or isinstance(labels, str | os.PathLike | pd.DataFrame)):
-        raise TypeError(f"labels must be a path or a DataFrame, not a {type(labels).__name__}")
+        kind = type(labels).__name__
+        raise TypeError(f"labels must be a path, a DataFrame or a Series, not a {kind}")
     table = listing.root / answers.FILE_NAME
     if labels is None:
         result = _detected(listing, choices, table if table.is_file() else None)
@@ -95,10 +103,20 @@ def _detected(listing: Listing, choices: Choices, answer_table: Path | None) -> 
 
 def _from_label_files(listing: Listing, choices: Choices) -> Labels | None:
     if tables := _table_at_the_top(listing, choices) or _tables_of_subfolders(listing, choices):
-        return read_tables(listing, tables, choices)
+        return _from_tables(listing, tables, choices)
     choices.check_without_table()
     results = (kind.read(listing, listing.others) for kind in ANNOTATION_FORMATS.values())
     return next(filter(None, results), None)
+
+
+def _from_tables(listing: Listing, tables: list[Path], choices: Choices) -> Labels:
+    """Read tables, and name their classes if those are numbers from a list beside them."""
+    result = read_tables(listing, tables, choices)
+    if not all(map(str.isdecimal, result.classes)):
+        return result
+    beside = (path for path in _at_the_top(listing) if path not in tables)
+    lists = {path: names for path in beside if (names := listed_classes(path, listing))}
+    return with_class_names(result, listing, lists)
 
 
 def _folders_that_were_reviewed(
@@ -110,13 +128,25 @@ def _folders_that_were_reviewed(
     return folders if names.issuperset(map(str.casefold, answered.classes)) else None
 
 
+def _at_the_top(listing: Listing) -> list[Path]:
+    files = (path for path in listing.others if path.parent == listing.root)
+    return [path for path in files if path.suffix.lower() in TABLE_SUFFIXES - {".txt"}]
+
+
+def _only_lists_classes(path: Path, listing: Listing, choices: Choices) -> bool:
+    return choices.image_column is None and listed_classes(path, listing) is not None
+
+
+def _on_class_list(name: str) -> str:
+    return (
+        f"{name} looks like a list of the classes, since no name recurs in it. If its numbers are "
+        "the photos', head their column image"
+    )
+
+
 def _table_at_the_top(listing: Listing, choices: Choices) -> list[Path]:
-    tables = [
-        path
-        for path in listing.others
-        if path.parent == listing.root and path.suffix.lower() in TABLE_SUFFIXES - {".txt"}
-    ]
-    tables = [path for path in tables if not answers.is_answer_table(path)]
+    tables = [path for path in _at_the_top(listing) if not is_answer_table(path)]
+    tables = [path for path in tables if not _only_lists_classes(path, listing, choices)]
     found = [path for path in tables if path.stem.lower() in _USUAL_STEMS]
     found = found or [path for path in tables if is_label_table(path, listing, choices)]
     if len(found) > 1:
@@ -128,6 +158,7 @@ def _table_at_the_top(listing: Listing, choices: Choices) -> list[Path]:
 
 def _tables_of_subfolders(listing: Listing, choices: Choices) -> list[Path]:
     tables = [path for path in listing.others if path.name.lower() in _TABLES_OF_SUBFOLDERS]
+    tables = [path for path in tables if not _only_lists_classes(path, listing, choices)]
     metadata = [path for path in listing.others if path.name.lower() in _METADATA]
     # If one holds labels, a fault in another must show.
     if any(is_label_table(path, listing, choices) for path in metadata):
@@ -147,7 +178,9 @@ def _named(listing: Listing, labels: PathLike, choices: Choices) -> Labels:
         choices.check_without_table()
         return read_answer_table(listing, path)
     if path and _is_table(listing, path, choices):
-        return read_tables(listing, [path], choices)
+        if _only_lists_classes(path, listing, choices):
+            raise ValueError(_on_class_list(path.name))
+        return _from_tables(listing, [path], choices)
     if not path and labels not in FORMATS:
         raise FileNotFoundError(
             f"there is no label file {labels}, neither here nor in {listing.root}. "
@@ -207,6 +240,14 @@ def _guess_labels(listing: Listing, choices: Choices) -> Labels:
     if not has_sidecars and (unread := _unread_label_file(listing)):
         guesses = {"xmp": keywords if share else None, "folders": folders}
         raise ValueError(_what_to_do(listing, unread, guesses, choices))
+    lists = (path for path in _at_the_top(listing) if listed_classes(path, listing))
+    doubts = [f"{_on_class_list(path.name)}." for path in lists]
+    if folders and (doubt := doubt_about_folders(listing)):
+        doubts.append(
+            f"The folders ({listed(folders.classes, 3)}) were not taken for classes, since "
+            f"{doubt}. If they are, give {option('labels', 'folders')}."
+        )
+        folders = None
     if keywords and (has_sidecars or share >= _KEYWORDS_BEFORE_FOLDERS):
         if folders:
             instead = f"For the folders' names instead, give {option('labels', 'folders')}."
@@ -215,7 +256,8 @@ def _guess_labels(listing: Listing, choices: Choices) -> Labels:
     if keywords and folders:
         instead = f"For the few photos' keywords instead, give {option('labels', 'xmp')}."
         folders.problems.insert(0, instead)
-    return folders or keywords or _no_labels(listing, "No labels were found.")
+    result = folders or keywords or _no_labels(listing, "No labels were found.")
+    return replace(result, problems=result.problems + doubts)
 
 
 def _no_labels(listing: Listing, *problems: str) -> Labels:
@@ -235,18 +277,21 @@ def _unread_label_file(listing: Listing) -> Path | None:
 
 def _looks_like_labels(path: Path, listing: Listing) -> bool:
     if path.suffix.lower() in TABLE_SUFFIXES:
-        return could_hold_labels(path, listing)
+        return could_hold_labels(path, listing) and listed_classes(path, listing) is None
     if path.suffix.lower() not in (".json", ".xml"):  # It cannot be looked into.
         return bool(_LABEL_WORD.search(path.stem)) or path.stem.lower() == "metadata"
     start = file_start(path, _START_BYTES)
     start = start.replace("\\/", "/")  # JSON may escape a slash.
     texts = {path.stem, *re.findall(r'(?<=[">])[^"<>\n]{3,300}(?=["<])', start)}
     names_a_photo = any(
-        find_served(listing.lookup, text) if has_image_suffix(text) else _is_stem(text, listing)
+        listing.lookup.find(text) if has_image_suffix(text) else _is_stem(text, listing)
         for text in texts
     )
     is_keyed_by_photo = any(map(has_image_suffix, re.findall(r'(\.\w+)"\s*:', start)))
-    return names_a_photo and (is_keyed_by_photo or bool(_LABEL_WORD.search(f"{path.stem} {start}")))
+    # A word in a caption proves nothing, and nor does one in the name of a photo's own file.
+    is_photos_own = bool(listing.lookup.find(path.name.partition(".")[0]))
+    fields = [*_FIELD.findall(start), *[path.stem] * (not is_photos_own)]
+    return names_a_photo and (is_keyed_by_photo or any(map(_LABEL_WORD.search, fields)))
 
 
 def _is_stem(text: str, listing: Listing) -> bool:
@@ -261,7 +306,7 @@ def _what_to_do(
     if file.suffix.lower() in TABLE_SUFFIXES:
         name_it = option("labels", listing.name(file))
         try:
-            classes = listed(read_tables(listing, [file], choices).classes)
+            classes = listed(_from_tables(listing, [file], choices).classes)
             lines.append(f"For its classes ({classes}), give {name_it}.")
         except ValueError as error:
             lines.append(f"{error}.")

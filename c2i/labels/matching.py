@@ -5,17 +5,16 @@ name in another folder.
 """
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote
 
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.photos.collection import part_called, part_of
-from c2i.photos.listing import Listing, without_roles
+from c2i.photos.listing import Listing
 from c2i.photos.names import NameLookup, ambiguity_message, path_key, tidy_path
+from c2i.photos.roles import without_roles
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import listed, remark, shortened
 
@@ -35,7 +34,7 @@ class Matches:
 def match_names(listing: Listing, file: Path, names: Sequence[str]) -> Matches:
     """Find the photos that the names in `file` mean, preferring those near the file."""
     photos = listing.lookup
-    names = [name if photos.find(name) else as_stored(name) for name in names]
+    names = list(map(photos.resolved, names))
     anywhere = [photos.find(name) for name in names]
     if not any(anywhere):  # The photos have moved to other folders.
         anywhere = [_by_file_name(photos, name) for name in names]
@@ -48,20 +47,6 @@ def match_names(listing: Listing, file: Path, names: Sequence[str]) -> Matches:
             candidates = [own or other for own, other in zip(within, spelled_out, strict=True)]
             break
     return _check_folders(photos, listing.root, names, list(map(listing.without_masks, candidates)))
-
-
-def find_served(photos: NameLookup, name: str) -> list[int]:
-    """Find a photo by its name, or by the address under which it was served."""
-    return photos.find(name) or photos.find(as_stored(name))
-
-
-def as_stored(name: str) -> str:
-    """Return a photo's own name, from the address under which Label Studio or a server has it."""
-    if served := re.search(r"/data/local-files/?\?d=(.+)", name):
-        return unquote(served[1])
-    if uploaded := re.search(r"(?:^|/)upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$", name):
-        return uploaded[1]
-    return name.partition("?")[0] if "://" in name else name
 
 
 def _check_folders(
@@ -174,6 +159,7 @@ def _match_by_path(
     roots = [builder.listing.root, own] if own.is_relative_to(builder.listing.root) else [own]
     for root in roots:
         names = [without_roles(*path.parts[len(root.parts) : -1], path.stem) for path in files]
+        names = [photos.resolved(name) for name in names]
         if any(candidates := [photos.exactly(name) for name in names]):
             break  # The others belong to photos that are gone, or are a detector's own output.
         loosely = [photos.find(name) for name in names]
@@ -213,7 +199,7 @@ def read_shared_files(
     return builder.build(
         source=names,
         why_unlabelled=f"Not annotated in {names}",
-        no_tags_remark="An image without annotations was read as no tags",
+        no_tags_remark="An image without objects was read as no tags",
     )
 
 
@@ -223,6 +209,7 @@ def with_photos(
     """Yield each entry of a file with the index of the photo that it names."""
     matches, orphans, repeated = match_names(builder.listing, path, names), [], []
     builder.problems += matches.problems
+    part = part_called(path.stem)
     for name, entry, candidates in zip(names, entries, matches.candidates, strict=True):
         if len(candidates) > 1:
             raise ValueError(f"images: {ambiguity_message(name, candidates, builder.names)}")
@@ -231,6 +218,9 @@ def with_photos(
             continue
         if candidates[0] in builder.tags:
             repeated.append(builder.names[candidates[0]])
+        # A photo that a file for training names is never held out.
+        if builder.parts.get(candidates[0]) != "train" and part:
+            builder.parts[candidates[0]] = part
         yield candidates[0], entry
     file = builder.listing.name(path)
     builder.remark(f"In {file}, but not a photo in the folder", orphans)

@@ -6,8 +6,9 @@ import re
 import stat
 import threading
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,11 @@ import tifffile
 from PIL import ExifTags, Image, IptcImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 from PIL.PngImagePlugin import PngImageFile
+from pillow_heif import register_heif_opener
 
+from c2i.photos import cut_jpeg
+from c2i.photos.colours import as_rgb, eight_bit, profile_of
+from c2i.photos.raw import RAW_SUFFIXES, RawFile, is_raw, read_metadata
 from c2i.runtime.cache import cache_folder
 from c2i.runtime.cluster import require_shared
 from c2i.runtime.limits import MOST_PIXELS, PHOTO_BYTES, check_size
@@ -56,10 +61,10 @@ _FORMATS = {
     "AVIF": ".avif",
     "HEIF": ".heic .heif .hif",
 }
-SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
-_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f"
-RAW_SUFFIXES = set(_RAW.split())  # These are not decoded.
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+_FORMAT_OF |= dict.fromkeys(RAW_SUFFIXES, "RAW")
+SUFFIXES = set(_FORMAT_OF)
+_JPEG_START = b"\xff\xd8\xff"
 _WHITE_IS_ZERO = 0
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -78,7 +83,7 @@ class UnreadableImageError(ValueError):
 def load_image(
     path: PathLike, *, max_side: int | None = None, margins: Margins = NO_MARGINS
 ) -> np.ndarray:
-    """Return upright 8-bit RGB, height × width × 3, without margins and at most `max_side`."""
+    """Return upright 8-bit sRGB, height × width × 3, without margins and at most `max_side`."""
     with decoding(path) as photo:
         return photo.pixels(max_side, margins)
 
@@ -87,72 +92,132 @@ def load_image(
 def decoding(path: PathLike, content: bytes | None = None) -> Iterator["Decoder"]:
     """Open a photo, or the `content` of its file. Any failure is an UnreadableImageError."""
     source = photo_stream(path) if content is None else _held_stream(path, content)
-    with _while_decoding, source as stream, _recognised(stream) as file, _memory_guard(file):
-        yield Decoder(stream, file)
+    with _while_decoding, source as stream:
+        if _needs_libraw(path, stream):
+            with closing(RawFile(stream)) as raw:
+                yield _RawDecoder(stream, raw)
+        else:
+            with _recognised(stream) as file, _memory_guard(file):
+                yield _PillowDecoder(stream, file)
 
 
-class Decoder:
+class Decoder(ABC):
     """An open photo, which gives copies of any size from as few decodings as it can.
 
     Attributes:
+        stored_size: the width and height before the photo is turned upright.
+        orientation: as in EXIF, from 1 to 8.
         shape: the upright height and width.
     """
 
-    def __init__(self, stream: BinaryIO, file: Image.Image) -> None:
-        self._stream, self._file, self._stored_size = stream, file, file.size
-        self.shape, self._turn = _upright_size(file)[::-1], _orientation(file)
-        self._decoded: dict[int, Image.Image] = {}  # By their reduction.
+    def __init__(self, stream: BinaryIO, stored_size: tuple[int, int], orientation: int) -> None:
+        self._stream, self.stored_size, self.orientation = stream, stored_size, orientation
+        self.shape = stored_size if orientation in range(5, 9) else stored_size[::-1]
+        self._decoded: dict[float, Image.Image] = {}  # By their reduction.
 
     def pixels(
-        self, max_side: int | None, margins: Margins = NO_MARGINS, *, decoded_for: int | None = None
+        self,
+        max_side: int | None,
+        margins: Margins = NO_MARGINS,
+        *,
+        decoded_for: int | None = None,
+        as_stored: bool = False,
     ) -> np.ndarray:
         """Return what `load_image` does.
 
         With `decoded_for`, shrink the decoding that a copy of that size has, if it is fine enough.
+        With `as_stored`, do not apply the colour profile.
         """
         size, reduction = self._plan(max_side, margins)
         if decoded_for:
             reduction = min(reduction, self._plan(decoded_for, NO_MARGINS)[1])
         if reduction not in self._decoded:
-            file = _recognised(self._stream) if self._decoded else self._file
-            file.draft(None, (file.width // reduction, file.height // reduction))
-            file.load()
-            turn = _TURNS.get(self._turn)
-            self._decoded[reduction] = file if turn is None else file.transpose(turn)
-        return _as_pixels(_cropped(self._decoded[reduction], margins), size)
+            image, turn = self._reduced(reduction), _TURNS.get(self.orientation)
+            self._decoded[reduction] = image if turn is None else image.transpose(turn)
+        image = self._decoded[reduction]
+        return as_rgb(_cropped(image, margins), size, None if as_stored else profile_of(image.info))
 
+    @abstractmethod
     def capture_time(self) -> datetime | None:
         """Return when the camera says that the photo was taken."""
+
+    @abstractmethod
+    def _reduction(self, side: float) -> float:
+        """Return the factor by which to reduce the photo as it is decoded, for such a long side."""
+
+    @abstractmethod
+    def _reduced(self, reduction: float) -> Image.Image:
+        """Decode the photo, reduced by at most this factor and not yet upright."""
+
+    def _plan(self, max_side: int | None, margins: Margins) -> tuple[tuple[int, int], float]:
+        """Return a copy's size, and the factor by which the photo is reduced as it is decoded."""
+        left, top, right, bottom = inside_margins(self.shape[::-1], margins)
+        size = _size_within(inside := (right - left, bottom - top), max_side)
+        return size, self._reduction(max(size) * max(self.shape) / max(inside))
+
+
+class _PillowDecoder(Decoder):
+    def __init__(self, stream: BinaryIO, file: Image.Image) -> None:
+        super().__init__(stream, file.size, _orientation(file))
+        self._file = file
+
+    def capture_time(self) -> datetime | None:
         tags: dict[int, Any] = {}
         with suppress(Exception):  # As for the orientation.
             tags |= (exif := _exif(self._file))
             tags |= exif.get_ifd(ExifTags.IFD.Exif)
         # Not the plain DateTime, which editors set when they export.
         text = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized)
-        if isinstance(text, bytes):
-            text = text.decode("ascii", "replace")
-        numbers = " ".join(re.findall(r"\d+", str(text))[:6])
-        try:
-            return datetime.strptime(numbers, "%Y %m %d %H %M %S")
-        except ValueError:
-            return None
+        return as_time(text.decode("ascii", "replace") if isinstance(text, bytes) else str(text))
 
-    def _plan(self, max_side: int | None, margins: Margins) -> tuple[tuple[int, int], int]:
-        """Return a copy's size, and the factor by which the photo is reduced as it is decoded."""
-        left, top, right, bottom = inside_margins(self.shape[::-1], margins)
-        size, stored = _size_within((right - left, bottom - top), max_side), self._stored_size
+    def _reduction(self, side: float) -> float:
         if self._file.format not in _JPEG:
-            return size, 1
+            return 1
         # JPEG decodes much faster at a fraction of its size; twice the goal loses no detail.
-        goal = _size_within(stored, 2 * max(size) * max(stored) // max(right - left, bottom - top))
+        stored, goal = self.stored_size, _size_within(self.stored_size, int(2 * side))
         most = min(stored[0] // goal[0], stored[1] // goal[1])
-        return size, next(factor for factor in (8, 4, 2, 1) if factor <= most)
+        return next(factor for factor in (8, 4, 2, 1) if factor <= most)
+
+    def _reduced(self, reduction: float) -> Image.Image:
+        try:
+            return _loaded(_recognised(self._stream) if self._decoded else self._file, reduction)
+        except OSError as error:
+            if "truncated" not in str(error):
+                raise
+            if self._file.format not in _JPEG:
+                raise ValueError("it is truncated") from error
+        self._stream.seek(0)
+        self._stream = io.BytesIO(cut_jpeg.completed(self._stream.read()))
+        return _loaded(_recognised(self._stream), reduction)
+
+
+class _RawDecoder(Decoder):
+    def __init__(self, stream: BinaryIO, raw: RawFile) -> None:
+        super().__init__(stream, raw.size, raw.orientation)
+        _check_pixels(*raw.size)
+        self._raw, self._developed = raw, cache(raw.developed)
+
+    def capture_time(self) -> datetime | None:
+        return as_time(read_metadata(self._stream).taken)
+
+    def _reduction(self, side: float) -> float:
+        return max(self.shape) / side
+
+    def _reduced(self, reduction: float) -> Image.Image:
+        preview = self._raw.preview(round(max(self.shape) / reduction))
+        return preview or self._developed(half_size=reduction >= 2)
+
+
+def _loaded(file: Image.Image, reduction: float) -> Image.Image:
+    file.draft(None, (int(file.width / reduction), int(file.height / reduction)))
+    file.load()
+    return file
 
 
 def shrink(image: Image.Image, max_side: int | None, margins: Margins = NO_MARGINS) -> np.ndarray:
     """What `load_image` returns, for an image that is already in memory."""
     image = _cropped(image, margins)
-    return _as_pixels(image, _size_within(image.size, max_side))
+    return as_rgb(image, _size_within(image.size, max_side))
 
 
 def inside_margins(size: tuple[int, int], margins: Margins) -> tuple[int, int, int, int]:
@@ -183,12 +248,29 @@ def image_shape(path: PathLike) -> tuple[int, int]:
 
 def image_orientation(path: PathLike) -> tuple[int, tuple[int, int]]:
     """Return the EXIF orientation, from 1 to 8, and the width and height as they are stored."""
-    with opened(path) as file, _memory_guard(file):
-        return _orientation(file), file.size
+    with decoding(path) as photo:
+        return photo.orientation, photo.stored_size
+
+
+def format_of(suffix: str) -> str:
+    """Return the format that a suffix such as ".jpg" stands for, or "" if it is no photo's."""
+    return _FORMAT_OF.get(suffix.lower(), "")
+
+
+def as_time(text: str) -> datetime | None:
+    """Read a time as EXIF writes it."""
+    try:
+        return datetime.strptime(" ".join(re.findall(r"\d+", text)[:6]), "%Y %m %d %H %M %S")
+    except ValueError:
+        return None
 
 
 def embedded_keywords(path: PathLike) -> tuple[bytes, list[bytes], str]:
     """Return a photo's XMP packet, its IPTC keywords and Windows' tags. Each may be empty."""
+    if is_raw(Path(path)):
+        with photo_stream(path) as stream:
+            metadata = read_metadata(stream)
+        return metadata.xmp, list(metadata.keywords), ""
     iptc, windows = [], ""
     with opened(path) as file, _memory_guard(file):
         _read_metadata(file)
@@ -234,13 +316,6 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    return image.size[::-1] if _orientation(image) in range(5, 9) else image.size
-
-
-# From a decoded image to upright 8-bit RGB.
-
-
 def _cropped(image: Image.Image, margins: Margins) -> Image.Image:
     return image.crop(inside_margins(image.size, margins)) if any(margins) else image
 
@@ -248,30 +323,6 @@ def _cropped(image: Image.Image, margins: Margins) -> Image.Image:
 def _size_within(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
     scale = min(1, max_side / max(size)) if max_side else 1
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def _as_pixels(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bit(np.asarray(image)))  # Pillow would clip at 255.
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image if image.mode == "RGB" else image.convert("RGB")
-    return np.asarray(image.resize(size, Image.Resampling.LANCZOS))
-
-
-def _eight_bit(values: np.ndarray) -> np.ndarray:
-    """Scale pixel values to 8 bits.
-
-    Only 16-bit values have a known range. For others, white is the first of 1, 255 and 65535 that
-    fits.
-    """
-    is_16_bit, is_float = values.dtype.str.endswith("u2"), values.dtype.kind == "f"
-    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
-    # Highlights and sharpening overshoot a float image's white.
-    bright = np.percentile(values, 99) / 2 if is_float else values.max()
-    ranges = [65535] if is_16_bit else [1, 255, 65535]
-    white = next((top for top in ranges if bright <= top), values.max())
-    return np.rint(values.clip(max=white) * (255 / white)).astype(np.uint8)
 
 
 # Opening a file, whatever its name says and whatever state it is in.
@@ -316,6 +367,11 @@ def _as_unreadable(path: PathLike) -> Iterator[None]:
         raise UnreadableImageError(path, reason or type(error).__name__) from error
 
 
+def _needs_libraw(path: PathLike, stream: BinaryIO) -> bool:
+    """A raw file goes by its suffix, since most look like TIFFs. An export may be a JPEG still."""
+    return is_raw(Path(path)) and stream.read(len(_JPEG_START)) != _JPEG_START
+
+
 def _recognised(stream: BinaryIO) -> Image.Image:
     stream.seek(0)
     start = stream.read(12)
@@ -328,8 +384,6 @@ def _recognised(stream: BinaryIO) -> Image.Image:
     except UnidentifiedImageError:
         if start.startswith(_TIFF_STARTS):
             return _deep_tiff(stream)
-        if start[8:] in _HEIF_BRANDS and "HEIF" not in _installed_formats():
-            raise ValueError("a HEIC photo, which needs: pip install pillow-heif") from None
         raise ValueError("not an image in a known format") from None
     _check_pixels(*image.size)
     return _deep_tiff(stream) if _is_misread(image) else image
@@ -387,10 +441,7 @@ def _is_misread(image: Image.Image) -> bool:
 def _installed_formats() -> list[str]:
     """List the formats to try. Not all of Pillow's: some of the others run programs."""
     Image.init()
-    with suppress(ImportError):
-        from pillow_heif import register_heif_opener
-
-        register_heif_opener()
+    register_heif_opener()
     return [name for name in _FORMATS if name in Image.OPEN]
 
 
@@ -405,10 +456,11 @@ def _deep_tiff(stream: BinaryIO) -> Image.Image:
         require_memory(24 * page.size, "Decoding it", "Save a smaller copy.")
         values = page.asarray()
         values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
-        values = _eight_bit(values)
+        values = eight_bit(values)
         image = Image.fromarray(255 - values if page.photometric == _WHITE_IS_ZERO else values)
         image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
         image.info["xmp"] = page.tags.valueof("XMP")
+        image.info["icc_profile"] = page.tags.valueof("InterColorProfile")
         return image
 
 

@@ -1,7 +1,7 @@
 """How a photo is identified, wherever it lies and whatever its file's metadata say.
 
-A photo is its pixels. `identify` decodes a small copy, and returns an `Identity`, which the index
-of photos keeps.
+A photo is its pixels. `identify` decodes a small copy, without applying a colour profile, and
+returns an `Identity`, which the index of photos keeps.
 
 What users store holds two short forms of an identity, and so neither may change: a model file holds
 `short_digest`, and a table of answers holds `picture`. `photo_digest` is of the file's bytes, and
@@ -20,7 +20,7 @@ import numpy as np
 import PIL
 from PIL import Image
 
-from c2i.photos.decoding import PathLike, UnreadableImageError, load_image, photo_stream
+from c2i.photos.decoding import PathLike, UnreadableImageError, decoding, photo_stream
 from c2i.photos.index import Product, SmallCopy, look_up, recall
 from c2i.photos.listing import Listing
 from c2i.runtime.cache import Arrays
@@ -97,6 +97,7 @@ IDENTITY = Product(
     digest("identity", _REVISION, PIL.__version__),
     lambda copies: list(map(_entry, copies)),
     COPY_SIDE,
+    as_stored=True,
     is_dated=True,
 )
 
@@ -223,7 +224,8 @@ def closest_turn(earlier: str, photo: Path, picture: str) -> tuple[int, Turn] | 
 @lru_cache(maxsize=10_000)
 def _unturned_sketches(photo: Path, _picture: str) -> list[int]:
     """Return the sketch that a photo had before each of the turns. The picture keys the cache."""
-    pixels = load_image(photo, max_side=COPY_SIDE)
+    with decoding(photo) as decoder:
+        pixels = decoder.pixels(COPY_SIDE, as_stored=True)
     return [int(_sketch(_signature(turn.undone(pixels))), 16) for turn in _TURNS]
 
 

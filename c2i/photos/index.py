@@ -41,6 +41,9 @@ from c2i_core.threads import Result, workers
 
 ImageLike = PathLike | np.ndarray
 
+# Raise it when a file comes to give other pixels. Each is then decoded again, but where its pixels
+# have stayed the same, the third key still finds its products.
+_DECODING = 1
 _SETTLED_NS, _COARSE_NS = 2 * 10**9, 10**6
 
 
@@ -68,7 +71,7 @@ class Product:
         kind: a digest of all that it depends on beside the photo, or None if that is not known.
             It is then made anew each time.
         make: given at most `together` copies, it returns the named arrays of each.
-        max_side, margins, decoded_for: the copy, as `Decoder.pixels` takes them.
+        max_side, margins, decoded_for, as_stored: the copy, as `Decoder.pixels` takes them.
     """
 
     kind: str | None
@@ -76,6 +79,7 @@ class Product:
     max_side: int | None
     margins: Margins = NO_MARGINS
     decoded_for: int | None = None
+    as_stored: bool = False
     is_dated: bool = False
     together: int = 1
     keeping: Keeping = Keeping.IF_POSSIBLE
@@ -159,7 +163,7 @@ def stamp(path: PathLike) -> str:
     if os.name == "nt" or changed % _COARSE_NS == 0 or time.time_ns() - changed < _SETTLED_NS:
         return ""
     place = os.path.abspath(path)  # noqa: PTH100
-    return digest((place, facts.st_ino, facts.st_size, facts.st_mtime_ns, changed))
+    return digest((_DECODING, place, facts.st_ino, facts.st_size, facts.st_mtime_ns, changed))
 
 
 @dataclass
@@ -223,14 +227,19 @@ class _Maker:
             content = stream.read()
         if photo.keys != [stamp(photo.image)]:  # It has changed meanwhile.
             photo.keys.clear()
-        photo.keys.append(key := digest(content))
+        photo.keys.append(key := digest(_DECODING, content))
         numbers = [number for number in range(len(self._all)) if number not in photo.entries]
         missing = [number for number in numbers if not self._find(photo, number, key)]
         if any(number < self._n_wanted for number in missing):
             with decoding(photo.image, content) as decoder:
                 for number in missing:
                     own = self._all[number]
-                    pixels = decoder.pixels(own.max_side, own.margins, decoded_for=own.decoded_for)
+                    pixels = decoder.pixels(
+                        own.max_side,
+                        own.margins,
+                        decoded_for=own.decoded_for,
+                        as_stored=own.as_stored,
+                    )
                     taken = decoder.capture_time() if own.is_dated else None
                     photo.copies[number] = SmallCopy(pixels, decoder.shape, taken)
 

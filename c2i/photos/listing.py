@@ -1,20 +1,24 @@
-"""The files under a folder, without those that programs hide there, and the folders' roles."""
+"""The files under a folder, without those that programs hide there."""
 
 import os
-import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from c2i.photos.decoding import SUFFIXES, PathLike
 from c2i.photos.names import NameLookup
+from c2i.photos.namesakes import Namesakes
+from c2i.photos.roles import Previews, masks_among, without_roles
 from c2i.runtime.limits import MOST_FILES, MOST_IMAGES
-from c2i.runtime.wording import printable
+from c2i.runtime.wording import counts_by_reason, printable
 
 NOT_AN_IMAGE = "not a supported image type"
+PREVIEW, PAIRED = "a program's preview", "the raw file of another photo"
+SIDECAR, VIDEO = "a sidecar, not used", "a video"
 _SIDECARS = (".xmp", ".aae", ".pp3", ".dop", ".on1", ".thm")
+_VIDEOS = (".mov", ".mp4", ".m4v", ".mp", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".3gp")
 _SYSTEM_FILES = {
     *("thumbs.db", "desktop.ini", "$recycle.bin", "recycler", "system volume information"),
     *("__macosx", "icon\r", "network trash folder", "lost+found"),
@@ -26,13 +30,6 @@ _HIDDEN_STARTS = (".", "~$")  # The second marks a workbook as open in Excel.
 
 Entry = tuple[Path, str | None]  # A file, and why it is not a photo, or else None.
 
-_PHOTOS = r"images?|imgs?|jpegimages"
-_MASKS = r"masks|segmentation(class|object)\w*|labels|annotations|trimaps|\w+visualization"
-_BESIDE_PHOTOS = r"mask|label|annotation|gt|ground[ _-]?truth"  # Elsewhere these may be classes.
-_LAYOUT = re.compile(rf"{_PHOTOS}|{_MASKS}|imagesets|thumbnails", re.IGNORECASE)
-# Words in a folder's name that tell photos from labels, and not one photo from another.
-_ROLES = re.compile(r"(?i)(^|[ _-])(images|jpegimages|labels|annotations)$|^(images|labels)[ _-]")
-
 
 @dataclass
 class Listing:
@@ -42,6 +39,7 @@ class Listing:
     photos: list[Path] = field(default_factory=list)  # By their suffix; none has been opened.
     others: list[Path] = field(default_factory=list)
     skipped: dict[Path, str] = field(default_factory=dict)
+    raws: dict[Path, Path] = field(default_factory=dict)  # Each with the photo that stands for it.
 
     def name(self, path: Path) -> str:
         """What messages call a file."""
@@ -56,6 +54,12 @@ class Listing:
     @cached_property
     def lookup(self) -> NameLookup:
         return NameLookup(self.photo_names)
+
+    def called(self, name: str) -> str:
+        """Return the photo that has this path, or whose raw file has it. Blank if none does."""
+        if len(found := self.lookup.exactly(name)) == 1:
+            return self.photo_names[found[0]]
+        return self.name(photo) if (photo := self.raws.get(self.root / name)) else ""
 
     @cached_property
     def lookup_without_roles(self) -> NameLookup:
@@ -83,8 +87,20 @@ class Listing:
 
     def left_out(self) -> dict[Path, str]:
         """All that is not among the photos, each with the reason."""
-        sidecars = {p: "a sidecar, not used" for p in self.others if p.suffix.lower() in _SIDECARS}
-        return dict.fromkeys(self.others, NOT_AN_IMAGE) | sidecars | self.skipped
+        return {path: kind_of(path) for path in self.others} | self.skipped
+
+    def no_photos(self) -> ValueError:
+        """Return the error for a folder without photos, which says what it holds instead."""
+        others = counts_by_reason(self.left_out().values())
+        instead = f". Left out: {others}" if others else ""
+        return ValueError(f"{self.root} holds no photo of a supported type, such as JPEG{instead}")
+
+
+def kind_of(file: Path) -> str:
+    """Say what a file is that is no image."""
+    if (suffix := file.suffix.lower()) in _SIDECARS:
+        return SIDECAR
+    return VIDEO if suffix in _VIDEOS else f"{NOT_AN_IMAGE} ({printable(suffix) or 'no suffix'})"
 
 
 def photo_folder(folder: PathLike) -> Path:
@@ -98,10 +114,12 @@ def photo_folder(folder: PathLike) -> Path:
 
 def list_files(folder: Path) -> Listing:
     """List a folder at any depth, within the limits on its size."""
-    listing = Listing(folder)
+    listing, namesakes = Listing(folder), Namesakes()
     for path, why in walk(folder):
         if why is None:
             listing.photos.append(path)
+        elif why == PAIRED:
+            listing.raws[path] = namesakes.photo_of(path)
         elif why == NOT_AN_IMAGE:
             listing.others.append(path)
         else:
@@ -113,7 +131,18 @@ def list_files(folder: Path) -> Listing:
 
 
 def walk(folder: Path) -> Iterator[Entry]:
-    """Each file, with why it is no photo or else None: at any depth, and through links.
+    """Yield each file at any depth, with why it is no photo of its own, or else None."""
+    namesakes = Namesakes()
+    previews = Previews(folder, lambda top: (path for path, why in _files(top) if why is None))
+    for path, why in _files(folder):
+        if why is None and previews.are_in(path.parent):
+            yield path, PREVIEW
+        else:
+            yield path, PAIRED if why is None and namesakes.photo_of(path) != path else why
+
+
+def _files(folder: Path) -> Iterator[Entry]:
+    """Each file, with why it is no image or else None: at any depth, and through links.
 
     A folder is listed under each of its names, since a name may be a label. But one that itself
     holds links to folders is listed only once, or the paths through them would multiply. Links are
@@ -187,31 +216,3 @@ def _check_counts(listing: Listing) -> None:
             f"{listing.root} is above the limit of {MOST_IMAGES:,} photos or {MOST_FILES:,} files: "
             "choose a part of it"
         )
-
-
-# Folders that are named for their role, such as images and masks.
-
-
-def is_layout_folder(name: str) -> bool:
-    """Whether a folder's name says what kind of file it holds, and not what the photos show."""
-    return _LAYOUT.fullmatch(name) is not None
-
-
-def masks_among(names: Sequence[str]) -> set[int]:
-    """Return the images that lie in a folder for masks, and are named like a photo elsewhere."""
-    folders = {part for name in names for part in name.split("/")[:-1]}
-    has_layout = any(re.fullmatch(_PHOTOS, name, re.IGNORECASE) for name in folders)
-    words = f"{_MASKS}|{_BESIDE_PHOTOS}" if has_layout else _MASKS
-    for_masks = {name for name in folders if re.fullmatch(words, name, re.IGNORECASE)}
-    inside = {i for i, name in enumerate(names) if not for_masks.isdisjoint(name.split("/")[:-1])}
-    if not inside:
-        return inside
-    stems = [name.rpartition("/")[2].rpartition(".")[0] for name in names]
-    of_photos = {stem for i, stem in enumerate(stems) if i not in inside}
-    return {i for i in inside if stems[i] in of_photos}
-
-
-def without_roles(*parts: str) -> str:
-    """Join a path without its folders' roles, so that a photo and its label file agree."""
-    folders = (_ROLES.sub("", part) for part in parts[:-1])
-    return "/".join(filter(None, [*folders, parts[-1]]))

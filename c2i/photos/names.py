@@ -3,15 +3,19 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from c2i.photos.decoding import SUFFIXES
+from c2i.photos.raw import RAW_SUFFIXES
 from c2i.runtime.wording import listed
 
 Parts = tuple[str, ...]
+# Label Studio puts eight random hex digits before an upload's name. A date or a counter is none.
+_UPLOADED = re.compile(r"(?:.*/)?upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)")
+_PREFIXED = re.compile(r"(?:.*/)?(?!(?:19|20)\d\d[01]\d[0-3]\d|000\d{5})[0-9a-f]{8}(?:-|__)([^/]+)")
 _NAMES_REMEMBERED = 4096  # Reading a table looks each name up several times.
 
 
@@ -19,7 +23,7 @@ class NameLookup:
     """Finds photos by name.
 
     Slashes, Unicode form, letter case and leading folders may differ, and the extension may be left
-    off.
+    off. A name may also be a server's address, an upload's name, or that of the photo's raw file.
     """
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -38,10 +42,11 @@ class NameLookup:
 
     def find(self, name: str) -> list[int]:
         """The photos that fit `name` best; more than one means that it is ambiguous."""
-        found = (
-            self.exactly(name) or self._loosely(name) or self._by_number.get(_as_number(name), [])
-        )
-        return found if found or unquote(name) == name else self.find(unquote(name))
+        return next(filter(None, map(self._fitting, self._readings(name))), [])
+
+    def resolved(self, name: str) -> str:
+        """Return a name as the folder would spell it, without what an export has added."""
+        return next(filter(self._fitting, self._readings(name)), without_address(name))
 
     def exactly(self, name: str) -> list[int]:
         """The photos whose folders are the ones in `name`."""
@@ -49,6 +54,29 @@ class NameLookup:
         if len(found) < 2:
             return found
         return [i for i in found if self._paths[i] == tidy_path(name)] or found
+
+    def _readings(self, name: str) -> Iterator[str]:
+        """Yield what a name may stand for, the most literal first."""
+        yield name
+        yield (path := without_address(name).replace("\\", "/"))
+        yield unquote(path)
+        if uploaded := _UPLOADED.fullmatch(path) or _PREFIXED.fullmatch(path):
+            yield (path := unquote(uploaded[1]))
+            yield self._by_upload_name.get(path, path)
+        stem, _, suffix = path.rpartition(".")
+        if f".{suffix.lower()}" in RAW_SUFFIXES:
+            yield from (f"{stem}.jpg", f"{stem}.jpeg", stem)
+
+    def _fitting(self, name: str) -> list[int]:
+        return (
+            self.exactly(name) or self._loosely(name) or self._by_number.get(_as_number(name), [])
+        )
+
+    @cached_property
+    def _by_upload_name(self) -> dict[str, str]:
+        """An upload's spaces become underscores, and its other punctuation is dropped."""
+        names = (name for path in self._paths for name in (path.name, path.stem))
+        return {re.sub(r"[^-\w.]", "", name.replace(" ", "_")): name for name in names}
 
     def _loosely(self, name: str) -> list[int]:
         wanted = path_key(name)
@@ -66,7 +94,15 @@ def tidy_path(name: str) -> PurePosixPath:
     return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
 
 
+def without_address(name: str) -> str:
+    """Return the path in an address under which Label Studio or another server has a photo."""
+    if served := re.search(r"/data/local-files/?\?d=(.+)", name):
+        return unquote(served[1])
+    return name.partition("?")[0] if "://" in name else name
+
+
 def has_image_suffix(name: str) -> bool:
+    name = without_address(name)
     return f".{name.rpartition('.')[2].lower()}" in SUFFIXES and "." in name
 
 

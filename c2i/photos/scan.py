@@ -5,8 +5,8 @@ from pathlib import Path
 
 from c2i.photos.decoding import UnreadableImageError
 from c2i.photos.identity import Identity, identify
-from c2i.photos.listing import NOT_AN_IMAGE, Listing
-from c2i.runtime.wording import remark
+from c2i.photos.listing import Listing
+from c2i.runtime.wording import remark, skipped_files
 
 
 @dataclass
@@ -42,8 +42,11 @@ def scan_images(listing: Listing) -> Scan:
             oddities.setdefault(oddity, []).append(name)
     scan.skipped = {listing.name(path): skipped[path] for path in sorted(skipped)}
     scan.problems = [sentence for item in oddities.items() for sentence in remark(*item)]
+    pairs = (f"{listing.name(raw)} = {photo.name}" for raw, photo in listing.raws.items())
+    scan.problems += remark(
+        f"Raw files that are one photo with another ({len(listing.raws)})", pairs
+    )
     if not scan.paths:
-        reasons = sorted(scan.skipped.items(), key=lambda item: item[1] == NOT_AN_IMAGE)
-        examples = "".join(f"; {name}: {why}" for name, why in reasons[:3])
-        raise ValueError(f"{listing.root} holds no readable image{examples}")
+        causes = " ".join(skipped_files(scan.skipped))
+        raise ValueError(f"{listing.root} holds no readable image. {causes}".strip())
     return scan

@@ -34,7 +34,7 @@ from c2i.photos.collection import (
     without_test_part,
 )
 from c2i.photos.identity import readable
-from c2i.photos.listing import masks_among
+from c2i.photos.roles import masks_among
 from c2i.report.estimate import Thinned, announce, estimate, paper_sample, voters_among
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
 from c2i.runtime.files import replacing

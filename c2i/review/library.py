@@ -106,7 +106,7 @@ class Library:
         if not catalogue.names and self.listings:
             raise OSError(f"{self.folder} no longer holds a photo. Is its disk mounted?")
         if not catalogue.names:
-            raise ValueError(f"{self.folder} holds no photo of a supported type, such as JPEG")
+            raise listing.no_photos()
         self.catalogue, self.listing, self.listings = catalogue, listing, self.listings + 1
         self.paths = dict(zip(listing.photo_names, listing.photos, strict=True))
         # In a random order, so that the part that is ready stands for the whole.
@@ -171,8 +171,8 @@ class Library:
                     name = place.relative_to(root).as_posix()
                     if name in self.paths:
                         return name
-                    if len(found := self.listing.lookup.exactly(name)) == 1:
-                        return self.listing.photo_names[found[0]]
+                    if name := self.listing.called(name):
+                        return name
         raise ValueError(f"{photo} is not one of the photos in {self.folder}")
 
     def reopen(self, names: Sequence[str]) -> None:

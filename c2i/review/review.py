@@ -23,7 +23,7 @@ from c2i.labels.answers.table import (
 )
 from c2i.labels.formats.keywords import read_keywords
 from c2i.photos.decoding import PathLike
-from c2i.photos.listing import photo_folder
+from c2i.photos.listing import SIDECAR, photo_folder
 from c2i.review.arguments import as_answer, as_description, as_point, as_tag
 from c2i.review.asking import fresh_photos, has_open_questions, wanted_ranks
 from c2i.review.checking import Checks
@@ -125,6 +125,13 @@ class Review:
     def unreadable(self) -> dict[str, str]:
         """The photos that cannot be read, each with the reason."""
         return dict(self._library.unreadable)
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The other files, such as videos and previews, each with its kind. Sidecars are none."""
+        listing, own = self._library.listing, (self.table, self.folder / FILE_NAME)
+        files = ((file, why) for file, why in listing.left_out().items() if why != SIDECAR)
+        return {listing.name(file): why for file, why in files if file not in own}
 
     @property
     def tags(self) -> list[str]:

@@ -86,10 +86,15 @@ def check_writable(path: Path) -> None:
     remove_abandoned_partials(folder)
 
 
+def is_package(name: str) -> bool:
+    """Tell whether a folder of this name is another program's library."""
+    return name.lower().endswith(_PACKAGES)
+
+
 def library_package(path: Path) -> Path | None:
     """Return the package of another program's library that holds a file, if there is one."""
     folders = Path(os.path.realpath(path)).parents
-    return next((folder for folder in folders if folder.suffix.lower() in _PACKAGES), None)
+    return next((folder for folder in folders if is_package(folder.name)), None)
 
 
 def check_outside_packages(path: Path) -> None:

@@ -1,6 +1,6 @@
 """Lists and counts as messages give them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 MOST_LISTED = 5
@@ -45,7 +45,15 @@ def skipped_files(reasons: Mapping[str, str]) -> list[str]:
 
 def skipped(names: Iterable[str], reason: str, total: int = 0) -> str:
     """Write a sentence on the files that were skipped for one reason."""
-    return f"Skipped {listed(names, total=total)}: {reason.rstrip('.')}."
+    names = list(names)
+    count = f"{max(total, len(names))} files, " if len(names) > 1 else ""
+    return f"Skipped {count}{listed(names, total=total)}: {reason.rstrip('.')}."
+
+
+def counts_by_reason(reasons: Iterable[str]) -> str:
+    """Count the files that were skipped for each reason, the commonest first."""
+    counts = Counter(reason.rstrip(".") for reason in reasons).most_common()
+    return "; ".join(f"{count} × {reason}" for reason, count in counts)
 
 
 def shortened(problem: str) -> str:

@@ -22,7 +22,7 @@ from c2i.models.training import evenly
 from c2i.photos.collection import Collection, photo_names
 from c2i.photos.identity import IDENTITY, readable
 from c2i.photos.index import fill
-from c2i.photos.listing import masks_among
+from c2i.photos.roles import masks_among
 from c2i.runtime.wording import listed
 from c2i.tagger.calibration import AMONG_UNLABELLED, FEW_LABELS, USUAL, Care, figures_at
 

@@ -20,7 +20,8 @@ from c2i.labels.answers.table import FILE_NAME
 from c2i.labels.tables import predictions
 from c2i.labels.tables.predictions import NO_TAG, TAGGED, UNREADABLE
 from c2i.photos.decoding import PathLike, UnreadableImageError
-from c2i.photos.listing import Entry, walk
+from c2i.photos.listing import NOT_AN_IMAGE, PAIRED, Entry, kind_of, walk
+from c2i.photos.namesakes import Namesakes
 from c2i.runtime.cache import cache_folder, cache_limit, entry_path, file_digest
 from c2i.runtime.cluster import PHOTOS_PER_TASK, paths_for_workers
 from c2i.runtime.files import check_writable, failures_in_words, replacing, unused_name
@@ -60,7 +61,7 @@ def write_tags(
     writer: TagWriter | None = None,
     dry_run: bool = False,
 ) -> str:
-    """Tag photos and folders into a CSV file, and return the counts of its rows in words.
+    """Tag photos and folders into a CSV file, and return the counts of its photos in words.
 
     If photos are moved or removed meanwhile, this fails, and an earlier table stays as it was.
 
@@ -156,12 +157,13 @@ def _delivered(
 def _write_table(
     thresholds: pd.Series, rows: Iterator[_Row], total: int, table: TextIO
 ) -> Counter[str]:
-    """Return the number of rows with each status. Photos that are gone have their own count."""
-    statuses, last, writer = Counter[str](), "", csv.writer(table)
+    """Return the number of photos with each status. Those that are gone have their own count."""
+    statuses, last, writer, namesakes = Counter[str](), "", csv.writer(table), Namesakes()
     writer.writerow(predictions.headings(thresholds.index, thresholds.index[thresholds.isna()]))
     for row in progress(rows, "Tagging", total):
-        texts = map(as_cell, [row.path, "; ".join(row.tags), row.status])
-        writer.writerow([*texts, *row.numbers, predictions.FORMAT, ""])
+        for file in namesakes.files_of(Path(row.path)):
+            texts = map(as_cell, [str(file), "; ".join(row.tags), row.status])
+            writer.writerow([*texts, *row.numbers, predictions.FORMAT, ""])
         statuses[row.status.partition(":")[0]] += 1
         statuses[_GONE] += row.status == _GONE
         last = f"{row.path} is {row.status}"
@@ -193,14 +195,16 @@ def _incomplete(table: TextIO, out: Path, gone: int, total: int) -> OSError:
 
 def _files(paths: Sequence[Path]) -> Iterator[Entry]:
     """As `walk` gives them, but each only once. Only paths that overlap need remembering."""
-    given, seen = dict.fromkeys(paths), set[Path]()
+    namesakes, seen = Namesakes(), set[Path]()
+    given = dict.fromkeys(map(namesakes.photo_of, paths))
     for path in given:
         for file, why in walk(path) if path.is_dir() else [(path, None)]:
             if file in seen:
                 continue
             if why is None and sum(place in given for place in (file, *file.parents)) > 1:
                 seen.add(file)
-            yield file, why
+            if why != PAIRED:
+                yield file, kind_of(file) if why == NOT_AN_IMAGE else why
 
 
 def _list_photos(paths: Sequence[Path], out: Path, listing: TextIO) -> int:

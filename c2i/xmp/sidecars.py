@@ -5,15 +5,15 @@ each run makes it anew from the photo, and `untag` deletes it. After that it is 
 """
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from c2i.photos.decoding import RAW_SUFFIXES, SUFFIXES, embedded_keywords, opened, photo_stream
+from c2i.photos.decoding import SUFFIXES, embedded_keywords, format_of, opened, photo_stream
+from c2i.photos.namesakes import Namesakes
+from c2i.photos.raw import is_raw
 from c2i.runtime.files import replacing
 from c2i.runtime.limits import SIDECAR_BYTES, check_size
 from c2i.runtime.text import decode
@@ -80,16 +80,22 @@ class Sidecars:
         if style not in NAMING_STYLES:
             raise ValueError(f"the style must be one of {', '.join(NAMING_STYLES)}, not {style!r}")
         self._style, self._dry_run = style, dry_run
-        self._by_stem = lru_cache(maxsize=64)(_pictures_by_stem)
+        self._namesakes = Namesakes()
 
     def write(self, photo: Path, tags: NewTags) -> Iterator[Change]:
         """Put these tags in the photo's sidecars, in place of those that c2i wrote before."""
         long, short = sidecars_of(photo)
-        is_shared = sum(own.suffix.lower() in SUFFIXES for own in self._namesakes(photo)) > 1
-        if self._style == SHORT and is_shared:
-            yield Change(short, problem="several photos would share it, so use long names")
+        owners = self._owners(short)
+        are_one_photo = len(set(map(self._namesakes.photo_of, [photo, *owners]))) == 1
+        is_own = are_one_photo and owners[:1] == [photo]
+        if self._style == SHORT and not is_own:
+            if not (owners and are_one_photo):  # Otherwise it is written for the raw file.
+                whose = (
+                    "several photos would share it" if photo in owners else "it is another file's"
+                )
+                yield Change(short, problem=f"{whose}, so use long names")
             return
-        present = [file for file in ([long] if is_shared else [long, short]) if file.exists()]
+        present = [file for file in ([long, short] if is_own else [long]) if file.exists()]
         chosen = {AUTO: present or [long], LONG: [long], SHORT: [short]}[self._style]
         for file in (long, short):
             if file in chosen or file in present:
@@ -104,18 +110,18 @@ class Sidecars:
         subject = self._of_long(photo) if is_long else self._of_short(file)
         return self._change(file, tags, subject, only_marked=True)
 
-    def _namesakes(self, file: Path) -> list[Path]:
-        return self._by_stem(file.parent).get(file.stem.casefold(), [])
+    def _owners(self, short: Path) -> list[Path]:
+        extension = ""
+        with suppress(ValueError, OSError):
+            extension = stated_extension(content) if (content := _content(short)) else ""
+        return owners_of_short(self._namesakes.of(short), extension)
 
     def _of_long(self, photo: Path) -> "_Subject":
-        others = (own for own in self._namesakes(photo) if own != photo)
-        has_raw = any(own.suffix.lower() in RAW_SUFFIXES for own in others)
+        has_raw = not is_raw(photo) and any(map(is_raw, self._namesakes.of(photo)))
         return _Subject(photo, sidecars_of(photo)[1], has_raw=has_raw)
 
     def _of_short(self, file: Path) -> "_Subject":
-        """Managers take photo.xmp for the raw file's, if there is one."""
-        pictures = sorted(self._namesakes(file), key=lambda own: own.suffix.lower() in SUFFIXES)
-        return _Subject(pictures[0] if pictures else file.with_suffix(""), is_short=True)
+        return _Subject(next(iter(self._owners(file)), file.with_suffix("")), is_short=True)
 
     def _change(
         self, file: Path, tags: NewTags, subject: "_Subject", *, only_marked: bool
@@ -141,6 +147,27 @@ def sidecars_of(photo: Path) -> list[Path]:
     return [next(filter(Path.exists, own), own[0]) for own in spellings]
 
 
+def stated_extension(sidecar: bytes) -> str:
+    """Return the extension of the file that a sidecar says it belongs to, or else a blank."""
+    with suppress(ValueError):  # Reading or changing it will say what is wrong.
+        return Packet(sidecar).text_of(_FOR_EXTENSION)
+    return ""
+
+
+def owners_of_short(images: Sequence[Path], extension: str) -> list[Path]:
+    """Return those of the images of its stem that photo.xmp describes.
+
+    They have the extension that it states. Without one, managers take it for a raw file's.
+    """
+    if not extension:
+        return list(filter(is_raw, images)) or list(images)
+    suffix = f".{extension.lower().removeprefix('.')}"
+    exact = [own for own in images if own.suffix.lower() == suffix]
+    return exact or [
+        o for o in images if not is_raw(o) and format_of(o.suffix) == format_of(suffix)
+    ]
+
+
 class _Subject(NamedTuple):
     """What a sidecar describes, and so hides from a manager."""
 
@@ -156,8 +183,7 @@ class _Subject(NamedTuple):
             packet = Packet(content)
         except ValueError as error:
             raise ValueError(f"{self.short.name} is damaged: {error}") from error
-        extension = packet.text_of(_FOR_EXTENSION).casefold()
-        return packet if extension in ("", self.photo.suffix[1:].casefold()) else None
+        return packet if owners_of_short([self.photo], packet.text_of(_FOR_EXTENSION)) else None
 
     def keywords(self) -> Fields:
         """Return the owner's keywords that it has without the sidecar."""
@@ -165,13 +191,11 @@ class _Subject(NamedTuple):
         lists = owners_lists(short.fields) if short else {}
         if (owners_keywords(lists) is not None and not self.has_raw) or not self.photo.is_file():
             return lists
-        if self.photo.suffix.lower() in RAW_SUFFIXES:
-            return owners_lists(_photo_packet(self.photo).fields)
         return photo_lists(self.photo) or lists
 
     def seed(self) -> Packet:
         """Return all else that a manager sees of it without the sidecar."""
-        is_developed = (self.is_short or self.has_raw) and self.photo.suffix.lower() in SUFFIXES
+        is_developed = (self.is_short or self.has_raw) and not is_raw(self.photo)
         seed, own = Packet(), _photo_packet(self.photo) if self.photo.is_file() else None
         for source in filter(None, [self.outranked(), own][:: -1 if self.has_raw else 1]):
             fields = source.fields
@@ -287,14 +311,6 @@ def _save(packet: Packet | None, file: Path, expected: bytes | None) -> None:
         partial.write_bytes(packet.to_bytes())
 
 
-def _pictures_by_stem(folder: Path) -> dict[str, list[Path]]:
-    pictures = defaultdict(list)
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in SUFFIXES or path.suffix.lower() in RAW_SUFFIXES:
-            pictures[path.stem.casefold()].append(path)
-    return pictures
-
-
 # What a new sidecar starts with. Managers take a field that a sidecar lacks for a deleted one. So
 # it must hold all that they would otherwise see: the photo's XMP, and the descriptive part of its
 # EXIF and IPTC. Dates, places and the orientation in EXIF are not hidden, and a copy of them would
@@ -303,12 +319,8 @@ def _pictures_by_stem(folder: Path) -> dict[str, list[Path]]:
 
 def _photo_packet(photo: Path) -> Packet:
     """Return the metadata of a photo or a raw file as one packet. Its XMP counts most."""
-    if photo.suffix.lower() in SUFFIXES:
-        own, (_, converted) = embedded_keywords(photo)[0], _read_by_exiv2(_holder_of_exif(photo))
-    else:
-        own, converted = _read_by_exiv2(_photo_bytes(photo))
     packet = Packet()
-    for content in own, converted:
+    for content in embedded_keywords(photo)[0], _converted_by_exiv2(_holder_of_exif(photo)):
         if content.strip(b"\0 \t\r\n"):
             packet.fill_from(Packet(decode(content, "its XMP").text.encode()))
     return packet
@@ -321,21 +333,23 @@ def _photo_bytes(photo: Path) -> bytes:
 
 def _holder_of_exif(photo: Path) -> bytes:
     """Return the file, or of a HEIF its EXIF, which is a TIFF. Exiv2 misses it in some of them."""
+    if is_raw(photo):
+        return _photo_bytes(photo)
     with opened(photo) as image:
         exif = image.info.get("exif") if image.format in ("HEIF", "AVIF") else None
     return exif.removeprefix(b"Exif\0\0") if exif else _photo_bytes(photo)
 
 
-def _read_by_exiv2(content: bytes) -> tuple[bytes, bytes]:
-    """Return a file's XMP, and its descriptive EXIF and IPTC as XMP."""
-    import exiv2  # Only writing sidecars needs it.
+def _converted_by_exiv2(content: bytes) -> bytes:
+    """Return a file's descriptive EXIF and IPTC as XMP."""
+    import exiv2  # Only sidecars and raw files need it.
 
     exiv2.LogMsg.setLevel(exiv2.LogMsg.Level.mute)
     try:
         source = exiv2.ImageFactory.open(content)
         source.readMetadata()
     except exiv2.Exiv2Error:
-        return b"", b""  # The managers read through the same library, so they see nothing either.
+        return b""  # The managers read through the same library, so they see nothing either.
     sidecar = exiv2.ImageFactory.create(exiv2.ImageType.xmp)
     for datum in source.exifData():
         if datum.key() in _DESCRIPTIVE_EXIF and (text := _as_text(datum.toString())):
@@ -346,13 +360,13 @@ def _read_by_exiv2(content: bytes) -> tuple[bytes, bytes]:
     try:
         sidecar.writeMetadata()  # This converts them.
         if not len(sidecar.xmpData()):
-            return _as_bytes(source.xmpPacket()), b""
+            return b""
         sidecar.readMetadata()
     except exiv2.Exiv2Error as error:
         raise ValueError(f"Exiv2 says: {error}") from error
     if not sidecar.xmpPacket():
         raise ValueError("its IPTC is not in the encoding that it declares")
-    return _as_bytes(source.xmpPacket()), _as_bytes(sidecar.xmpPacket())
+    return _as_bytes(sidecar.xmpPacket())
 
 
 def _as_bytes(text: str) -> bytes:

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from c2i.photos.listing import walk
+from c2i.photos.listing import PREVIEW, walk
+from c2i.photos.namesakes import Namesakes
+from c2i.photos.raw import is_raw
 from c2i.runtime.files import library_package, remove_abandoned_partials
 from c2i.runtime.progress import progress
 from c2i.runtime.wording import counted
 from c2i.xmp.changes import Change, NewTags, Tally
 from c2i.xmp.embedding import embed, find_exiftool, holds_machine_tags
-from c2i.xmp.sidecars import Sidecars, sidecars_of
+from c2i.xmp.sidecars import SHORT, Sidecars, sidecars_of
 
 _STEPS_TO_READ = """A manager that has these photos already must read them again, before you edit:
   darktable: import the folder again, with "select only new pictures" off.
@@ -24,8 +26,8 @@ class TagWriter:
     """Writes to sidecars, into photos, or both. A warning names each file that is left alone.
 
     Args:
-        style: how sidecars are named, as in `Sidecars`. None writes no sidecars.
-        embed: write into the photos themselves.
+        style: how sidecars are named, as in `Sidecars`. None writes them only for raw files.
+        embed: write into the photos themselves, but never into a raw file.
         dry_run: change nothing.
         on_change: is told of each file that changes, or in a dry run would.
     """
@@ -40,7 +42,9 @@ class TagWriter:
     ) -> None:
         if embed:
             find_exiftool()
-        self._sidecars = None if style is None else Sidecars(style, dry_run=dry_run)
+        # Lightroom, which is why one embeds, reads only short sidecars.
+        self._sidecars = Sidecars(SHORT if style is None else style, dry_run=dry_run)
+        self._has_style, self._namesakes = style is not None, Namesakes()
         self._embeds, self._dry_run, self._on_change = embed, dry_run, on_change
         self._tally, self._photos, self._still_tagged = Tally(), 0, 0
         self._tidy = lru_cache(maxsize=64)(remove_abandoned_partials)
@@ -62,13 +66,14 @@ class TagWriter:
         return bool(self._tally.problems or (self._tally.in_packages and not self._photos))
 
     def write(self, photo: Path, tags: NewTags) -> None:
-        """Give a photo these tags, in place of those that c2i gave it before."""
-        if self._may_change(photo):
+        """Give a photo and its raw files these tags, in place of those that c2i gave before."""
+        for file in filter(self._may_change, self._namesakes.files_of(photo)):
             # Sidecars come first, since darktable's may need the notes that the photo has now.
-            for change in self._sidecars.write(photo, tags) if self._sidecars else ():
-                self._note(change)
-            if self._embeds:
-                self._note(embed(photo, tags, dry_run=self._dry_run))
+            if self._has_style or is_raw(file):
+                for change in self._sidecars.write(file, tags):
+                    self._note(change)
+            if self._embeds and not is_raw(file):
+                self._note(embed(file, tags, dry_run=self._dry_run))
 
     def untag(self, paths: Sequence[Path], *, answered_too: bool = False) -> None:
         """Remove the machine tags from these photos, sidecars and folders."""
@@ -82,7 +87,7 @@ class TagWriter:
                 continue
             elif is_photo:
                 self._note(embed(file, nothing, dry_run=self._dry_run))
-            elif self._sidecars:
+            else:
                 self._note(self._sidecars.clean(file, nothing))
 
     def _may_change(self, file: Path) -> bool:
@@ -104,12 +109,17 @@ class TagWriter:
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
-    """Yield each photo and each sidecar, and whether it is a photo."""
+    """Yield each sidecar and each photo that may hold tags itself, and whether it is a photo."""
+    namesakes = Namesakes()
     for path in paths:
         if path.is_dir():
-            found = [(file, why is None) for file, why in walk(path)]
+            found = [(file, why in (None, PREVIEW)) for file, why in walk(path)]
         elif path.suffix.lower() == ".xmp":
             found = [(path, False)]
         else:
-            found = [(path, True), *((file, False) for file in sidecars_of(path) if file.exists())]
-        yield from (pair for pair in found if pair[1] or pair[0].suffix.lower() == ".xmp")
+            photos = namesakes.files_of(namesakes.photo_of(path))
+            sidecars = (file for photo in photos for file in sidecars_of(photo) if file.exists())
+            found = [*((photo, True) for photo in photos), *((file, False) for file in sidecars)]
+        for file, is_photo in found:
+            if (is_photo and not is_raw(file)) or file.suffix.lower() == ".xmp":
+                yield file, is_photo

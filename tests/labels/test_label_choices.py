@@ -71,7 +71,7 @@ def test_two_readings_stop_and_each_option_picks_one(make_photos, name, content,
             "file_name,text\na.jpg,a tern flies over the sea\nb.jpg,two swans swim on a lake",
         ),
         ("predicted.csv", "path,tags,status,p(x),c2i format\na.jpg,x,tagged,0.9,1"),
-        ("east/a.jpg.json", '{"title": "a.jpg", "imageViews": "3"}'),
+        ("a.jpg.json", '{"title": "a.jpg", "imageViews": "3"}'),
     ],
 )
 def test_a_file_without_labels_is_no_evidence_against_the_folders(make_photos, name, content):

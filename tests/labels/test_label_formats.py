@@ -198,7 +198,7 @@ def test_unrelated_files_stop_nothing(make_photos):
 
 def test_dates_and_groups_are_classes_only_on_request(make_photos):
     folder = make_photos("2024-05-01/a.jpg", "100CANON/a.jpg")
-    assert read_collection(folder).problems == ["No labels were found."]
+    assert read_collection(folder).classes == []
     assert len(read_collection(folder, labels="folders").classes) == 2
     (folder / "100CANON").rename(folder / "site")
     assert read_collection(folder, group_by="folder").classes == []

@@ -1,10 +1,10 @@
 import io
 import os
-import re
 import struct
 import subprocess
 import sys
 import zlib
+from contextlib import suppress
 from itertools import permutations
 
 import numpy as np
@@ -19,7 +19,6 @@ from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 from c2i import Collection, Tagger, read_collection
 from c2i.photos.collection import photo_names
 from c2i.photos.decoding import UnreadableImageError, decoding, image_shape, load_image
-from tests.processes import Python
 
 pillow_heif.register_heif_opener()
 
@@ -111,10 +110,6 @@ def test_a_highlight_does_not_darken_a_float_image(tmp_path):
 def test_heic_is_known_by_its_content(tmp_path):
     Image.fromarray(GREY).save(path := tmp_path / "a.JPG", "HEIF", quality=95)
     assert_allclose(load_image(path)[..., 0], GREY, atol=8)
-    without_it = "import sys; sys.modules['pillow_heif'] = None\n"
-    load = "from c2i.photos.decoding import load_image; load_image(sys.argv[1])"
-    _, errors = Python(without_it + load, path).finish()
-    assert re.search("UnreadableImageError: .*pip install pillow-heif", errors)
 
 
 @pytest.mark.parametrize("size", [(8660, 5774), (30000, 2000)])
@@ -141,7 +136,24 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
         load_image(tmp_path / "a.png")
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "HEIF"])
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_cut_jpeg_is_read_only_if_hardly_anything_is_missing(tmp_path, scenes, mode, progressive):
+    with Image.open(scenes.paths[0]) as scene:
+        image = Image.merge(mode, (scene.split() * 2)[: Image.getmodebands(mode)])
+    image.save(path := tmp_path / "a.jpg", quality=90, progressive=progressive)
+    content, whole = path.read_bytes(), load_image(path).astype(int)
+    read = []
+    for missing in 1, 2, 10, 40, *range(100, len(content), len(content) // 25):
+        path.write_bytes(content[:-missing])
+        with suppress(UnreadableImageError):
+            assert (np.abs(load_image(path) - whole) > 24).mean() < 0.03
+            read.append(missing)
+    assert read[:4] == [1, 2, 10, 40]
+    assert max(read) < len(content) / 2
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "BMP", "WEBP", "GIF", "HEIF"])
 def test_a_file_cut_anywhere_is_refused_or_whole(tmp_path, kind):
     noise = np.random.default_rng(0).integers(0, 256, (40, 40, 3), "u1")
     Image.fromarray(noise).save(path := tmp_path / "a", kind)

@@ -157,7 +157,9 @@ def test_a_failed_write_exits_with_1(photo, tagger, tmp_path):
 
 
 def test_nothing_is_written_in_another_programs_library(make_photos, tagger, tmp_path):
-    folder = make_photos("loose.jpg", "My.photoslibrary/originals/a.jpg", "P.lrdata/b.jpg")
+    folder = make_photos(
+        "loose.jpg", "My.photoslibrary/originals/a.jpg", "P.cocatalog/Originals/b.jpg"
+    )
     (folder / "linked").symlink_to(package := folder / "My.photoslibrary" / "originals")
     tagger.save(tmp_path / "m.c2i")
     before = contents(package)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import PurePosixPath
 
 from c2i.labels.answers.table import Entry
 from c2i.photos.decoding import UnreadableImageError, image_shape
@@ -22,12 +23,14 @@ def relocated(entries: Sequence[Entry], photos: Catalogue) -> list[Entry]:
     """Return the entries with their photos' present names and pictures.
 
     An entry goes to the photo that has its pixels. If none has, it goes to a photo of its path or
-    its file name that looks alike, perhaps turned, and has no answers of its own. An entry whose
+    its stem that looks alike, perhaps turned, and has no answers of its own. An entry whose
     photo is gone keeps its old picture, by which `is_present` knows.
 
     It opens the photos that the entries name, and all the others only if one of those has changed.
     """
-    spellings = {image: _spelled(image, photos) for image in {entry.image for entry in entries}}
+    spellings = {
+        image: image and photos.listing.called(image) for image in {e.image for e in entries}
+    }
     photos.open(sorted(filter(None, spellings.values())))
     if not all(is_present(entry, photos) for entry in entries if entry.image):
         photos.open(photos.names)
@@ -44,7 +47,7 @@ def relocated(entries: Sequence[Entry], photos: Catalogue) -> list[Entry]:
     def namesakes() -> dict[str, list[str]]:
         found = defaultdict(list)
         for name in (name for name, picture in pictures.items() if picture not in answered):
-            found[name.rpartition("/")[2]].append(name)
+            found[_stem(name)].append(name)
         return found
 
     def follow(entry: Entry) -> list[Entry]:
@@ -59,7 +62,7 @@ def relocated(entries: Sequence[Entry], photos: Catalogue) -> list[Entry]:
             if there and there not in answered:  # What was found may be a copy of a turned photo.
                 moved += _if_edited(entry, photos, name, in_place=False, only_turned=True)
             return moved
-        candidates = namesakes().get((name or entry.image).rpartition("/")[2], [])
+        candidates = namesakes().get(_stem(name or entry.image), [])
         for other in sorted(candidates, key=lambda own: own != name)[:_MOST_NAMESAKES]:
             if edited := _if_edited(entry, photos, other, in_place=other == name):
                 return edited
@@ -103,10 +106,9 @@ def verdicts(entries: Iterable[Entry], by: Callable[[Entry], str] = lambda e: e.
     return {tag: own for tag, own in latest.items() if own}
 
 
-def _spelled(image: str, photos: Catalogue) -> str:
-    """Return the folder's own spelling of an entry's path, or "" if there is no such photo."""
-    found = photos.listing.lookup.exactly(image) if image else []
-    return photos.listing.photo_names[found[0]] if len(found) == 1 else ""
+def _stem(name: str) -> str:
+    """A photo keeps its stem when it is converted, and when only its raw file is kept."""
+    return PurePosixPath(name).stem
 
 
 def _if_edited(

@@ -15,6 +15,7 @@ from c2i.runtime.text import file_start, read_text_file
 
 _MEMORY_PER_BYTE = 8
 _START_BYTES = 5_000_000
+_OF_ONE_IMAGE = "id", "file_name", "width", "height"
 
 Record = dict[str, Any]
 
@@ -70,16 +71,31 @@ def _read_file(builder: LabelsBuilder, path: Path) -> list[str] | None:
             name = str(categories[str(key)]["name"])
             objects[str(record["image_id"])].append((name, part.get("bbox")))
 
+    declared = [str(category["name"]) for category in categories.values()]
+    empty = _marks_of_emptiness(declared, objects)
     images = images if "annotations" in content else {}  # A test set's file only lists them.
     names = [str(image["file_name"]) for image in images.values()]
     for photo, (key, image) in with_photos(builder, path, names, images.items()):
         frame = _numbers([image.get("width"), image.get("height")], 2)
         shapes = [(name, box) for name, bbox in objects[key] if (box := _numbers(bbox, 4))]
         boxes = [Box(name, (x, y, x + w, y + h), frame) for name, (x, y, w, h) in shapes]
-        builder.add(photo, [name for name, _ in objects[key]], boxes=boxes)
+        if objects[key] or not empty:  # Where emptiness is marked, the rest was not looked at.
+            builder.add(photo, [n for n, _ in objects[key] if n not in empty], boxes=boxes)
+        for field, value in image.items():
+            if field not in _OF_ONE_IMAGE and isinstance(value, str | int) and value != "":
+                builder.fields[field.casefold()][photo] = str(value)
     strays = sorted(objects.keys() - images)
     builder.remark(f"Annotated image ids that {builder.listing.name(path)} does not list", strays)
-    return [str(category["name"]) for category in categories.values()]
+    return [name for name in declared if name not in empty]
+
+
+def _marks_of_emptiness(names: list[str], objects: dict[str, list[tuple[str, Any]]]) -> set[str]:
+    """Return the category by which COCO Camera Traps says that a photo shows no animal.
+
+    One that has boxes, as a parking space does, is a class.
+    """
+    boxed = {name for own in objects.values() for name, bbox in own if any(_numbers(bbox, 4) or ())}
+    return {name for name in names if name.strip().casefold() == "empty"} - boxed
 
 
 def _records(content: Record, key: str, *fields: str) -> list[Record]:

@@ -6,10 +6,20 @@ from pathlib import Path
 
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.photos.collection import part_called
-from c2i.photos.listing import Listing, is_layout_folder
+from c2i.photos.listing import PREVIEW, VIDEO, Listing
+from c2i.photos.roles import is_layout_folder
+from c2i.runtime.files import is_package
 
 _UNSORTED = {"unlabeled", "unlabelled", "unsorted", "untagged"}
-_DATE_OR_CAMERA = re.compile(r"(19|20)\d\d([-_. ]?\d\d.*)?|\d{3}[A-Z_][A-Z_\d]{4}")
+_DATE = re.compile(r"(?<![^\W_])(19|20)\d\d([01]\d([0-3]\d)?)?(?![^\W_])")
+_CAMERAS = re.compile(r"DCIM|\d{3}[A-Z_][A-Z_\d]{4}")
+# Any one of these may be a class. Together they say where files are kept.
+_STORAGE = re.compile(
+    r"photos|pictures|camera( roll)?|screenshots|downloads?|uploads?|library|resources|profile|"
+    r"originals?|edit(s|ed)|exports?|backups?|thumbs|thumbnails|previews|raws?|jpe?gs?",
+    re.IGNORECASE,
+)
+_OF_PROGRAMS = (".aae", ".db", ".sqlite", ".lrcat", ".html")
 
 
 def read_folders(listing: Listing, _: list[Path]) -> Labels | None:
@@ -18,13 +28,46 @@ def read_folders(listing: Listing, _: list[Path]) -> Labels | None:
 
 
 def guess_folders(listing: Listing) -> Labels | None:
-    """Read the folders' names if they look like classes: several, and not a layout's or dates."""
+    """Read the folders' names if there are several, and they are not those of a layout."""
+    paths = _candidates(listing)
+    names = {own[0].casefold() for own in paths.values()}
+    return _labels(listing, paths) if len(names) > 1 else None
+
+
+def doubt_about_folders(listing: Listing) -> str:
+    """Say why the folders of `guess_folders` may be no classes, or return a blank.
+
+    A data set has its photos directly in sibling folders, and little else. A library nests them,
+    names them by date, and holds what programs leave beside photos.
+    """
+    paths = _candidates(listing)
+    names = {own[0].casefold() for own in paths.values()}
+    direct = [own[0].casefold() for own in paths.values() if len(own) == 1]
+    if names != set(direct) or 2 * len(direct) < len(paths):
+        return "the photos lie in folders within them"
+    above = {part for i in paths for part in listing.photo_names[i].split("/")[:-1]}
+    odd = [own[0] for own in paths.values() if _DATE.search(own[0])]
+    odd += filter(_DATE.fullmatch, above)
+    odd += (n for n in (*above, listing.root.name) if _CAMERAS.fullmatch(n) or is_package(n))
+    if odd:
+        return f"{min(odd)} is named by date, or by a camera or a program"
+    if 2 * sum(map(bool, map(_STORAGE.fullmatch, names))) > len(names):
+        return "their names say where files are kept"
+    folders = {listing.photos[i].parent for i in paths}
+    signs = (
+        file
+        for file, why in listing.left_out().items()
+        if why == PREVIEW
+        or (why == VIDEO and file.parent != listing.root)
+        or file.suffix.lower() in _OF_PROGRAMS
+        or (file.suffix.lower() == ".json" and file.parent in folders)
+    )
+    return f"{listing.name(sign)} is a sign of an export" if (sign := next(signs, None)) else ""
+
+
+def _candidates(listing: Listing) -> dict[int, list[str]]:
     paths = _from_class_folders(listing, left_out=listing.masks)
-    paths = {photo: path for photo, path in paths.items() if not is_layout_folder(path[0])}
-    names = {path[0].casefold(): path[0] for path in paths.values()}.values()
-    if len(names) < 2 or all(map(_DATE_OR_CAMERA.fullmatch, names)):
-        return None
-    return _labels(listing, paths)
+    return {photo: path for photo, path in paths.items() if not is_layout_folder(path[0])}
 
 
 def _from_class_folders(listing: Listing, left_out: set[int]) -> dict[int, list[str]]:

@@ -3,37 +3,41 @@
 from pathlib import Path
 
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.photos.decoding import RAW_SUFFIXES, UnreadableImageError
+from c2i.photos.decoding import UnreadableImageError
 from c2i.photos.listing import Listing
+from c2i.photos.names import NameLookup, has_image_suffix
 from c2i.runtime.limits import SIDECAR_BYTES, check_size
 from c2i.runtime.parallel import parallel_map
 from c2i.runtime.text import parse_xml
 from c2i.xmp.keywords import photo_keywords, sidecar_keywords
 from c2i.xmp.packet import Fields, read_fields
+from c2i.xmp.sidecars import owners_of_short, stated_extension
 
 
 def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:
     """Read the keywords in the photos and their sidecars, or return None if there are none.
 
-    A sidecar's keywords replace those in the photo, since programs write it later. But the sidecar
-    of a raw file serves the JPEG beside it only if that has none of its own.
+    A sidecar's keywords replace those in its file, since programs write it later. Those of a raw
+    file serve its JPEG only if that has none of its own.
     """
-    builder = LabelsBuilder(listing)
-    sidecars = _read_sidecars(builder, [path for path in files if path.suffix.lower() == ".xmp"])
-    raws = {path.with_suffix("") for path in listing.others if path.suffix.lower() in RAW_SUFFIXES}
+    builder, images = LabelsBuilder(listing), [*listing.photos, *listing.raws]
+    numbers = {path: i for i, path in enumerate(listing.photos)}
+    sidecars = _read_sidecars(builder, images, [f for f in files if f.suffix.lower() == ".xmp"])
     overridden, broken = [], []
-    for photo, own in enumerate(parallel_map(_embedded, listing.photos, "Keywords")):
+    for image, own in zip(images, parallel_map(_embedded, images, "Keywords"), strict=True):
+        photo = numbers[listing.raws.get(image, image)]
+        if builder.tags.get(photo):
+            continue
         if isinstance(own, ValueError):
-            broken.append(f"{builder.names[photo]} ({own})")
+            broken.append(f"{listing.name(image)} ({own})")
             builder.withheld.add(photo)
             own = None
-        sidecar, keywords = sidecars.get(photo, (None, own))
-        if own and sidecar and sidecar.with_suffix("") in raws:
-            keywords = own
-        if keywords is not None:
+        if (keywords := sidecars.get(image, own)) is not None:
             builder.add(photo, keywords)
             if own and set(own) != set(keywords):
                 overridden.append(builder.names[photo])
+        elif image in sidecars:
+            builder.withheld.add(photo)
     if not (builder.tags or sidecars or broken):
         return None
     builder.remark("The sidecar's keywords were read, and differ from the photo's own", overridden)
@@ -46,29 +50,29 @@ def read_keywords(listing: Listing, files: list[Path]) -> Labels | None:
 
 
 def _read_sidecars(
-    builder: LabelsBuilder, files: list[Path]
-) -> dict[int, tuple[Path, list[str] | None]]:
-    """Return by photo its sidecar and the keywords there, or None if it is damaged."""
-    photos = builder.listing.lookup
-    keywords: dict[int, tuple[Path, list[str] | None]] = {}
-    outranked: dict[int, Fields] = {}
-    kept_apart = {path.parent for path in files}.isdisjoint(
-        p.parent for p in builder.listing.photos
-    )
-    # digiKam's photo.jpg.xmp comes last, to override a photo.xmp that a raw file may share.
+    builder: LabelsBuilder, images: list[Path], files: list[Path]
+) -> dict[Path, list[str] | None]:
+    """Return by image the keywords in its sidecar, or None if that is damaged."""
+    listing = builder.listing
+    lookup = NameLookup(list(map(listing.name, images))) if listing.raws else listing.lookup
+    keywords: dict[Path, list[str] | None] = {}
+    outranked: dict[Path, Fields] = {}
+    kept_apart = {path.parent for path in files}.isdisjoint(image.parent for image in images)
+    # digiKam's photo.jpg.xmp comes last, to override photo.xmp.
     for path in sorted(files, key=lambda path: len(path.name)):
-        name = builder.listing.name(path)[: -len(".xmp")]
-        owners = photos.exactly(name)
-        if not owners and kept_apart:
-            owners = loose if len(loose := photos.find(Path(name).name)) == 1 else []
+        found = lookup.exactly(name := listing.name(path)[: -len(".xmp")])
+        if not found and kept_apart:
+            found = loose if len(loose := lookup.find(Path(name).name)) == 1 else []
+        owners = owners_of_short(namesakes := [images[i] for i in found], "")
         try:
             check_size(path, SIDECAR_BYTES)
-            fields = read_fields(parse_xml(path.read_bytes()))
+            fields = read_fields(parse_xml(content := path.read_bytes()))
         except (ValueError, OSError) as error:
             builder.skipped[path] = str(error)
-            builder.withheld.update(owners)
-            keywords |= {photo: (path, None) for photo in owners if photo not in keywords}
+            keywords |= {image: None for image in owners if image not in keywords}
             continue
+        if not has_image_suffix(name):
+            owners = owners_of_short(namesakes, stated_extension(content))
         if not owners:
             builder.skipped[path] = "labels without a photo"
             continue
@@ -76,7 +80,7 @@ def _read_sidecars(
         own = sidecar_keywords(fields, outranked.get(owners[0], {}))
         outranked |= dict.fromkeys(owners, fields)
         if own is not None:
-            keywords.update(dict.fromkeys(owners, (path, own)))
+            keywords.update(dict.fromkeys(owners, own))
     return keywords
 
 

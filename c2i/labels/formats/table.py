@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c2i.labels.builder import Labels, LabelsBuilder
+from c2i.labels.builder import Labels, LabelsBuilder, joined_groups
 from c2i.labels.choices import Choices, option
 from c2i.labels.matching import match_names
 from c2i.labels.tables import predictions
@@ -32,7 +32,6 @@ from c2i.photos.listing import Listing
 from c2i.photos.names import ambiguity_message, has_image_suffix
 from c2i.runtime.limits import check_classes
 from c2i.runtime.wording import listed, remark
-from c2i_core.arrays import join_groups
 
 Entry = tuple[int, Row]  # A photo's index, and a row that names it.
 
@@ -87,7 +86,11 @@ def _read_sheets(listing: Listing, sheets: Mapping[Path, Sheet], choices: Choice
         classes=_class_headings(first) if len(tables) == 1 else (),
     )
     result.mentioned = mentioned
-    _add_groups(result, groups, len(builder.names))
+    for heading, values in groups.items():
+        if not values:
+            result.problems.append(f"The column {heading} is blank, so groups nothing.")
+        result.groups = joined_groups(result, values)
+    result.is_from_table = True
     if any(table.split is not None for table in tables):
         result.split = [part_called(parts.get(photo, "")) for photo in range(len(builder.names))]
         odd = (word for word in parts.values() if not part_called(word))
@@ -141,15 +144,6 @@ def _value_per_photo(
     return values
 
 
-def _add_groups(result: Labels, groups: Mapping[str, Mapping[int, str]], n_photos: int) -> None:
-    result.groups = np.arange(n_photos)
-    for heading, values in groups.items():
-        if not values:
-            result.problems.append(f"The column {heading} is blank, so groups nothing.")
-        own = [f"={values[i]}" if i in values else f"#{i}" for i in range(n_photos)]
-        result.groups = join_groups(result.groups, own)
-
-
 # Tables that list tags.
 
 
@@ -157,11 +151,14 @@ def _add_tag_columns(
     builder: LabelsBuilder, table: LabelTable, entries: list[Entry], choices: Choices
 ) -> None:
     """Add the labels of a table whose cells list tags."""
-    whole = [n for n in predictions.classes_of(table.header.cells) if re.search("[,;|]", n)]
-    read = ((photo, row, _row_tags(table, row, whole, choices.separator)) for photo, row in entries)
+    own = set(predictions.classes_of(table.header.cells))
+    texts = (cell for column in table.tags for cell in table.filled(column))
+    are_numbers = not own and all(re.fullmatch(r"[\d ]+", cell) for cell in texts)
+    separator = choices.separator or (" " if are_numbers else None)
+    read = ((photo, row, _row_tags(table, row, own, separator)) for photo, row in entries)
     cells = [(photo, row, tags) for photo, row, tags in read if tags is not None]
     lengths, words = {len(tags) for *_, tags in cells}, {tag for *_, tags in cells for tag in tags}
-    if len(lengths) == 1 and min(lengths) > 1 and words <= {"0", "1", "0.0", "1.0"}:
+    if len(lengths) == 1 and min(lengths) > 1 and words <= {"0", "1", "0.0", "1.0"} - own:
         raise ValueError(
             f"{table.name}: lists of 0 and 1 do not name their classes. Give each its own column"
         )
@@ -193,27 +190,31 @@ def _add_tag_columns(
 
 
 def _row_tags(
-    table: LabelTable, row: Row, whole: list[str], separator: str | None
+    table: LabelTable, row: Row, own: set[str], separator: str | None
 ) -> list[str] | None:
-    """Return a row's tags, or None if it leaves its photo unlabelled."""
+    """Return a row's tags, or None if it leaves its photo unlabelled.
+
+    `own` are the classes that the table's header names. Each is a tag, whatever it looks like.
+    """
     cells, width = [row[column] for column in table.tags], len(table.header.cells)
     if table.tags[-1] == width - 1:  # Only then can unquoted delimiters mean more tags.
         cells[-1] = (separator or ",").join(row.cells[width - 1 :])
     else:
         _check_width(table, row)
     try:
-        tags = [tag for cell in cells for tag in split_tags(cell, whole, separator)]
+        tags = [tag for cell in cells for tag in split_tags(cell, own, separator)]
         was_unread = predictions.marks_unread(table.header.cells, row.cells)
     except ValueError as error:
         raise table.error(row, str(error)) from None
     # Hugging Face's sets give their test photos the label -1.
-    if tags in ([UNKNOWN], ["-1"]) or (was_unread and not tags):
+    others = [tag for tag in tags if tag not in own]
+    if (tags == others and tags in ([UNKNOWN], ["-1"])) or (was_unread and not tags):
         return None
-    if UNKNOWN in tags:
+    if UNKNOWN in others:
         raise table.error(row, UNKNOWN_BESIDE_TAGS)
     if any("\n" in cell for cell in cells) and any(map(has_image_suffix, tags)):
         raise table.error(row, "broken quotes: the tags run on into the rows below")
-    if errors := list(filter(_SPREADSHEET_ERROR.fullmatch, tags)):
+    if errors := list(filter(_SPREADSHEET_ERROR.fullmatch, others)):
         raise table.error(row, f"{errors[0]} is a spreadsheet's error, where a tag should be")
     return tags
 

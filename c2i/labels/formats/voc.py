@@ -8,7 +8,8 @@ from c2i.labels.boxes import Box
 from c2i.labels.builder import Labels, LabelsBuilder
 from c2i.labels.matching import read_per_photo_files
 from c2i.photos.collection import part_called
-from c2i.photos.listing import Listing, without_roles
+from c2i.photos.listing import Listing
+from c2i.photos.roles import without_roles
 from c2i.runtime.limits import SIDECAR_BYTES, check_size
 from c2i.runtime.text import Element, file_start, parse_xml, read_text
 

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
@@ -33,6 +33,7 @@ _HEADINGS = {
     "split": "split",
 }
 
+_SEPARATORS = re.compile("[,;|]")
 _QUOTED = "'[^']*'|\"[^\"]*\""
 # Where a record keeps its tags. Label Studio writes choices, polygonlabels and the like.
 _TAG_KEY = re.compile(r".*labels?|choices?|tags?|categor(y|ies)|class(es|_?name)?|taxonomy")
@@ -64,21 +65,28 @@ def labels_from_meanings(meanings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return meanings == "yes", (meanings != "unknown") & ((meanings != "blank") | blank_is_no)
 
 
-def split_tags(text: str, whole: Sequence[str] = (), separator: str | None = None) -> list[str]:
+def split_tags(text: str, whole: Collection[str] = (), separator: str | None = None) -> list[str]:
     """Split a cell into tags. The names in `whole` stay whole, even if they hold a separator.
 
     A list or a record is read as such. Raise a ValueError if its tags cannot be told.
     """
-    if re.match(r"""\[[\[\s]*\{|\{\s*["'][^"']*["']\s*:""", text):
+    if text in whole or text.partition(";")[0] in whole:  # Even if it looks like a list.
+        parts = _parted(text, whole)
+    elif re.match(r"""\[[\[\s]*\{|\{\s*["'][^"']*["']\s*:""", text):
         parts = _tags_of(_parsed(text))
     elif (items := _list_items(text)) is not None:
         parts = items
     elif separator is not None:
         parts = text.split(None if separator == " " else separator)
     else:
-        names = [rf"\s*{re.escape(n)} *(?=[,;|\n]|$)" for n in sorted(whole, key=len, reverse=True)]
-        parts = re.findall("|".join([*names, r"[^,;|\n]+"]), text, re.IGNORECASE)
+        parts = _parted(text, whole)
     return list(filter(None, map(tidy_tag, parts)))
+
+
+def _parted(text: str, whole: Collection[str]) -> list[str]:
+    odd = sorted(filter(_SEPARATORS.search, whole), key=len, reverse=True)
+    names = [rf"\s*{re.escape(name)} *(?=[,;|\n]|$)" for name in odd]
+    return re.findall("|".join([*names, r"[^,;|\n]+"]), text, re.IGNORECASE)
 
 
 def _parsed(text: str) -> object:

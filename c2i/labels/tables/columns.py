@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from c2i.labels.choices import Choices, option
-from c2i.labels.matching import as_stored, find_served
 from c2i.labels.tables import predictions
 from c2i.labels.tables.cells import cell_meaning, column_role
 from c2i.labels.tables.reading import Row, Sheet, find_table
@@ -34,6 +33,7 @@ _CIRCUMSTANCES = re.compile(
     r"text|prompt|creator|artist|owner|credit|copyright|sex|gender|side|view|frontal|ap)\b"
 )
 _OF_NAMES = re.compile(r"species|taxon|animal|finding|diagnos|label|categor", re.IGNORECASE)
+_OF_CLASSES = re.compile(r"label|tag|class|categor|attribute|target|species", re.IGNORECASE)
 _MOST_UNNAMED_BYTES = 50_000_000  # A larger table is only read when it is asked for.
 _START_BYTES = 100_000
 
@@ -128,20 +128,19 @@ def _image_column(table: LabelTable, photos: NameLookup) -> int:
     File names count before bare names, since row numbers fit numbered photos too.
     """
     columns = table.columns
-    files = [
-        i for i in columns if any(has_image_suffix(as_stored(c)) for c in table.filled(i)[:20])
-    ]
+    files = [i for i in columns if any(has_image_suffix(c) for c in table.filled(i)[:20])]
     named = [i for i in columns if column_role(table.header[i]) == "image"]
     words = [i for i in named if not all(map(str.isdecimal, table.filled(i)))]
     has_row_numbers = not table.header[0] and table.filled(0)[:2] == ["0", "1"]  # From pandas.
     if has_row_numbers and any(map(photos.find, table.filled(1))) and not table.is_yes_no_column(1):
         first = [1]
     else:
-        first = list(columns[:2])
+        # Numbered classes would fit numbered photos too.
+        first = [i for i in columns[:2] if not _OF_CLASSES.search(table.header[i])] or [0]
     choices = [i for i in files if i in named] or sorted({*files, *words}) or named or first
     if len(choices) == 1:
         return choices[0]
-    found = {i: [find_served(photos, row[i]) for row in table.rows] for i in choices}
+    found = {i: [photos.find(row[i]) for row in table.rows] for i in choices}
     counts = {i: (len({f[0] for f in found[i] if len(f) == 1}), any(found[i])) for i in choices}
     best, second = sorted(choices, key=lambda i: (counts[i], i in named, -i), reverse=True)[:2]
     pairs = zip(found[best], found[second], strict=True)
@@ -329,5 +328,5 @@ def _table_about_the_photos(path: Path, listing: Listing, choices: Choices) -> L
         image = _image_column(sheet, listing.lookup) if chosen is None else chosen
     except (ValueError, MemoryError):
         return None
-    names_photos = any(find_served(listing.lookup, name) for name in sheet.filled(image))
+    names_photos = any(listing.lookup.find(name) for name in sheet.filled(image))
     return sheet if names_photos and not predictions.classes_of(sheet.header.cells) else None

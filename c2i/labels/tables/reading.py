@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 
 from c2i.labels.choices import Choices, option
-from c2i.labels.matching import as_stored
 from c2i.labels.tables.cells import cell_meaning, column_role
 from c2i.photos.names import NameLookup, has_image_suffix
 from c2i.runtime.formulas import from_cell
@@ -33,6 +32,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u202a"))  # Windows copies a p
 _MOST_COLUMNS_NAMED = 20
 _ROWS_COMPARED = 1000
 _MEMORY_PER_BYTE = 20
+_SMALL_BYTES = 2_000_000
 
 _UNCALCULATED = "\0"  # Stands for a formula whose result is not stored. No cell can hold it.
 _MEMORY_PER_WORKBOOK_BYTE = 20  # openpyxl's, for a byte of unpacked XML.
@@ -113,6 +113,19 @@ def find_table(path: Path, photos: NameLookup, choices: Choices) -> Sheet:
             cause = "a formula has no stored result. Open the workbook in a spreadsheet and save it"
             raise sheet.error(row, cause)
     return sheet
+
+
+def small_table(path: Path) -> list[list[str]]:
+    """Return the cells of a small table, whatever its header. A large or faulty one has none."""
+    if path.stat().st_size > _SMALL_BYTES or path.suffix.lower() == ".jsonl":
+        return []
+    try:
+        if _is_workbook(path):
+            return [row.cells for row in next(iter(_visible_sheets(path).values()), [])]
+        read = partial(read_rows, read_text_file(path).text, path.name)
+        return [row.cells for row in read(lambda cells: len(cells) > 1) or read(bool)]
+    except ValueError:
+        return []
 
 
 # CSV files.
@@ -280,6 +293,20 @@ def frame_as_sheet(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
     return Sheet(name, header, [row for row in rows if row.cells], [])
 
 
+def series_as_frame(series: pd.Series, choices: Choices) -> pd.DataFrame:
+    """Return the table of a Series whose index names the photos. Named flags are one class's."""
+    if series.index.equals(pd.RangeIndex(len(series))) and series.index.name is None:
+        raise ValueError("the index of a Series of labels must name the photos")
+    are_flags = all(cell_meaning(_as_text(value)) for value in series)
+    is_named = series.name is not None and (are_flags or choices.tags_column is not None)
+    if pd.api.types.is_bool_dtype(series) and not is_named:
+        raise ValueError("a Series of True and False needs the name of its class as its name")
+    table = series.to_frame(series.name if is_named else "tags")
+    if table.index.nlevels == 1 and choices.image_column is None:
+        table = table.rename_axis("image")
+    return table.reset_index()
+
+
 def _read_json_lines(path: Path) -> Sheet:
     """Read a record from each line. Their keys are the header."""
     file, records = read_text_file(path), {}
@@ -347,13 +374,13 @@ def _is_header(cells: list[str], choices: Choices) -> bool:
 
 
 def _names_a_photo(cells: list[str], photos: NameLookup) -> bool:
-    return any(has_image_suffix(as_stored(c)) for c in cells) or any(map(photos.find, cells[:2]))
+    return any(has_image_suffix(c) for c in cells) or any(map(photos.find, cells[:2]))
 
 
 def _start_of_data(rows: list[Row], known: int, is_header: Callable[[list[str]], bool]) -> int:
     """Return the first row of data, which may name an absent photo. `known` names a present one."""
     data = rows[known:][:_ROWS_COMPARED]
-    if any(has_image_suffix(as_stored(cell)) for row in data[:1] for cell in row.cells):
+    if any(has_image_suffix(cell) for row in data[:1] for cell in row.cells):
         return known  # Then an absent photo's row is known by its suffix too.
     while data and known and not is_header(rows[known - 1].cells):
         is_top = all(len(row.cells) < 2 for row in islice(rows, known - 1))

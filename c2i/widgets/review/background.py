@@ -7,6 +7,7 @@ from pathlib import Path
 from c2i.labels.formats.keywords import read_keywords
 from c2i.photos.listing import Listing
 from c2i.review import Review, Start
+from c2i.runtime.wording import counts_by_reason
 from c2i_core.arrays import slices
 
 _SECONDS_AT_ONCE = 0.5  # A click waits for no more than about this.
@@ -29,6 +30,7 @@ class Background:
     """Describes the photos, reads their keywords, and searches them for the tags that are started.
 
     Attributes:
+        skipped: the files that are no photos, counted by their kind.
         waiting: the number of photos that the first pass has yet to describe.
         searches: the first is worked on.
         keywords: by the keyword in lower case, the names of the photos that have it, so far.
@@ -46,6 +48,7 @@ class Background:
     def restart(self) -> None:
         """Begin with the folder as it was last listed."""
         self.waiting = self._review.describe(seconds=0)
+        self.skipped = counts_by_reason(self._review.skipped.values())
         self.keywords: dict[str, set[str]] = defaultdict(set)
         self._unread = _parts(self._library.listing)
         self._read_keywords()
@@ -111,6 +114,8 @@ def _parts(listing: Listing) -> list[Listing]:
         part_of |= dict.fromkeys(stems[some], parts[-1])
     for path in listing.photos:
         part_of[stem(path)].photos.append(path)
+    for raw, photo in listing.raws.items():
+        part_of[stem(photo)].raws[raw] = photo
     for path in (path for path in listing.others if stem(path) in part_of):
         part_of[stem(path)].others.append(path)
     return parts

@@ -16,7 +16,7 @@ from c2i.review.history import History
 from c2i.review.naming import SAMPLE
 from c2i.review.review import Point
 from c2i.runtime.parallel import parallel_map
-from c2i.runtime.wording import counted, listed
+from c2i.runtime.wording import counted, listed, skipped_files
 from c2i.tagger import KeptPatch, check_destination
 from c2i.widgets.review.background import Background
 from c2i.widgets.review.cards import Json, marks, outline, patch_card, photo_card
@@ -81,7 +81,8 @@ class ReviewController:
             "waiting": self._work.waiting,
             "searches": [[own.tag, own.embedded, own.photos] for own in searches],
             "isWorking": not self._work.is_done,
-            "unreadable": listed(review.unreadable),
+            "unreadable": " ".join(skipped_files(review.unreadable)),
+            "skipped": self._work.skipped,
             "hasDoubts": self._has_doubts,
             "tags": sorted({*review.tags, *self._doubts, self.tag} - {""}, key=str.casefold),
             "saved": review.tags,

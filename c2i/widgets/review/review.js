@@ -74,7 +74,7 @@ class Page {
       Object.keys(own.answers ?? {}),
     );
     const inputs = {
-      progress: [state.photos, state.waiting, state.searches, state.unreadable],
+      progress: [state.photos, state.waiting, state.searches, state.unreadable, state.skipped],
       tags: [tag, tags, leftOut, state.removed, mode.isEditing],
       editing: [tag, mode, start, isSearching, Boolean(reach?.counts), yes + no, page.view === "doubts"],
       summary: [tag, yes, no, threshold, precision, reach, keyworded, page.view, start?.isFound],
@@ -100,7 +100,7 @@ class Page {
   }
 
   progress() {
-    const { folder, photos, waiting, searches, unreadable } = this.state;
+    const { folder, photos, waiting, searches, unreadable, skipped } = this.state;
     const ready = photos - waiting;
     return row(
       element("b", {}, folder),
@@ -111,7 +111,8 @@ class Page {
         element("progress", { max, value, "aria-label": "Search" }),
         hint(`Searched ${value} of ${max} photos for ${tag}.`),
       ]),
-      unreadable && hint(`Unreadable: ${unreadable}.`),
+      unreadable && hint(unreadable),
+      skipped && hint(`Left out: ${skipped}.`),
     );
   }
 
