@@ -198,12 +198,18 @@ class Tile(NamedTuple):
     frame: str | None = None  # A colour.
 
 
-def draw_row(figure: Figure, top: float, title: str, tiles: Sequence[Tile], places: int) -> None:
-    """Draw a titled row with room for `places` tiles across a figure, `top` inches down."""
-    width = figure.get_figwidth() - 0.2
-    ax = figure.canvas_at(0.15, top, width, width / places)
-    draw_tiles(ax, tiles, 0, width / places)
+def draw_row(
+    figure: Figure, top: float, title: str, tiles: Sequence[Tile], places: int
+) -> list[tuple[float, float, float, float]]:
+    """Draw a titled row with room for `places` tiles across a figure, `top` inches down.
+
+    Return each tile's left, top, width and height, in inches.
+    """
+    left, width = 0.15, figure.get_figwidth() - 0.2
+    ax = figure.canvas_at(left, top, width, width / places)
+    feet = draw_tiles(ax, tiles, 0, width / places)
     ax.set_title(title, fontsize=10)
+    return [(left + middle - side / 2, top, side, side) for middle, side in feet]
 
 
 def draw_tiles(

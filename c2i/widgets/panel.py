@@ -13,14 +13,13 @@ from time import monotonic
 from typing import Any
 
 import ipywidgets as ui
-from IPython.display import DisplayHandle, display
 
 from c2i.markup import macros
 from c2i.markup.text import say
 from c2i.plots.figure import RED, Encoded, Figure
+from c2i.widgets.picture import LivePicture, StillPicture, Target
 
 _DOUBLE_CLICK_SECONDS = 0.5
-_STILL_CAPTION = "A still picture of the widget. Run the notebook to use it."
 _HTML = macros("panel.html")
 
 
@@ -33,6 +32,7 @@ class View:
     # For a slider whose range depends on the result: its position, and its largest.
     sliders: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     slow_text: Callable[[], str] | None = None  # Computed once the figure shows.
+    targets: Mapping[str, Target] = field(default_factory=dict)  # By their titles.
 
 
 class Panel(ui.VBox):
@@ -55,19 +55,23 @@ class Panel(ui.VBox):
     ) -> None:
         self.controls, self._state = dict(controls), dict(state or {})
         self._view, self._restart = view, restart
-        self.picture = ui.Image(layout={"max_width": "100%", "align_self": "flex-start"})
+        self.picture = LivePicture()
+        self._targets: Mapping[str, Target] = {}
         self.text, self.status = ui.HTML(), ui.HTML(layout={"min_height": "2.2em"})
         self.buttons: dict[str, ui.Button] = {}
         self.fields: dict[str, ui.Text] = {}
         self.is_stale = False  # Whether the values gave no result, so the figure is of older ones.
         self._is_busy = False
         self._last_click: tuple[str, float] | None = None  # The button, and when its work ended.
-        self._still = _StillPicture()
+        self._still = StillPicture()
         self._toolbar = ui.Box(layout={"flex_flow": "row wrap"})
         top = ui.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
         super().__init__([top, self._toolbar, self.status, self.text, self.picture])
         for part, name in (self, "panel"), (self.text, "text"), (self.status, "status"):
             part.add_class(f"c2i-{name}")
+        for part in top, self._toolbar:
+            part.add_class("c2i-controls")
+        self.picture.on_msg(lambda _, message, __: self.pick(message["title"]))
         self._draw()  # Unguarded, so that a broken widget fails its cell.
         for name, control in controls.items():
             control.observe(lambda _, name=name: self._on_change(name), "value")
@@ -91,6 +95,13 @@ class Panel(ui.VBox):
             raise
         finally:
             self._is_busy = was_busy
+
+    def pick(self, title: str) -> None:
+        """Act on a click on a target of the picture, unless a redraw has removed it meanwhile."""
+        if title in self._targets:
+            self._forget_click()
+            with self._guarded():
+                self.update(**self._targets[title].values)
 
     def add_button(self, title: str, action: Callable[[], str | None]) -> None:
         """Add a button that calls `action`, and shows its message in the status line."""
@@ -137,16 +148,19 @@ class Panel(ui.VBox):
             values[self._restart] = None
         with _garbage_collection_paused():
             view = self._view(**values)
-            picture = view.figure.encoded()
-        self.picture.format, self.picture.value = picture
-        self.is_stale = False
+            picture = self.picture.show(view.figure, view.text, view.targets)
+        self.is_stale, self._targets = False, view.targets
         for name, (position, last) in view.sliders.items():
             self.controls[name].max = last
             self.controls[name].value = position
-        self.text.value = say(view.text).html
-        self._still.replace(picture, view.text)
+        self._show_result(picture, view.text)
         if view.slow_text:
-            self.text.value = say(view.text, view.slow_text()).html
+            self._show_result(picture, view.text, view.slow_text())
+
+    def _show_result(self, picture: Encoded, *sentences: str) -> None:
+        result, settings = say(*sentences), "; ".join(map(_setting, self.controls.values()))
+        self.text.value = result.html
+        self._still.replace(picture, f"Its settings are {settings}.", result.plain)
 
     @contextmanager
     def _guarded(self) -> Iterator[list[str]]:
@@ -190,6 +204,17 @@ def notches(title: str, stops: Iterable[float], value: float) -> ui.SelectionSli
 def counter(title: str, last: int = 0, value: int = 0) -> ui.IntSlider:
     """Make a slider over the whole numbers from 0 to `last`."""
     return ui.IntSlider(value, 0, last, description=title, continuous_update=False)
+
+
+def _setting(control: Any) -> str:
+    """Return a control's title and its value, as the page shows them."""
+    shown = control.value
+    if isinstance(shown, bool):
+        shown = "on" if shown else "off"
+    elif hasattr(control, "options"):  # A slider's own `label` is blank at its first notch.
+        option = control.options[control.index]
+        shown = option[0] if isinstance(option, tuple) else option
+    return f"{control.description}: {shown}"
 
 
 def _set_value(control: Any, value: Any) -> None:
@@ -254,32 +279,3 @@ class _PatientButton(ui.Button):
     def _handle_button_msg(self, _: object, content: dict[str, Any], __: object) -> None:
         if content.get("event") == "click":
             self._sent.value += 1
-
-
-class _StillPicture:
-    """A widget's latest picture, as an ordinary output that stands in once the kernel is gone.
-
-    JupyterLab shows "model not found" for a saved widget, and never falls back on a picture in the
-    same output. So a widget has three outputs: itself, a caption and the picture. The caption's
-    style hides those that do not apply. Viewers that run no widgets show the last two.
-    """
-
-    def __init__(self) -> None:
-        self._bundle: dict[str, str] = {}
-        self._metadata: dict[str, Any] = {}
-        self._output: DisplayHandle | None = None
-
-    def replace(self, picture: Encoded, description: str) -> None:
-        """Take a new picture, and put it in the notebook if one is displayed there."""
-        self._bundle = {picture.mime_type: picture.base64, "text/plain": "<Widget>"}
-        self._metadata = {picture.mime_type: {"alt": description}}
-        if self._output:
-            self._output.update(self._bundle, metadata=self._metadata, raw=True)
-
-    def display_with(self, widget_bundle: dict[str, Any]) -> None:
-        """Display the widget, the caption and the picture."""
-        caption = {"text/html": _HTML.still_caption(_STILL_CAPTION), "text/plain": _STILL_CAPTION}
-        display(widget_bundle | {"text/plain": ""}, raw=True)
-        display(caption, raw=True)
-        self._output = self._output or DisplayHandle()
-        self._output.display(self._bundle, metadata=self._metadata, raw=True)

@@ -4,7 +4,7 @@ They save their settings as a parameter file and load them again, and they say w
 few photos to be learned or measured.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ def add_save_and_load(
     file_name: str,
     names: Sequence[str],
     saved_with: Mapping[str, Any],
-    check: Callable[[dict[str, Any]], None] | None = None,
+    adapt: Callable[[dict[str, Any]], str] | None = None,
 ) -> None:
     """Add *Save settings*, a field for a file's name, and *Load*.
 
@@ -33,7 +33,8 @@ def add_save_and_load(
         file_name: where to save, beside the notebook.
         names: the panel's values that are parameters of the report.
         saved_with: the notebook's other parameters, which are saved but cannot be loaded.
-        check: raises ValueError if loaded values do not suit the widget's photos.
+        adapt: may change the loaded values, and returns a remark on that. It raises ValueError if
+            they do not suit the widget's photos.
     """
 
     def save() -> str:
@@ -52,12 +53,12 @@ def add_save_and_load(
             if label is not None:
                 class_index(list(panel.controls["label"].options), label)
                 values["label"] = label
-            if check:
-                check(values)
+            remark = adapt(values) if adapt else ""
             panel.update(**values)
         except ValueError as error:
             raise ValueError(f"{path} was not loaded: {error}") from error
-        return f"Loaded {path}.{_remark_on_others(stored, names, saved_with)}"
+        remarks = [remark, *_remarks_on_others(stored, names, saved_with)]
+        return " ".join(filter(None, [f"Loaded {path}.", *remarks]))
 
     panel.add_button("Save settings", save)
     file_field = panel.add_field("File", _newest(file_name))
@@ -92,18 +93,19 @@ def _own_values(stored: Mapping[str, Any], names: Sequence[str]) -> dict[str, An
     return values
 
 
-def _remark_on_others(
+def _remarks_on_others(
     stored: Mapping[str, Any], names: Sequence[str], saved_with: Mapping[str, Any]
-) -> str:
-    """Name the file's parameters that the notebook has set otherwise."""
+) -> Iterator[str]:
+    """Name the file's parameters that the notebook has set otherwise, or does not have."""
     in_file, here = as_saved(stored), as_saved(saved_with)
     others = [name for name in here if name not in names and name in in_file]
     if differing := [name for name in others if in_file[name] != here[name]]:
-        return (
-            f" It was saved with another {', '.join(differing)}, so its results may differ. "
+        yield (
+            f"It was saved with another {', '.join(differing)}, so its results may differ. "
             "The notebook's parameters cell sets those."
         )
-    return ""
+    if unused := [n for n in checked_settings(stored).changed() if n not in {*names, *here}]:
+        yield f"It also sets {', '.join(unused)}, which this widget neither uses nor saves."
 
 
 def training_shortage(label: str, train: Collection) -> str:

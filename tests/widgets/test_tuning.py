@@ -128,6 +128,24 @@ def test_loading_adds_a_notch_and_names_what_it_cannot_set(new_panel):
     assert panel.values["relative_C"] == 7
 
 
+def test_loading_keeps_the_strikes_that_the_file_lacks(new_panel):
+    panel = new_panel("strikes")
+    panel.buttons[STRIKE].click()
+    (own,), path = panel.values["strike"], RELEASE / "strikes.yaml"
+    stored = checked_settings(read_parameter_file(path)).strike
+    for _ in range(2):
+        assert f"also keeps 1 strike that the file lacks, in “{own.label}”" in load(panel, path)
+        assert panel.values["strike"] == [*stored, own]
+    assert "Struck out of other classes: 1." in panel.text.value
+    panel.buttons["Undo"].click()
+    assert panel.values["strike"] == stored
+
+
+def test_loading_names_strikes_that_the_widget_would_not_save(new_panel):
+    Path("both.yaml").write_text("l2: 1\nstrike: [{label: a, photo: b, x: 1, y: 1}]", "utf-8")
+    assert "It also sets strike, which" in load(new_panel("weights"), "both.yaml")
+
+
 def test_the_saved_class_reaches_a_notebook_and_does_not_stop_the_report(new_panel):
     panel = new_panel("weights")
     panel.controls["label"].value = "grass"

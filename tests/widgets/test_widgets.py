@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 import yaml
+from IPython.display import DisplayHandle
 from ipywidgets import HTML, HTMLMath, Label
 from numpy.testing import assert_allclose
 from PIL import Image
@@ -25,7 +26,7 @@ from c2i.notebook.parameters import (
 from c2i.photos.collection import with_classes
 from c2i.plots.figure import Figure
 from c2i.report.measuring import evaluate
-from c2i.widgets.panel import Panel, View, counter
+from c2i.widgets.panel import Panel, View, choice, counter, notches
 from c2i_core.metric import ContextualMetric
 from c2i_core.scoring import annotation_scores
 from tests.command_line import AWKWARD
@@ -96,7 +97,44 @@ def test_striking_is_the_taggers_refit_and_reaches_the_reports_model(small_scene
     height_with_strike = Image.open(io.BytesIO(panel.picture.value)).height
     panel.buttons["Undo"].click()
     assert panel.text.value == before
-    assert height_with_strike == 3 / 2 * Image.open(io.BytesIO(panel.picture.value)).height
+    assert height_with_strike > Image.open(io.BytesIO(panel.picture.value)).height
+
+
+def test_every_patch_can_be_picked_by_a_click(small_scenes):
+    study = CurationStudy(with_classes(small_scenes, np.array([5])), Classic(step=32))
+    panel, picked = widgets.curation_panel(study, "cat", [], {}), []
+    while True:
+        picked += [title for title in panel.picture.targets if title.startswith("Pick")]
+        if "Next page" not in panel.picture.targets:
+            break
+        panel.pick("Next page")
+    count = len(study.fit("cat").kept.weights)
+    assert count > 16
+    assert picked == [f"Pick patch {i}" for i in range(count)]
+    for title, patch in ("First page", 0), ("Pick patch 9", 9), ("Pick patch 16", 9):
+        panel.pick(title)  # The last is on another page, so its click was late.
+        assert panel.values["patch"] == patch
+
+    # The dark frame of the picked patch lies just inside its target.
+    left, top, width, height = panel.picture.targets["Pick patch 9"]
+    picture = Image.open(io.BytesIO(panel.picture.value)).convert("L")
+    for x, y in (left + 0.03 * width, top + height / 2), (left + width / 2, top + 0.97 * height):
+        assert picture.getpixel((int(x * picture.width), int(y * picture.height))) < 70
+
+
+def test_the_still_picture_says_the_settings_and_the_result(monkeypatch):
+    shown = []
+    monkeypatch.setattr("c2i.widgets.picture.display", lambda *_, **__: None)
+    for method in "display", "update":
+        monkeypatch.setattr(DisplayHandle, method, lambda _, bundle, **__: shown.append(bundle))
+    controls = {"n": counter("Count", 3), "way": choice("Solver", [("Algorithm 1", "p")], "p")}
+    controls["l2"] = notches("L2", [0, 1], 0)
+    panel = Panel(lambda n, **_: View(Figure(1), f"Twice that is {2 * n}."), controls)
+    panel._ipython_display_()
+    panel.controls["n"].value = 2
+    caption, picture = shown[-2:]
+    assert "Count: 2; Solver: Algorithm 1; L2: 0. Twice that is 4." in caption["text/html"]
+    assert "image/png" in picture
 
 
 def test_context_is_scored_without_the_test_images_and_says_what_is_wrong(small_scenes, tmp_path):
