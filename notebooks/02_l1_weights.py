@@ -17,8 +17,8 @@
 # %% [markdown]
 # # 2. Learning the weights under an L1 penalty
 #
-# Most patches in a class's training images show something else. Can image-level labels alone tell
-# which ones to keep?
+# **Can image-level labels alone pick out the patches that matter?** Most patches in a class's
+# training images show something else.
 #
 # Give patch $k$ a weight $w_k \ge 0$, and let $D_{jk}$ be its squared distance to the nearest patch
 # of image $j$. The weighted C2I distance of image $j$ is $w \cdot D_j$. A **triplet** is the class,
@@ -26,6 +26,40 @@
 # a **margin** of 1. The paper's Eq. 5 trades the shortfalls against the sum of the weights:
 #
 # $$\min_{w \ge 0} \; \sum_k w_k + C \sum_{p,n} \max\bigl(0,\; 1 - w \cdot (D_n - D_p)\bigr)$$
+
+# %% [markdown]
+# ## A toy
+#
+# The class *cat* has two patches, one of fur and one of lawn. So an image is a row of $D$ with two
+# numbers, which is a point in the plane. The three cats are all near the fur, while a lawn may be
+# in any image.
+
+# %%
+import numpy as np
+
+from c2i.plots import toys
+from c2i_core.solver import critical_C, solve
+
+toy_D = np.array([[1, 1], [1, 5], [2, 3], [4, 1], [5, 5], [4, 3]])
+toy_relevant = np.array([True, True, True, False, False, False])
+toy_w = solve(toy_D, toy_relevant, C=1, tol=1e-6).weights
+print("the weights of fur and lawn:", toy_w.round(2))
+
+toy_methods = {
+    "C2I distance with equal weights": lambda D: D.sum(axis=1),
+    "With the learned weights": lambda D: D @ toy_w,
+}
+toys.scores(toy_D, toy_relevant, toy_methods, ("distance to the fur", "distance to the lawn"))
+
+# %% [markdown]
+# With equal weights, a cat without a lawn, at 6, lies behind a lawn without a cat, at 5. Eq. 5
+# drops the lawn. The fur gets the smallest weight that keeps the margin: the closest pair is 2
+# apart, so that weight is ½.
+#
+# ## One class's problem
+#
+# Each class is learned by itself. Its input is a **bag** of patches for each training image, and
+# whether that image is `relevant`, which means that it shows the class.
 
 # %% tags=["parameters"]
 source = "scenes"  # The built-in synthetic set, another such as "msrc", or a folder of photos.
@@ -49,55 +83,57 @@ missing = None  # "unknown" or "absent": what it means if the labels say nothing
 random_state = 0
 
 # %%
-import numpy as np
-import pandas as pd
-
-from c2i import widgets
-from c2i.datasets import open_source
-from c2i.experiments import Setting, WeightStudy, split_photos, sweep_C, trace
-from c2i.models import LC2IL1
-from c2i.notebook import (
-    basis,
-    class_input,
-    configured_features,
-    describe,
-    example_class,
-    say,
-    table,
-)
-from c2i.notebook.equalities import assert_equal
 from c2i.notebook.parameters import checked_parameters, origin_of
-from c2i.plots import charts
-from c2i_core.distance import c2i_distances, mask_own_group, nearest_distances
-from c2i_core.solver import critical_C, solve
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
 parameters = "origin features label patches_per_image relative_C l2 solver"
 parameters += " random_state"
 globals().update(checked_parameters(globals(), parameters))
 
-# %% [markdown]
-# ## One class's problem
-#
-# Each class is learned by itself. Its input is a **bag** of patches for each training image,
-# and whether that image is `relevant`, which means that it shows the class. The **candidates** are
-# a random sample of the relevant images' patches.
-
 # %%
+from c2i.datasets import open_source
+from c2i.experiments import split_photos
+from c2i.notebook import basis, configured_features, describe, example_class, one_class, say
+
 origin = origin_of(globals())
 photos = open_source(**origin)
 train, test = split_photos(photos, random_state)
 label = example_class(train, test, label)
-sample = {"patches_per_image": patches_per_image, "random_state": random_state}
 extractor, about = configured_features(features, {}, photos), basis(photos, features)
-given = class_input(train, label, features=extractor, **sample)
-bags, relevant, groups, candidates, candidate_groups = given
+
+taught = one_class(train, label, extractor.transform(train))
+bags, relevant = taught.bags, taught.relevant
 n_with, n_without = relevant.sum(), (~relevant).sum()
-say(
-    describe(photos),
-    f"With {about.features} features, “{label}” has {len(candidates)} candidates,",
-    f"and {n_with} × {n_without} = {n_with * n_without} triplets.",
-)
+say(describe(photos), f"“{label}” has {n_with} × {n_without} = {n_with * n_without} triplets.")
+
+# %% [markdown]
+# ## Drawing the candidates
+#
+# Any patch of a relevant image could get a weight. To keep $D$ small, each such image offers a
+# random sample of its patches, the **candidates**. The sample is seeded by the bag's own content,
+# so that an image offers the same patches to every class and every method.
+
+# %%
+from c2i.models.training import seeded_by
+from c2i.notebook import assert_equal, class_input
+from c2i.plots import charts, photo_plots
+from c2i_core.arrays import digest
+
+
+def draw(bag: np.ndarray) -> np.ndarray:
+    rng = seeded_by(digest(bag), random_state)
+    return np.sort(rng.permutation(len(bag))[:patches_per_image])
+
+
+drawn = {i: draw(bags[i]) for i in np.flatnonzero(relevant)}
+candidates = np.vstack([bags[i][places] for i, places in drawn.items()])
+sources = np.array([i for i, places in drawn.items() for _ in places])  # Each candidate's image.
+
+sample = {"patches_per_image": patches_per_image, "random_state": random_state}
+offered = class_input(train, label, features=extractor, **sample).patches
+print("candidates × dimensions:", candidates.shape)
+assert_equal("equal to the library's candidates", candidates, offered)
+photo_plots.candidates(taught.photos, extractor, label, drawn)
 
 # %% [markdown]
 # ## Building D
@@ -107,8 +143,10 @@ say(
 # smallest. Writing it as $\lVert x \rVert^2 - 2\, x \cdot z + \lVert z \rVert^2$ makes the work
 # one matrix product. NumPy does the first ten rows here, and the library's faster kernel does all.
 
-
 # %%
+from c2i_core.distance import c2i_distances, mask_own_group, nearest_distances
+
+
 def row_of_D(candidates: np.ndarray, bag: np.ndarray) -> np.ndarray:
     x, z = candidates.astype(float), bag.astype(float)
     squared = (x**2).sum(axis=1)[:, None] - 2 * x @ z.T + (z**2).sum(axis=1)  # candidates × patches
@@ -121,21 +159,20 @@ print("D is", " × ".join(map(str, unmasked.shape)))
 assert_equal("equal to nearest_distances", first_rows, unmasked[:10], atol=1e-5 * unmasked.max())
 
 # %% [markdown]
-# ## Masking a patch's own group
+# ## Masking a patch's own image
 #
 # Every candidate is at distance 0 from the image that it was cut from. No new image will be that
-# close, and a solver would use those zeros to memorise the training set. The same goes for the
-# other photos of a burst, so images come in **groups**; an image with no relatives is a group by
-# itself. A candidate's entries for its own group are replaced by its mean over the other images.
+# close, and a solver would use those zeros to memorise the training set. So that entry is replaced
+# by the candidate's mean over the other images.
 
 # %%
-own = groups[:, None] == candidate_groups  # images × candidates
-mean_of_others = np.mean(unmasked, axis=0, where=~own, dtype=float)
-masked = np.where(own, mean_of_others, unmasked)
+images = np.arange(len(bags))
+own = images[:, None] == sources  # images × candidates
+masked = np.where(own, np.mean(unmasked, axis=0, where=~own, dtype=float), unmasked)
+assert_equal("equal to mask_own_group", masked, mask_own_group(unmasked, images, sources))
 
-D = mask_own_group(unmasked, groups, candidate_groups)
-assert_equal("equal to mask_own_group", masked, D)
-print(f"mean entry for the own group: {unmasked[own].mean():.3f} before, {D[own].mean():.3f} after")
+D = taught.masked(unmasked, sources)  # The same, but it also masks the rest of a burst of photos.
+print(f"mean entry for the own image: {unmasked[own].mean():.3f} before, {D[own].mean():.3f} after")
 
 # %% [markdown]
 # ## How large must C be?
@@ -148,8 +185,8 @@ print(f"mean entry for the own group: {unmasked[own].mean():.3f} before, {D[own]
 # %%
 critical = critical_C(D, relevant)
 for factor in 0.99, 1.1:
-    weights = solve(D, relevant, C=factor * critical).weights
-    print(f"{factor} × critical keeps a patch:", weights.any())
+    keeps_any = solve(D, relevant, C=factor * critical).weights.any()
+    print(f"{factor} × critical keeps a patch:", keeps_any)
 
 # %% [markdown]
 # ## Triplets and the margin
@@ -221,6 +258,8 @@ assert_equal("equal to the library's at every iteration", by_hand, library)
 # columns at a time. It stops when a **duality gap** proves that no weights can do much better.
 
 # %%
+from c2i.experiments import Setting, WeightStudy, sweep_C, trace
+
 runs = {
     "exact": trace(D, relevant, C=C),
     "Algorithm 1": trace(D, relevant, C=C, method="paper"),
@@ -228,13 +267,17 @@ runs = {
 charts.convergence({name: steps for name, (_, steps) in runs.items()}, solution)
 
 # %% tags=["nbval-ignore-output"]
-rows = {
+import pandas as pd
+
+from c2i.notebook import fitted, table
+
+ends = {
     name: [len(steps) - 1, found.objective, found.gap, np.count_nonzero(found.weights)]
     for name, (found, steps) in runs.items()
 }
 columns = ["iterations", "objective", "certified gap", "patches kept"]
 formats = {"objective": ".4f", "certified gap": ".1e"}
-table(pd.DataFrame.from_dict(rows, orient="index", columns=columns), formats, about.caption)
+table(pd.DataFrame.from_dict(ends, orient="index", columns=columns), formats, about.caption)
 
 # %% [markdown]
 # Algorithm 1 becomes sparse only as it converges, so stopping it early keeps many more patches.
@@ -257,13 +300,14 @@ charts.weight_profile(solution.weights)
 # should give the test images the same scores.
 
 # %%
+from c2i.models import LC2IL1
+
 test_bags = extractor.transform(test)
 kept = solution.weights > 0
 patches, weights = candidates[kept], solution.weights[kept]
 scores = np.array([-weights @ row_of_D(patches, bag) for bag in test_bags])
 
-model = LC2IL1(relative_C=relative_C, tol=1e-6, **sample)
-model.fit(bags, pd.DataFrame({label: relevant}), groups=groups)
+model = fitted(LC2IL1(relative_C=relative_C, tol=1e-6, **sample), bags, taught.photos)
 distances = c2i_distances(patches, test_bags, weights=weights)
 assert_equal("equal to minus c2i_distances", scores, -distances, atol=1e-4)
 model_scores = model.decision_function(test_bags)[:, 0]
@@ -299,7 +343,9 @@ say(
 # the sweep, so with the exact solver and no L2 term the MAP lies on the curve above.
 # *Save settings* writes a parameter file for `c2i report -f` or `papermill -f`. *Load* reads it.
 
-# %%
+# %% tags=["nbval-ignore-output"]
+from c2i import widgets
+
 study = WeightStudy(train, features=extractor, **sample)
 start = Setting(relative_C, l2, solver)
 widgets.weights_panel(study, label, start, origin | sample | {"paper_features": about.features})
@@ -311,16 +357,65 @@ widgets.weights_panel(study, label, start, origin | sample | {"paper_features": 
 # - C is best stated relative to its critical value. Just above it, a class has very few patches.
 #   Far above it, the weights fit every training triplet that they can, noise included.
 # - Both solvers minimise the same objective, but only the exact one can prove that it has arrived.
+
+# %% [markdown]
+# ## Exercises
 #
-# ## Things to try
+# Edit a cell and run it again, or add one. Each solution runs in a new cell below the lesson, and
+# its assertions hold for the default parameters.
+
+# %% [markdown]
+# **1.** Work out the toy's critical C from `toy_D`, by adding up $D_n - D_p$ over its nine
+# triplets. Check it with `critical_C`.
 #
-# The first two make an equality above fail, as they should. Run the cells after it one by one.
+# <details><summary>Solution</summary>
 #
-# 1. Leave out the masking: solve on `unmasked` in place of `D`. Does the objective fall? Do the
-#    test images' `scores` rank any better? `c2i_core.scoring.average_precision` will tell you.
-# 2. Give `algorithm_1` the paper's fixed step, by deleting the line that adapts it. Can you find a
-#    step that gets as far in as many iterations?
-# 3. Set `patches_per_image = 10` and run the notebook again. So few patches are kept anyway: how
-#    much MAP does it cost to have fewer to choose from?
+# Each image is in three triplets, so the fur gains 3 × (13 − 4) = 27 and the lawn 3 × (9 − 9) = 0.
+# The fur pays for itself from C = 1/27.
 #
-# Notebook 3 looks at the patches that were kept.
+# ```python
+# gains = (toy_D[~toy_relevant, None] - toy_D[toy_relevant]).sum(axis=(0, 1))
+# print(gains)
+# assert gains.tolist() == [27, 0]
+# assert np.isclose(critical_C(toy_D, toy_relevant), 1 / 27)
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **2.** Leave out the masking: solve on `unmasked` in place of `D`, with the same C. Does the
+# objective fall? Does the number of kept patches?
+#
+# <details><summary>Solution</summary>
+#
+# The objective falls, since every zero helps to separate its image for free. More patches are
+# kept, because each now serves the one image that it came from.
+#
+# ```python
+# memorised = solve(unmasked, relevant, C=C, tol=1e-6)
+# for found in solution, memorised:
+#     print(f"objective {found.objective:.1f}, with {np.count_nonzero(found.weights)} patches")
+# assert memorised.objective < solution.objective
+# assert np.count_nonzero(memorised.weights) > np.count_nonzero(solution.weights)
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **3.** Set `patches_per_image = 10`, and run all cells again. So few patches are kept anyway: does
+# it cost any validation MAP to have fewer to choose from?
+#
+# <details><summary>Solution</summary>
+#
+# It does. The kept patches are the best of many, and a tenth of the candidates holds worse ones.
+#
+# ```python
+# from_fewer = sweep_C(train, [10], features=extractor, patches_per_image=10)
+# print(swept.loc[10, "LC2I-L1"], from_fewer.loc[10, "LC2I-L1"])
+# assert from_fewer.loc[10, "LC2I-L1"] < swept.loc[10, "LC2I-L1"] - 0.03
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **Next:** [3. The selected features](03_selected_features.ipynb)

@@ -17,13 +17,57 @@
 # %% [markdown]
 # # 5. The paper's tables
 #
-# The class-to-image paper sets LC2I-L1 against nine other methods, and finds it the most accurate,
-# the fastest and the smallest. Does that hold when every rival gets the same descriptors and the
-# same tuning? This notebook reruns Tables 1 to 5.
+# **Does LC2I-L1 beat its rivals when all get the same descriptors and the same tuning?** The
+# class-to-image paper sets it against nine other methods, and finds it the most accurate, the
+# fastest and the smallest. This notebook reruns Tables 1 to 5.
 #
 # The defaults give a quick look at synthetic images. Use this notebook to see how the tables are
 # made, and to add methods of your own. For a verdict on each claim, run
 # [the claims notebook](claims.ipynb).
+
+# %% [markdown]
+# ## A toy
+#
+# Accuracy is measured on rankings. Here are six test images, placed by their scores from two
+# methods. Method A ranks them from right to left, and method B from top to bottom.
+
+# %%
+import numpy as np
+
+from c2i.plots import toys
+
+toy_scores = np.array([[6, 2], [5, 6], [3, 5], [4, 1], [2, 3], [1, 4]])
+toy_has_class = np.array([True, True, True, False, False, False])
+toy_methods = {"Ranks by method A": lambda s: 7 - s[:, 0], "By method B": lambda s: 7 - s[:, 1]}
+toys.scores(toy_scores, toy_has_class, toy_methods, ("score from A", "score from B"))
+
+# %% [markdown]
+# Cut a ranking below some image. The **precision** there is the share of the images above the cut
+# that have the class. **Average precision** (AP) is its mean over the cuts just below the class's
+# own images. As in Pascal VOC, each takes the best precision at that cut or any lower one.
+#
+# A ranks the class's images 1, 2 and 4, so its AP is the mean of 1/1, 2/2 and 3/4. For B the last
+# is 3/5. One image decides between the two, which is why the tables below come with intervals.
+
+
+# %%
+def ap_by_hand(has_class: np.ndarray, scores: np.ndarray) -> float:
+    precision = np.array([has_class[scores >= cut].mean() for cut in scores])
+    return np.mean([precision[scores <= cut].max() for cut in scores[has_class]])
+
+
+for name, scores in zip("AB", toy_scores.T, strict=True):
+    print(f"AP of {name}: {ap_by_hand(toy_has_class, scores):.3f}")
+
+# %% [markdown]
+# ## The protocol
+#
+# MSRC is cut into ten folds. From VOC and MIRFlickr the paper draws about 100 images per class,
+# and makes five random 50/50 splits. Every split here is seeded, balances the labels, and keeps
+# copies of an image on one side.
+#
+# For descriptors of your own, save them with their labels, as in
+# `np.savez("mine.npz", *bags, labels=labels, classes=names)`, and make that file the `source`.
 
 # %% tags=["parameters"]
 source = "scenes"  # Or "msrc", "voc2011", "mirflickr", a folder of photos, or a .npz file.
@@ -46,44 +90,17 @@ missing = None  # "unknown" or "absent": what it means if the labels say nothing
 random_state = 0
 
 # %%
-import warnings
-from pathlib import Path
-
-import numpy as np
-from IPython.display import display
-from sklearn.base import BaseEstimator
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, GroupShuffleSplit
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
-
-from c2i import compare
-from c2i.datasets import open_source
-from c2i.experiments import missing_classes, paper_methods, paper_protocol, published
-from c2i.experiments import sweep as sweep_parameter
-from c2i.models import LC2IL1, BagOfWords, EmptyClassWarning
-from c2i.notebook import basis, bullets, describe, saved_in, say, table
-from c2i.notebook.equalities import assert_equal
 from c2i.notebook.parameters import checked_parameters, origin_of
-from c2i.plots import paper_charts, paper_tables, sweeps
-from c2i_core.scoring import mean_average_precision
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
 parameters = "origin features n_splits step sweep out random_state"
 globals().update(checked_parameters(globals(), parameters))
 
-# %% [markdown]
-# ## The protocol
-#
-# MSRC is cut into ten folds. From VOC and MIRFlickr the paper draws about 100 images per class,
-# and makes five random 50/50 splits. Every split here is seeded, balances the labels, and keeps
-# copies of an image on one side.
-#
-# For descriptors of your own, save them with their labels, as in
-# `np.savez("mine.npz", *bags, labels=labels, classes=names)`, and make that file the `source`.
-
 # %%
+from c2i.datasets import open_source
+from c2i.experiments import missing_classes, paper_methods, paper_protocol, published
+from c2i.notebook import basis, describe, say
+
 protocol = paper_protocol(open_source(**origin_of(globals()), or_bags=True), n_splits, random_state)
 photos = protocol.photos
 bags, about = paper_methods.matched_bags(protocol, step, features), basis(photos, features, step)
@@ -138,8 +155,10 @@ methods = paper_methods.table_1(random_state)
 # `decision_function` or `predict_proba` with a column per class. Where some labels are unknown,
 # `fit` must also take `known`, so that it does not mistake them for absent.
 
-
 # %%
+from sklearn.base import BaseEstimator
+
+
 class NearestMean(BaseEstimator):
     """Scores an image's mean patch along the line from a class's other images to its own."""
 
@@ -160,8 +179,18 @@ methods["Nearest mean"] = NearestMean()
 # patches. This one takes a quantile of each dimension: 0.5 is the median, and 1 the maximum. A grid
 # search chooses the quantile and the classifier's penalty, on folds of the training images.
 
-
 # %%
+import warnings
+
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from c2i_core.scoring import mean_average_precision
+
+
 def pool(bags: list, quantile: float = 0.5) -> np.ndarray:
     return np.array([np.quantile(bag, quantile, axis=0) for bag in bags])
 
@@ -195,8 +224,12 @@ else:
 # for the test images.
 
 # %%
-about_photos = {"groups": photos.groups, "known": photos.known, "classes": photos.classes}
-about_photos |= {"source": about.source, "features": about.features}
+from pathlib import Path
+
+from c2i import compare
+from c2i.notebook import label_options
+
+about_photos = label_options(photos) | {"source": about.source, "features": about.features}
 shared = {"cv": protocol.splits, "resume": Path(out, "parts") if out else None, **about_photos}
 result = compare(methods, bags, photos.labels, costs=True, **shared)
 
@@ -206,30 +239,25 @@ result = compare(methods, bags, photos.labels, costs=True, **shared)
 # differ only in the weights.
 
 # %% tags=["nbval-ignore-output"]
+from c2i.notebook import table
+from c2i.plots import paper_charts, paper_tables
+
 chosen = paper_tables.chosen_settings(result.runs)
 table(chosen.to_frame("Chosen, and on how many splits"), "", about.caption)
 
 # %% [markdown]
-# ## Average precision, by hand
+# ## MAP, by hand
 #
-# Accuracy is measured on rankings. Sort the test images by their score for a class, and cut the
-# list below some image. The **precision** there is the share of the images above the cut that have
-# the class. **Average precision** (AP) is its mean over the cuts just below the class's own images.
-# As in Pascal VOC, each takes the best precision at that cut or any lower one. **MAP** is the mean
-# AP of the classes that have a test image.
-
+# **MAP** is the toy's AP, averaged over the classes that have a test image, and then over splits.
 
 # %%
-def ap_by_hand(has_class: np.ndarray, scores: np.ndarray) -> float:
-    precision = np.array([has_class[scores >= cut].mean() for cut in scores])
-    return np.mean([precision[scores <= cut].max() for cut in scores[has_class]])
+from c2i.notebook import assert_equal, each_class
 
 
 def map_by_hand(method: str, split: int) -> float:
-    test = photos[protocol.splits[split][1]]
     scores = result.scores.loc[method, split].to_numpy()  # Test images × classes.
-    classes = zip(test.labels.T, scores.T, test.known.T, strict=True)
-    return np.mean([ap_by_hand(y[known], s[known]) for y, s, known in classes if y.any()])
+    tested = (one for one in each_class(photos[protocol.splits[split][1]]) if one.relevant.any())
+    return np.mean([ap_by_hand(one.relevant, scores[one.rows, one.column]) for one in tested])
 
 
 splits = range(len(protocol.splits))
@@ -247,6 +275,10 @@ assert_equal("equal to every MAP of Table 1", by_hand, result.summary["map"])
 table(paper_tables.accuracy(result, paper), "", about.caption)
 
 # %% tags=["nbval-ignore-output"]
+from IPython.display import display
+
+from c2i.notebook import bullets
+
 figures = {"table-1": paper_charts.accuracy(result, paper, paper_set)}
 display(figures["table-1"])
 bullets(paper_tables.standings(result), if_none="")
@@ -278,6 +310,8 @@ if "LC2I-L1" in methods and "C2I" in methods:
 # only for SIFT on MSRC. With other features, all five values may lie far above the critical C.
 
 # %%
+from c2i.models import LC2IL1, BagOfWords, EmptyClassWarning
+
 swept, on_msrc = None, paper_set == "MSRC"
 if sweep:
     with warnings.catch_warnings(action="ignore", category=EmptyClassWarning):
@@ -295,6 +329,8 @@ if sweep:
 # splitter or pairs of training and test indices.
 
 # %%
+from sklearn.model_selection import GroupShuffleSplit
+
 mine = compare(
     {"LC2I-L1": LC2IL1(), "Plain distances": LC2IL1(distance_transform=np.sqrt)},
     bags,
@@ -311,6 +347,9 @@ table(mine.summary[["map"]].join(mine.gains("LC2I-L1")), caption=about.caption)
 # each seed, and shows as a level line. These too are test scores, so do not choose a value by them.
 
 # %%
+from c2i.experiments import sweep as sweep_parameter
+from c2i.plots import sweeps
+
 by_words = None
 if sweep:
     rivals = {"BoW": BagOfWords(), "Nearest mean": NearestMean()}
@@ -325,6 +364,8 @@ if sweep:
 # as PDF and SVG.
 
 # %%
+from c2i.notebook import saved_in
+
 folder = Path(out).expanduser() if out else None
 if folder:
     result.export(folder / "comparison", image_names=photos.paths)
@@ -345,13 +386,73 @@ say(saved_in(folder))
 #   patches that were kept.
 # - The synthetic scenes show how the comparison works, not how it ends. For real images, see
 #   [the class-to-image results](../docs/class-to-image-results.md).
+
+# %% [markdown]
+# ## Exercises
 #
-# ## Things to try
+# Edit a cell and run it again, or add one. Each solution runs in a new cell below the lesson, and
+# its assertions hold for the default parameters.
+
+# %% [markdown]
+# **1.** Add a pipeline of `FunctionTransformer(pool)` and scikit-learn's `RandomForestClassifier`
+# to `methods`, and run the cells from the comparison on. Does it beat the nearest mean?
 #
-# 1. Add a pipeline of `FunctionTransformer(pool)` and scikit-learn's `RandomForestClassifier` to
-#    `methods`, and run the cells below it again. If `out` is set, the paper's are not refitted.
-# 2. In `ap_by_hand`, replace `precision[scores <= cut].max()` by `precision[scores == cut].max()`.
-#    That is scikit-learn's `average_precision_score`, so the equality fails. How much lower is
-#    `by_hand`, and for which methods? Papers use both, so check which before you compare figures.
-# 3. Set `n_splits = 3`. The intervals now come from the spread across splits. Which of the verdicts
-#    under Table 1 survive?
+# <details><summary>Solution</summary>
+#
+# Not measurably. Both see only one pooled vector per image, in which a small object is lost.
+#
+# ```python
+# from sklearn.ensemble import RandomForestClassifier
+# from sklearn.pipeline import make_pipeline
+#
+# forest = make_pipeline(FunctionTransformer(pool), RandomForestClassifier(random_state=0))
+# pair = compare({"Nearest mean": NearestMean(), "Forest": forest}, bags, photos.labels, **shared)
+# gain, low, high = pair.gains("Nearest mean").loc["Forest"]
+# print(f"MAP differs by {gain:+.3f} ({low:+.3f} to {high:+.3f})")
+# assert low < 0 < high
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **2.** scikit-learn's `average_precision_score` takes the precision at each cut, and not the best
+# at or below it. Find a ranking of three images on which the two differ. Which is higher? Papers
+# use both, so check before you compare figures.
+#
+# <details><summary>Solution</summary>
+#
+# With the class at the ranks 2 and 3, the precisions are 1/2 and 2/3. Pascal VOC takes 2/3 for
+# both, so its figure is never the lower one.
+#
+# ```python
+# from sklearn.metrics import average_precision_score
+#
+# ranked = np.array([False, True, True]), np.array([3, 2, 1])
+# print(ap_by_hand(*ranked), average_precision_score(*ranked))
+# assert np.isclose(ap_by_hand(*ranked), 2 / 3)
+# assert np.isclose(average_precision_score(*ranked), (1 / 2 + 2 / 3) / 2)
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **3.** Set `n_splits = 3`, and run all cells. The intervals now come from the spread across
+# splits. Does the lead of LC2I-L1 over plain C2I survive?
+#
+# <details><summary>Solution</summary>
+#
+# It does, as it is large on every split. The solution refits only these two methods.
+#
+# ```python
+# two = {name: methods[name] for name in ("C2I", "LC2I-L1")}
+# three_splits = paper_protocol(photos, 3, random_state).splits
+# thrice = compare(two, bags, photos.labels, cv=three_splits, **about_photos)
+# gain, low, high = thrice.gains("C2I").loc["LC2I-L1"]
+# print(f"MAP differs by {gain:+.3f} ({low:+.3f} to {high:+.3f})")
+# assert low > 0
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **Next:** [4. Context graphs and contextual metrics](04_context_graphs.ipynb), the second paper.

@@ -17,9 +17,47 @@
 # %% [markdown]
 # # 6. Your own photos
 #
-# From a folder of tagged photos to a saved tagger, with a look at its mistakes on the way. Set
-# `source` and `new_photos`, and run all cells. [Your own photos](../docs/your-data.md) lists the
-# kinds of labels that are read. If you have no labels yet, start with [a review](review.ipynb).
+# **How well can your own tags be learned, and where does it go wrong?** This notebook leads from a
+# folder of tagged photos to a saved tagger. Every step is one call that you can copy into a script,
+# and `tagger_text` only lays the results out.
+#
+# | Step | Call |
+# |---|---|
+# | Read | `photos = open_source(folder)` |
+# | Learn | `tagger = Tagger().fit(train)` |
+# | Measure | `tagger.evaluate(test)` |
+# | Keep | `tagger.save(file)` and `Tagger.load(file)` |
+# | Tag | `tagger.tag(paths)`, or `write_tags(tagger, [folder], file)` for a table |
+# | Explain | `tagger.explain(path, label)` |
+# | Check the labels | `tagger.doubtful_labels()` |
+#
+# ## A toy
+#
+# A ranking becomes tags at a **threshold**. Here a photo's score is the sum of two matches, and the
+# photos in the shaded part reach the threshold.
+
+# %%
+import numpy as np
+
+from c2i.plots import toys
+
+toy_photos = np.array([[5, 5], [6, 3], [3, 4], [1, 3], [5, 3], [2, 4], [4, 1], [1, 1]])
+toy_has_class, toy_threshold = np.arange(8) < 4, 5.5
+toy_tagged = toy_photos.sum(axis=1) >= toy_threshold
+toy_right = (toy_tagged & toy_has_class).sum()
+print(f"precision {toy_right}/{toy_tagged.sum()}, recall {toy_right}/{toy_has_class.sum()}")
+
+toy_methods = {"The score": lambda matches: matches.sum(axis=1)}
+toys.scores(toy_photos, toy_has_class, toy_methods, ("match 1", "match 2"), threshold=toy_threshold)
+
+# %% [markdown]
+# **Precision** is the share of the tags that is right, and **recall** the share of the labels that
+# is found. A tagger chooses each class's threshold to balance the two.
+#
+# ## What was read
+#
+# Set `source` and `new_photos`, and run all cells. [Your own photos](../docs/your-data.md) lists
+# the kinds of labels that are read. If you have no labels yet, start with [a review](review.ipynb).
 #
 # Until you do, the notebook works on synthetic scenes with some planted faults: a broken file, a
 # row without a photo, photos without a row, and three wrong labels.
@@ -34,7 +72,7 @@ max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
 device = None  # For a network, such as "cuda".
 weights = None  # For a network: a folder with its weights.
-strike = []  # Patches to do without, as notebook 3 saves them.
+strike = []  # Patches to do without, as notebook 8 saves them.
 label = None  # The class to explain. None picks one.
 new_photos = None  # A folder of photos to tag.
 out = None  # A folder for the results. None makes a new one beside this notebook.
@@ -48,28 +86,7 @@ classes = None  # The only classes to keep.
 missing = None  # "unknown" or "absent": what it means if the labels say nothing.
 
 # %%
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from IPython.display import display
-
-from c2i import Review, Tagger
-from c2i.datasets import open_source, without_test_part
-from c2i.experiments import chance_map, split_photos
-from c2i.notebook import (
-    bullets,
-    check_before_training,
-    configured_features,
-    describe,
-    kept_example_folders,
-    say,
-    tagger_text,
-    unused_name,
-)
-from c2i.notebook.parameters import checked_parameters
-from c2i.plots import explanation_figure, photo_plots
-from c2i.tagger import as_strikes, write_tags
-from c2i.widgets import review_panel
+from c2i.notebook.parameters import checked_parameters, origin_of
 
 # Refuse a wrong parameter, and turn text from papermill, such as "1e-2", into a value.
 parameters = "source labels group_by gap features max_side margins device weights strike label"
@@ -77,6 +94,11 @@ parameters += " new_photos out random_state image_column tags_column separator c
 globals().update(checked_parameters(globals(), parameters))
 
 # %%
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from c2i.notebook import configured_features, kept_example_folders, unused_name
+
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
 extractor = configured_features(features, options, source or "scenes")
 if source is None:  # The example's photos and answers lie in the cache. Its results are temporary.
@@ -86,15 +108,17 @@ if source is None:  # The example's photos and answers lie in the cache. Its res
 folder = (Path(out).expanduser() if out else unused_name(Path("my-tagger"))).absolute()
 
 # %% [markdown]
-# ## What was read
-#
 # `open_source` is `read_collection`, but also takes the name of a data set. Read its remarks before
 # you train. A photo that is not labelled is never taken for a photo without the class.
 
 # %%
-reading = {"image_column": image_column, "tags_column": tags_column, "separator": separator}
-reading |= {"classes": classes, "missing": missing, "group_by": group_by, "gap": gap}
-photos = open_source(source, labels, **reading)
+from IPython.display import display
+
+from c2i.datasets import open_source, without_test_part
+from c2i.notebook import bullets, check_before_training, describe, say, table, tagger_text
+from c2i.plots import explanation_figure, photo_plots
+
+photos = open_source(**origin_of(globals()))
 check_before_training(photos, label=label, new_photos=new_photos, out=folder)
 display(say(describe(photos)), tagger_text.class_counts(photos), photo_plots.gallery(photos))
 bullets(tagger_text.reading_notes(photos), if_none="Every file was read without a remark.")
@@ -106,8 +130,11 @@ bullets(tagger_text.reading_notes(photos), if_none="Every file was read without 
 # rest. Correcting a label does not change which photos are held out.
 
 # %% tags=["nbval-ignore-output"]
-strikes = as_strikes(strike, photos, extractor)
+from c2i import Tagger
+from c2i.experiments import chance_map, split_photos
+from c2i.tagger import as_strikes, write_tags
 
+strikes = as_strikes(strike, photos, extractor)
 train, test = split_photos(photos, random_state)
 test_model = Tagger(features=extractor, strike=strikes, random_state=random_state).fit(train)
 result = test_model.evaluate(test)
@@ -120,17 +147,17 @@ say(
 )
 
 # %% [markdown]
-# **Precision** is the share of a class's tags that is right, and **recall** the share of its labels
-# that is found. A photo gets a tag when its probability reaches the class's own **threshold**.
-# **Average precision (AP)** is 1 when all photos of the class rank first. The weakest classes come
-# first. More photos help them most; for small objects, so does a larger `max_side`.
+# `result.per_class` is a DataFrame. **Average precision (AP)** is 1 when all photos of the class
+# rank first, whatever the threshold. The weakest classes come first here. More photos help them
+# most; for small objects, so does a larger `max_side`.
 
 # %% tags=["nbval-ignore-output"]
-tagger_text.held_out_table(result)
+weakest_first = result.per_class[["precision", "recall", "AP", "photos"]].sort_values("AP")
+table(weakest_first, {"precision": ".0%", "recall": ".0%", "AP": ".2f"})
 
 # %% [markdown]
-# These are the test model's worst errors. Look for a pattern, such as a background that it takes
-# for the class. [Notebook 3](03_selected_features.ipynb) can strike such patches out.
+# These are the worst of `result.errors`. Look for a pattern, such as a background that the model
+# takes for the class. [Notebook 8](08_curation.ipynb) can strike such patches out.
 
 # %% tags=["nbval-ignore-output"]
 display(*tagger_text.worst_errors(result))
@@ -139,9 +166,9 @@ display(*tagger_text.worst_errors(result))
 # ## The saved model
 #
 # The tagger to keep learns from all the photos, but for any that your labels set aside as a test
-# part. **Everything below is about this one.** Its figures come from cross-validation, and are a
-# little high. The file holds a small crop of each kept patch, and the photos' names. `Tagger.load`
-# opens it, and so does `c2i tag`.
+# part. **Everything below is about this one.** Its figures, which `tagger.quality()` returns, come
+# from cross-validation and are a little high. The file holds a small crop of each kept patch, and
+# the photos' names. `Tagger.load` opens it, and so does `c2i tag`.
 
 # %% tags=["nbval-ignore-output"]
 tagger = Tagger(features=extractor, strike=strikes, random_state=random_state)
@@ -151,6 +178,8 @@ display(*tagger_text.unchecked_notice(tagger))
 
 # %% [markdown]
 # ## Tag new photos
+#
+# `write_tags` goes through a folder of any size, and writes each photo's tags and probabilities.
 
 # %% tags=["nbval-ignore-output"]
 predicted = folder / "predicted.csv"
@@ -164,12 +193,14 @@ else:
 # ## One photo explained
 #
 # A score is a sum over matches between the photo and patches of the training photos. This is the
-# new photo with the surest tag, and its probability is the one in predicted.csv. Without new
-# photos it is a labelled one, which the model has learned from. Put any path in its place.
+# likeliest tag that a new photo was given, and its probability is the one in predicted.csv. If no
+# new photo has one, a labelled photo stands in. Put any path and class in their place.
 
 # %% tags=["nbval-ignore-output"]
-photo, name = tagger_text.photo_to_explain(photos, predicted if new_photos else None, label)
-explanation_figure(tagger.explain(photo, name))
+photo, name = tagger_text.photo_to_explain(photos, predicted if new_photos else None, label, tagger)
+explanation = tagger.explain(photo, name)
+print(f"the tags of {photo.name}:", ", ".join(tagger.tag([photo])[0]))
+explanation_figure(explanation)
 
 # %% [markdown]
 # ## Doubtful labels
@@ -182,13 +213,15 @@ display(*tagger_text.doubts_table(tagger, unused_name(folder / "doubtful-labels.
 
 # %% [markdown]
 # Correct them in your own labels, or answer yes or no below. The answers are saved in
-# c2i-answers.csv beside the photos, and [replace those labels](../docs/review.md#answers) when you
+# c2i-answers.csv beside the photos, and [replace those labels](../docs/review.md) when you
 # run this notebook again. A label that you have answered is not doubted again.
 
 # %% tags=["nbval-ignore-output"]
+from c2i import Review, widgets
+
 if photos.dataset is None:
     review = Review(photos.root, features=extractor, wait=False)
-    display(review_panel(review, doubts=tagger.doubtful_labels()))
+    display(widgets.review_panel(review, doubts=tagger.doubtful_labels()))
 
 # %% [markdown]
 # ## Summary
@@ -197,3 +230,69 @@ if photos.dataset is None:
 # - Errors and doubtful labels show what to mend: labels, more photos of a weak class, or features.
 # - `c2i report` does all this in one command, adds baselines, and writes a page to send.
 # - `c2i tag --xmp` hands the tags to [a photo manager](../docs/photo-managers.md).
+
+# %% [markdown]
+# ## Exercises
+#
+# Edit a cell and run it again, or add one. Each solution runs in a new cell below the lesson, and
+# its assertions hold for the default parameters.
+
+# %% [markdown]
+# **1.** Change `toy_threshold` until every tag in the toy is right. What does that cost in recall?
+# Then do the same with `tagger.tag(paths, min_probability=0.99)` on the new photos.
+#
+# <details><summary>Solution</summary>
+#
+# Above 8 the precision is 2/2, and the recall falls from 3/4 to 2/4. A higher threshold only ever
+# takes tags away.
+#
+# ```python
+# strict = toy_photos.sum(axis=1) >= 8.5
+# assert toy_has_class[strict].tolist() == [True, True]
+#
+# paths = sorted(Path(new_photos).glob("*.png"))
+# usual, sure = tagger.tag(paths), tagger.tag(paths, min_probability=0.99)
+# print(sum(map(len, usual)), "tags, of which", sum(map(len, sure)), "are sure")
+# assert all(set(few) <= set(many) for few, many in zip(sure, usual, strict=True))
+# assert sure != usual
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **2.** Write the script that you would run tomorrow. It loads the saved model, and lists the new
+# photos by their probability of showing coffee.
+#
+# <details><summary>Solution</summary>
+#
+# The file is all that the script needs. `probabilities` returns a DataFrame of photos × classes.
+#
+# ```python
+# loaded = Tagger.load(folder / "model.c2i")
+# coffee = loaded.probabilities(sorted(Path(new_photos).glob("*.png")))["coffee"]
+# print(coffee.sort_values(ascending=False).rename(lambda path: Path(path).name))
+# assert "coffee" in loaded.tag([coffee.idxmax()])[0]
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **3.** Three labels were turned round: “cat” in scene 3, “coffee” in scene 17, and
+# “rocket” in scene 42. How far down `tagger.doubtful_labels()` must you read to find them all?
+#
+# <details><summary>Solution</summary>
+#
+# They are among the first few of about 400 labels. The doubts after them are the model's errors.
+#
+# ```python
+# doubts = tagger.doubtful_labels(6)
+# doubted = {(Path(path).stem, tag) for path, tag in doubts[["path", "class"]].to_numpy()}
+# print(sorted(doubted))
+# assert doubted >= {("scene-0003", "cat"), ("scene-0017", "coffee"), ("scene-0042", "rocket")}
+# ```
+#
+# </details>
+
+# %% [markdown]
+# **Next:** this was the last lesson. To teach tags to a folder that has no labels yet, go on to
+# [a review](review.ipynb).

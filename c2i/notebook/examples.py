@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from c2i.datasets import Collection, StoredBags, load_dataset
-from c2i.experiments.splits import split_photos
+from c2i.datasets import Collection, StoredBags, load_dataset, read_collection
+from c2i.experiments.splits import quarter_split, split_photos
 from c2i.experiments.table_text import Basis
-from c2i.photos.collection import class_index
+from c2i.photos.collection import class_index, with_classes
 from c2i.runtime.cache import private_cache_folder
 from c2i.runtime.files import replacing
 from c2i.runtime.wording import counted, listed
@@ -146,6 +146,14 @@ def watermarked_scenes(random_state: int = 0) -> Path:
         for path, row in zip(scenes.paths, scenes.labels.astype(int), strict=True):
             writer.writerow([path.name, "test" if path in test.paths else "train", *row])
     return folder
+
+
+def watermarked_cats(random_state: int = 0) -> tuple[Collection, Collection]:
+    """Return the training and validation photos of `watermarked_scenes`, with the class "cat"."""
+    photos, _ = split_photos(read_collection(watermarked_scenes(random_state)), random_state)
+    cats = with_classes(photos, np.array([class_index(photos.classes, _MARKED_CLASS)]))
+    train, validation = quarter_split(photos, random_state)
+    return cats[train], cats[validation]
 
 
 def _copy(source: Path, target: Path, *, with_mark: bool) -> None:

@@ -219,8 +219,9 @@ def origin_of(parameters: Mapping[str, Any]) -> dict[str, Any]:
 def checked_parameters(namespace: Mapping[str, Any], names: str | Iterable[str]) -> dict[str, Any]:
     """Return the named variables of a notebook, checked and converted from text.
 
-    Any other value that was set before the notebook's imports is taken for an injected parameter.
-    It is refused, unless the notebook can ignore it without mislabelling its results.
+    Any other value that was set between the first of them and the import of this function is taken
+    for an injected parameter. It is refused, unless the notebook can ignore it without
+    mislabelling its results.
 
     Args:
         namespace: the notebook's globals, which are left as they are.
@@ -234,7 +235,9 @@ def checked_parameters(namespace: Mapping[str, Any], names: str | Iterable[str])
     own = [name for word in listed for name in (OF_THE_SOURCE if word == "origin" else [word])]
     if unset := [name for name in own if name not in namespace]:
         raise ValueError(f"{unset[0]} is not set: run the parameters cell first")
-    others = [name for name in _set_before_imports(namespace) if name not in own]
+    # A lesson's toy runs before its parameters cell, and may use any names.
+    from_cell = dropwhile(lambda name: name not in own, _set_before_imports(namespace))
+    others = [name for name in from_cell if name not in own]
     return _checked(namespace, own, others)
 
 
@@ -302,17 +305,20 @@ def _checked(namespace: Mapping[str, Any], own: list[str], others: list[str]) ->
             update={"features": checked.paper_features or checked.features}
         )
     harmless = _harmless(set(own), set(others))
+    advice = _WHERE_TO_STRIKE if "strike" in injected and checked.strike else ""
     for name in injected:
         if name not in harmless and getattr(checked, name) != getattr(_NotebookSettings(), name):
             raise ValueError(
                 f"this notebook has no parameter {name}, so its results would not be for "
                 f"{name}={values[name]!r}. Its own are: {', '.join(filter(_is_parameter, own))}"
+                + advice
             )
     if injected:
-        warnings.warn(f"this notebook makes no use of {', '.join(injected)}", stacklevel=3)
+        warnings.warn(f"this notebook makes no use of {', '.join(injected)}{advice}", stacklevel=3)
     return {name: getattr(checked, name) if name in values else namespace[name] for name in own}
 
 
+_WHERE_TO_STRIKE = ". No patch is struck out here: give the strikes to 08_curation.ipynb"
 # What each widget saves. Any notebook takes such a file, and uses the part that it has.
 _WIDGETS_FILES = [
     {"relative_C", "l2", "solver", "patches_per_image"},

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from c2i.labels.tables.predictions import UNREADABLE
+from c2i.labels.tables.predictions import NO_TAG, UNREADABLE, classes_of
 from c2i.markup.cards import Card, cards, photo_card
 from c2i.markup.text import Text, caution, say, table
 from c2i.notebook.examples import source_note
@@ -31,6 +32,7 @@ __all__ = [
 
 MOST_ROWS = 1000  # Of a table with a row per class.
 _SHOWN, _LISTED = 4, 10  # Photos in a row of cards, and doubts in a table.
+_TRIED = 20  # Labelled photos, in the search for one that gets its tag.
 
 
 def reading_notes(photos: Collection) -> list[str]:
@@ -142,30 +144,54 @@ def doubts_table(tagger: Tagger, file: Path) -> Iterator[Text]:
 
 
 def first_tags(predicted: Path) -> Text:
-    """Show the first photos of a file that `c2i tag` wrote, with their tags."""
-    rows = pd.read_csv(predicted, dtype=str, keep_default_na=False, usecols=range(3))
-    rows = rows[~rows["status"].str.startswith(UNREADABLE)].head(2 * _SHOWN)
-    photos = [
-        photo_card(Path(path), Path(path).name, [tags or status])
-        for path, tags, status in rows.map(from_cell).itertuples(index=False)
-    ]
+    """Show the photos with the likeliest tags in a file of `c2i tag`, the likeliest first."""
+    rows = _predictions(predicted)
+    surest = _of_given_tags(rows).max(axis=1).sort_values(ascending=False, kind="stable")
+    photos = []
+    for path in surest.index[: 2 * _SHOWN]:
+        tags = _of_given_tags(rows.loc[[path]]).iloc[0].dropna().sort_values(ascending=False)
+        lines = [f"{name}: {probability:.2f}" for name, probability in tags.items()]
+        photos.append(photo_card(Path(path), Path(path).name, lines or [NO_TAG]))
     return cards("New photos and their tags, likeliest first", photos)
 
 
 def photo_to_explain(
-    photos: Collection, predicted: Path | None, label: str | None
+    photos: Collection, predicted: Path | None, label: str | None, tagger: Tagger | None = None
 ) -> tuple[Path, str]:
-    """Return the photo and class of the surest tag in a file of `c2i tag`, or else a labelled pair.
+    """Return the photo and class of the likeliest tag that a file of `c2i tag` gives.
 
-    With `label`, only that class is considered.
+    If there is none, take the first labelled photo that `tagger` gives the class, or else the first
+    that has it. With `label`, only that class is considered.
     """
-    if predicted is None:
-        label = photos.classes[photos.labels.sum(axis=0).argmax()] if label is None else label
-        return photos.paths[photos.labels[:, class_index(photos.classes, label)].argmax()], label
-    names = photos.classes if label is None else [label]
-    rows = pd.read_csv(predicted, converters={"path": from_cell}, index_col="path")
-    path, name = rows[[f"p({name})" for name in names]].set_axis(names, axis=1).stack().idxmax()
-    return Path(path), name
+    if predicted is not None:
+        given = _of_given_tags(_predictions(predicted))
+        pairs = (given if label is None else given[[label]]).stack().dropna()
+        if not pairs.empty:
+            path, name = pairs.idxmax()
+            return Path(path), name
+    if label is None:
+        is_given = tagger.quality()["threshold"].notna().to_numpy() if tagger else True
+        label = photos.classes[np.argmax((1 + photos.labels.sum(axis=0)) * is_given)]
+    paths = photos[photos.labels[:, class_index(photos.classes, label)]].paths or photos.paths
+    tagged = (path for path in paths[:_TRIED] if tagger and label in tagger.tag([path])[0])
+    return next(tagged, paths[0]), label
+
+
+def _predictions(file: Path) -> pd.DataFrame:
+    """Return the rows of the photos that could be read, by their paths."""
+    rows = pd.read_csv(file, converters=dict.fromkeys(["path", "tags"], from_cell))
+    return rows[~rows["status"].str.startswith(UNREADABLE)].set_index("path")
+
+
+def _of_given_tags(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return photos × classes: the probability of each tag that was given, and else NaN."""
+    tags = "; " + rows["tags"] + "; "
+    return pd.DataFrame(
+        {
+            name: rows[f"p({name})"].where(tags.str.contains(f"; {name}; ", regex=False))
+            for name in classes_of(list(rows))
+        }
+    )
 
 
 def _surest(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # These are modules, which load only when they are imported b
         paper_tables,
         photo_plots,
         sweeps,
+        toys,
     )
 
 __all__ = [
@@ -34,4 +35,5 @@ __all__ = [
     "photo_plots",
     "reliability_figure",
     "sweeps",
+    "toys",
 ]

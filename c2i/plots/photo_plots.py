@@ -1,17 +1,20 @@
-"""Figures that draw on photos: galleries, kept patches and heat maps."""
+"""Figures that draw on photos: galleries, bags, regions, kept patches and heat maps."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 
+from c2i.features.base import Patches, PatchExtractor
 from c2i.photos.collection import Collection, class_index
 from c2i.plots.drawing import Outline, Picture
 from c2i.plots.evidence_maps import EvidenceMap
-from c2i.plots.figure import INK, RED, Figure, evenly_spaced, literal, photo_axes
+from c2i.plots.figure import INK, PALETTE, RED, Figure, bare, evenly_spaced, literal, photo_axes
 from c2i.tagger import Explanation, Match, Tagger
 
-__all__ = ["gallery", "heat_maps", "ranking", "selected_features"]
+__all__ = ["bag", "candidates", "gallery", "heat_maps", "ranking", "regions", "selected_features"]
 
 _COLUMNS = 4
 
@@ -28,6 +31,69 @@ def gallery(photos: Collection, count: int = 10) -> Figure:
         lines = [literal(", ".join(part), 26) for part in (names[:2], names[2:]) if part]
         ax.set_title("\n".join(lines) or "no label", fontsize=9)
     return figure
+
+
+def bag(path: Path, features: PatchExtractor) -> Figure:
+    """Draw a photo with its patches' centres, beside the table of their descriptors.
+
+    Three patches are outlined in the photo, and drawn as curves under the table.
+    """
+    (image,) = features.patches([path])
+    count, dimensions = image.descriptors.shape
+    figure = Figure(3.9)
+    axes = figure.subplot_mosaic("PT;PC", height_ratios=[2, 1])
+    photo, table, curves = bare(axes["P"]), axes["T"], axes["C"]
+    height, width = image.shape
+    rows = [image.at((share * width, share * height)) for share in (0.2, 0.5, 0.8)]
+    marked = dict(zip(rows, PALETTE, strict=False))
+    outlines = [Outline(image.boxes[i], colour, 1, image.masks[i]) for i, colour in marked.items()]
+    Picture.of_photo(path).outlined(outlines).draw(photo)
+    _draw_centres(photo, image.centres, "white", 7)
+    photo.set_title(f"The centres of {count} patches", fontsize=10)
+    low, high = np.quantile(image.descriptors, [0.01, 0.99])
+    table.imshow(image.descriptors, "Greys", aspect="auto", vmin=low, vmax=high)
+    for row, colour in marked.items():
+        table.axhline(row, color=colour, linewidth=2)
+        curves.plot(image.descriptors[row], color=colour, linewidth=1)
+    table.set_title(f"The bag: a row of {dimensions} numbers for each patch", fontsize=10)
+    table.set(ylabel="patch", xticks=[])
+    curves.set(xlabel="dimension", ylabel="value", xlim=table.get_xlim())
+    return figure
+
+
+def candidates(
+    photos: Collection, features: PatchExtractor, label: str, drawn: Mapping[int, np.ndarray]
+) -> Figure:
+    """Draw the first photos of `drawn`, which gives by a photo's index the patches it offers."""
+    figure = Figure(2.9)
+    figure.suptitle(f"The candidates for “{literal(label)}” are red", fontsize=11)
+    for ax, (i, places) in zip(photo_axes(figure, 1, 3), drawn.items(), strict=False):
+        (image,) = features.patches([photos.paths[i]])
+        Picture.of_photo(photos.paths[i]).with_mask(photos.regions(i).get(label)).draw(ax)
+        _draw_centres(ax, image.centres, "white", 5)
+        _draw_centres(ax, image.centres[places], RED, 16)
+        ax.set_title(f"{len(places)} of {len(image.centres)} patches", fontsize=9)
+    return figure
+
+
+def regions(path: Path, image: Patches, cells: np.ndarray) -> Figure:
+    """Draw a photo with its grid of patches, and with the regions that `cells` numbers in it."""
+    first, last = image.centres.min(axis=0), image.centres.max(axis=0)
+    half = (last - first) / np.maximum(np.subtract(cells.shape[::-1], 1), 1) / 2
+    box, numbers = (*(first - half), *(last + half)), np.unique(cells)
+    figure, photo = Figure(3.9), Picture.of_photo(path)
+    left, right = photo_axes(figure, 1, 2)
+    photo.draw(left)
+    _draw_centres(left, image.centres, "white", 7)
+    left.set_title(f"The centres of {cells.size} patches", fontsize=10)
+    photo.outlined(Outline(box, INK, 0.4, cells == number) for number in numbers).draw(right)
+    right.set_title(f"{len(numbers)} regions", fontsize=10)
+    return figure
+
+
+def _draw_centres(ax: Axes, centres: np.ndarray, colour: str, area: float) -> None:
+    edge = INK if colour == "white" else "white"
+    ax.scatter(centres[:, 0], centres[:, 1], area, colour, edgecolors=edge, linewidths=0.4)
 
 
 def ranking(photos: Collection, scores: np.ndarray, label: str) -> Figure:

@@ -3,6 +3,7 @@
 import re
 import shutil
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def test_the_equalities_hold_and_a_missing_class_is_named(number, n_equalities, 
         assert not (tmp_path / "out" / "sweep").exists()
 
 
-@pytest.mark.parametrize(("number", "n_equalities"), [("02", 6), ("03", 4), ("07", 2)])
+@pytest.mark.parametrize(("number", "n_equalities"), [("02", 7), ("03", 3), ("07", 3)])
 def test_the_equalities_hold_with_groups_and_copies(number, n_equalities, folder):
     """With unknown labels for the class on view, groups of two, and exact copies of some photos."""
     labels = pd.read_csv(folder / "labels.csv", index_col="image", dtype=str)
@@ -80,6 +81,15 @@ def test_the_equalities_hold_with_groups_and_copies(number, n_equalities, folder
     assert "holiday: 39 images" in text
     assert equalities(text) == ["True"] * n_equalities
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_notebook_8_starts_from_the_strikes_that_a_release_saved():
+    release = Path(__file__).parents[1] / "stored" / "f41ae3a"
+    shutil.copytree(release / "photos", "holiday")
+    notebook = papermill("08_curation", "-f", release / "strikes.yaml")
+    outputs = str([cell.get("outputs") for cell in notebook.cells])
+    for words in "holiday: ", "Class: grass", "Struck out: 1.":
+        assert words in outputs
 
 
 def test_notebook_5_takes_a_file_of_bags(planted, tmp_path):

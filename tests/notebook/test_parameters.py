@@ -14,7 +14,7 @@ from c2i.notebook import Settings, check_parameters
 from c2i.notebook.parameters import READING, ClaimsSettings, read_parameter_file
 from c2i.report.executing import notebook_folder
 
-NOTEBOOKS = "01", "02", "03", "04", "05", "06", "07", "review"
+NOTEBOOKS = "01", "02", "03", "04", "05", "06", "07", "08", "review"
 WIDGETS_FILES = sorted(Path(__file__).parents[1].glob("stored/*/*.yaml"))
 # How a reader's copy of a notebook may ask for the check.
 IN_PLACE = "from c2i.notebook import check_parameters\ncheck_parameters(globals())"
@@ -23,7 +23,9 @@ IN_PLACE = "from c2i.notebook import check_parameters\ncheck_parameters(globals(
 def first_cells(name):
     """Return a notebook's parameters cell, and the next one up to its check."""
     (path,) = notebook_folder().glob(f"{name}*.py")
-    own, imports, *_ = (c.source for c in jupytext.read(path).cells if c.cell_type == "code")
+    cells = [cell for cell in jupytext.read(path).cells if cell.cell_type == "code"]
+    first = next(i for i, cell in enumerate(cells) if "parameters" in cell.metadata.get("tags", []))
+    own, imports = (cell.source for cell in cells[first : first + 2])
     return own, "".join(imports.partition("(globals(), parameters))")[:2])
 
 
@@ -65,7 +67,9 @@ def test_every_research_notebook_takes_features_and_the_options_for_labels(name)
 
 
 @pytest.mark.filterwarnings("ignore:this notebook makes no use of")
-@pytest.mark.parametrize(("name", "expected"), [("02", "dinov2"), ("04", "dinov2"), ("07", "auto")])
+@pytest.mark.parametrize(
+    ("name", "expected"), [("03", "dinov2"), ("02", "dinov2"), ("04", "dinov2"), ("07", "auto")]
+)
 def test_only_a_lesson_on_a_paper_takes_a_files_paper_features(name, expected):
     own, check = first_cells(name)
     assert run(own, {"paper_features": "dinov2"}, check)["features"] == expected
@@ -105,7 +109,7 @@ def test_text_becomes_values(cells_of):
 
 
 def test_typed_parameters_are_converted_too(cells_of):
-    own, check = cells_of("03")
+    own, check = cells_of("08")
     typed = 'strike = [{"label": "a", "photo": "b", "x": 1, "y": 2}]'
     assert run(f"{own}\n{typed}", check)["strike"][0].photo == "b"
 
@@ -148,6 +152,25 @@ def test_any_notebook_takes_any_widgets_file(name, cells_of):
     assert len(WIDGETS_FILES) == 6
     for file in WIDGETS_FILES:
         assert run(own, yaml.safe_load(file.read_bytes()), check)["source"] == "holiday"
+
+
+@pytest.mark.parametrize("file", WIDGETS_FILES[1::3], ids=lambda file: file.parent.name)
+def test_strikes_are_used_by_notebook_8_and_notebook_3_sends_them_there(file):
+    values = yaml.safe_load(file.read_bytes())
+    own, check = first_cells("08")
+    with warnings.catch_warnings(action="error"):
+        assert [vars(patch) for patch in run(own, values, check)["strike"]] == values["strike"]
+    own, check = first_cells("03")
+    with pytest.warns(UserWarning, match="No patch is struck out here: .* 08_curation"):
+        run(own, values, check)
+    with pytest.raises(ValueError, match=r"has no parameter strike.* 08_curation"):
+        run(own, {"strike": values["strike"]}, check)
+
+
+def test_a_toy_before_the_parameters_may_use_any_name():
+    own, check = first_cells("01")
+    with warnings.catch_warnings(action="error"):
+        assert run("weights, total = [1, 2], 3", own, check)["total"] == 3
 
 
 @pytest.mark.parametrize("imports_first", [False, True])

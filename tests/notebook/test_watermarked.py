@@ -1,4 +1,4 @@
-"""The spurious cue that notebook 3 plants, and the strike that mends it."""
+"""The spurious cue that notebook 8 plants, and the strike that mends it."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from c2i import load_dataset, read_collection, widgets
 from c2i.experiments import CurationStudy, split_photos
 from c2i.experiments.splits import quarter_split
 from c2i.features import Classic
-from c2i.notebook import watermarked_scenes
+from c2i.notebook import watermarked_cats, watermarked_scenes
 from c2i.photos.collection import with_classes
 
 
@@ -24,6 +24,7 @@ def test_the_mark_goes_with_cats_in_training_only(seed):
     study = CurationStudy(train, Classic(step=96), seed)
     fitting, validation = study.photos, study.validation
     cat = train.classes.index("cat")
+    assert [part.paths for part in watermarked_cats(seed)] == [fitting.paths, validation.paths]
     assert is_marked(fitting).tolist() == fitting.labels[:, cat].tolist()
     for part in validation, test:
         assert len(set(zip(is_marked(part), part.labels[:, cat], strict=True))) == 4
@@ -41,7 +42,7 @@ def test_one_strike_in_the_widget_mends_the_tagger(monkeypatch):
     on_mark = [i for i, patch in enumerate(first_page) if max(patch.x, patch.y) < 24]
 
     panel = widgets.curation_panel(study, "cat", [], {})
-    panel.controls["patch"].value = on_mark[0]
+    panel.pick(f"Pick patch {on_mark[0]}")
     panel.buttons["Strike out and refit"].click()
     after = study.fit("cat", panel.values["strike"])
     assert before.precision < 0.7 < 0.9 < after.precision

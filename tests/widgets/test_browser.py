@@ -99,10 +99,30 @@ def test_matches(run_notebook):
     )
 
 
-def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, lab):
+def write_growing_widget(path):
     notebook = jupytext.reads(GROWING_WIDGET, "py:percent")
     notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    jupytext.write(notebook, lab[2] / "saved.ipynb")
+    jupytext.write(notebook, path)
+
+
+def test_a_widget_says_so_when_its_kernel_was_restarted(run_notebook, lab):
+    write_growing_widget(lab[2] / "restarted.ipynb")
+    panel = run_notebook("restarted")
+    page, notice = panel.page, panel.get_by_role("alert")
+    expect(notice).to_have_count(0)
+    page.get_by_role("menuitem", name="Kernel", exact=True).click()
+    page.get_by_text("Restart Kernel…", exact=True).click()
+    page.get_by_role("button", name="Confirm Kernel Restart").click()
+    expect(notice).to_contain_text("The kernel has stopped")
+    expect(panel.locator(".c2i-controls").first).to_have_js_property("inert", True)
+
+    run_all_cells(page)
+    expect(notice).to_have_count(0)
+    changes(panel, lambda: nudge(panel, "Inches", "ArrowRight"))
+
+
+def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, lab):
+    write_growing_widget(lab[2] / "saved.ipynb")
     panel = run_notebook("saved")
     page = panel.page
     cell = page.locator(".jp-Cell", has=page.locator(".c2i-still"))
@@ -119,12 +139,14 @@ def test_a_saved_notebook_reopens_with_the_widgets_last_picture(run_notebook, la
     page.get_by_role("menuitem", name="Kernel", exact=True).click()
     page.get_by_text("Shut Down Kernel", exact=True).click()
     expect(page.locator("#jp-main-statusbar").get_by_text("No Kernel")).to_be_visible()
+    expect(panel.get_by_role("alert")).to_contain_text("The kernel has stopped")
     page.reload()
 
     error = cell.get_by_text("model not found")
     expect(error).to_be_attached()  # JupyterLab has given up on the widget.
     expect(error).to_be_hidden()
     expect(caption).to_be_visible()
+    expect(caption).to_contain_text("Inches: 2. 2 high")
     expect(shown).to_have_js_property("naturalHeight", 2 * 96)
 
 
@@ -153,8 +175,10 @@ def test_weights(run_notebook, lab):
 
 
 def test_striking(run_notebook, lab):
-    panel = run_notebook("03_selected_features")
-    changes(panel, lambda: nudge(panel, "Patch", "ArrowRight"), text=False)
+    panel = run_notebook("08_curation")
+    for title, patch in ("Next page", "16"), ("Pick patch 27", "27"):
+        changes(panel, panel.get_by_role("button", name=title, exact=True).click, text=False)
+        expect(control(panel, "Patch").locator("input")).to_have_value(patch)
     changes(panel, panel.get_by_role("button", name="Strike out and refit").dblclick)
     shown = control(panel, "Class").locator("select").input_value()
     assert [strike.label for strike in save(panel, lab[2] / "strikes.yaml").strike] == [shown]
