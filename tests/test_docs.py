@@ -8,7 +8,7 @@ from benchmarks.pages import PAGES, refreshed
 from benchmarks.records import ROOT
 from c2i.notebook.parameters import Settings
 from tools.pinning.surface import PUBLIC_MODULES, commands, signatures
-from tools.site.building import build
+from tools.site.building import build, module_pages
 
 ALL_PAGES = [ROOT / "data" / "README.md", *sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
@@ -51,6 +51,16 @@ def test_examples_run(page):
 def test_the_python_reference_lists_the_public_modules():
     text = (ROOT / "docs" / "python.md").read_text("utf-8")
     assert sorted(re.findall(r"^\| `(\S+)` \|", text, re.MULTILINE)) == sorted(PUBLIC_MODULES)
+
+
+def test_the_site_documents_every_public_name():
+    text = "\n".join(module_pages().values())
+    named = set(re.findall(r"auto\w+:: (\w+)$", text, re.MULTILINE))
+    # A named tuple's fields are described with their class.
+    wanted = [
+        name for name in signatures() if "tuplegetter" not in type(resolve_name(name)).__name__
+    ]
+    assert [name for name in wanted if re.split("[:.]", name)[-1] not in named] == []
 
 
 @pytest.mark.parametrize(
