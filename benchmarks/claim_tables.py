@@ -47,7 +47,8 @@ def _verdicts(paper: str, features: str) -> str:
         return words + "<br>" + rows.apply(in_figures, axis=1)
 
     claims = [claim.claim for claim in CLAIMS if claim.paper == paper]
-    return from_frame(_by_set(column).reindex(claims).fillna("not tested"), "Claim")
+    cells = _by_set(column).reindex(claims).dropna(how="all")
+    return from_frame(cells.fillna("not tested"), "Claim")
 
 
 def _headline() -> str:

@@ -83,7 +83,6 @@ def _zero_shot() -> str:
             "The review's twenty regions, from the names",
             f"{maps['All of trainval', FROM_NAME, 0]:.3f}",
         ],
-        [SIGLIP, f"{maps['VOC', SIGLIP, 0]:.3f}"],
         ["TagCLIP, as its authors report", f"{_TAGCLIP:.3f}"],
     ]
     return markdown(["No labels", "MAP on the test set"], rows)
