@@ -82,11 +82,12 @@ globals().update(checked_parameters(globals(), parameters))
 
 # %%
 from c2i.datasets import open_source
-from c2i.experiments import split_photos
+from c2i.experiments.splits import quarter_split, split_photos
 from c2i.notebook import configured_features, describe, example_class, say
 
 photos = open_source(**origin_of(globals()))
-train, validation = split_photos(split_photos(photos, random_state)[0], random_state)
+seen, _ = split_photos(photos, random_state)
+train, validation = (seen[part] for part in quarter_split(seen, random_state))
 label = example_class(train, validation, label)
 extractor = configured_features(features, {}, source)
 # A network's extractor may already make change 6, and we start without it.
