@@ -41,7 +41,7 @@ max_side = None  # The photos' working size in pixels.
 margins = None  # Shares of each photo to ignore: [left, top, right, bottom].
 device = None  # For a network, such as "cuda".
 weights = None  # For a network: a folder with its weights.
-strike = []  # Patches to do without, as notebook 3 saves them.
+strike = []  # Patches to do without, as notebook 8 saves them.
 
 paper_features = None  # For the papers' methods, such as "sift". None takes the tagger's.
 
@@ -82,6 +82,12 @@ with on_cluster(parameters["scheduler"]):
     photos = open_source(**origin_of(parameters))
     findings = evaluate(photos, settings, parameters["reuse"] and Path(parameters["reuse"]))
 display(*sections.summary(findings))
+
+# %% [markdown]
+# ## The two papers on these photos
+
+# %% tags=["nbval-ignore-output"]
+display(*sections.papers(findings))
 
 # %% [markdown]
 # ## Which classes to trust
@@ -150,7 +156,7 @@ display(*sections.methods(findings))
 display(*sections.classes(findings))
 
 # %% [markdown]
-# ## Another model: the annotator
+# ## The second paper's annotator
 #
 # The graph shows which classes occur together. On a narrow screen, scroll it sideways.
 

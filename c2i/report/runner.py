@@ -7,7 +7,7 @@ import nbformat
 from nbconvert import HTMLExporter
 from papermill.translators import PythonTranslator
 
-from c2i.markup import render
+from c2i.markup.page import notebook_page
 from c2i.notebook.parameters import ClaimsSettings, Settings
 from c2i.report.executing import execute, notebook_folder
 from c2i.report.sharing import shareable, without_folders
@@ -41,8 +41,7 @@ def _write_page(name: str, settings: Settings, out: Path, **of_this_run: Any) ->
         notebook = _standing_alone(notebook, settings)
         write_text(staging / f"{name}.ipynb", nbformat.writes(notebook))
         title = f"c2i {name}: {Path(settings.source).name}"
-        page = render("notebook.html", title=title, cells=_without_code(notebook))
-        write_text(staging / f"{name}.html", page)
+        write_text(staging / f"{name}.html", notebook_page(title, _without_code(notebook)))
         replace_together(staging, out)
     return out / f"{name}.html"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from c2i.experiments.annotation import DISCRIMINANT, EUCLIDEAN
 from c2i.experiments.table_text import interval, lead
 from c2i.labels.answers.overruling import BIASED
 from c2i.markup.cards import PHOTO_SIDE, Card, cards, chart, photo_card
@@ -19,6 +20,7 @@ from c2i.plots.drawing import Picture
 from c2i.plots.evidence_maps import EvidenceMap
 from c2i.plots.figure import evenly_spaced
 from c2i.report.findings import CONTEXTUAL, TAGGER, Findings
+from c2i.report.papers import papers
 from c2i.report.rerunning import how_to_rerun
 from c2i.runtime.wording import counted, listed, shortened
 from c2i.tagger import KeptPatch, verdicts
@@ -33,6 +35,7 @@ __all__ = [
     "held_out_errors",
     "methods",
     "next_steps",
+    "papers",
     "rerun",
     "summary",
     "trust",
@@ -46,10 +49,11 @@ _WHAT_IT_IS = {
     TAGGER: "is the test model: patches of the training photos count for a class or against it.",
     "Bag of words": "is the usual baseline on the same features: SVMs on counts of patch types.",
     "Patch probe": "is a strong baseline on the same network: a linear classifier of its patches.",
-    "LC2I-L1": "is the class-to-image paper's method: C2I with learned weights.",
-    "C2I": "is that paper's plain baseline, which matches each patch of a class with the photo.",
-    "I2C": "matches the other way round. Notebook 5 has stronger forms of both.",
+    "LC2I-L1": "is the first paper's method: C2I with learned weights, most of which are zero.",
+    "C2I": "is plain class-to-image distance, which matches each patch of a class with the photo.",
+    "I2C": "is image-to-class distance, which matches the other way round.",
 }
+_AGAINST_THE_TAGGER = {1: "better", 0: "no clear difference", -1: "worse"}
 
 
 def summary(findings: Findings) -> Iterator[Text]:
@@ -267,6 +271,7 @@ def methods(findings: Findings) -> Iterator[Text]:
         "Difference from the tagger (95% interval)": results[["gain", "gain_low", "gain_high"]]
         .dropna()
         .apply(lambda row: interval(*row), axis=1),
+        "Verdict against the tagger": _leads(findings).map(_AGAINST_THE_TAGGER),
         "Patches kept": counts["n_kept"].map("{:,.0f} of ".format)
         + counts["n_candidates"].map("{:,.0f}".format),
     }
@@ -275,12 +280,18 @@ def methods(findings: Findings) -> Iterator[Text]:
     )
 
 
+def _leads(findings: Findings) -> pd.Series:
+    """Return 1 for each method that is measurably ahead of the tagger, −1 if behind, or else 0."""
+    others = findings.methods.drop(TAGGER)
+    leads = others[["gain", "gain_low", "gain_high"]].apply(lambda row: lead(*row), axis=1)
+    return leads * (others["map"].round(3) != round(findings.methods.loc[TAGGER, "map"], 3))
+
+
 def _standing(findings: Findings) -> Text:
     """Say what MAP the tagger reaches, and which methods it is measurably ahead of or behind."""
     score, low, high = findings.methods.loc[TAGGER, ["map", "map_low", "map_high"]]
     others = findings.methods.drop(TAGGER)
-    leads = np.array([lead(*row) for row in others[["gain", "gain_low", "gain_high"]].to_numpy()])
-    leads *= others["map"].round(3).to_numpy() != round(score, 3)
+    leads = _leads(findings)
     ahead, behind = leads < 0, leads > 0
     sentences = {
         "It is ahead of {}.": ahead,
@@ -348,8 +359,9 @@ def context(findings: Findings) -> Iterator[Text]:
     )
     yield say(
         "The table is about another model than the tagger: the second paper's annotator, which",
-        "takes a photo's tags from its nearest training photos. It is not saved. CML learns a",
-        "distance for each class, like those of its neighbours in the graph. Discriminant",
+        "takes a photo's tags from its nearest training photos. It is not saved. Contextual",
+        "metric learning (CML) learns a distance for each class, and keeps it close to those of",
+        "the class's neighbours in the graph. Discriminant",
         "stretches the directions that separate the classes.",
         f"Each of {len(task.test)} test photos gets its likeliest",
         f"{min(task.n_tags, len(task.train.classes))} of {len(task.train.classes)} classes.",
@@ -360,7 +372,10 @@ def context(findings: Findings) -> Iterator[Text]:
         + ("." if findings.settings.scale else ", as chosen on folds of the training photos."),
     )
     yield annotation_text.scores_table(findings.annotation)
-    yield annotation_text.differences(findings.annotation.differences())
+    pairs = (CONTEXTUAL, EUCLIDEAN), (DISCRIMINANT, EUCLIDEAN), (CONTEXTUAL, DISCRIMINANT)
+    yield bullets((annotation_text.verdict(findings.annotation, *own) for own in pairs), if_none="")
+    others = annotation_text.differences(findings.annotation.differences())
+    yield folded(others, "The differences in every measure")
 
 
 def rerun(findings: Findings) -> Iterator[Text]:

@@ -77,7 +77,7 @@ def test_the_page_stands_alone_and_shows_names_as_text(report):
     for expected in "&lt;script&gt;", "Skipped broken.jpg", "left out of the MAP: rare":
         assert expected in page
     assert not re.search(
-        r"<script|<link|(src|href)=\"(?!data:)|c2i_core|c2i\.report|c2i-running", page
+        r"<script|<link|(src|href)=\"(?!data:|#)|c2i_core|c2i\.report|c2i-running", page
     )
     assert "c2i-running" not in nbformat.writes(nbformat.read(report / "report.ipynb", 4))
 
@@ -114,6 +114,35 @@ def table_with(page, heading):
 
 def figures_in(text):
     return [float(figure) for figure in re.findall(r"[-+]?\d+\.\d+", text.replace("−", "-"))]
+
+
+def test_the_contents_lead_to_every_section(report):
+    page = html.fromstring((report / "report.html").read_bytes())
+    links = [(link.get("href"), text_of(link)) for link in page.xpath("//nav//a")]
+    assert links == [(f"#{own.get('id')}", text_of(own)) for own in page.xpath("//h2")]
+    assert len(dict(links)) == len(links) > 10
+
+
+def test_each_verdict_follows_from_its_interval(report):
+    page = html.fromstring((report / "report.html").read_bytes())
+    assert all(words in text_of(page) for words in ("Wang", "Liu", "contextual metric learning"))
+    methods, claims = (
+        results_in(report)["methods"],
+        page.xpath("//table[@class='verdicts']/tbody/tr"),
+    )
+    gains = {text_of(row.find(".//summary")): figures_in(text_of(row[1]))[0] for row in claims}
+    gain = methods["LC2I-L1"]["map"] - methods["C2I"]["map"]
+    assert gains["LC2I-L1 is more accurate than plain C2I"] == pytest.approx(gain, abs=0.00051)
+    assert len(gains) == 5
+    for _, cell in claims:
+        _, low, high = figures_in(text_of(cell))
+        assert cell[0].text == (
+            "holds" if low > 0 else "does not hold" if high < 0 else "not shown"
+        )
+    for row in list(table_with(page, "Patches kept").values())[1:]:
+        _, low, high = figures_in(row["Difference from the tagger (95% interval)"])
+        verdict = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
+        assert row["Verdict against the tagger"] == verdict
 
 
 def test_the_pages_tables_hold_the_figures_of_results_json(report):

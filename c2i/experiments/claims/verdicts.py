@@ -115,6 +115,11 @@ class Trial:
         return Estimates(pd.DataFrame(maps), splits, resample, tests[0].groups)
 
 
+def verdict_on(gain: pd.Series) -> str:
+    """Judge a claim by the gain of its method, and the two ends of that gain's interval."""
+    return _VERDICTS[lead(*gain)]
+
+
 def judged(claim: Claim, trial: Trial) -> dict[str, Any]:
     """Return both methods' figures, how they differ, and the verdict.
 
@@ -127,7 +132,7 @@ def judged(claim: Claim, trial: Trial) -> dict[str, Any]:
         # Rounded as they are printed, so that the verdict follows from the figures that one sees.
         gain = trial.gains(claim.rival, claim.measure).loc[claim.method].round(3) + 0.0
         figures |= {"difference": gain["gain"], "low": gain["low"], "high": gain["high"]}
-        return figures | {"ratio": None, "verdict": _VERDICTS[lead(*gain)]}
+        return figures | {"ratio": None, "verdict": verdict_on(gain)}
     if not (ours.mean() > 0 and theirs.mean() > 0):
         raise UntestableError("One of the two costs came out as 0, so they have no ratio.")
     sign = int((theirs >= LEAST_RATIO * ours).all()) - int((ours >= LEAST_RATIO * theirs).all())
