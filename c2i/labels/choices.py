@@ -96,11 +96,10 @@ def as_chosen(result: Labels, choices: Choices) -> Labels:
 def _grouped_by_fields(result: Labels, choices: Choices) -> Labels:
     if (name := choices.group_column) is not None:
         if name.casefold() not in result.fields:
-            fields = f". The labels' fields are: {listed(result.fields, _MOST_NAMED)}"
-            raise ValueError(
-                f"there is no label table, and so no column {name!r} to group by"
-                + fields * bool(result.fields)
-            )
+            cause = f"there is no label table, and so no column {name!r} to group by"
+            if result.fields:
+                cause += f". The labels' fields are: {listed(result.fields, _MOST_NAMED)}"
+            raise ValueError(cause)
         result = replace(result, groups=joined_groups(result, result.fields[name.casefold()]))
     if choices.group_by != "none" and (sequences := result.fields.get(_SEQUENCE)):
         places = result.fields.get(_PLACE, {})  # Each may count its sequences from 1.

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -63,10 +63,11 @@ _TABLES_OF_SUBFOLDERS = ("labels.csv", "tags.csv", "_classes.csv", "_annotations
 _METADATA = ("metadata.csv", "metadata.jsonl")  # Hugging Face's, which may hold only captions.
 _KEYWORDS_BEFORE_FOLDERS = 0.25  # Photos from the web often carry a stranger's keywords.
 _LABEL_WORD = re.compile(r"label|\btags?\b|class|categor|annotation|species", re.IGNORECASE)
-_FIELD = re.compile(
-    r'(?<=")[^"\\]{1,80}(?="\s*:\s*+(?!\[\s*\]|\{\s*\}|""|null))'  # A JSON key with a value.
-    r"|(?<=<)[\w:-]+|(?<=\s)[\w:-]+(?==\")"  # An XML element or attribute.
-)
+_FIELDS = {  # A key that has a value, and an element or an attribute.
+    ".json": re.compile(r'"([^"\\]{1,80})"\s*:\s*+(?!\[\s*\]|\{\s*\}|""|null)'),
+    ".xml": re.compile(r'(?<=<)[\w:-]+|(?<=\s)[\w:-]+(?==")'),
+}
+_SHORTENED = 30  # Letters. An export may cut the name of a photo's own file short.
 _START_BYTES, _MOST_OPENED = 1_000_000, 50
 
 
@@ -115,7 +116,7 @@ def _from_tables(listing: Listing, tables: list[Path], choices: Choices) -> Labe
     if not all(map(str.isdecimal, result.classes)):
         return result
     beside = (path for path in _at_the_top(listing) if path not in tables)
-    lists = {path: names for path in beside if (names := listed_classes(path, listing))}
+    lists = {path: names for path in beside if (names := listed_classes(path, listing, Choices()))}
     return with_class_names(result, listing, lists)
 
 
@@ -134,13 +135,13 @@ def _at_the_top(listing: Listing) -> list[Path]:
 
 
 def _only_lists_classes(path: Path, listing: Listing, choices: Choices) -> bool:
-    return choices.image_column is None and listed_classes(path, listing) is not None
+    return listed_classes(path, listing, choices) is not None
 
 
 def _on_class_list(name: str) -> str:
     return (
-        f"{name} looks like a list of the classes, since no name recurs in it. If its numbers are "
-        "the photos', head their column image"
+        f"{name} looks like a list of the classes, since its names hardly recur. If its numbers "
+        "are the photos', head their column image"
     )
 
 
@@ -240,7 +241,7 @@ def _guess_labels(listing: Listing, choices: Choices) -> Labels:
     if not has_sidecars and (unread := _unread_label_file(listing)):
         guesses = {"xmp": keywords if share else None, "folders": folders}
         raise ValueError(_what_to_do(listing, unread, guesses, choices))
-    lists = (path for path in _at_the_top(listing) if listed_classes(path, listing))
+    lists = (path for path in _at_the_top(listing) if listed_classes(path, listing, choices))
     doubts = [f"{_on_class_list(path.name)}." for path in lists]
     if folders and (doubt := doubt_about_folders(listing)):
         doubts.append(
@@ -277,21 +278,27 @@ def _unread_label_file(listing: Listing) -> Path | None:
 
 def _looks_like_labels(path: Path, listing: Listing) -> bool:
     if path.suffix.lower() in TABLE_SUFFIXES:
-        return could_hold_labels(path, listing) and listed_classes(path, listing) is None
-    if path.suffix.lower() not in (".json", ".xml"):  # It cannot be looked into.
+        return could_hold_labels(path, listing) and not _only_lists_classes(
+            path, listing, Choices()
+        )
+    if path.suffix.lower() not in _FIELDS:  # It cannot be looked into.
         return bool(_LABEL_WORD.search(path.stem)) or path.stem.lower() == "metadata"
     start = file_start(path, _START_BYTES)
     start = start.replace("\\/", "/")  # JSON may escape a slash.
-    texts = {path.stem, *re.findall(r'(?<=[">])[^"<>\n]{3,300}(?=["<])', start)}
-    names_a_photo = any(
-        listing.lookup.find(text) if has_image_suffix(text) else _is_stem(text, listing)
+    texts = dict.fromkeys([*re.findall(r'(?<=[">])[^"<>\n]{3,300}(?=["<])', start), path.stem])
+    named = (
+        PurePosixPath(text).stem
         for text in texts
+        if (listing.lookup.find(text) if has_image_suffix(text) else _is_stem(text, listing))
     )
+    if (photo := next(named, None)) is None:
+        return False
+    # A word in a caption proves nothing, and nor does one that a photo's own file has from it.
+    words = _FIELDS[path.suffix.lower()].findall(start)
+    if not (_LABEL_WORD.search(photo) and path.stem[:_SHORTENED].startswith(photo[:_SHORTENED])):
+        words.append(path.stem)
     is_keyed_by_photo = any(map(has_image_suffix, re.findall(r'(\.\w+)"\s*:', start)))
-    # A word in a caption proves nothing, and nor does one in the name of a photo's own file.
-    is_photos_own = bool(listing.lookup.find(path.name.partition(".")[0]))
-    fields = [*_FIELD.findall(start), *[path.stem] * (not is_photos_own)]
-    return names_a_photo and (is_keyed_by_photo or any(map(_LABEL_WORD.search, fields)))
+    return is_keyed_by_photo or any(map(_LABEL_WORD.search, words))
 
 
 def _is_stem(text: str, listing: Listing) -> bool:

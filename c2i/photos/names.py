@@ -14,8 +14,11 @@ from c2i.runtime.wording import listed
 
 Parts = tuple[str, ...]
 # Label Studio puts eight random hex digits before an upload's name. A date or a counter is none.
-_UPLOADED = re.compile(r"(?:.*/)?upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)")
-_PREFIXED = re.compile(r"(?:.*/)?(?!(?:19|20)\d\d[01]\d[0-3]\d|000\d{5})[0-9a-f]{8}(?:-|__)([^/]+)")
+_UPLOADED = re.compile(r"(?:.*/)?upload/(?:\d+/)?[0-9a-f]{8}-(?P<name>[^/]+)")
+_PREFIXED = re.compile(
+    r"(?P<folder>.*/)?(?!(19|20)\d\d[01]\d[0-3]\d|000\d{5})[0-9a-f]{8}(-|__)(?P<name>[^/]+)"
+)
+_BESIDE_A_RAW = ".jpg", ".jpeg", ".heic", ".heif", ".hif", *sorted(RAW_SUFFIXES)
 _NAMES_REMEMBERED = 4096  # Reading a table looks each name up several times.
 
 
@@ -61,11 +64,12 @@ class NameLookup:
         yield (path := without_address(name).replace("\\", "/"))
         yield unquote(path)
         if uploaded := _UPLOADED.fullmatch(path) or _PREFIXED.fullmatch(path):
-            yield (path := unquote(uploaded[1]))
-            yield self._by_upload_name.get(path, path)
+            folder, own = uploaded.groupdict().get("folder") or "", unquote(uploaded["name"])
+            yield (path := folder + own)
+            yield folder + self._by_upload_name.get(own, own)
         stem, _, suffix = path.rpartition(".")
         if f".{suffix.lower()}" in RAW_SUFFIXES:
-            yield from (f"{stem}.jpg", f"{stem}.jpeg", stem)
+            yield from (stem + other for other in _BESIDE_A_RAW)
 
     def _fitting(self, name: str) -> list[int]:
         return (

@@ -5,7 +5,14 @@ from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 
-from c2i.photos.decoding import SUFFIXES, UnreadableImageError, as_time, format_of, photo_stream
+from c2i.photos.decoding import (
+    SUFFIXES,
+    UnreadableImageError,
+    as_time,
+    format_of,
+    image_shape,
+    photo_stream,
+)
 from c2i.photos.raw import is_raw, read_metadata
 
 _FROM_A_CAMERA = "JPEG", "HEIF", "RAW"  # The first of these stands for a photo's other files.
@@ -56,4 +63,7 @@ def _is_same_shot(first: Path, second: Path) -> bool:
 @lru_cache(maxsize=200_000)  # A review lists its folder again and again.
 def _taken(file: Path, _changed: int) -> str:
     with photo_stream(file) as stream:
-        return read_metadata(stream).taken
+        taken = read_metadata(stream).taken
+    if not (taken or is_raw(file)):
+        image_shape(file)  # It raises if the JPEG is damaged, which must not hide its raw file.
+    return taken

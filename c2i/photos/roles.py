@@ -14,7 +14,7 @@ _BESIDE_PHOTOS = r"mask|label|annotation|gt|ground[ _-]?truth"  # Elsewhere thes
 _LAYOUT = re.compile(rf"{_PHOTOS}|{_MASKS}|imagesets", re.IGNORECASE)
 # Words in a folder's name that tell photos from labels, and not one photo from another.
 _ROLES = re.compile(r"(?i)(^|[ _-])(images|jpegimages|labels|annotations)$|^(images|labels)[ _-]")
-_PREVIEWS = re.compile(r"(.* )?(thumbs|thumbnails?|previews?|derivatives|proxies)", re.IGNORECASE)
+_PREVIEWS = re.compile(r"thumbs|thumbnails?|previews?|derivatives|proxies", re.IGNORECASE)
 _ORIGINALS = re.compile(r"originals?( media)?|masters", re.IGNORECASE)
 
 

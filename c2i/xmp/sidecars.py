@@ -93,7 +93,7 @@ class Sidecars:
                 whose = (
                     "several photos would share it" if photo in owners else "it is another file's"
                 )
-                yield Change(short, problem=f"{whose}, so use long names")
+                yield Change(short, problem=f"{whose}, so use long names, as --xmp does")
             return
         present = [file for file in ([long, short] if is_own else [long]) if file.exists()]
         chosen = {AUTO: present or [long], LONG: [long], SHORT: [short]}[self._style]

@@ -21,6 +21,8 @@ from tests.xmp import xmp_files
         (["library/me/a.jpg", "upload/me/b.jpg"], []),
         (["Family/Summer/a.jpg", "Work/b.jpg"], []),
         (["DCIM/Camera/a.jpg", "DCIM/Scans/b.jpg"], []),
+        (["January/a.jpg", "May/b.jpg"], []),
+        (["23-01-05/a.jpg", "Beach/b.jpg"], []),
         (["Originals/a.jpg", "Edited/b.jpg"], []),
         (["Beach/a.jpg", "Wedding/b.jpg"], ["Beach/a.jpg.json"]),
         (["Beach/a.jpg", "Wedding/b.jpg"], ["Wedding/dance.MOV"]),
@@ -63,6 +65,11 @@ def test_a_programs_previews_are_no_photos(make_photos, photo, preview):
         assert len(read_collection((folder / preview).parent)) == 1  # Unless they are asked for.
 
 
+def test_train_and_test_folders_outweigh_a_year(make_photos):
+    folder = make_photos("train/Coupe 2012/a.jpg", "train/Van 2009/b.jpg", "test/Van 2009/c.jpg")
+    assert read_collection(folder).classes == ["Coupe 2012", "Van 2009"]
+
+
 def test_small_copies_beside_an_album_are_previews(make_photos):
     folder = make_photos("thumbs/a.png", "Beach/a.png")
     Image.new("RGB", (8, 6)).save(folder / "thumbs/a.png")
@@ -87,7 +94,9 @@ def test_untag_still_cleans_beside_previews(make_photos):
     [
         ("a", {"description": 'price tags, "labels": none'}),
         ("a", {"tags": [], "category": None}),
+        ("a", {"description": "<tags> x"}),
         ("class trip", {}),
+        ("Class of 2023.05.01", {}),
     ],
 )
 def test_a_word_in_a_caption_is_no_label(make_photos, name, record):

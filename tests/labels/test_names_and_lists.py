@@ -11,9 +11,13 @@ from tests.label_files import WRITERS, cells, tags_of, write, write_xlsx
 
 CLASS_LISTS = [
     "attribute_id,attribute_name\n0,oak\n1,ash\n2,elm",
+    "Our trees\n0.0,oak\n1.0,ash\n2.0,elm\nEnd",
     "0;oak\n1;ash\n2;elm",
     "name,index\noak,0\nash,1\nelm,2",
     "id,name,supercategory\n0,oak,tree\n1,ash,tree\n2,elm,tree",
+    "id,label,count\n0,oak,12\n1,ash,12\n2,elm,30",
+    ",id,name\n7,0,oak\n8,1,ash\n9,2,elm",
+    "0,n01,oak\n1,n02,ash\n2,n03,elm",
 ]
 
 
@@ -26,6 +30,22 @@ def test_an_uploads_name_is_resolved_in_every_format(make_photos, kind, prefix):
     for old, new in zip(uploaded, tags, strict=True):
         (folder / old).rename(folder / new)
     assert tags_of(read_collection(folder)) == tags
+
+
+def test_an_upload_stays_in_its_part_of_the_split(make_photos):
+    folder = make_photos("train/images/b.jpg", "val/images/a.jpg", "val/images/b.jpg")
+    for name, label in ("train/a", 0), ("train/b", 0), ("val/b", 1):
+        write(folder / f"{name.replace('/', '/labels/0a1b2c3d-')}.txt", f"{label} .5 .5 .2 .2")
+    assert cells(read_collection(folder)) == {"0": "1?0", "1": "0?1"}
+
+
+def test_two_classes_of_one_name_stay_apart(make_photos):
+    folder, names = make_photos("1.jpg", "2.jpg"), ["crane", "crane", *"abcdefghijklmo"]
+    write(folder / "classes.csv", "\n".join(f"{i},{name}" for i, name in enumerate(names)))
+    write(folder / "train.csv", "image,label\n1.jpg,0 2\n2.jpg,1")
+    assert read_collection(folder).classes == ["crane (0)", "crane (1)", "a"]
+    (folder / "classes.csv").rename(folder / "sites.csv")
+    assert read_collection(folder).classes == ["0", "1", "2"]
 
 
 def test_a_date_is_no_uploads_prefix(make_photos):
@@ -53,7 +73,14 @@ def test_a_list_of_names_leaves_the_folders_their_turn(make_photos):
     assert cells(read_collection(folder)) == {"cat": "10", "dog": "01"}
 
 
-@pytest.mark.parametrize("text", ["image,name\n1,oak\n2,ash", "id,label\n1,oak\n2,ash\n3,oak"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,name\n1,oak\n2,ash",
+        "id,label\n1,oak\n2,ash\n3,oak",
+        'id,tags\n1,oak\n2,ash\n3,"oak,ash"',
+    ],
+)
 def test_numbered_photos_may_still_have_labels(make_photos, text):
     write((folder := make_photos("1.jpg", "2.jpg")) / "labels.csv", text)
     assert cells(read_collection(folder)) == {"ash": "01", "oak": "10"}

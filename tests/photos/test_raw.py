@@ -82,6 +82,19 @@ def test_a_pair_is_one_photo_under_either_name(shoot):
     assert "Raw files that are one photo with another (1): a.dng = a.JPG." in photos.problems
 
 
+def test_the_rows_of_a_pair_must_agree(shoot):
+    assert "Duplicate" not in str(
+        read_collection(shoot, labels=pd.Series({"a.JPG": "cat", "a.dng": "cat"})).problems
+    )
+    with pytest.raises(ValueError, match=r"line 3: this raw file has other tags than a\.JPG"):
+        read_collection(shoot, labels=pd.Series({"a.JPG": "dog", "a.dng": "cat"}))
+
+
+def test_a_damaged_jpeg_does_not_hide_its_raw_file(shoot):
+    write(shoot / "a.JPG", "")
+    assert "a.dng" in photo_names(read_collection(shoot))
+
+
 @pytest.mark.parametrize("name", ["{}.xmp", "{}.dng.xmp"])
 def test_a_raw_files_keywords_serve_only_its_own_jpeg(shoot, name):
     for stem in "ac":

@@ -15,6 +15,7 @@ from c2i.runtime.text import file_start, read_text_file
 
 _MEMORY_PER_BYTE = 8
 _START_BYTES = 5_000_000
+_BLANKS = "", "unknown"
 _OF_ONE_IMAGE = "id", "file_name", "width", "height"
 
 Record = dict[str, Any]
@@ -82,7 +83,7 @@ def _read_file(builder: LabelsBuilder, path: Path) -> list[str] | None:
         if objects[key] or not empty:  # Where emptiness is marked, the rest was not looked at.
             builder.add(photo, [n for n, _ in objects[key] if n not in empty], boxes=boxes)
         for field, value in image.items():
-            if field not in _OF_ONE_IMAGE and isinstance(value, str | int) and value != "":
+            if field not in _OF_ONE_IMAGE and isinstance(value, str | int) and value not in _BLANKS:
                 builder.fields[field.casefold()][photo] = str(value)
     strays = sorted(objects.keys() - images)
     builder.remark(f"Annotated image ids that {builder.listing.name(path)} does not list", strays)

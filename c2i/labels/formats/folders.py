@@ -1,25 +1,27 @@
 """A folder for each class, perhaps inside folders for training and testing."""
 
+import calendar
 import re
 from collections import Counter
 from pathlib import Path
 
 from c2i.labels.builder import Labels, LabelsBuilder
-from c2i.photos.collection import part_called
+from c2i.photos.collection import part_called, split_by_folder
 from c2i.photos.listing import PREVIEW, VIDEO, Listing
 from c2i.photos.roles import is_layout_folder
 from c2i.runtime.files import is_package
 
 _UNSORTED = {"unlabeled", "unlabelled", "unsorted", "untagged"}
-_DATE = re.compile(r"(?<![^\W_])(19|20)\d\d([01]\d([0-3]\d)?)?(?![^\W_])")
+_DATE = re.compile(r"(?<![^\W_])((19|20)\d\d([01]\d([0-3]\d)?)?|\d\d[-.]\d\d[-.]\d\d)(?![^\W_])")
 _CAMERAS = re.compile(r"DCIM|\d{3}[A-Z_][A-Z_\d]{4}")
-# Any one of these may be a class. Together they say where files are kept.
+# Any one of these may be a class. Together they say where or when files were kept.
 _STORAGE = re.compile(
     r"photos|pictures|camera( roll)?|screenshots|downloads?|uploads?|library|resources|profile|"
-    r"originals?|edit(s|ed)|exports?|backups?|thumbs|thumbnails|previews|raws?|jpe?gs?",
+    r"originals?|edit(s|ed)|exports?|backups?|thumbs|thumbnails|previews|raws?|jpe?gs?|"
+    + "|".join(calendar.month_name[1:]),
     re.IGNORECASE,
 )
-_OF_PROGRAMS = (".aae", ".db", ".sqlite", ".lrcat", ".html")
+_OF_PROGRAMS = re.compile(r"(?!readme|licen).*\.(aae|\w*db|sqlite|lrcat|html)", re.IGNORECASE)
 
 
 def read_folders(listing: Listing, _: list[Path]) -> Labels | None:
@@ -45,21 +47,23 @@ def doubt_about_folders(listing: Listing) -> str:
     direct = [own[0].casefold() for own in paths.values() if len(own) == 1]
     if names != set(direct) or 2 * len(direct) < len(paths):
         return "the photos lie in folders within them"
+    if split_by_folder(listing.photo_names):  # No library has train and test.
+        return ""
     above = {part for i in paths for part in listing.photo_names[i].split("/")[:-1]}
     odd = [own[0] for own in paths.values() if _DATE.search(own[0])]
-    odd += filter(_DATE.fullmatch, above)
-    odd += (n for n in (*above, listing.root.name) if _CAMERAS.fullmatch(n) or is_package(n))
+    odd += (n for n in (*above, listing.root.name) if _DATE.fullmatch(n) or _CAMERAS.fullmatch(n))
+    odd += filter(is_package, (*above, *listing.root.parts))
     if odd:
         return f"{min(odd)} is named by date, or by a camera or a program"
-    if 2 * sum(map(bool, map(_STORAGE.fullmatch, names))) > len(names):
-        return "their names say where files are kept"
+    if 2 * sum(map(bool, map(_STORAGE.fullmatch, names))) >= max(4, len(names)):
+        return "their names say where or when files were kept"
     folders = {listing.photos[i].parent for i in paths}
     signs = (
         file
         for file, why in listing.left_out().items()
         if why == PREVIEW
         or (why == VIDEO and file.parent != listing.root)
-        or file.suffix.lower() in _OF_PROGRAMS
+        or _OF_PROGRAMS.fullmatch(file.name)
         or (file.suffix.lower() == ".json" and file.parent in folders)
     )
     return f"{listing.name(sign)} is a sign of an export" if (sign := next(signs, None)) else ""

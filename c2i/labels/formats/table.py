@@ -5,7 +5,7 @@ There may be one table for all the photos, one in each subfolder, or a DataFrame
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from c2i.labels.tags import tidy_tag
 from c2i.photos.collection import part_called, part_of
 from c2i.photos.listing import Listing
 from c2i.photos.names import ambiguity_message, has_image_suffix
+from c2i.photos.raw import is_raw
 from c2i.runtime.limits import check_classes
 from c2i.runtime.wording import listed, remark
 
@@ -129,7 +130,25 @@ def _find_photos(table: LabelTable, listing: Listing, path: Path) -> list[Entry]
             raise table.error(row, "there are tags but no photo; repeat its name on each row")
     table.problems += remark(f"In {table.name}, but not a photo in the folder", orphans)
     table.problems += matches.problems
-    return entries
+    return _without_raw_repeats(table, entries, listing)
+
+
+def _without_raw_repeats(table: LabelTable, entries: list[Entry], listing: Listing) -> list[Entry]:
+    """Drop the rows of a raw file whose JPEG has rows too. They must say the same."""
+    paired = set(listing.raws.values())
+    files: dict[int, dict[bool, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for photo, row in (entry for entry in entries if listing.photos[entry[0]] in paired):
+        files[photo][is_raw(Path(row[table.image]))].append(row)
+    repeats = set[int]()
+    for photo, rows in (pair for pair in files.items() if len(pair[1]) > 1):
+        of_raw, of_jpeg = (
+            {tuple(row[i] for i in table.tags) for row in rows[kind]} for kind in (True, False)
+        )
+        if of_raw != of_jpeg:
+            cause = f"this raw file has other tags than {listing.photo_names[photo]}"
+            raise table.error(rows[True][0], f"{cause}, but they are one photo: keep one's rows")
+        repeats.update(row.line for row in rows[True] if table.tags)
+    return [(photo, row) for photo, row in entries if row.line not in repeats]
 
 
 def _value_per_photo(
