@@ -39,6 +39,8 @@ test-lowest:  ## Install the lowest versions that pyproject.toml allows, and run
 	$(LOWEST)/bin/c2i explain $(LOWEST)/report/model.c2i docs/evidence.jpg cat --out $(LOWEST)/cat.pdf
 	C2I_CACHE=$(LOWEST)/cache $(LOWEST)/bin/c2i train scenes --features dinov2-int8 --max-side 112 \
 		--out $(LOWEST)/dinov2.c2i
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) hypothesis playwright pytest
+	$(LOWEST)/bin/pytest tests/photos tests/widgets/test_review_in_browser.py -m 'not dinov2'
 
 dinov2: $(READY)-dinov2  ## Add the torch extra to .venv, for a GPU or another backbone
 

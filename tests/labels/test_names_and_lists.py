@@ -76,6 +76,7 @@ def test_a_list_of_names_leaves_the_folders_their_turn(make_photos):
 @pytest.mark.parametrize(
     "text",
     [
+        "id,name,label\n1,First,oak\n2,Second,ash\n3,Third,oak",
         "image,name\n1,oak\n2,ash",
         "id,label\n1,oak\n2,ash\n3,oak",
         'id,tags\n1,oak\n2,ash\n3,"oak,ash"',

@@ -46,7 +46,8 @@ def listed_classes(path: Path, listing: Listing, choices: Choices) -> dict[str, 
     headed = [i for i in texts if i < len(header) and header[i].casefold().endswith("name")]
     # Beside a column of names, another may say what kind each class is.
     named = headed[:1] or texts
-    is_list = all(_are_distinct(_tags_in(columns[i], choices.separator)) for i in named)
+    of_tags = [i for i, name in enumerate(header[: len(columns)]) if column_role(name) == "tags"]
+    is_list = all(_are_distinct(_tags_in(columns[i], choices.separator)) for i in named + of_tags)
     has_flags = any(all(map(cell_meaning, own)) and not _are_distinct(own) for own in columns)
     if not (keys and named and is_list) or (has_flags and not headed):
         return None
