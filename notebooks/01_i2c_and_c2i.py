@@ -349,7 +349,7 @@ say(
 #     name: average_precision(held_out.relevant, -c2i_distances(np.vstack(parts), held_out.bags))
 #     for name, parts in piles.items()
 # }
-# print(by_pile)
+# print(pd.Series(by_pile))
 # assert by_pile["on the object"] > by_pile["off it"] + 0.2
 # ```
 #

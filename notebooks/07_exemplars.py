@@ -555,7 +555,7 @@ widgets.exemplars_panel(taggers, validation, label)
 #     exponent: measure(replace(saturated, **on_sphere(bags, new_bags, exponent)))["MAP"]
 #     for exponent in (0, 0.25, 0.5)
 # }
-# print(by_exponent)
+# print(pd.Series(by_exponent))
 # assert np.isclose(by_exponent[0.25], steps["2. On a sphere"]["MAP"])
 # assert max(by_exponent.values()) < by_exponent[0.25] + 0.01
 # ```

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from c2i.features.base import Patches, PatchExtractor
@@ -80,14 +81,17 @@ def regions(path: Path, image: Patches, cells: np.ndarray) -> Figure:
     """Draw a photo with its grid of patches, and with the regions that `cells` numbers in it."""
     first, last = image.centres.min(axis=0), image.centres.max(axis=0)
     half = (last - first) / np.maximum(np.subtract(cells.shape[::-1], 1), 1) / 2
-    box, numbers = (*(first - half), *(last + half)), np.unique(cells)
+    (x0, y0), (x1, y1) = first - half, last + half
     figure, photo = Figure(3.9), Picture.of_photo(path)
     left, right = photo_axes(figure, 1, 2)
     photo.draw(left)
     _draw_centres(left, image.centres, "white", 7)
     left.set_title(f"The centres of {cells.size} patches", fontsize=10)
-    photo.outlined(Outline(box, INK, 0.4, cells == number) for number in numbers).draw(right)
-    right.set_title(f"{len(numbers)} regions", fontsize=10)
+    photo.draw(right)
+    tints = np.vstack([colormaps[name](np.arange(20)) for name in ("tab20", "tab20b")])
+    # Neighbours have near numbers, so a stride gives them unlike tints.
+    right.imshow(tints[7 * cells.astype(int) % len(tints)], extent=(x0, x1, y1, y0), alpha=0.65)
+    right.set_title(f"{len(np.unique(cells))} regions, each in its own tint", fontsize=10)
     return figure
 
 
