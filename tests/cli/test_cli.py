@@ -47,6 +47,15 @@ def test_links_work_in_a_copy_of_the_notebooks(tmp_path):
     assert [link for link in links if not (link.exists() and link.is_relative_to(tmp_path))] == []
 
 
+def test_the_manual_is_copied_without_jupyterlabs_checkpoints(tmp_path, monkeypatch):
+    (hidden := tmp_path / "docs" / ".ipynb_checkpoints").mkdir(parents=True)
+    for page in hidden / "page-checkpoint.md", hidden.with_name("page.md"):
+        page.write_text("# A page", "utf-8")
+    monkeypatch.setattr("c2i.cli.lab.notebook_folder", lambda: tmp_path / "notebooks")
+    copied = lab_folder(tmp_path / "copy") / "c2i-manual" / "docs"
+    assert [path.name for path in copied.iterdir()] == ["page.md"]
+
+
 def test_the_library_loads_no_plotting_or_notebook_package():
     code = "import sys; from c2i import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
