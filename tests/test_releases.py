@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from c2i import Review, Tagger, read_collection
 from c2i.features import Classic
@@ -22,6 +23,7 @@ from c2i.xmp.writer import TagWriter
 from tests.command_line import c2i
 from tests.exiftool import keyword_lists, metadata, needs_exiftool
 from tests.label_files import tags_of
+from tests.photo_files import p3_profile
 from tools.pinning import files, library, models, surface
 
 STORED = Path(__file__).parent / "stored"
@@ -86,6 +88,17 @@ def test_a_model_says_what_it_said(path, tmp_path):
         gaps = np.abs(expected["probabilities"] - tagger.quality()["threshold"].to_numpy())
         for now, then, own in zip(found["tags"], expected["tags"], gaps, strict=True):
             assert set(now) ^ set(then) <= set(np.compress(own < 5e-3, tagger.classes_))
+
+
+@pytest.mark.parametrize("path", each_stored("models/classic-*.c2i"))
+def test_a_model_still_sees_photos_without_their_colour_profiles(path, tmp_path):
+    own_code, plain = models.OWN_CODE.get(path.stem, {}), path.parents[1] / "new" / "0.png"
+    with Image.open(plain) as photo:
+        photo.save(tmp_path / "p3.png", icc_profile=p3_profile())
+    Tagger.load(path, **own_code).save(tmp_path / "again.c2i")
+    for file in path, tmp_path / "again.c2i":
+        scores = Tagger.load(file, **own_code).scores([plain, tmp_path / "p3.png"])
+        assert_allclose(*np.asarray(scores), rtol=1e-4, atol=1e-4)
 
 
 def test_a_model_from_before_the_intervals_has_them():

@@ -75,6 +75,8 @@ class Extractor(TransformerMixin, BaseEstimator):
 
     max_side: int | None = 320
     margins: Margins = NO_MARGINS
+    # False in a stored model that has learned from photos without their colour profiles.
+    applies_profiles = True
     _revision: ClassVar[int] = 1  # Raise it when the output changes, to retire cached entries.
 
     def fit(self, images: Images, y: object = None) -> Self:
@@ -107,11 +109,13 @@ class Extractor(TransformerMixin, BaseEstimator):
             check_count(self.max_side, "max_side")
         inside_margins((1, 1), self.margins)  # Faulty margins must not pass for a faulty photo.
         settings = type(self).__name__, self._revision, self._cache_settings()
+        as_stored = () if self.applies_profiles else ("as stored",)
         return Product(
-            digest(*settings) if is_cacheable(self) else None,
+            digest(*settings, *as_stored) if is_cacheable(self) else None,
             partial(self._entries_of, self.fingerprint()),
             self._decoded_side(),
             self.margins,
+            as_stored=not self.applies_profiles,
             together=self._images_together(),
             keeping=Keeping.ALWAYS if current().caches else Keeping.NEVER,
         )

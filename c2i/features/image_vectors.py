@@ -91,13 +91,11 @@ class ImageVectors(TransformerMixin, BaseEstimator):
         return self._project(self._blocks(images, self.patches_.transform(images)))
 
     def _blocks(self, images: Images, bags: list[np.ndarray]) -> list[np.ndarray]:
-        margins = self.patches_.margins
-        end_to_end = ColourHistograms(margins=margins).transform(images)
-        colours = np.hsplit(end_to_end, len(_COLOUR_SPACES))
+        colour, gist = (kind(margins=self.patches_.margins) for kind in (ColourHistograms, Gist))
+        colour.applies_profiles = gist.applies_profiles = self.patches_.applies_profiles
+        colours = np.hsplit(colour.transform(images), len(_COLOUR_SPACES))
         histograms = map(np.sqrt, [*colours, self.words_.transform(bags)])
-        return [
-            block.astype(float) for block in (Gist(margins=margins).transform(images), *histograms)
-        ]
+        return [block.astype(float) for block in (gist.transform(images), *histograms)]
 
     def _project(self, blocks: list[np.ndarray]) -> np.ndarray:
         # The floor keeps rounding errors small in a block that does not vary.

@@ -182,6 +182,7 @@ def _manifest(fitted: Fitted) -> dict[str, Any]:
         "written_by": __version__,
         "features": _described_extractor(method.extractor) | {"network": fitted.network},
         "model": _described_model(method.model) | {"chosen": chosen},
+        "colour_profiles": method.extractor.applies_profiles,
         "classes": fitted.classes,
         "calibration": calibration,
         "photos": [source.path.as_posix() for source in fitted.sources],
@@ -286,6 +287,7 @@ def _method(manifest: dict[str, Any], arrays: Arrays, supplied: Supplied) -> Met
         weights = supplied.weights or noted or extractor.weights
         extractor.set_params(device=supplied.device, weights=weights)
     extractor, model = build_features(extractor), _built(manifest["model"], MODELS)
+    extractor.applies_profiles = manifest.get("colour_profiles", False)
     for name in own_code.FUNCTIONS:
         if function := getattr(supplied, name):
             model.set_params(**{name: function})

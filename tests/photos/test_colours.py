@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from c2i import Review
+from c2i import Review, Tagger
 from c2i.features import Classic
 from c2i.photos.decoding import load_image
 from c2i.photos.identity import identify
@@ -66,6 +66,16 @@ def test_a_profile_changes_the_features_but_not_the_identity(tmp_path, scenes):
     assert_allclose(p3, converted, atol=1e-3)
     assert np.abs(p3 - plain).max() > 0.01
     assert len({identity.picture for identity in identify(paths[:2])}) == 1
+
+
+def test_a_new_model_applies_profiles_after_it_is_loaded(tmp_path, scenes, tagger):
+    with Image.open(scenes.paths[0]) as scene:
+        scene.save(p3 := tmp_path / "p3.png", icc_profile=p3_profile())
+    Image.fromarray(load_image(p3)).save(converted := tmp_path / "converted.png")
+    tagger.save(tmp_path / "m.c2i")
+    scores = np.asarray(Tagger.load(tmp_path / "m.c2i").scores([p3, converted, scenes.paths[0]]))
+    assert_allclose(scores[0], scores[1], atol=1e-4)
+    assert np.abs(scores[0] - scores[2]).max() > 0.01
 
 
 def test_an_answer_on_the_stored_values_still_finds_its_photo(make_photos):
