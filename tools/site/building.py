@@ -1,5 +1,6 @@
 """Gathering the site's sources, running Sphinx on them, and checking what it wrote."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -32,8 +33,9 @@ def gather(folder: Path) -> None:
         shutil.copyfile(file, copy)
     home = (file.read_text("utf-8") for file in (ROOT / "README.md", _HERE / "menu.md"))
     (folder / "index.md").write_text("\n".join(home), "utf-8")
-    with (folder / "docs" / "python.md").open("a", encoding="utf-8") as page:
-        page.write(_MODULE_LIST)
+    overview = folder / "docs" / "python.md"
+    linked = re.sub(r"(?m)^\| `(\S+)`", r"| [`\1`](python/\1.rst)", overview.read_text("utf-8"))
+    overview.write_text(linked + _MODULE_LIST, "utf-8")
     (folder / "docs" / "python").mkdir()
     for name, text in module_pages().items():
         (folder / "docs" / "python" / f"{name}.rst").write_text(text, "utf-8")
