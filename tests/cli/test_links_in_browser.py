@@ -40,7 +40,7 @@ def test_a_link_scrolls_to_its_section(tmp_path, is_copy):
         page.goto(f"{address}/lab/tree/{path}review.ipynb?token={token}")
         follow(page, "review.md#answers", "Answers")
         follow(page, "tagger.md#the-exemplars-model", "The exemplars model")
-        follow(page, "#thresholds-for-a-library", "Thresholds for a library")
+        follow(page, "#unlabelled-photos", "Unlabelled photos")
         follow(page, "tagger-results.md#the-annotator-as-a-tagger", "The annotator as a tagger")
         # This page is open already, and the heading has an apostrophe.
         follow(page, "tagger.md#the-second-papers-annotator", "The second paper's annotator")
