@@ -19,7 +19,7 @@
 #
 # **How well can your own tags be learned, and where does it go wrong?** This notebook leads from a
 # folder of tagged photos to a saved tagger. Every step is one call that you can copy into a script,
-# and `tagger_text` only lays the results out.
+# and `tagger_text` only picks examples and lays the results out.
 #
 # | Step | Call |
 # |---|---|

@@ -145,7 +145,7 @@ from c2i_core.scoring import average_precision
 mended = Tagger(strike=why.strongest_for(1), **settings).fit(train)
 after = mended.scores(validation)["cat"].to_numpy()
 say(
-    f"In {validation.name}, the validation AP of “cat” was",
+    "On the watermarked scenes (synthetic), the validation AP of “cat” was",
     f"{average_precision(has_cat, before):.3f}.",
     f"After the strike it is {average_precision(has_cat, after):.3f}.",
 )
@@ -174,7 +174,7 @@ if source == "scenes":
     origin["source"] = str(watermarked_scenes(random_state))
 photos = open_source(**origin)
 curated, held_out = split_photos(photos, random_state)
-label = example_class(curated, held_out, label)
+label = label or example_class(curated, held_out)
 options = {"max_side": max_side, "margins": margins, "device": device, "weights": weights}
 named = features_name(features, options, source)
 study = CurationStudy(curated, configured_features(named, options), random_state)

@@ -35,6 +35,7 @@ def curation_panel(
         start: the patches that are struck out already.
         saved_with: the other settings that belong in the parameter file.
     """
+    class_index(study.photos.classes, label)  # Its error lists the classes, unlike the menu's.
     controls = {
         "label": choice("Class", study.photos.classes, label),
         "patch": ui.BoundedIntText(0, 0, 0, description="Patch", layout={"width": "12em"}),

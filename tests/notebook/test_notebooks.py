@@ -41,22 +41,19 @@ def test_outputs_are_of_the_synthetic_scenes_and_hold_no_local_path(path):
     assert not re.search(r"(^|\s)(/\w+/|[A-Z]:\\)", text)
 
 
-# Run after the rest of notebook 7. No step may depend on the ones that follow it.
-STEPS_AGAIN = """
-first_time = dict(steps)
-for cell in [cell for cell in In if "\\nstep(" in cell][::-1]:
-    exec(cell)
-assert len(steps) == 7
-for title, figures in steps.items():
-    assert figures is not first_time[title]
-    assert np.isclose(figures["MAP"], first_time[title]["MAP"]), title
-"""
+def steps_again(notebook):
+    """Cells that rerun notebook 7's steps backwards, since none may depend on a later one."""
+    steps = [cell.source for cell in notebook.cells if "\nstep(" in cell.source]
+    assert len(steps) == 7
+    check = "assert np.allclose(pd.DataFrame(steps)[list(first_time)], pd.DataFrame(first_time))"
+    return ["first_time, steps = steps, {}", *steps[::-1], check]
 
 
 @every_notebook
 def test_nbval_reproduces_the_outputs_and_the_solutions_hold(path, own_kernels, tmp_path):
     notebook = nbformat.read(path, 4)
-    for code in solutions(notebook) + [STEPS_AGAIN] * path.name.startswith("07"):
+    again = steps_again(notebook) if path.name.startswith("07") else []
+    for code in solutions(notebook) + again:
         notebook.cells.append(nbformat.v4.new_code_cell(code))
         notebook.cells[-1].metadata.tags = ["nbval-ignore-output"]
     nbformat.write(notebook, copy := tmp_path / path.name)
