@@ -176,7 +176,8 @@ def test_any_columns_and_separator_can_be_named(make_photos):
     write(folder / "x.csv", 'Survey\nn,m,Nr,Art,label\n5,6,2,"a, b/c",0\n6,7,1,c,0')
     options = "--image-column", "nr", "--tags-column", "art", "--separator", "/"
     assert c2i("inspect", folder, *options).stdout.splitlines()[:4] == [
-        "The labels are from x.csv, with photos from Nr, and tags from Art.",
+        "The labels are from x.csv, which names the photos in the column “Nr” and lists their "
+        "tags in “Art”.",
         "photos: 2 images, 2 of them labelled, with 2 classes and 1.50 labels per image.",
         "      1  a, b",
         "      2  c",

@@ -79,7 +79,7 @@ def _read_sheets(listing: Listing, sheets: Mapping[Path, Sheet], choices: Choice
     builder.withheld |= mentioned
     has_blanks = first.tags and first.presence is None and choices.missing != "unknown"
     result = builder.build(
-        source=f"{names}, with {first.reading}",
+        source=f"{names}, {'which' if len(tables) == 1 else 'the first of which'} {first.reading}",
         why_unlabelled=f"No {'checked ' if first.unchecked else ''}row in {names}",
         no_tags_remark="Blank tags were read as having none (write ? for not labelled)"
         if has_blanks

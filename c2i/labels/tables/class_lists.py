@@ -81,7 +81,7 @@ def with_class_names(labels: Labels, listing: Listing, lists: dict[Path, dict[st
     counts = Counter(map(str.casefold, names.values()))
     return replace(
         labels,
-        source=f"{labels.source}, and the classes' names from {listing.name(fitting[0])}",
+        source=f"{labels.source}, with the classes' names from {listing.name(fitting[0])}",
         classes=[n if n and counts[n.casefold()] == 1 else f"{n} ({k})" for k, n in names.items()],
         used_files=labels.used_files | set(fitting),
     )

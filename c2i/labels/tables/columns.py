@@ -62,10 +62,14 @@ class LabelTable(Sheet):
     @property
     def reading(self) -> str:
         """Say which columns were taken for what."""
-        headings = [self.header[i] or "the first column" for i in (self.image, *self.tags)]
-        photos = headings[0] + ("" if self.folder is None else f" in {self.header[self.folder]}")
-        labels = f"tags from {listed(headings[1:])}" if self.tags else "a column for each class"
-        return f"photos from {photos}, and {labels}"
+        headings = [f"“{self.header[i]}”" for i in self.tags]
+        photos = f"the column “{name}”" if (name := self.header[self.image]) else "the first column"
+        if self.folder is not None:
+            photos += f", their folders in “{self.header[self.folder]}”,"
+        labels = (
+            f"lists their tags in {listed(headings)}" if self.tags else "has a column per class"
+        )
+        return f"names the photos in {photos} and {labels}"
 
     def is_yes_no_column(self, column: int) -> bool:
         """Whether every cell is yes, no, unknown or blank."""
