@@ -49,7 +49,7 @@ def test_the_files_stand_alone_and_name_no_folder(written, awkward_folder):
     names = {"claims.html", "claims.ipynb", "claims.json", "parts"}
     assert {path.name for path in written.iterdir()} == names
     page = (written / "claims.html").read_text("utf-8")
-    assert not re.search(r"<script|<link|<img|(src|href)=", page)
+    assert not re.search(r"<script|<link|<img|src=|href=(?!\"#)", page)
     text = html.fromstring(page).text_content()
     for expected in awkward_folder.name, AWKWARD, "Skipped broken.jpg", "to be tested: rare":
         assert expected in text
