@@ -12,7 +12,8 @@ from c2i.report.executing import notebook_folder
 
 
 def run() -> None:
-    commands = [{"command": "--help", "cache": "", **_cost("c2i", "--help")}]
+    seconds = _cost("c2i", "--help")["seconds"]  # It ends before its memory can be sampled.
+    commands = [{"command": "--help", "cache": "", "seconds": seconds}]
     with empty_cache() as folder:
         for cache in "cold", "warm":
             cost = _cost("c2i", "report", "scenes", "--out", folder)

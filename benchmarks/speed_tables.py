@@ -1,5 +1,7 @@
 """The tables of docs/speed-results.md."""
 
+import pandas as pd
+
 from benchmarks.markdown import Tables, markdown
 from benchmarks.records import load, load_peers, on_hardware
 
@@ -62,7 +64,12 @@ def _growth() -> str:
 
 def _commands() -> str:
     rows = [
-        [f"`c2i {row.command}`", row.cache, _seconds(row.seconds), f"{row.megabytes:.0f} MB"]
+        [
+            f"`c2i {row.command}`",
+            row.cache,
+            _seconds(row.seconds),
+            "" if pd.isna(row.megabytes) else f"{row.megabytes:.0f} MB",
+        ]
         for row in load("speed", "commands").itertuples()
     ]
     return markdown(["Command", "Cache", "Time", "Memory"], rows)

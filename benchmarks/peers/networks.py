@@ -1,5 +1,6 @@
 """DINOv2 on ONNX Runtime beside transformers on torch, from the files to the tokens."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from c2i import Collection, Tagger
 from c2i.features import DINOv2
 from c2i.features.network import DINOV2_SMALL, find_weights
 from c2i.photos.decoding import image_shape
+from c2i.runtime.cache import CATALOGUE, cache_folder
 from c2i.runtime.context import uncached
 from c2i_core.arrays import slices
 from c2i_core.threads import thread_map, workers
@@ -77,14 +79,19 @@ def _one_photo(photos: Collection) -> Row:
         Tagger(features="dinov2-int8", random_state=SEED).fit(photos[::3]).save(model)
         command = ["c2i", "tag", str(model), str(photos.paths[1]), "--out", str(out), "--device"]
 
+        def with_new_photo(device: str) -> list[str]:
+            """The index would spare either side its network. The ONNX graph stays cached."""
+            shutil.rmtree(cache_folder() / CATALOGUE.parent)
+            return [*command, device]
+
         def tags(device: str) -> str:
-            run = [sys.executable, "-m", *command, device]
+            run = [sys.executable, "-m", *with_new_photo(device)]
             subprocess.run(run, check=True, capture_output=True)
             return out.read_text("utf-8-sig").splitlines()[1].split(",")[1]
 
         devices = "cpu", _ON_TORCH
         ours, theirs = race({device: partial(tags, device) for device in devices}).values()
-        memory = [command_cost(*command, device)["megabytes"] for device in devices]
+        memory = [command_cost(*with_new_photo(device))["megabytes"] for device in devices]
     is_same = set(ours.answer.split("; ")) == set(theirs.answer.split("; "))
     answers = agreement(is_same, f"the same tags, in {memory[0]:.0f} and {memory[1]:.0f} MB")
     return Row("`c2i tag`, one photo", ours.seconds, "The same on torch", theirs.seconds, answers)
