@@ -16,7 +16,7 @@ from c2i.plots.drawing import MASK_COLOUR, TILE_SIDE, Picture, Tile, draw_row
 from c2i.plots.figure import INK, WIDTH, Figure, literal
 from c2i.plots.graph_plots import GraphDrawing
 from c2i.runtime.wording import listed
-from c2i.widgets.panel import Panel, View, choice, notches
+from c2i.widgets.panel import Panel, View, class_choice, notches
 from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
 from c2i_core.metric import ContextualMetric, distance_from_identity
 from c2i_core.metric.contextual import IndefiniteMetricError
@@ -46,7 +46,7 @@ def context_panel(
     }
     if start.scale is not None:
         sliders["scale"] = notches("Scale", [0.008, 0.04, 0.2, 1, 5, 25], start.scale)
-    controls = {**sliders, "label": choice("Class", task.train.classes, label)}
+    controls = {**sliders, "label": class_choice(task.train.classes, label)}
     panel = Panel(_ContextViews(task), controls)
     add_save_and_load(panel, "context.yaml", list(sliders), saved_with)
     return panel

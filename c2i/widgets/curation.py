@@ -16,7 +16,7 @@ from c2i.photos.collection import class_index, photo_names
 from c2i.plots.drawing import Picture, Tile, colour_of, draw_row
 from c2i.plots.figure import BLUE, GREY, INK, WIDTH, Figure, literal
 from c2i.runtime.wording import counted
-from c2i.widgets.panel import Panel, View, choice
+from c2i.widgets.panel import Panel, View, class_choice
 from c2i.widgets.picture import Target
 from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
 
@@ -35,9 +35,8 @@ def curation_panel(
         start: the patches that are struck out already.
         saved_with: the other settings that belong in the parameter file.
     """
-    class_index(study.photos.classes, label)  # Its error lists the classes, unlike the menu's.
     controls = {
-        "label": choice("Class", study.photos.classes, label),
+        "label": class_choice(study.photos.classes, label),
         "patch": ui.BoundedIntText(0, 0, 0, description="Patch", layout={"width": "12em"}),
     }
     panel = Panel(partial(_view, study), controls, state={"strike": list(start)})

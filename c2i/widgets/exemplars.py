@@ -11,7 +11,7 @@ from c2i.plots.figure import Figure
 from c2i.plots.tagger_plots import class_sheet
 from c2i.runtime.wording import counted
 from c2i.tagger import Evaluation, Tagger
-from c2i.widgets.panel import Panel, View, choice, notches
+from c2i.widgets.panel import Panel, View, class_choice, notches
 
 
 def exemplars_panel(taggers: Mapping[int, Tagger], photos: Collection, label: str) -> Panel:
@@ -20,7 +20,7 @@ def exemplars_panel(taggers: Mapping[int, Tagger], photos: Collection, label: st
     start = min(taggers, key=lambda count: abs(count - Exemplars().n_patches))
     controls = {
         "n_patches": notches("Patches", taggers, start),
-        "label": choice("Class", taggers[start].classes_, label),
+        "label": class_choice(taggers[start].classes_, label),
     }
     return Panel(partial(_view, results), controls)
 

@@ -7,14 +7,14 @@ import numpy as np
 from c2i.photos.collection import Collection, class_index, photo_names
 from c2i.plots.match_plots import match_arrows
 from c2i.tagger import Tagger
-from c2i.widgets.panel import Panel, View, choice
+from c2i.widgets.panel import Panel, View, choice, class_choice
 
 
 def matches_panel(taggers: dict[str, Tagger], photos: Collection, photo: int, label: str) -> Panel:
     """Make notebook 1's widget, which starts at the photo with this index and at this class."""
     controls = {
         "photo": choice("Photo", [(name, i) for i, name in enumerate(photo_names(photos))], photo),
-        "label": choice("Class", photos.classes, label),
+        "label": class_choice(photos.classes, label),
     }
     return Panel(partial(_view, taggers, photos), controls)
 

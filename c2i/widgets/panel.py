@@ -16,6 +16,7 @@ import ipywidgets as ui
 
 from c2i.markup import macros
 from c2i.markup.text import say
+from c2i.photos.collection import class_index
 from c2i.plots.figure import RED, Encoded, Figure
 from c2i.widgets.picture import LivePicture, StillPicture, Target
 
@@ -189,6 +190,12 @@ class Panel(ui.VBox):
 def choice(title: str, options: Iterable[Any], value: Any) -> ui.Dropdown:
     """Make a menu."""
     return ui.Dropdown(options=list(options), value=value, description=title)
+
+
+def class_choice(classes: list[str], label: str) -> ui.Dropdown:
+    """Make the menu of classes."""
+    class_index(classes, label)  # Its error lists the classes, unlike the menu's.
+    return choice("Class", classes, label)
 
 
 def notches(title: str, stops: Iterable[float], value: float) -> ui.SelectionSlider:

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from c2i.experiments.weights import Setting, SolverPath, WeightStudy
 from c2i.plots.drawing import Picture, Tile, draw_row
 from c2i.plots.figure import BLUE, INK, RED, Figure, literal, styled
-from c2i.widgets.panel import Panel, View, choice, counter, notches
+from c2i.widgets.panel import Panel, View, choice, class_choice, counter, notches
 from c2i.widgets.tuning import add_save_and_load, training_shortage, validation_shortage
 from c2i_core.solver import Method
 
@@ -30,7 +30,7 @@ def weights_panel(
         saved_with: the other settings that belong in the parameter file.
     """
     controls = {
-        "label": choice("Class", study.photos.classes, label),
+        "label": class_choice(study.photos.classes, label),
         "relative_C": notches(
             "C / critical", [1.5, 2, 3, 5, 10, 30, 100, 300, 1000], start.relative_C
         ),

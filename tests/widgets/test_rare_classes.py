@@ -53,6 +53,11 @@ def test_the_widget_and_the_sweep_give_one_map(photos):
     assert "includes 2 with no patch kept" in text
 
 
+def test_an_unknown_class_is_refused_with_the_list_of_classes(photos):
+    with pytest.raises(ValueError, match="no class 'gras'; the classes are brick, grass"):
+        widgets.curation_panel(CurationStudy(photos, Classic()), "gras", [], {})
+
+
 @pytest.mark.parametrize("kind", ["weights", "curation", "context"])
 def test_a_class_without_photos_is_explained(photos, task_of, kind):
     explanations = EXPLANATIONS | {"single": "Only one training photo"}
